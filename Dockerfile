@@ -24,8 +24,7 @@ RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
 COPY scripts/bundle.js scripts/
 COPY src/ src/
-# The tests check the types, so the image need not.
-RUN node_modules/.bin/tsc --noCheck && node scripts/bundle.js \
+RUN node scripts/bundle.js \
   && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
 
 FROM ${RUNTIME_IMAGE} AS server

@@ -3,30 +3,54 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-// A folder of src/ imports only from the rows above its own. docs/architecture.md says what each one is for.
-const core = [['config'], ['workload'], ['hooks'], ['timeline'], ['inject'], ['rules'], ['policy'], ['engine']];
-const rows = [...core, ['cluster'], ['tls', 'manifests', 'report', 'telemetry'], ['admission', 'audit'], ['cli']];
+// A folder imports only from the rows above its own. docs/architecture.md says what each one is for.
+const outside = [
+  ['base'],
+  ['core'],
+  ['kube'],
+  ['runtime', 'manifests', 'report'],
+  ['webhook', 'audit', 'watcher'],
+  ['cli'],
+];
+const inCore = [['model'], ['hooks'], ['timeline'], ['mutations'], ['rules'], ['policy']];
 
-function boundaries(folder, row) {
-  const forbidden = rows.slice(row).flatMap((folders) => folders.filter((other) => other !== folder));
-  const patterns = [];
-  if (forbidden.length > 0) {
-    patterns.push({ regex: `^(\\.\\./)+(${forbidden.join('|')})/`, message: `${folder} imports only earlier rows.` });
-  }
-  if (folder !== 'cluster') {
-    patterns.push({ regex: '^@kubernetes/client-node', message: 'Only src/cluster talks to Kubernetes.' });
-  }
-  const isCore = row < core.length;
-  if (isCore) patterns.push({ regex: '^node:', message: 'The core does no I/O.' });
-  return {
-    files: [`src/${folder}/**`],
-    rules: {
-      'no-restricted-imports': ['error', { patterns }],
-      'no-restricted-globals': ['error', ...(isCore ? ['process', 'performance', 'fetch', 'console'] : [])],
-      'no-restricted-properties': ['error', ...(isCore ? [{ object: 'Date', property: 'now' }] : [])],
-    },
-  };
+function laterFolders(rows, folder) {
+  const later = rows.slice(rows.findIndex((row) => row.includes(folder))).flatMap((row) => row);
+  const others = later.filter((other) => other !== folder).join('|');
+  return others ? [{ regex: `^(\\.\\./)+(${others})/`, message: `${folder} imports only from earlier rows.` }] : [];
 }
+
+const onlyKube = { regex: '^@kubernetes/client-node', message: 'Only src/kube talks to Kubernetes.' };
+const onlyCoreIndex = { regex: '/core/(?!index\\.js$)', message: 'Outside the core, import only core/index.js.' };
+const notTheLibrary = { regex: '^(\\.\\./)+index\\.js$', message: 'An index is for those outside its folder.' };
+const noNode = { regex: '^node:', message: 'The core does no I/O.' };
+
+const restrict = (files, patterns) => ({ files: [files], rules: { 'no-restricted-imports': ['error', { patterns }] } });
+const pure = [...laterFolders(outside, 'core'), onlyKube, noNode, notTheLibrary];
+
+const boundaries = [
+  restrict('src/index.ts', [onlyCoreIndex]),
+  ...outside
+    .flat()
+    .map((folder) =>
+      restrict(`src/${folder}/**`, [
+        ...laterFolders(outside, folder),
+        onlyCoreIndex,
+        notTheLibrary,
+        ...(folder === 'kube' ? [] : [onlyKube]),
+      ]),
+    ),
+  restrict('src/{base,core}/**', pure),
+  restrict('src/base/**', [...pure, ...laterFolders(outside, 'base')]),
+  ...inCore.flat().map((folder) => restrict(`src/core/${folder}/**`, [...pure, ...laterFolders(inCore, folder)])),
+  {
+    files: ['src/{base,core}/**'],
+    rules: {
+      'no-restricted-globals': ['error', 'process', 'performance', 'fetch', 'console'],
+      'no-restricted-properties': ['error', { object: 'Date', property: 'now' }],
+    },
+  },
+];
 
 export default defineConfig(
   { ignores: ['dist', 'coverage', '.tools', '.tap'] },
@@ -51,5 +75,5 @@ export default defineConfig(
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },
-  rows.flatMap((folders, row) => folders.map((folder) => boundaries(folder, row))),
+  boundaries,
 );

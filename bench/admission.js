@@ -1,6 +1,6 @@
 // node bench/admission.js [PODS]    what the webhook adds to creating a pod on a real API server, and to large pods.
 import assert from 'node:assert/strict';
-import { largePod, reviewOf } from '../test/admission/reviews.js';
+import { largePod, reviewOf } from '../test/webhook/reviews.js';
 import { configurations } from '../test/apiserver/webhooks.js';
 import { startApiServer } from '../test/support/apiserver.js';
 import { waitFor } from '../test/support/wait.js';

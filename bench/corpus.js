@@ -4,7 +4,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { printable } from '#lib/config/text.js';
+import { printable } from '#lib/base/text.js';
 
 const greatestWarnedShare = 0.1;
 

@@ -2,8 +2,8 @@
 // `explain` predicts. Needs root. KUBERNETES_VERSION chooses the kubelet. Exits 1 if any time is off by over 2 s.
 import { setTimeout as sleep } from 'node:timers/promises';
 import jsonPatch from 'fast-json-patch';
-import { parseKubernetesVersion } from '#lib/config/version.js';
-import { evaluate, inject, parsePolicy, readWorkload } from '#lib/engine/index.js';
+import { parseKubernetesVersion } from '#lib/core/model/kubernetes-version.js';
+import { evaluate, inject, parsePolicy, readWorkload } from '#lib/index.js';
 import { startCluster } from '../test/support/cluster.js';
 import { waitFor } from '../test/support/wait.js';
 import { importWrapperImage } from '../test/support/webhook.js';

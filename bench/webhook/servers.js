@@ -4,7 +4,7 @@ import { existsSync, openSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import jsonPatch from 'fast-json-patch';
-import { OUTSIDE_A_POD, temporaryFolder, writeCertificate } from '../../test/admission/serve.js';
+import { OUTSIDE_A_POD, temporaryFolder, writeCertificate } from '../../test/webhook/serve.js';
 import { BIN } from '../../test/support/cli.js';
 import { freePorts, run, start } from '../../test/support/processes.js';
 import { waitFor } from '../../test/support/wait.js';

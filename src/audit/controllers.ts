@@ -1,8 +1,6 @@
 import * as z from 'zod';
-import type { Resource } from '../cluster/resources.js';
-import { IGNORE_ANNOTATION } from '../config/keys.js';
-import { splitList } from '../config/settings.js';
-import type { Context } from '../engine/index.js';
+import type { Resource } from '../kube/resources.js';
+import { IGNORE_ANNOTATION, splitList, type Context } from '../core/index.js';
 import type { Inventory, Owner } from './inventory.js';
 import { kindMadeBy } from './kinds.js';
 import { metadataSchema, time } from './objects.js';

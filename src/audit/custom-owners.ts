@@ -1,5 +1,5 @@
 // Follows ownerReferences through kinds that the audit does not otherwise list, such as StrimziPodSet to Kafka.
-import { discover, METADATA_ONLY } from '../cluster/resources.js';
+import { discover, METADATA_ONLY } from '../kube/resources.js';
 import type { Inventory, Owner } from './inventory.js';
 import { builtIn } from './kinds.js';
 import { FORBIDDEN, isRefusal, reasonOf, type Gap, type Lister } from './lister.js';

@@ -1,10 +1,10 @@
 // `audit --interval`: scans, and publishes if asked, until told to stop. No failure of one cycle ends it.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Client } from '../cluster/client.js';
-import { GracekeeperError } from '../config/errors.js';
+import type { Client } from '../kube/client.js';
+import { GracekeeperError } from '../base/errors.js';
 import { totalsOf } from '../report/result.js';
-import { describeFault } from '../telemetry/fault.js';
-import type { Logger } from '../telemetry/logger.js';
+import { describeFault } from '../runtime/fault.js';
+import type { Logger } from '../runtime/logger.js';
 import type { AuditMetrics, Outcome } from './metrics.js';
 import { NO_REPORT_API, publish } from './publish.js';
 import { scan, type ScanOptions } from './scan.js';

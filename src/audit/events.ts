@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { PodEvent } from '../rules/live/state.js';
+import type { PodEvent } from '../core/index.js';
 import { EVENTS } from './kinds.js';
 import type { Listing } from './lister.js';
 import { time } from './objects.js';

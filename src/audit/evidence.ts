@@ -1,7 +1,7 @@
 // Fetches what only a pod that looks stuck is worth fetching: its events and its node.
 import * as z from 'zod';
-import { resourcePath } from '../cluster/resources.js';
-import type { LiveNode, PodEvent } from '../rules/live/state.js';
+import { resourcePath } from '../kube/resources.js';
+import type { LiveNode, PodEvent } from '../core/index.js';
 import { forEachAtOnce } from './concurrency.js';
 import { podEvents } from './events.js';
 import type { Owner } from './inventory.js';

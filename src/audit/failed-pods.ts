@@ -1,7 +1,5 @@
 // Lays each failed hook to the template that its pod was made from, whether or not the pod is still there.
-import { HOOK_NAMES, type HookName } from '../config/settings.js';
-import { FAILURE_EVENTS } from '../rules/live/hook-failed.js';
-import { digestOf, NOT_IN_TEMPLATE, type Outline } from '../rules/live/state.js';
+import { digestOf, FAILURE_EVENTS, HOOK_NAMES, NOT_IN_TEMPLATE, type HookName, type Outline } from '../core/index.js';
 import { podEvents, type EventOnPod } from './events.js';
 import { topOf, type Owner } from './inventory.js';
 import { builtIn } from './kinds.js';

@@ -1,8 +1,13 @@
 // The cluster's owners, and what was learned from the objects below each. No object is kept whole.
-import { IGNORE_ANNOTATION } from '../config/keys.js';
-import { splitList } from '../config/settings.js';
-import type { Finding, Timeline } from '../engine/index.js';
-import type { HookFailure, LivePod, Outline } from '../rules/live/state.js';
+import {
+  IGNORE_ANNOTATION,
+  splitList,
+  type Finding,
+  type HookFailure,
+  type LivePod,
+  type Outline,
+  type Timeline,
+} from '../core/index.js';
 import { controllerOf, type ObjectMetadata, type Reference } from './objects.js';
 
 /** What the engine made of one pod template that is in use. */

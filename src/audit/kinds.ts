@@ -1,4 +1,4 @@
-import { PODS, type Resource } from '../cluster/resources.js';
+import { PODS, type Resource } from '../kube/resources.js';
 
 function resource(apiVersion: string, kind: string): Resource {
   return { apiVersion, kind, plural: `${kind.toLowerCase()}s` };

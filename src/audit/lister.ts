@@ -1,6 +1,6 @@
 import type * as z from 'zod';
-import { ApiError, type Client, type RequestOptions } from '../cluster/client.js';
-import { resourcePath, type Resource } from '../cluster/resources.js';
+import { ApiError, type Client, type RequestOptions } from '../kube/client.js';
+import { resourcePath, type Resource } from '../kube/resources.js';
 import { forEachAtOnce } from './concurrency.js';
 
 export interface Listing<T> extends Pick<RequestOptions, 'query' | 'accept'> {

@@ -1,6 +1,5 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import { SEVERITIES } from '../config/policy.js';
-import { rules } from '../engine/index.js';
+import { rules, SEVERITIES } from '../core/index.js';
 import type { Publication } from './publish.js';
 import type { Scan } from './scan.js';
 

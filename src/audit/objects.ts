@@ -1,6 +1,6 @@
 // What the audit reads of the cluster's objects, beyond their pod templates. Times become seconds since the epoch.
 import * as z from 'zod';
-import { IGNORE_ANNOTATION, MIRROR_POD_ANNOTATION } from '../config/keys.js';
+import { IGNORE_ANNOTATION, MIRROR_POD_ANNOTATION } from '../core/index.js';
 
 export const time = z.string().transform((text) => Date.parse(text) / 1000);
 

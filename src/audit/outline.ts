@@ -1,7 +1,5 @@
 import { createHash } from 'node:crypto';
-import { analysePod } from '../hooks/pod.js';
-import type { Outline } from '../rules/live/state.js';
-import { specPath, type Handler, type Workload } from '../workload/workload.js';
+import { analysePod, specPath, type Handler, type Outline, type Workload } from '../core/index.js';
 
 /** Fixes the order of keys, which differs between a template and its ControllerRevision. */
 const HTTP_GET_FIELDS = ['scheme', 'host', 'port', 'path', 'httpHeaders', 'name', 'value'];

@@ -1,7 +1,5 @@
 import * as z from 'zod';
-import { INJECTED_NAME } from '../config/keys.js';
-import type { Context, Workload } from '../engine/index.js';
-import type { LiveContainer } from '../rules/live/state.js';
+import { INJECTED_NAME, type Context, type LiveContainer, type Workload } from '../core/index.js';
 import { postStartAllowances } from './poststart-allowance.js';
 import { time } from './objects.js';
 

@@ -1,12 +1,17 @@
 // Reads each pod once. Most are healthy copies of a template that has been judged, and nothing is kept of those.
 import * as z from 'zod';
-import { PODS } from '../cluster/resources.js';
-import { IGNORE_ANNOTATION } from '../config/keys.js';
-import { splitList } from '../config/settings.js';
-import { inject, wantsInjection, type Context, type Workload } from '../engine/index.js';
-import { hookFailed } from '../rules/live/hook-failed.js';
-import { REPORTING_SECONDS } from '../rules/live/running-past-deadline.js';
-import { OVERDUE_SECONDS } from '../rules/live/stuck-terminating.js';
+import { PODS } from '../kube/resources.js';
+import {
+  hookFailed,
+  IGNORE_ANNOTATION,
+  inject,
+  OVERDUE_SECONDS,
+  REPORTING_SECONDS,
+  splitList,
+  wantsInjection,
+  type Context,
+  type Workload,
+} from '../core/index.js';
 import { isCopyOf, type Reading } from './controllers.js';
 import type { FailedPods } from './failed-pods.js';
 import type { Owner, Suspect } from './inventory.js';

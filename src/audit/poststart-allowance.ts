@@ -1,7 +1,11 @@
-import { analysePod } from '../hooks/pod.js';
-import { defaultPostStartLimit } from '../inject/limits.js';
-import { entryFor, planInjection } from '../inject/plan.js';
-import type { Context, Workload } from '../workload/workload.js';
+import {
+  analysePod,
+  defaultPostStartLimit,
+  entryFor,
+  planInjection,
+  type Context,
+  type Workload,
+} from '../core/index.js';
 
 /**
  * For each container, how long its postStart may run before it is called stuck: the default limit, raised as injection

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import type { Client } from '../cluster/client.js';
-import { resourcePath } from '../cluster/resources.js';
+import type { Client } from '../kube/client.js';
+import { resourcePath } from '../kube/resources.js';
 import { describeGaps, isRefusal } from './lister.js';
 import { planWrites, type Write } from './reconcile.js';
 import type { Scan } from './scan.js';

@@ -1,9 +1,8 @@
 // The reports that earlier audits left in the cluster. They are also its only memory.
 import * as z from 'zod';
 import { REPORT_APIS, REPORT_LABELS, reportNameOf, type ReportApi } from '../report/policy-report.js';
-import { hookFailed, publishedFailure } from '../rules/live/hook-failed.js';
-import type { HookFailure } from '../rules/live/state.js';
-import { discover } from '../cluster/resources.js';
+import { hookFailed, publishedFailure, type HookFailure } from '../core/index.js';
+import { discover } from '../kube/resources.js';
 import { isRefusal, type Gap, type Lister } from './lister.js';
 
 const resultSchema = z.looseObject({

@@ -1,10 +1,9 @@
 import * as z from 'zod';
-import { hasStatus, type Client } from '../cluster/client.js';
-import { PODS, resourcePath } from '../cluster/resources.js';
-import { GracekeeperError } from '../config/errors.js';
-import { INJECTED_NAME, WRAPPER_IMAGE_PATH } from '../config/keys.js';
-import { printable, quote } from '../config/text.js';
-import { readWorkload } from '../workload/read.js';
+import { hasStatus, type Client } from '../kube/client.js';
+import { PODS, resourcePath } from '../kube/resources.js';
+import { GracekeeperError } from '../base/errors.js';
+import { INJECTED_NAME, readWorkload, WRAPPER_IMAGE_PATH } from '../core/index.js';
+import { printable, quote } from '../base/text.js';
 
 const statusSchema = z.looseObject({
   status: z.object({
@@ -35,7 +34,7 @@ export async function releasePostStart(client: Client, target: ReleaseTarget): P
   if (obstacle) throw refusal(`pod ${pod} ${obstacle}`);
 
   // The client library is slow to load, and a mistyped name need not wait for it.
-  const { exec } = await import('../cluster/exec.js');
+  const { exec } = await import('../kube/exec.js');
   const command = [WRAPPER_IMAGE_PATH, 'release', ...(container ? ['--container', container] : [])];
   const { succeeded, stdout, stderr } = await exec(client, { namespace, pod, container: INJECTED_NAME }, command);
   const lines = `${stdout}\n${stderr}`.split('\n').filter((line) => line !== '');

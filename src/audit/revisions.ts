@@ -1,9 +1,8 @@
 // The rollout that brings a repaired preStop runs the broken one a last time, in every old pod. A Deployment's old
 // pods name their ReplicaSet; those of a StatefulSet or DaemonSet can be told from new ones only by their age.
 import * as z from 'zod';
-import { valueAt } from '../config/path.js';
-import { readWorkload } from '../engine/index.js';
-import { digestOf, type Outline } from '../rules/live/state.js';
+import { valueAt } from '../base/path.js';
+import { digestOf, readWorkload, type Outline } from '../core/index.js';
 import { podEvents } from './events.js';
 import type { PlacedFailure } from './failed-pods.js';
 import { builtIn, CONTROLLER_REVISIONS } from './kinds.js';

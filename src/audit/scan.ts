@@ -1,9 +1,8 @@
 import * as z from 'zod';
-import type { Client } from '../cluster/client.js';
-import { PODS, type Resource } from '../cluster/resources.js';
-import { isRecord } from '../config/path.js';
-import type { Policy } from '../config/policy.js';
-import { parseKubernetesVersion } from '../config/version.js';
+import type { Client } from '../kube/client.js';
+import { PODS, type Resource } from '../kube/resources.js';
+import { isRecord } from '../base/path.js';
+import { parseKubernetesVersion, type Policy } from '../core/index.js';
 import type { Result } from '../report/result.js';
 import { readController } from './controllers.js';
 import { resolveOwners } from './custom-owners.js';

@@ -1,10 +1,15 @@
 // Gathers all that was learned onto the top owners, runs the live rules, and applies the policy.
-import { PODS } from '../cluster/resources.js';
-import { IGNORE_ANNOTATION } from '../config/keys.js';
-import { applyPolicy, type Context, type Finding } from '../engine/index.js';
+import { PODS } from '../kube/resources.js';
+import {
+  applyPolicy,
+  IGNORE_ANNOTATION,
+  liveRules,
+  type Context,
+  type Finding,
+  type HookFailure,
+  type Outline,
+} from '../core/index.js';
 import type { ReportedFinding, WorkloadResult } from '../report/result.js';
-import { liveRules } from '../rules/live/index.js';
-import type { HookFailure, Outline } from '../rules/live/state.js';
 import { blankOwner, topOf, type Owner, type Verdict } from './inventory.js';
 import { builtIn } from './kinds.js';
 

@@ -1,11 +1,9 @@
 // What the engine must know of each namespace: its labels and its LimitRanges.
 import * as z from 'zod';
-import { hasStatus } from '../cluster/client.js';
-import { resourcePath } from '../cluster/resources.js';
-import { GracekeeperError } from '../config/errors.js';
-import { INJECT_LABEL } from '../config/keys.js';
-import { limitRangeSchema, type LimitRange } from '../workload/schema.js';
-import type { Context } from '../workload/workload.js';
+import { hasStatus } from '../kube/client.js';
+import { resourcePath } from '../kube/resources.js';
+import { GracekeeperError } from '../base/errors.js';
+import { INJECT_LABEL, limitRangeSchema, type Context, type LimitRange } from '../core/index.js';
 import { LIMIT_RANGES, NAMESPACES } from './kinds.js';
 import { isRefusal, reasonOf, type Gap, type Lister } from './lister.js';
 

@@ -1,8 +1,8 @@
+import { formatPath } from '../base/path.js';
 // Puts an object's pod template to the engine, and keeps the outcome.
-import type { Resource } from '../cluster/resources.js';
-import { evaluate, formatPath, readWorkload, type Context, type Workload } from '../engine/index.js';
+import type { Resource } from '../kube/resources.js';
+import { evaluate, readWorkload, type Context, type Outline, type Workload } from '../core/index.js';
 import { wouldBeRefused } from '../report/refusal.js';
-import type { Outline } from '../rules/live/state.js';
 import type { Owner } from './inventory.js';
 
 /** The names of these change with every rollout or run. */

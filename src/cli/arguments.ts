@@ -1,6 +1,6 @@
 // Parsers of flag values that the cluster commands share.
 import { InvalidArgumentError } from 'commander';
-import { parseDuration } from '../config/duration.js';
+import { parseDuration } from '../base/duration.js';
 
 /** Node takes an empty host, as from a shell variable that is not set, to mean every address. */
 export function address(text: string): string {

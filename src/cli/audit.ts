@@ -2,10 +2,10 @@ import { Command, Option } from 'commander';
 import { progressLine } from '../audit/progress.js';
 import { NO_REPORT_API, publish } from '../audit/publish.js';
 import { scan, type ScanOptions } from '../audit/scan.js';
-import { connect, isInCluster, type Client } from '../cluster/client.js';
-import { GracekeeperError } from '../config/errors.js';
-import { splitList } from '../config/settings.js';
-import { printable } from '../config/text.js';
+import { connect, isInCluster, type Client } from '../kube/client.js';
+import { GracekeeperError } from '../base/errors.js';
+import { splitList } from '../core/index.js';
+import { printable } from '../base/text.js';
 import { duration, objectName, port } from './arguments.js';
 import { contextOption, failOnOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 import { reportFormatOption, type ReportOptions } from './options.js';
@@ -99,8 +99,8 @@ async function auditEvery(intervalSeconds: number, client: Client, options: Scan
   const [{ runCycles }, { AuditMetrics }, { createLogger }, { serveMetrics }] = await Promise.all([
     import('../audit/cycles.js'),
     import('../audit/metrics.js'),
-    import('../telemetry/logger.js'),
-    import('../telemetry/metrics.js'),
+    import('../runtime/logger.js'),
+    import('../runtime/metrics.js'),
   ]);
   const log = createLogger();
   const metrics = new AuditMetrics();

@@ -1,4 +1,4 @@
-import { evaluate, type Context } from '../engine/index.js';
+import { evaluate, type Context } from '../core/index.js';
 import { scan, type FoundWorkload } from '../manifests/scan.js';
 import { wouldBeRefused } from '../report/refusal.js';
 import type { WorkloadResult } from '../report/result.js';

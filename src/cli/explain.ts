@@ -1,4 +1,4 @@
-import { explain as explainWorkload } from '../engine/index.js';
+import { explain as explainWorkload } from '../core/index.js';
 import { scan } from '../manifests/scan.js';
 import { renderExplanations, renderExplanationsJson } from '../report/explanation.js';
 import { describeNoWorkload } from '../report/words.js';

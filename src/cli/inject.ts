@@ -1,4 +1,4 @@
-import { inject as injectWorkload, type SkipReason } from '../engine/index.js';
+import { inject as injectWorkload, type SkipReason } from '../core/index.js';
 import { rewrite, toJsonList } from '../manifests/rewrite.js';
 import { describeNoWorkload, describeProblem, describeSkip, titleOf } from '../report/words.js';
 import { formatOption, manifestCommand, offlineContext, type OfflineOptions } from './options.js';

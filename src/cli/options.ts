@@ -1,8 +1,16 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
-import { defaultPolicy, PROVIDERS, SEVERITIES } from '../config/policy.js';
-import type { Policy, Provider, Severity } from '../config/policy.js';
-import { parseKubernetesVersion, type KubernetesVersion } from '../config/version.js';
-import { parsePolicy, type Context } from '../engine/index.js';
+import {
+  defaultPolicy,
+  parseKubernetesVersion,
+  parsePolicy,
+  PROVIDERS,
+  SEVERITIES,
+  type Context,
+  type KubernetesVersion,
+  type Policy,
+  type Provider,
+  type Severity,
+} from '../core/index.js';
 import { readPolicyFile } from '../manifests/policy-file.js';
 
 const REPORT_FORMATS = ['text', 'json', 'sarif', 'html', 'policy-report'] as const;

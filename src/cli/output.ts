@@ -1,4 +1,4 @@
-import { rules } from '../engine/index.js';
+import { rules } from '../core/index.js';
 import { hasFindingAtOrAbove, type Problem, type Result } from '../report/result.js';
 import { renderHtml } from '../report/html/page.js';
 import { renderPolicyReports } from '../report/policy-report.js';

@@ -1,5 +1,5 @@
 import { fstatSync, writeSync } from 'node:fs';
-import { GracekeeperError } from '../config/errors.js';
+import { GracekeeperError } from '../base/errors.js';
 import { causeOf, codeOf } from '../manifests/errors.js';
 import type { Terminal } from '../report/terminal.js';
 

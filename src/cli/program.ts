@@ -1,7 +1,7 @@
 import { Command, CommanderError, type OutputConfiguration } from 'commander';
-import { GracekeeperError } from '../config/errors.js';
-import { VERSION } from '../config/release.js';
-import { printable } from '../config/text.js';
+import { GracekeeperError } from '../base/errors.js';
+import { VERSION } from '../base/version.js';
+import { printable } from '../base/text.js';
 import { EXIT, print, printRemarks } from './print.js';
 
 /** Runs the one of `commands` that the arguments name. This is the one place where an error becomes text. */

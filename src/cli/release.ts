@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { releasePostStart } from '../audit/release.js';
-import { connect } from '../cluster/client.js';
+import { connect } from '../kube/client.js';
 import { objectName } from './arguments.js';
 import { contextOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 

@@ -1,8 +1,7 @@
-import { GracekeeperError } from '../config/errors.js';
-import { nearest } from '../config/nearest.js';
-import type { Policy } from '../config/policy.js';
-import { quote } from '../config/text.js';
-import { rules as allRules, type RuleDoc } from '../engine/index.js';
+import { GracekeeperError } from '../base/errors.js';
+import { nearest } from '../base/nearest.js';
+import { rules as allRules, type Policy, type RuleDoc } from '../core/index.js';
+import { quote } from '../base/text.js';
 import { renderRule, renderRuleList } from '../report/rule-docs.js';
 import { loadPolicy, offlineCommand, type OfflineOptions } from './options.js';
 import { print, terminal } from './print.js';

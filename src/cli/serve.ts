@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
-import { invitation } from '../admission/example.js';
-import { type Client, connect, isInCluster } from '../cluster/client.js';
-import { GracekeeperError } from '../config/errors.js';
-import { LOG_LEVELS, type LogLevel } from '../telemetry/levels.js';
-import type { CertificateOptions } from '../tls/certificates.js';
-import { LOOPBACK_NAMES } from '../tls/issue.js';
-import { localCertificate } from '../tls/local.js';
+import { invitation } from '../webhook/example.js';
+import { type Client, connect, isInCluster } from '../kube/client.js';
+import { GracekeeperError } from '../base/errors.js';
+import { LOG_LEVELS, type LogLevel } from '../runtime/levels.js';
+import type { CertificateOptions } from '../runtime/tls/certificates.js';
+import { LOOPBACK_NAMES } from '../runtime/tls/issue.js';
+import { localCertificate } from '../runtime/tls/local.js';
 import { address, duration, objectName, port } from './arguments.js';
 import { contextOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 import { shutdownSignal } from './shutdown.js';
@@ -74,8 +74,8 @@ async function run(flags: Flags): Promise<void> {
   const certificates = given ?? { files: await localCertificate(resolve('certs'), order) };
 
   // Loaded only now, so that `gracekeeper --help` does not wait for fastify.
-  const { runWebhook } = await import('../admission/webhook.js');
-  const { createLogger } = await import('../telemetry/logger.js');
+  const { runWebhook } = await import('../webhook/webhook.js');
+  const { createLogger } = await import('../runtime/logger.js');
   // V8 would let the heap reach four times its live size between collections. In a pod, memory is the dearer one.
   setFlagsFromString('--heap-growing-percent=30');
   const shutdown = shutdownSignal();

@@ -1,4 +1,4 @@
-import { truncate } from '../config/text.js';
+import { truncate } from '../base/text.js';
 import { LimitError, type InputError } from './errors.js';
 import { isJson } from './layout.js';
 import { MAX_DEPTH } from './limits.js';

@@ -1,5 +1,5 @@
 import { constructFromEvents, YAMLException, type Schema } from 'js-yaml';
-import type { FieldPath } from '../config/path.js';
+import type { FieldPath } from '../base/path.js';
 import { chargeAliases } from './aliases.js';
 import { diagnose } from './diagnose.js';
 import { InputError, LimitError } from './errors.js';

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord } from '../config/path.js';
+import { isRecord } from '../base/path.js';
 import { readDocuments, type Document } from './document.js';
 import { Splices } from './splices.js';
 import { childrenOf, MERGE_KEY, type MappingNode, type SequenceNode, type SourceNode } from './tree.js';

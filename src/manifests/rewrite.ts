@@ -1,8 +1,8 @@
 import jsonPatch, { type Operation } from 'fast-json-patch';
-import { parseJson } from '../config/json.js';
-import { isRecord, valueAt } from '../config/path.js';
-import { printable } from '../config/text.js';
-import type { Workload } from '../workload/workload.js';
+import { parseJson } from '../base/json.js';
+import { isRecord, valueAt } from '../base/path.js';
+import { printable } from '../base/text.js';
+import type { Workload } from '../core/index.js';
 import { readDocuments } from './document.js';
 import { editDocument } from './edit.js';
 import { readSources, type Source } from './files.js';

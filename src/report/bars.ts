@@ -1,7 +1,7 @@
 // A timeline as bars and sentences. The terminal and the HTML page draw the same ones.
-import { formatDuration } from '../config/duration.js';
-import { quote } from '../config/text.js';
-import type { HookRun, Span, Start, Stop, Timeline } from '../engine/index.js';
+import { formatDuration } from '../base/duration.js';
+import { quote } from '../base/text.js';
+import type { HookRun, Span, Start, Stop, Timeline } from '../core/index.js';
 
 /** `maybe` is the part of a span between its least and its greatest. */
 export type Phase = 'hook' | 'maybe' | 'waiting' | 'signalled';

@@ -1,5 +1,5 @@
-import { formatDuration } from '../config/duration.js';
-import { printable, truncate } from '../config/text.js';
+import { formatDuration } from '../base/duration.js';
+import { printable, truncate } from '../base/text.js';
 import { horizonOf, type Bar, type Mark, type Phase } from './bars.js';
 import { paint, wrap, type Style, type Terminal } from './terminal.js';
 

@@ -1,6 +1,6 @@
-import { formatDuration } from '../config/duration.js';
-import { printable } from '../config/text.js';
-import type { Explanation, Timeline } from '../engine/index.js';
+import { formatDuration } from '../base/duration.js';
+import { printable } from '../base/text.js';
+import type { Explanation, Timeline } from '../core/index.js';
 import { deadlineBar, describeHeldDeletes, startBar, stopBar, type Bar } from './bars.js';
 import { drawChart, layOut, LEGEND } from './chart.js';
 import { problemJson, toJson, workloadJson } from './json.js';

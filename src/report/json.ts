@@ -1,5 +1,5 @@
-import { formatPath } from '../config/path.js';
-import { printable } from '../config/text.js';
+import { formatPath } from '../base/path.js';
+import { printable } from '../base/text.js';
 import { totalsOf, type Problem, type Result, type WorkloadResult } from './result.js';
 
 /** Serializers leave some controls and the bidirectional marks as they are, and a terminal acts on them. */

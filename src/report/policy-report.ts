@@ -1,7 +1,7 @@
 import { DEFAULT_SCALAR_STYLE_RULES, dump, SCALAR_STYLE, type ScalarStyleRule } from 'js-yaml';
-import { formatPath } from '../config/path.js';
-import type { Severity } from '../config/policy.js';
-import { printable } from '../config/text.js';
+import { formatPath } from '../base/path.js';
+import type { Severity } from '../core/index.js';
+import { printable } from '../base/text.js';
 import { findingFingerprints, workloadFingerprint, type WorkloadIdentity } from './fingerprint.js';
 import { escapeUnprintable } from './json.js';
 import type { ReportedFinding, Result, WorkloadResult } from './result.js';

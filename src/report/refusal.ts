@@ -1,5 +1,4 @@
-import type { Context, Finding, Workload } from '../engine/index.js';
-import { judge } from '../policy/verdict.js';
+import { judge, type Context, type Finding, type Workload } from '../core/index.js';
 
 /** Whether the webhook would deny the workload's creation in mode `enforce`, whatever its namespace's mode is now. */
 export function wouldBeRefused(

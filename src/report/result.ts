@@ -1,5 +1,4 @@
-import { SEVERITIES, type Severity } from '../config/policy.js';
-import type { Finding, Timeline } from '../engine/index.js';
+import { SEVERITIES, type Finding, type Severity, type Timeline } from '../core/index.js';
 
 export interface ReportedFinding extends Finding {
   readonly line?: number | undefined;

@@ -1,4 +1,4 @@
-import type { RuleDoc } from '../rules/rule.js';
+import type { RuleDoc } from '../core/index.js';
 import { paint, SEVERITY_STYLES, wrap, type Terminal } from './terminal.js';
 
 const PROSE_COLUMNS = 100;

@@ -1,8 +1,8 @@
 import { isAbsolute, normalize, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { formatPath } from '../config/path.js';
-import { VERSION } from '../config/release.js';
-import type { RuleDoc } from '../rules/rule.js';
+import { formatPath } from '../base/path.js';
+import { VERSION } from '../base/version.js';
+import type { RuleDoc } from '../core/index.js';
 import { findingFingerprints } from './fingerprint.js';
 import { toJson } from './json.js';
 import type { Result, WorkloadResult } from './result.js';

@@ -1,4 +1,4 @@
-import { printable } from '../config/text.js';
+import { printable } from '../base/text.js';
 import { groupBy, type ReportedFinding, type Result, type WorkloadResult } from './result.js';
 import { paint, SEVERITY_STYLES, wrap, type Terminal } from './terminal.js';
 import * as words from './words.js';

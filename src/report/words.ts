@@ -1,5 +1,6 @@
-import { printable, quote, truncate } from '../config/text.js';
-import { formatPath, SKIP_REASONS, type Finding, type Skip } from '../engine/index.js';
+import { formatPath } from '../base/path.js';
+import { printable, quote, truncate } from '../base/text.js';
+import { SKIP_REASONS, type Finding, type Skip } from '../core/index.js';
 import { totalsOf, type Problem, type Result, type WorkloadResult } from './result.js';
 
 /** Not toLocaleString, whose first call takes longer than a whole check. */

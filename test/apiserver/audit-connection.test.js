@@ -5,7 +5,7 @@ import { request } from 'node:https';
 import { connect as connectTcp } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
-import { connect } from '#lib/cluster/client.js';
+import { connect } from '#lib/kube/client.js';
 import { startApiServer } from '../support/apiserver.js';
 import { gracekeeper, runAudit, scanWith } from '../support/audit.js';
 import { folderWith } from '../support/cli.js';

@@ -1,10 +1,10 @@
 import { X509Certificate } from 'node:crypto';
 import t from 'tap';
-import { connect } from '#lib/cluster/client.js';
-import { CaBundles } from '#lib/tls/ca-bundles.js';
-import { certificatesIn } from '#lib/tls/key-pair.js';
-import { OVER_GRACE, pod } from '../admission/reviews.js';
-import { call, keepTrying, startServe, temporaryFolder, writeCertificate } from '../admission/serve.js';
+import { connect } from '#lib/kube/client.js';
+import { CaBundles } from '#lib/runtime/tls/ca-bundles.js';
+import { certificatesIn } from '#lib/runtime/tls/key-pair.js';
+import { OVER_GRACE, pod } from '../webhook/reviews.js';
+import { call, keepTrying, startServe, temporaryFolder, writeCertificate } from '../webhook/serve.js';
 import { startApiServer } from '../support/apiserver.js';
 import { waitFor } from '../support/wait.js';
 import { configurations, KINDS, REGISTRATION, startRelay } from './webhooks.js';

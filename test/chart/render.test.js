@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import t from 'tap';
-import { VERSION } from '#lib/config/release.js';
-import { defaultPolicy, parsePolicy } from '#lib/engine/index.js';
+import { VERSION } from '#lib/base/version.js';
+import { defaultPolicy, parsePolicy } from '#lib/index.js';
 import { archives } from '../../scripts/images/archives.js';
 import { chart, render, template } from '../support/chart.js';
 import { BIN } from '../support/cli.js';

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import jsonPatch from 'fast-json-patch';
 import t from 'tap';
 import YAML from 'yaml';
-import { defaultPolicy, evaluate, inject, readWorkload, rules } from '#lib/engine/index.js';
+import { defaultPolicy, evaluate, inject, readWorkload, rules } from '#lib/index.js';
 import { readManifests } from '#lib/manifests/objects.js';
 import { rewriteSource } from '#lib/manifests/rewrite.js';
 import { decode } from '#lib/manifests/text.js';

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { scan } from '#lib/audit/scan.js';
-import { parsePolicy } from '#lib/engine/index.js';
+import { parsePolicy } from '#lib/index.js';
 import { BIN, ROOT } from './cli.js';
 
 export const gracekeeper = [process.execPath, BIN];

@@ -1,6 +1,6 @@
 // Small manifests for tests, and the engine's answers about them.
 import jsonPatch from 'fast-json-patch';
-import { evaluate, inject, parsePolicy, readWorkload } from '#lib/engine/index.js';
+import { evaluate, inject, parsePolicy, readWorkload } from '#lib/index.js';
 
 export const exec = (...command) => ({ exec: { command } });
 export const sh = (script) => exec('sh', '-c', script);

@@ -1,4 +1,4 @@
-import { printable } from '../../config/text.js';
+import { printable } from '../../base/text.js';
 
 /** Text that is known to be HTML. Any other value that goes into a page is escaped. */
 export class Markup {

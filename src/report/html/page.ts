@@ -1,6 +1,5 @@
-import { SEVERITIES } from '../../config/policy.js';
-import { VERSION } from '../../config/release.js';
-import type { RuleDoc } from '../../engine/index.js';
+import { SEVERITIES, type RuleDoc } from '../../core/index.js';
+import { VERSION } from '../../base/version.js';
 import type { Result, WorkloadResult } from '../result.js';
 import { sha256 } from '../sha256.js';
 import { describeNoWorkload, describeSkipped, describeTotals } from '../words.js';

@@ -1,5 +1,5 @@
-import { formatDuration } from '../../config/duration.js';
-import type { Timeline } from '../../engine/index.js';
+import { formatDuration } from '../../base/duration.js';
+import type { Timeline } from '../../core/index.js';
 import { deadlineBar, describeHeldDeletes, horizonOf, stopBar, type Bar } from '../bars.js';
 import { markup, type Markup } from './markup.js';
 

@@ -1,5 +1,5 @@
-import { formatPath } from '../../config/path.js';
-import { SEVERITIES } from '../../config/policy.js';
+import { formatPath } from '../../base/path.js';
+import { SEVERITIES } from '../../core/index.js';
 import type { ReportedFinding, WorkloadResult } from '../result.js';
 import { describePods, pasteLines } from '../words.js';
 import { markup, Markup } from './markup.js';

@@ -1,0 +1,92 @@
+// The kernel drops a signal to PID 1 unless PID 1 has a handler for it.
+import { parse, type PipelineNode } from 'unbash';
+import type { ContainerSpec, PodSpec } from '../model/schema.js';
+import type { Container } from '../model/workload.js';
+import type { Behaviour } from './command.js';
+import { readLauncher } from './launchers.js';
+import { followsForEver, programName, words } from './programs.js';
+import { inlineScript } from './shell-call.js';
+
+/**
+ * - `swallows`: a shell stays PID 1, and the program that it runs never hears of the signal.
+ * - `may-swallow`: the same, or not, depending on which shell the image has as `sh`.
+ * - `ignores`: the container only idles, in `sleep` or the like, and sits out the grace period.
+ */
+export type SigtermResponse = 'swallows' | 'may-swallow' | 'ignores' | 'unknown';
+
+/** Whether the container is certain to be there still when SIGKILL comes. */
+export function sitsOutGrace(response: SigtermResponse): boolean {
+  return response === 'swallows' || response === 'ignores';
+}
+
+export type Runner = (command: readonly string[]) => Behaviour;
+
+/** A container that sleeps for less is doing a short task, and may well end before its grace period does. */
+const LEAST_IDLE_SECONDS = 60;
+
+function whileIdle({ duration }: Behaviour): SigtermResponse {
+  return duration.greatest < LEAST_IDLE_SECONDS ? 'unknown' : 'ignores';
+}
+
+/** There is no program to replace the shell with. */
+const BUILT_IN = words('wait echo printf true false : exit test [ kill');
+const BRANCHES = words('If Case Subshell BraceGroup');
+
+type Shell = 'bash' | 'busybox' | 'dash';
+
+/** What `sh` is, by the distribution that an image is named for. */
+const SH_BY_IMAGE: readonly (readonly [RegExp, Shell])[] = [
+  [/alpine|busybox/, 'busybox'],
+  [/(?<![a-z])(?:ubi|rhel|redhat|centos|fedora|rockylinux|almalinux|amazonlinux|oraclelinux)(?![a-z])/, 'bash'],
+  [/debian|ubuntu|bullseye|bookworm|trixie|focal|jammy|noble|-slim\b/, 'dash'],
+];
+
+/** Any of the three, if the shell is only called `sh` and the image does not say. */
+function shellsMeantBy(program: string, image: string): readonly Shell[] {
+  if (program !== 'sh') return [program === 'ash' ? 'busybox' : program === 'dash' ? 'dash' : 'bash'];
+  const known = SH_BY_IMAGE.find(([name]) => name.test(image));
+  return known ? [known[1]] : ['bash', 'busybox', 'dash'];
+}
+
+function lastCommand(script: string): PipelineNode | undefined {
+  const last = parse(script).commands.at(-1);
+  if (last?.background) return undefined;
+  return last?.command.type === 'AndOr' ? last.command.commands.at(-1) : last?.command;
+}
+
+/**
+ * Whether the shell replaces itself with the last command of `-c`. bash does for a simple one with no redirection.
+ * busybox's does unless a newline follows, even from inside a branch. Debian's dash never does.
+ */
+function execsLastCommand(shell: Shell, script: string, last: PipelineNode | undefined): boolean {
+  if (shell === 'dash' || !last) return false;
+  const isProgram = last.type === 'Command' && !BUILT_IN.has(last.name?.text ?? '');
+  if (shell === 'bash') return isProgram && last.redirects.length === 0;
+  return !script.endsWith('\n') && (isProgram || BRANCHES.has(last.type));
+}
+
+function shellResponse(behaviour: Behaviour, script: string, shells: readonly Shell[]): SigtermResponse {
+  const { mayHandleSigterm, duration, programs } = behaviour;
+  if (mayHandleSigterm || duration.greatest === 0 || programs === 'unnamed') return 'unknown';
+  if (programs === 'none') return whileIdle(behaviour);
+  const last = lastCommand(script);
+  const staying = shells.filter((shell) => !execsLastCommand(shell, script, last));
+  if (staying.length === 0) return 'unknown';
+  return staying.length === shells.length ? 'swallows' : 'may-swallow';
+}
+
+function mainCommand({ command, args }: ContainerSpec): readonly string[] {
+  const given = command?.length ? [...command, ...(args ?? [])] : [];
+  return (programName(given[0] ?? '') === 'env' ? readLauncher('env', given.slice(1))?.command : undefined) ?? given;
+}
+
+export function sigtermResponse({ role, spec }: Container, pod: PodSpec, run: Runner): SigtermResponse {
+  if (role === 'init' || pod.shareProcessNamespace || pod.hostPID) return 'unknown';
+  const command = mainCommand(spec);
+  const [path = '', ...args] = command;
+  const program = programName(path);
+  if (program === 'sleep' || followsForEver(program, args)) return whileIdle(run(command));
+  const script = inlineScript(command);
+  if (script === undefined) return 'unknown';
+  return shellResponse(run(command), script, shellsMeantBy(program, spec.image ?? ''));
+}

@@ -1,0 +1,41 @@
+// What the core can know of the world outside a workload.
+import type { KubernetesVersion } from './kubernetes-version.js';
+import type { Policy } from './policy.js';
+import type { LimitRange } from './schema.js';
+import type { Labels, Workload } from './workload.js';
+
+/**
+ * The facts around one workload. They are plain data, so they can be sent to another thread. Each door gathers them in
+ * its own way, and a fact that is absent means "cannot tell".
+ */
+export interface Facts {
+  /** The version of the kubelets. Where it is absent, a current one is assumed. */
+  readonly kubernetesVersion?: KubernetesVersion | undefined;
+  /** The labels of the workload's namespace. */
+  readonly namespaceLabels?: Labels | undefined;
+  /** The LimitRanges in the workload's namespace, which the sidecar has to fit. */
+  readonly limitRanges?: readonly LimitRange[] | undefined;
+}
+
+/** The name of one kind of fact. */
+export type FactKey = keyof Facts;
+
+/** The facts, together with the settings under which a workload is judged. */
+export interface Context extends Facts {
+  readonly policy: Policy;
+  /** Whether the object comes from a cluster. If it is a Pod, it is past injection, whatever its labels ask for. */
+  readonly live?: boolean | undefined;
+}
+
+const BEARS_ON: Readonly<Record<FactKey, (workload: Workload) => boolean>> = {
+  kubernetesVersion: () => true,
+  namespaceLabels: () => true,
+  limitRanges: ({ containers }) => containers.some(({ hooks }) => hooks.length > 0),
+};
+
+/** The facts that can bear on this workload. A door need gather no others. */
+export function needs(workload: Workload): FactKey[] {
+  return Object.keys(BEARS_ON)
+    .filter((key): key is FactKey => key in BEARS_ON)
+    .filter((key) => BEARS_ON[key](workload));
+}

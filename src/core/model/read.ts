@@ -1,0 +1,133 @@
+import type * as z from 'zod';
+import { INJECTED_NAME, WRAPPER_IMAGE_PATH } from './keys.js';
+import { isRecord, toFieldPath, valueAt, type FieldPath } from '../../base/path.js';
+import { HOOK_NAMES } from './settings.js';
+import { workloadKindOf, type WorkloadKind } from './kinds.js';
+import { jobSpecSchema, metadataSchema, podTemplateSchema } from './schema.js';
+import type { ContainerSpec, MetadataSpec, PodSpec } from './schema.js';
+import type { Container, Hook, Metadata, Role, Workload } from './workload.js';
+import { toHandler, unwrap } from './wrapped-hook.js';
+
+export interface Problem {
+  readonly path: FieldPath;
+  /** Never quotes the value, which may be a hook's text. */
+  readonly message: string;
+}
+
+export type ReadResult =
+  | { readonly type: 'workload'; readonly workload: Workload }
+  | { readonly type: 'other' }
+  | { readonly type: 'invalid'; readonly problems: readonly Problem[] };
+
+const MAX_PROBLEMS = 10;
+
+function describeType(value: unknown): string {
+  if (Array.isArray(value)) return 'a list';
+  return isRecord(value) ? 'a mapping' : `a ${typeof value}`;
+}
+
+function describeIssue(issue: z.core.$ZodIssue, value: unknown): string {
+  if (issue.code !== 'invalid_type') return issue.message;
+  if (value === undefined || value === null) return 'is missing';
+  const names: Record<string, string> = { array: 'a list', object: 'a mapping', record: 'a mapping' };
+  const mismatch = `expected ${names[issue.expected] ?? `a ${issue.expected}`}, found ${describeType(value)}`;
+  if (issue.expected === 'number' && typeof value === 'string') return `${mismatch}: write a number without quotes`;
+  return issue.expected === 'string' && typeof value !== 'object' ? `${mismatch}: put it in quotes` : mismatch;
+}
+
+/** zod would otherwise build an issue for each of a million bad list items. */
+const FIRST_FAULT_ONLY: z.core.ParseContextInternal<z.core.$ZodIssue> = { abortEarly: true };
+
+function parseAt<Value>(
+  schema: z.ZodType<Value>,
+  root: unknown,
+  at: FieldPath,
+  problems: Problem[],
+): Value | undefined {
+  const result = schema.safeParse(valueAt(root, at), FIRST_FAULT_ONLY);
+  for (const issue of result.error?.issues.slice(0, MAX_PROBLEMS) ?? []) {
+    const path = [...at, ...toFieldPath(issue.path)];
+    problems.push({ path, message: describeIssue(issue, valueAt(root, path)) });
+  }
+  return result.data;
+}
+
+function toMetadata(metadata: MetadataSpec): Metadata {
+  return { labels: metadata?.labels ?? {}, annotations: metadata?.annotations ?? {} };
+}
+
+function toContainer(spec: ContainerSpec, role: Role, path: FieldPath): Container {
+  const hooks: Hook[] = [];
+  // Kubernetes refuses hooks on an ordinary init container.
+  for (const name of role === 'init' ? [] : HOOK_NAMES) {
+    const handler = toHandler(spec.lifecycle?.[name] ?? {});
+    if (!handler) continue;
+    const inner = unwrap(handler);
+    hooks.push({
+      name,
+      path: [...path, 'lifecycle', name],
+      handler: inner?.handler ?? handler,
+      wrapping: inner?.wrapping,
+    });
+  }
+  return { name: spec.name, role, path, spec, hooks };
+}
+
+function readContainers(spec: PodSpec, templatePath: FieldPath): Pick<Workload, 'containers' | 'injectedIndex'> {
+  const containers: Container[] = [];
+  let injectedIndex: number | undefined;
+  spec.initContainers?.forEach((container, index) => {
+    const role = container.restartPolicy === 'Always' ? 'sidecar' : 'init';
+    if (container.name === INJECTED_NAME && container.command?.[0] === WRAPPER_IMAGE_PATH) injectedIndex = index;
+    else containers.push(toContainer(container, role, [...templatePath, 'spec', 'initContainers', index]));
+  });
+  spec.containers.forEach((container, index) => {
+    containers.push(toContainer(container, 'app', [...templatePath, 'spec', 'containers', index]));
+  });
+  return { containers, injectedIndex };
+}
+
+function readIdentity(metadata: MetadataSpec): Pick<Workload, 'name' | 'namespace' | 'metadata' | 'controlled'> {
+  return {
+    name: metadata?.name ?? metadata?.generateName ?? '',
+    namespace: metadata?.namespace ?? undefined,
+    metadata: toMetadata(metadata),
+    controlled: metadata?.ownerReferences?.some(({ controller }) => controller) ?? false,
+  };
+}
+
+function readJobTemplate(
+  object: unknown,
+  { jobTemplate: path }: WorkloadKind,
+  problems: Problem[],
+): Workload['jobTemplate'] {
+  return path && { path, metadata: toMetadata(parseAt(metadataSchema, object, [...path, 'metadata'], problems)) };
+}
+
+/** Reads any pod-bearing object. One that is already injected comes back as its original hooks and their limits. */
+export function readWorkload(object: unknown): ReadResult {
+  if (!isRecord(object)) return { type: 'other' };
+  const layout = workloadKindOf(object);
+  if (!layout || (layout.templateIsOptional && !valueAt(object, [...layout.template, 'spec'])))
+    return { type: 'other' };
+
+  const problems: Problem[] = [];
+  const template = parseAt(podTemplateSchema, object, layout.template, problems);
+  const isPod = layout.template.length === 0;
+  const metadata = isPod ? template?.metadata : parseAt(metadataSchema, object, ['metadata'], problems);
+  const jobSpec = template && layout.job && parseAt(jobSpecSchema, object, layout.job, problems);
+  const jobTemplate = readJobTemplate(object, layout, problems);
+  if (!template || problems.length > 0) return { type: 'invalid', problems };
+
+  const workload: Workload = {
+    kind: String(object['kind']),
+    ...readIdentity(metadata),
+    templatePath: layout.template,
+    template: { metadata: toMetadata(template.metadata), spec: template.spec },
+    ...readContainers(template.spec, layout.template),
+    job: layout.job && jobSpec && { path: layout.job, spec: jobSpec },
+    jobTemplate,
+    hasClaimTemplates: valueAt(object, ['spec', 'volumeClaimTemplates', 0]) !== undefined,
+  };
+  return { type: 'workload', workload };
+}

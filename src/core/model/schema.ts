@@ -1,0 +1,150 @@
+// The fields that the core reads, and no others. Helm and kubectl write `null` for an empty field, so any may be null.
+import * as z from 'zod';
+import { MAX_CONTAINERS } from './input-limits.js';
+
+/** Text that Gracekeeper only glances at: a number or boolean there is for the API server to refuse. */
+const scalar = z.coerce.string();
+const scalars = z.record(z.string(), scalar).nullish();
+/** Not z.int(): Kubernetes allows 64 bits, which is more than a safe integer. */
+const seconds = z.number().refine(Number.isInteger, 'expected a whole number of seconds').nullish();
+const named = z.object({ name: scalar.nullish() });
+
+const httpGetSchema = z.looseObject({
+  port: z.union([z.number(), z.string()], 'expected a port number or name').nullish(),
+  path: z.string().nullish(),
+  host: z.string().nullish(),
+  scheme: z.string().nullish(),
+});
+
+export const handlerSchema = z.object({
+  exec: z.object({ command: z.array(z.string()).nullish() }).nullish(),
+  httpGet: httpGetSchema.nullish(),
+  sleep: z.object({ seconds }).nullish(),
+  tcpSocket: z.object({}).nullish(),
+});
+
+const quantities = z.object({ cpu: scalar.nullish(), memory: scalar.nullish() }).nullish();
+const resources = z.object({ requests: quantities, limits: quantities }).nullish();
+const probe = z.object({ terminationGracePeriodSeconds: seconds }).nullish();
+const seccompProfile = z.object({}).nullish();
+
+const containerSchema = z.object({
+  name: z.string(),
+  image: scalar.nullish(),
+  command: z.array(scalar).nullish(),
+  args: z.array(scalar).nullish(),
+  env: z.array(z.object({ name: scalar.nullish(), value: scalar.nullish() })).nullish(),
+  ports: z
+    .array(z.object({ name: scalar.nullish(), containerPort: z.coerce.number().nullish(), protocol: scalar.nullish() }))
+    .nullish(),
+  resources,
+  restartPolicy: scalar.nullish(),
+  lifecycle: z.object({ postStart: handlerSchema.nullish(), preStop: handlerSchema.nullish() }).nullish(),
+  livenessProbe: probe,
+  startupProbe: probe,
+  volumeMounts: z.array(z.object({ name: scalar.nullish(), mountPath: scalar.nullish() })).nullish(),
+  securityContext: z.object({ seccompProfile }).nullish(),
+});
+
+// The length is checked first, so that too long a list is refused without being read.
+const containers = z
+  .array(z.unknown())
+  .max(MAX_CONTAINERS, `more than ${MAX_CONTAINERS} containers`)
+  .pipe(z.array(containerSchema));
+
+const nodeSelectorTerm = z.object({
+  matchExpressions: z
+    .array(z.object({ key: scalar.nullish(), operator: scalar.nullish(), values: z.array(scalar).nullish() }))
+    .nullish(),
+});
+const nodeAffinity = z.object({
+  requiredDuringSchedulingIgnoredDuringExecution: z
+    .object({ nodeSelectorTerms: z.array(nodeSelectorTerm).nullish() })
+    .nullish(),
+});
+
+const disk = z.object({ readOnly: z.boolean().nullish() }).nullish();
+const volume = z.object({
+  name: scalar.nullish(),
+  emptyDir: z.object({}).nullish(),
+  persistentVolumeClaim: disk,
+  nfs: disk,
+  iscsi: disk,
+  awsElasticBlockStore: disk,
+  gcePersistentDisk: disk,
+  azureDisk: disk,
+  azureFile: disk,
+  cephfs: disk,
+  cinder: disk,
+  fc: disk,
+  glusterfs: disk,
+  portworxVolume: disk,
+  rbd: disk,
+  vsphereVolume: disk,
+});
+
+const podSpecSchema = z.object({
+  containers,
+  initContainers: containers.nullish(),
+  volumes: z.array(volume).nullish(),
+  imagePullSecrets: z.array(named).nullish(),
+  terminationGracePeriodSeconds: seconds,
+  activeDeadlineSeconds: seconds,
+  restartPolicy: scalar.nullish(),
+  hostNetwork: z.boolean().nullish(),
+  hostPID: z.boolean().nullish(),
+  shareProcessNamespace: z.boolean().nullish(),
+  priorityClassName: scalar.nullish(),
+  os: named.nullish(),
+  nodeSelector: scalars,
+  affinity: z.object({ nodeAffinity: nodeAffinity.nullish() }).nullish(),
+  resources,
+  securityContext: z.object({ runAsUser: z.number().nullish(), windowsOptions: z.object({}).nullish() }).nullish(),
+});
+
+export const metadataSchema = z
+  .object({
+    name: scalar.nullish(),
+    generateName: scalar.nullish(),
+    namespace: scalar.nullish(),
+    labels: scalars,
+    annotations: scalars,
+    ownerReferences: z.array(z.object({ controller: z.boolean().nullish() })).nullish(),
+  })
+  .nullish();
+
+export const podTemplateSchema = z.object({ metadata: metadataSchema, spec: podSpecSchema });
+
+export const jobSpecSchema = z.object({
+  activeDeadlineSeconds: seconds,
+  backoffLimit: z.number().nullish(),
+  suspend: z.boolean().nullish(),
+});
+
+export const limitRangeSchema = z.object({
+  spec: z
+    .object({
+      limits: z
+        .array(
+          z.object({
+            type: z.string(),
+            min: scalars,
+            max: scalars,
+            default: scalars,
+            defaultRequest: scalars,
+            maxLimitRequestRatio: scalars,
+          }),
+        )
+        .nullish(),
+    })
+    .nullish(),
+});
+
+export type HttpGet = z.infer<typeof httpGetSchema>;
+export type HandlerSpec = z.infer<typeof handlerSchema>;
+export type ContainerSpec = z.infer<typeof containerSchema>;
+export type Volume = z.infer<typeof volume>;
+export type PodSpec = z.infer<typeof podSpecSchema>;
+export type MetadataSpec = z.infer<typeof metadataSchema>;
+export type JobSpec = z.infer<typeof jobSpecSchema>;
+export type LimitRange = z.infer<typeof limitRangeSchema>;

@@ -1,0 +1,81 @@
+import { MIRROR_POD_ANNOTATION } from './keys.js';
+import type { FieldPath } from '../../base/path.js';
+import type { HookOutput } from './policy.js';
+import type { HookName, TimeoutAction } from './settings.js';
+import type { ContainerSpec, HttpGet, JobSpec, PodSpec } from './schema.js';
+
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Metadata {
+  readonly labels: Labels;
+  readonly annotations: Labels;
+}
+
+export type Handler =
+  | { readonly type: 'exec'; readonly command: readonly string[] }
+  | { readonly type: 'httpGet'; readonly request: HttpGet }
+  | { readonly type: 'sleep'; readonly seconds: number }
+  | { readonly type: 'tcpSocket' };
+
+/** What the wrapper enforces on one hook. */
+export interface Limit {
+  readonly seconds: number;
+  readonly onTimeout: TimeoutAction;
+}
+
+export interface Wrapping {
+  readonly limit: Limit;
+  readonly output: HookOutput;
+  /** False for a wrapper that the image brings itself, which needs no sidecar. */
+  readonly injected: boolean;
+}
+
+export interface Hook {
+  readonly name: HookName;
+  readonly path: FieldPath;
+  /** As its author wrote it, even where the hook has since been wrapped. */
+  readonly handler: Handler;
+  readonly wrapping: Wrapping | undefined;
+}
+
+/** `sidecar` is a native sidecar: an init container that runs beside the app. */
+export type Role = 'init' | 'sidecar' | 'app';
+
+export interface Container {
+  readonly name: string;
+  readonly role: Role;
+  readonly path: FieldPath;
+  readonly spec: ContainerSpec;
+  readonly hooks: readonly Hook[];
+}
+
+/** Any object that holds a pod template, or a Pod, in one shape. */
+export interface Workload {
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace: string | undefined;
+  readonly metadata: Metadata;
+  /** Whether a controller owns the object. */
+  readonly controlled: boolean;
+  /** Empty for a Pod. */
+  readonly templatePath: FieldPath;
+  readonly template: { readonly metadata: Metadata; readonly spec: PodSpec };
+  /** In the order in which they start, and without the injected one. */
+  readonly containers: readonly Container[];
+  /** Where the injected container stands among the init containers, if it is there. */
+  readonly injectedIndex: number | undefined;
+  /** Of a Job, or of the Jobs of a CronJob. */
+  readonly job: { readonly path: FieldPath; readonly spec: JobSpec } | undefined;
+  /** What a CronJob puts on the Jobs that it makes. */
+  readonly jobTemplate: { readonly path: FieldPath; readonly metadata: Metadata } | undefined;
+  readonly hasClaimTemplates: boolean;
+}
+
+export function specPath(workload: Workload, ...field: FieldPath): FieldPath {
+  return [...workload.templatePath, 'spec', ...field];
+}
+
+/** The kubelet runs a static pod from its own file, whatever admission makes of the mirror. */
+export function isMirrorPod({ kind, metadata }: Workload): boolean {
+  return kind === 'Pod' && metadata.annotations[MIRROR_POD_ANNOTATION] !== undefined;
+}

@@ -1,0 +1,34 @@
+// A LimitRange gives its defaults to every container that names none: to the sidecar, a GPU or the app's share of disk.
+import type { LimitRange } from '../model/schema.js';
+import { limitsOn } from './limit-ranges.js';
+import { parseQuantity } from './quantity.js';
+import type { Resources } from './resources.js';
+
+const DISK = 'ephemeral-storage';
+
+function boundsDiskOfPod(ranges: readonly LimitRange[]): boolean {
+  return limitsOn('Pod', ranges).some(({ max, maxLimitRequestRatio }) => max?.[DISK] ?? maxLimitRequestRatio?.[DISK]);
+}
+
+/** Zeros that turn those defaults down. Undefined if one that could get the pod refused cannot be turned down. */
+export function declineDefaults(ranges: readonly LimitRange[]): Resources | undefined {
+  const items = limitsOn('Container', ranges);
+  const names = items.flatMap((item) => Object.keys({ ...item.default, ...item.defaultRequest }));
+  const zeros: Resources = {};
+  for (const name of names) {
+    if (name === 'cpu' || name === 'memory') continue;
+    // A ratio cannot be worked out from zero, so it refuses one.
+    const isCompulsory = items.some(
+      ({ min, maxLimitRequestRatio }) => Boolean(parseQuantity('memory', min?.[name])) || maxLimitRequestRatio?.[name],
+    );
+    // A limit on disk takes nothing from the node, but adds to the pod's total. For a container, zero means no limit.
+    const isHarmless = name === DISK && !boundsDiskOfPod(ranges);
+    if (isCompulsory && !isHarmless) return undefined;
+    if (isCompulsory) continue;
+    (zeros.requests ??= {})[name] = '0';
+    // A zero with no default limit beside it could be the pod's whole total, for which the kubelet does evict.
+    const isLimited = name !== DISK || items.some((item) => item.default?.[DISK]);
+    if (isLimited && !isHarmless) (zeros.limits ??= {})[name] = '0';
+  }
+  return zeros;
+}

@@ -1,0 +1,68 @@
+// The container, volume and mount that bring the wrapper into a pod.
+import { INJECTED_NAME, MOUNT_PATH, SERVICE_ACCOUNT_PATH, WRAPPER_IMAGE_PATH } from '../model/keys.js';
+import { isBefore } from '../model/kubernetes-version.js';
+import type { ContainerSpec } from '../model/schema.js';
+import type { Context } from '../model/facts.js';
+import type { Workload } from '../model/workload.js';
+import type { Resources } from './resources.js';
+
+const NON_ROOT_USER = 65532;
+/** Velero fills the pod's volumes while this container waits, and looks for it in first place. */
+const VELERO_CONTAINERS = ['restore-wait', 'restic-wait'];
+
+/** In memory, since a disk-backed emptyDir stops cluster-autoscaler from removing the node. */
+export function volume(): object {
+  return { name: INJECTED_NAME, emptyDir: { medium: 'Memory', sizeLimit: '16Mi' } };
+}
+
+export function readOnlyMount(mountPath = MOUNT_PATH): object {
+  return { name: INJECTED_NAME, mountPath, readOnly: true };
+}
+
+/** Where the sidecar stands among the init containers, or will. */
+export function sidecarIndex({ injectedIndex, template }: Workload): number {
+  return injectedIndex ?? (VELERO_CONTAINERS.includes(template.spec.initContainers?.[0]?.name ?? '') ? 1 : 0);
+}
+
+export function presentSidecar({ injectedIndex, template }: Workload): ContainerSpec | undefined {
+  return injectedIndex === undefined ? undefined : template.spec.initContainers?.[injectedIndex];
+}
+
+function securityContext({ containers, template }: Workload, { policy }: Context): object {
+  // Some of OpenShift's constraints refuse any seccomp profile, so there it is set only where the others have one.
+  const seccomp =
+    policy.provider !== 'openshift' || containers.every(({ spec }) => spec.securityContext?.seccompProfile);
+  return {
+    allowPrivilegeEscalation: false,
+    capabilities: { drop: ['ALL'] },
+    readOnlyRootFilesystem: true,
+    runAsNonRoot: true,
+    // Otherwise the user is the pod's or the image's, which leaves OpenShift free to assign one.
+    ...(template.spec.securityContext?.runAsUser === 0 && { runAsUser: NON_ROOT_USER }),
+    ...(seccomp && { seccompProfile: { type: 'RuntimeDefault' } }),
+  };
+}
+
+function delivery({ policy, kubernetesVersion }: Context): object {
+  const install = [WRAPPER_IMAGE_PATH, 'install'];
+  if (policy.injection.delivery === 'init' || isBefore(kubernetesVersion, 29)) return { command: install };
+  // No container starts before this postStart has returned, and it is quicker than a startup probe.
+  return {
+    command: [WRAPPER_IMAGE_PATH, 'sidecar'],
+    restartPolicy: 'Always',
+    lifecycle: { postStart: { exec: { command: install } } },
+  };
+}
+
+export function sidecar(workload: Workload, context: Context, resources: Resources): object {
+  return {
+    name: INJECTED_NAME,
+    image: context.policy.injection.image,
+    imagePullPolicy: 'IfNotPresent',
+    ...delivery(context),
+    resources,
+    securityContext: securityContext(workload, context),
+    // The API server gives a token to every container that has nothing else mounted at its path.
+    volumeMounts: [{ name: INJECTED_NAME, mountPath: MOUNT_PATH }, readOnlyMount(SERVICE_ACCOUNT_PATH)],
+  };
+}

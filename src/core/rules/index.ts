@@ -1,0 +1,63 @@
+import { deadlinePerAttempt } from './static/deadline-per-attempt.js';
+import { drainOverGrace } from './static/drain-over-grace.js';
+import type { Finding } from './finding.js';
+import { graceOverDeadline } from './static/grace-over-deadline.js';
+import { graceOverLimit } from './static/grace-over-limit.js';
+import { hookHoldsOutput } from './static/hook-holds-output.js';
+import { hookMalformed } from './static/hook-malformed.js';
+import { hookNeedsMissingShell } from './static/hook-needs-missing-shell.js';
+import { hookUnexpandedVariable } from './static/hook-unexpanded-variable.js';
+import { hookUnreachable } from './static/hook-unreachable.js';
+import { invalidSetting } from './static/invalid-setting.js';
+import { liveRules } from './live/index.js';
+import { livenessInheritsGrace } from './static/liveness-inherits-grace.js';
+import { longGraceNotGuaranteed } from './static/long-grace-not-guaranteed.js';
+import { postStartRacesServer } from './static/poststart-races-server.js';
+import { postStartUnbounded } from './static/poststart-unbounded.js';
+import { postStartWaitsForLaterContainer } from './static/poststart-waits-for-later-container.js';
+import { preStopOverGrace } from './static/prestop-over-grace.js';
+import { preStopReturnsEarly } from './static/prestop-returns-early.js';
+import type { Rule, RuleDoc, Subject } from './rule.js';
+import { shellSwallowsSigterm } from './static/shell-swallows-sigterm.js';
+import { sidecarStopsFirst } from './static/sidecar-stops-first.js';
+import { unevenShutdown } from './static/uneven-shutdown.js';
+import { zeroGraceStateful } from './static/zero-grace-stateful.js';
+
+const manifestRules: readonly Rule[] = [
+  graceOverDeadline,
+  postStartUnbounded,
+  graceOverLimit,
+  longGraceNotGuaranteed,
+  unevenShutdown,
+  preStopOverGrace,
+  hookMalformed,
+  hookUnexpandedVariable,
+  postStartWaitsForLaterContainer,
+  zeroGraceStateful,
+  hookHoldsOutput,
+  postStartRacesServer,
+  hookNeedsMissingShell,
+  hookUnreachable,
+  sidecarStopsFirst,
+  shellSwallowsSigterm,
+  drainOverGrace,
+  invalidSetting,
+  preStopReturnsEarly,
+  deadlinePerAttempt,
+  livenessInheritsGrace,
+];
+
+/** The rules on manifests, then those on live state, which only the audit runs. */
+export const rules: readonly RuleDoc[] = [...manifestRules, ...liveRules];
+
+export const ruleIds: readonly string[] = rules.map(({ id }) => id);
+
+export function findFaults(subject: Subject): Finding[] {
+  const findings: Finding[] = [];
+  for (const rule of manifestRules) {
+    for (const { severity, message, fix, path, container, paste } of rule.check(subject)) {
+      findings.push({ rule: rule.id, severity, message, fix, path, container, paste });
+    }
+  }
+  return findings;
+}

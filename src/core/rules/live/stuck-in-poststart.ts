@@ -1,0 +1,36 @@
+import { formatDuration } from '../../../base/duration.js';
+import { quote } from '../../../base/text.js';
+import { hookPath, oncePerCause, type LiveRule } from './rule.js';
+import { howToEnd, runningPostStart } from './running-poststart.js';
+
+export const stuckInPostStart: LiveRule = {
+  id: 'stuck-in-poststart',
+  summary: 'A container has been waiting on its postStart hook past its limit, or past the default one.',
+  reason:
+    'Until a postStart hook returns, the kubelet starts no later container, reports no status and acts on no delete. ' +
+    'It is an error when a Started event or the node proves that the hook runs, and otherwise a warning, since a ' +
+    'slow image pull looks the same.',
+  fix: 'Run `gracekeeper release POD` if the pod is injected. Otherwise kill the hook with `kubectl exec`.',
+  severities: ['error', 'warning'],
+  check(workload, now) {
+    return oncePerCause(this.id, workload.pods, (pod) => {
+      const running = runningPostStart(pod);
+      if (!running || now - running.since <= running.hook.allowedSeconds) return undefined;
+      const { container } = running;
+      const allowed = formatDuration(running.hook.allowedSeconds);
+      const where = { container, path: hookPath(workload, container, 'postStart') };
+      const ending = howToEnd(running, pod.name, workload.namespace);
+      if (running.proven) {
+        const message = `has been in the postStart hook of ${quote(container)} for more than ${allowed}.`;
+        return { ...where, severity: 'error', cause: 'hook', message, fix: ending };
+      }
+      return {
+        ...where,
+        severity: 'warning',
+        cause: 'hook-or-pull',
+        message: `has waited more than ${allowed} for ${quote(container)}: its postStart hook, or a slow image pull.`,
+        fix: `If kubectl exec reaches that container, it is the hook. ${ending}`,
+      };
+    });
+  },
+};

@@ -1,0 +1,84 @@
+import { quote } from '../../../base/text.js';
+import { hookPath, oncePerCause, podSpecPath, type LiveRule, type PodFault } from './rule.js';
+import { howToEnd, runningPostStart } from './running-poststart.js';
+import type { LivePod, LiveWorkload } from './state.js';
+
+export const OVERDUE_SECONDS = 60;
+const FINALIZERS_SHOWN = 3;
+
+type Holder = Omit<PodFault, 'severity'>;
+
+export const stuckTerminating: LiveRule = {
+  id: 'stuck-terminating',
+  summary: `A pod is still there more than ${OVERDUE_SECONDS}s after its grace period ended.`,
+  reason:
+    'A deleted pod goes only when its kubelet has stopped it and its finalizers are gone. The finding says what ' +
+    'holds it: a hook, a finalizer or the node.',
+  fix: 'End the hook, repair the controller that owns the finalizer, or bring back or delete the node.',
+  severities: ['error'],
+  check(workload, now) {
+    return oncePerCause(this.id, workload.pods, (pod) => {
+      if (!pod.deletion) return undefined;
+      // When the kubelet is done, older API servers move the deletion time back to when the delete was asked for.
+      const dueAt = Math.max(pod.deletion.dueAt, ...pod.containers.flatMap(({ lastExitAt }) => lastExitAt ?? []));
+      if (now - dueAt <= OVERDUE_SECONDS) return undefined;
+      const holder = heldByFinalizer(pod, workload) ?? heldByHook(pod, workload) ?? heldByNode(pod, workload);
+      const message = `is more than ${OVERDUE_SECONDS}s past its deletion time: ${holder.message}`;
+      return { ...holder, severity: 'error', message };
+    });
+  },
+};
+
+/** A finalizer often waits for the containers to stop, as a Job's does, so it is blamed only once they have. */
+function heldByFinalizer(pod: LivePod, { namespace }: LiveWorkload): Holder | undefined {
+  if (pod.finalizers.length === 0 || !(pod.finished || pod.deletion?.graceSeconds === 0)) return undefined;
+  const names = pod.finalizers.slice(0, FINALIZERS_SHOWN).map(quote).join(', ');
+  return {
+    cause: 'finalizer',
+    path: ['metadata', 'finalizers'],
+    message: pod.finalizers.length > 1 ? `the finalizers ${names} hold it.` : `the finalizer ${names} holds it.`,
+    fix:
+      'See why the controller that set it has not removed it. If that is gone for good: ' +
+      `kubectl patch pod ${pod.name} -n ${namespace} -p '{"metadata":{"finalizers":null}}'`,
+  };
+}
+
+function heldByHook(pod: LivePod, workload: LiveWorkload): Holder | undefined {
+  const running = runningPostStart(pod);
+  if (running) {
+    const { container, proven } = running;
+    return {
+      cause: 'postStart',
+      container,
+      path: hookPath(workload, container, 'postStart'),
+      message: `the postStart hook of ${quote(container)} ${proven ? 'holds it' : 'or an image pull holds it'}.`,
+      fix: howToEnd(running, pod.name, workload.namespace),
+    };
+  }
+  const stopping = pod.containers.find(({ hasPreStop, runningSince }) => hasPreStop && runningSince !== undefined);
+  if (!stopping || pod.node?.state !== 'ready') return undefined;
+  return {
+    cause: 'preStop',
+    container: stopping.name,
+    path: hookPath(workload, stopping.name, 'preStop'),
+    message: `${quote(stopping.name)} still runs, most likely in its preStop hook, which a kubelet restart runs again.`,
+    fix: `Wait one more grace period. If it stays, read the kubelet's log on node ${pod.nodeName ?? ''}.`,
+  };
+}
+
+function heldByNode({ name, node, nodeName = '' }: LivePod, workload: LiveWorkload): Holder {
+  const where = { cause: 'node', path: podSpecPath(workload) };
+  if (node?.state === 'gone') {
+    const fix = `Once that machine is surely off: kubectl delete pod ${name} -n ${workload.namespace} --force`;
+    return { ...where, message: `its node ${nodeName} no longer exists.`, fix };
+  }
+  if (node?.state === 'down') {
+    const fix = `Bring the node back. If it is surely off for good: kubectl delete node ${nodeName}`;
+    return { ...where, message: `its node ${nodeName} is not ready.`, fix };
+  }
+  return {
+    ...where,
+    message: `its node ${nodeName} has not finished stopping its containers and unmounting its volumes.`,
+    fix: `Look for FailedKillPod in kubectl describe pod ${name} -n ${workload.namespace}, then read the kubelet's log.`,
+  };
+}

@@ -1,0 +1,108 @@
+import { formatDuration, parseDuration } from '../../../base/duration.js';
+import type { FieldPath } from '../../../base/path.js';
+import { quote } from '../../../base/text.js';
+import { optionValues } from '../../hooks/declared-time.js';
+import { inlineScript } from '../../hooks/shell-call.js';
+import type { Container, Workload } from '../../model/workload.js';
+import { pod } from './examples.js';
+import { GRACE_FIELD, makeRoomFor } from '../phrases.js';
+import type { Rule } from '../rule.js';
+
+interface Drain {
+  readonly setting: string;
+  readonly seconds: number | undefined;
+  readonly path: FieldPath;
+  readonly container?: string;
+}
+
+const ISTIO_CONFIG = 'proxy.istio.io/config';
+const ISTIO_DRAIN = /terminationDrainDuration["']? {0,9}: {0,9}["']?([\w.]{1,20})/;
+const MESH_ANNOTATIONS = [
+  'config.alpha.linkerd.io/proxy-wait-before-exit-seconds',
+  'config.linkerd.io/shutdown-grace-period',
+  'consul.hashicorp.com/sidecar-proxy-lifecycle-shutdown-grace-period-seconds',
+  'kuma.io/sidecar-drain-time',
+];
+
+const MENTIONS_STOPPING = /shutdown|drain|grace|term/i;
+const OWN_DRAIN =
+  /(?:shutdown|graceful|sigterm|(?:termination|connection)drain|^drain|^term)(?:grace)?(?:timeout|period|delay|duration|wait)|gracetimeout$|timeoutpershutdown|timeoutgracefulshutdown/;
+/**
+ * Settings of much the same name say how to stop a node, a machine or another pod, when to shut down unasked, or how
+ * long to allow for a start, a login or Envoy's hot restart.
+ */
+const NOT_ON_SIGTERM =
+  /node|pod|evict|^vm|guest|instance|idle|auto|inactiv|cull|startup|login|session|parent|^drainduration$/;
+const NODE_DRAINERS = /kured|autoscaler|termination-handler|descheduler|draino|machine-controller/;
+
+function drainSeconds(name: string, value: string): number | undefined {
+  const plain = name.toLowerCase().replace(/[^a-z]/g, '');
+  if (!OWN_DRAIN.test(plain) || NOT_ON_SIGTERM.test(plain)) return undefined;
+  const seconds = parseDuration(value);
+  if (seconds === undefined || !/^\d+$/.test(value)) return seconds;
+  if (/(?:ms|millis|milliseconds)$/.test(plain)) return seconds / 1000;
+  // With no unit anywhere, a large number is as likely to be milliseconds.
+  return seconds < 1000 || /(?:secs?|seconds)$/.test(plain) ? seconds : undefined;
+}
+
+/** The app's own command line: the container's, or the one that its shell script ends by handing over to. */
+function wordsOf({ command, args }: Container['spec']): string[] {
+  const argv = [...(command ?? []), ...(args ?? [])];
+  const script = inlineScript(argv);
+  if (script === undefined) return argv;
+  const commands = script
+    .replaceAll('\\\n', ' ')
+    .trim()
+    .split(/[\n;]|&&/);
+  const last = commands.at(-1)?.trim().split(/\s+/) ?? [];
+  return [...(last[0] === 'exec' ? last : []), ...argv.slice(argv.indexOf(script) + 1)];
+}
+
+function inContainer({ name: container, role, spec, path }: Container): Drain[] {
+  const isCandidate = (text: string | null | undefined): boolean => MENTIONS_STOPPING.test(text ?? '');
+  const words = wordsOf(spec);
+  const flags = words.some(isCandidate) ? optionValues(words) : [];
+  const env = spec.env
+    ?.filter(({ name }) => isCandidate(name))
+    .map(({ name, value }) => [name ?? '', value ?? ''] as const);
+  const settings = [...flags, ...(env ?? [])];
+  if (role === 'init' || settings.length === 0 || NODE_DRAINERS.test(spec.image ?? '')) return [];
+  return settings.map(([setting, value]) => ({ setting, seconds: drainSeconds(setting, value), path, container }));
+}
+
+function inAnnotations({ template, templatePath }: Workload): Drain[] {
+  const { annotations } = template.metadata;
+  return [ISTIO_CONFIG, ...MESH_ANNOTATIONS].flatMap((setting) => {
+    const value = annotations[setting];
+    if (value === undefined) return [];
+    const seconds = parseDuration(
+      (setting === ISTIO_CONFIG ? ISTIO_DRAIN.exec(value.replace(/#.*/g, ''))?.[1] : value) ?? '',
+    );
+    return { setting, seconds, path: [...templatePath, 'metadata', 'annotations', setting] };
+  });
+}
+
+export const drainOverGrace: Rule = {
+  id: 'drain-over-grace',
+  summary: 'The pod declares a drain time that is longer than its grace period.',
+  reason:
+    'The container is killed when grace is over, however long it was told to drain. It is a warning when an Istio, ' +
+    'Linkerd, Consul or Kuma annotation, or a flag or env value named like shutdown-timeout, asks for more than grace.',
+  fix: `Raise ${GRACE_FIELD} above the drain time, or shorten the drain.`,
+  severities: ['warning'],
+  check(subject) {
+    const { workload, timeline } = subject;
+    return [inAnnotations(workload), ...workload.containers.map(inContainer)].flatMap((drains) => {
+      const [longest] = drains.sort((a, b) => (b.seconds ?? 0) - (a.seconds ?? 0));
+      if (!longest?.seconds || longest.seconds <= timeline.grace) return [];
+      const { setting, seconds, path, container } = longest;
+      const where = container === undefined ? quote(setting) : `${quote(setting)} of ${quote(container)}`;
+      const message = `${where} drains for ${formatDuration(seconds)} but grace is ${formatDuration(timeline.grace)}.`;
+      return { severity: 'warning', container, path, message, ...makeRoomFor('the drain', seconds, subject) };
+    });
+  },
+  examples: {
+    failing: pod({ container: 'args: [--shutdown-timeout=90s]' }),
+    passing: pod({ spec: `${GRACE_FIELD}: 100`, container: 'args: [--shutdown-timeout=90s]' }),
+  },
+};

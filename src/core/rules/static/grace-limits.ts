@@ -1,0 +1,70 @@
+// How much grace a policy, a kubelet or a platform will give.
+import type { Provider, Severity } from '../../model/policy.js';
+import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
+import { isPinnedToAny } from '../../model/placement.js';
+import type { Context } from '../../model/facts.js';
+import type { Workload } from '../../model/workload.js';
+
+export interface GraceLimit {
+  readonly severity: Severity;
+  readonly seconds: number;
+  /** Comes before the number: "cluster-autoscaler gives". */
+  readonly source: string;
+}
+
+/** Above this a grace period counts as long. */
+export const LONG_GRACE_SECONDS = 120;
+
+const SCALE_DOWN_SECONDS = 600;
+const SCALES_DOWN: Readonly<Record<Provider, string>> = {
+  gke: 'a GKE scale-down gives',
+  'gke-autopilot': 'a GKE Autopilot scale-down gives',
+  eks: 'an EKS node group gives 900s and cluster-autoscaler',
+  aks: 'an AKS scale-down gives',
+  openshift: "OpenShift's cluster autoscaler gives",
+};
+
+const SPOT_NOTICE_SECONDS: Readonly<Record<Provider, number>> = {
+  gke: 15,
+  'gke-autopilot': 15,
+  aks: 30,
+  eks: 120,
+  openshift: 120,
+};
+const SHORTEST_NOTICE_FIRST = [...new Set(Object.values(SPOT_NOTICE_SECONDS))].sort((a, b) => a - b);
+const SPOT_LABELS: readonly { label: string; value: string; provider?: Provider }[] = [
+  { label: 'cloud.google.com/gke-spot', value: 'true', provider: 'gke' },
+  { label: 'cloud.google.com/gke-preemptible', value: 'true', provider: 'gke' },
+  { label: 'cloud.google.com/gke-provisioning', value: 'spot', provider: 'gke' },
+  { label: 'kubernetes.azure.com/scalesetpriority', value: 'spot', provider: 'aks' },
+  { label: 'eks.amazonaws.com/capacityType', value: 'SPOT', provider: 'eks' },
+  { label: 'karpenter.sh/capacity-type', value: 'spot' },
+];
+
+/** Where the pod has a choice of spot nodes, the longest notice among them. */
+function spotNotice({ template }: Workload, { policy }: Context): number | undefined {
+  const noticeOf = (label: string, value: string): number => {
+    const spot = SPOT_LABELS.find((each) => each.label === label && each.value === value);
+    return spot ? SPOT_NOTICE_SECONDS[spot.provider ?? policy.provider ?? 'eks'] : Infinity;
+  };
+  return SHORTEST_NOTICE_FIRST.find((seconds) =>
+    isPinnedToAny(template.spec, (label, value) => noticeOf(label, value) <= seconds),
+  );
+}
+
+/** The limit that this grace period is above: one that is known to hold, or else the tightest. */
+export function exceededLimit(grace: number, workload: Workload, context: Context): GraceLimit | undefined {
+  const { policy, kubernetesVersion: version } = context;
+  const most = policy.maxGracePeriodSeconds ?? Infinity;
+  if (Math.min(grace, most) > 120 && version?.major === 1 && version.minor === 3 && (version.patch ?? Infinity) <= 5) {
+    return { severity: 'error', seconds: 120, source: 'a kubelet of 1.3.0 to 1.3.5 fails above' };
+  }
+  if (grace > most) return { severity: 'error', seconds: most, source: 'the policy allows' };
+  if (grace <= DEFAULT_GRACE_SECONDS) return undefined;
+  const notice = spotNotice(workload, context) ?? Infinity;
+  if (grace > notice)
+    return { severity: 'warning', seconds: notice, source: 'the spot nodes that it is pinned to give' };
+  if (grace <= SCALE_DOWN_SECONDS) return undefined;
+  const source = policy.provider ? SCALES_DOWN[policy.provider] : 'cluster-autoscaler by default gives';
+  return { severity: 'warning', seconds: SCALE_DOWN_SECONDS, source };
+}

@@ -1,0 +1,60 @@
+import { isBefore } from '../../model/kubernetes-version.js';
+import type { AnalysedHook } from '../../hooks/pod.js';
+import type { Context } from '../../model/facts.js';
+import { pod, script } from './examples.js';
+import { hookFault, pasteHandler, type Remedy } from '../phrases.js';
+import type { Rule } from '../rule.js';
+
+const WITHOUT_SHELL = [
+  /(?:^|[/:._]|(?<!non?)-)(?:distroless|chisell?ed)(?:$|[/:@._-])/,
+  // As a word of a repository's name, "scratch" has other meanings.
+  /:(?:[^/]*[._-])?scratch(?:[._-][^/]*)?$|^scratch$/,
+  /chainguard\/(?:static|glibc-dynamic)\b/,
+];
+const WITH_SHELL_AFTER_ALL = /:.*(?:debug|-dev\b|shell)|busybox|bash|distroless-iptables/;
+/** The name of a registry says nothing of what is in its images. */
+const REGISTRY = /^[^/]*[.:][^/]*\//;
+/** At any other path the program may come from a volume. */
+const FROM_THE_IMAGE = /^(?:\/(?:usr\/)?bin\/)?(?:sh|bash|ash|dash|sleep|env|timeout)$/;
+/** A volume at one of these paths may bring the program. */
+const BIN_FOLDER = /^\/(?:usr\/)?(?:local\/)?bin(?:\/(?:sh|bash|sleep)?)?$/;
+
+function needsMissingProgram({ handler, container: { spec } }: AnalysedHook): boolean {
+  if (handler.type !== 'exec' || !FROM_THE_IMAGE.test(handler.command[0] ?? '')) return false;
+  if (spec.volumeMounts?.some(({ mountPath }) => mountPath && BIN_FOLDER.test(mountPath))) return false;
+  const name = (spec.image ?? '').slice(0, 512).split('@', 1).join().replace(REGISTRY, '');
+  // A container that is itself started by a shell plainly has one.
+  return (
+    WITHOUT_SHELL.some((pattern) => pattern.test(name)) &&
+    !WITH_SHELL_AFTER_ALL.test(name) &&
+    !FROM_THE_IMAGE.test(spec.command?.[0] ?? '')
+  );
+}
+
+function remedy(hook: AnalysedHook, { kubernetesVersion }: Context): Remedy {
+  const { least, greatest } = hook.behaviour.duration;
+  const onlySleeps = least > 0 && least === greatest && least < Infinity;
+  if (!onlySleeps || isBefore(kubernetesVersion, 30)) return { fix: 'Use httpGet, or a program that the image has.' };
+  const handler = `sleep: {seconds: ${Math.ceil(least)}}`;
+  return { fix: `Use the native handler, ${handler}.`, paste: pasteHandler(hook, handler) };
+}
+
+export const hookNeedsMissingShell: Rule = {
+  id: 'hook-needs-missing-shell',
+  summary: 'The hook runs a shell or sleep in an image whose name says that it has none.',
+  reason:
+    'The hook fails at once, and a failed preStop shows only as an event. It is a warning for images named distroless ' +
+    'or chiseled, or tagged scratch, but not for their debug and dev tags.',
+  fix: 'Use the sleep handler (Kubernetes 1.30 and later), httpGet, or a program that the image has.',
+  severities: ['warning'],
+  check({ pod, context }) {
+    const problem = 'needs a shell or its tools, but the image name says there are none.';
+    return pod.hooks
+      .filter(needsMissingProgram)
+      .map((hook) => hookFault('warning', hook, problem, remedy(hook, context)));
+  },
+  examples: {
+    failing: pod({ image: 'web:1.0-distroless', container: script('preStop', 'sleep 8') }),
+    passing: pod({ image: 'web:1.0-distroless', container: 'lifecycle:\n  preStop:\n    sleep: {seconds: 8}' }),
+  },
+};

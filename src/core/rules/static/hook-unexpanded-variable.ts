@@ -1,0 +1,35 @@
+import { exec, pod, script } from './examples.js';
+import { hookFault, pasteScript } from '../phrases.js';
+import type { Rule } from '../rule.js';
+
+const ADVICE = {
+  'no-shell': [
+    'passes a variable that nothing expands, so it arrives as literal text.',
+    'Run it under sh -c, and write "$NAME".',
+  ],
+  'in-script': ['uses $(NAME) for a variable, which the shell runs as a command.', 'Write "$NAME" instead.'],
+} as const;
+
+const ENV = 'env:\n- {name: SHARD, value: blue}';
+
+export const hookUnexpandedVariable: Rule = {
+  id: 'hook-unexpanded-variable',
+  summary: 'The hook uses a variable that will not be expanded.',
+  reason:
+    'Kubernetes expands $(NAME) in command, args and probes, but not in hooks, and without a shell nothing expands $NAME. ' +
+    'It is an error when, with no shell, an argument or a --flag= value is a variable, or holds one that the container ' +
+    "sets; and when, in a script, $(NAME) names one of the container's env. Code for another interpreter is not examined.",
+  fix: 'Run the hook under sh -c, and write "$NAME".',
+  severities: ['error'],
+  check({ pod }) {
+    return pod.hooks.flatMap((hook) => {
+      if (!hook.behaviour.unexpandedVariable) return [];
+      const [problem, fix] = ADVICE[hook.behaviour.unexpandedVariable];
+      return hookFault('error', hook, problem, { fix, paste: pasteScript(hook, 'PROGRAM "$NAME"') });
+    });
+  },
+  examples: {
+    failing: pod({ container: `${ENV}\n${exec('preStop', '[webctl, release, $(SHARD)]')}` }),
+    passing: pod({ container: `${ENV}\n${script('preStop', 'webctl release "$SHARD"')}` }),
+  },
+};

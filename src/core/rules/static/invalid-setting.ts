@@ -1,0 +1,92 @@
+import { INJECT_LABEL, KEY_PREFIX, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
+import { nearest } from '../../../base/nearest.js';
+import type { FieldPath } from '../../../base/path.js';
+import { quote } from '../../../base/text.js';
+import type { Labels } from '../../model/workload.js';
+import { pod, script } from './examples.js';
+import type { Fault, Rule, Subject } from '../rule.js';
+import { SETTINGS, type Complaint, type Place } from './setting-checks.js';
+
+interface Source {
+  readonly place: Place;
+  readonly values: Labels;
+  readonly path: FieldPath;
+  /** Charts often write one set of keys on the workload and on each of its templates. */
+  readonly alsoIn?: readonly Labels[];
+}
+
+const MOST_REPORTED = 20;
+
+function sourcesOf({ workload: { metadata, template, templatePath, jobTemplate }, context }: Subject): Source[] {
+  const { labels, annotations } = template.metadata;
+  const sources: Source[] = [
+    { place: 'pod label', values: labels, path: [...templatePath, 'metadata', 'labels'] },
+    { place: 'pod annotation', values: annotations, path: [...templatePath, 'metadata', 'annotations'] },
+    { place: 'namespace label', values: context.namespaceLabels ?? {}, path: ['metadata', 'namespace'] },
+  ];
+  if (templatePath.length === 0) return sources;
+  sources.push(
+    { place: 'workload label', values: metadata.labels, path: ['metadata', 'labels'], alsoIn: [labels] },
+    {
+      place: 'workload annotation',
+      values: metadata.annotations,
+      path: ['metadata', 'annotations'],
+      alsoIn: [annotations],
+    },
+  );
+  if (!jobTemplate) return sources;
+  return sources.concat(
+    {
+      place: 'job template label',
+      values: jobTemplate.metadata.labels,
+      path: [...jobTemplate.path, 'metadata', 'labels'],
+      alsoIn: [labels, metadata.labels],
+    },
+    {
+      place: 'job template annotation',
+      values: jobTemplate.metadata.annotations,
+      path: [...jobTemplate.path, 'metadata', 'annotations'],
+      alsoIn: [annotations, metadata.annotations],
+    },
+  );
+}
+
+function complaintOf(key: string, { place, values }: Source, subject: Subject): Complaint | undefined {
+  const setting = SETTINGS.get(key);
+  if (!setting) return ['is not a setting.', `Did you mean ${nearest(key, [...SETTINGS.keys()])}?`];
+  if (setting.places.includes(place)) return setting.check(values[key] ?? '', subject);
+  // The Jobs do get what is on the job template.
+  const where = place.startsWith('job template') ? 'on the CronJob' : 'there';
+  return [`has no effect ${where}.`, `Make it a ${setting.places.join(' or a ')}.`];
+}
+
+function faultsIn(source: Source, subject: Subject): Fault[] {
+  const { place, values, path, alsoIn } = source;
+  return Object.keys(values)
+    .filter((key) => key.startsWith(KEY_PREFIX) && !alsoIn?.some((others) => others[key] === values[key]))
+    .slice(0, MOST_REPORTED)
+    .flatMap((key) => {
+      const [problem, fix] = complaintOf(key, source, subject) ?? [];
+      if (problem === undefined || fix === undefined) return [];
+      const message = `the ${place} ${quote(key)} ${problem}`;
+      return { severity: 'warning', path: place === 'namespace label' ? path : [...path, key], message, fix };
+    });
+}
+
+const annotated = (value: string): string =>
+  pod({
+    metadata: `labels:\n  ${INJECT_LABEL}: enabled\nannotations:\n  ${TIMEOUT_ANNOTATIONS.postStart}: ${value}`,
+    container: script('postStart', 'warm-cache'),
+  });
+
+export const invalidSetting: Rule = {
+  id: 'invalid-setting',
+  summary: `A ${KEY_PREFIX} label or annotation is not understood, or has no effect.`,
+  reason:
+    'A setting that is not understood is left out, and the default applies. It is a warning for an unknown key or value, ' +
+    'a key in the wrong place, a container or rule that does not exist, and a timeout that limits no hook.',
+  fix: 'Correct the setting, move it to the pod template, or remove it.',
+  severities: ['warning'],
+  check: (subject) => sourcesOf(subject).flatMap((source) => faultsIn(source, subject)),
+  examples: { failing: annotated('5 minutes'), passing: annotated('5m') },
+};

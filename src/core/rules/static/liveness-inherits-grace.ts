@@ -1,0 +1,37 @@
+import { formatDuration } from '../../../base/duration.js';
+import { quote } from '../../../base/text.js';
+import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
+import { pod } from './examples.js';
+import { LONG_GRACE_SECONDS } from './grace-limits.js';
+import { GRACE_FIELD } from '../phrases.js';
+import type { Rule } from '../rule.js';
+
+const OWN_GRACE = `${GRACE_FIELD}: ${DEFAULT_GRACE_SECONDS}`;
+const PROBE = 'livenessProbe:\n  httpGet: {path: /alive, port: 8080}';
+
+export const livenessInheritsGrace: Rule = {
+  id: 'liveness-inherits-grace',
+  summary: 'A container that fails its liveness probe would wait out a long grace period before it restarts.',
+  reason:
+    "A liveness restart uses the pod's grace period unless the probe has its own, and a container that is stuck is " +
+    'unlikely to act on SIGTERM. It is noted when grace is above 120s.',
+  fix: `Set ${GRACE_FIELD} on the liveness probe.`,
+  severities: ['note'],
+  check({ workload, timeline: { grace } }) {
+    if (grace <= LONG_GRACE_SECONDS) return [];
+    return workload.containers
+      .filter(({ spec }) => spec.livenessProbe && !spec.livenessProbe.terminationGracePeriodSeconds)
+      .map(({ name, path }) => ({
+        severity: 'note',
+        container: name,
+        path: [...path, 'livenessProbe'],
+        message: `a stuck ${quote(name)} may wait ${formatDuration(grace)} for its liveness restart.`,
+        fix: `Set ${OWN_GRACE} on the liveness probe.`,
+        paste: { at: [...path, 'livenessProbe'], yaml: OWN_GRACE },
+      }));
+  },
+  examples: {
+    failing: pod({ spec: `${GRACE_FIELD}: 600`, container: PROBE }),
+    passing: pod({ spec: `${GRACE_FIELD}: 600`, container: `${PROBE}\n  ${OWN_GRACE}` }),
+  },
+};

@@ -1,0 +1,51 @@
+import { formatDuration } from '../../../base/duration.js';
+import { quote } from '../../../base/text.js';
+import type { AnalysedHook } from '../../hooks/pod.js';
+import { usesUp, type Stop } from '../../timeline/timeline.js';
+import { pod, script } from './examples.js';
+import { GRACE_FIELD, hookFault, makeRoomFor } from '../phrases.js';
+import type { Fault, Rule, Subject } from '../rule.js';
+
+function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkill }: Stop, subject: Subject): Fault {
+  const grace = formatDuration(subject.timeline.grace);
+  const left = `leaving ${formatDuration(sigkill.greatest - sigterm.greatest)} after SIGTERM`;
+  if (earliestSignal === Infinity) {
+    return hookFault('error', hook, `never ends, so it uses all ${grace} of grace, ${left}.`, {
+      fix: 'Make the hook return.',
+    });
+  }
+  const container = hook.container.name;
+  const time = formatDuration(earliestSignal);
+  const takes = earliestSignal === preStop?.limit?.seconds ? `reaches its limit of ${time}` : `sleeps ${time}`;
+  return {
+    severity: 'error',
+    container,
+    path: hook.path,
+    message: `${quote(container)} ${takes} in preStop but grace is ${grace}, ${left}.`,
+    ...makeRoomFor('the hook', earliestSignal, subject),
+  };
+}
+
+export const preStopOverGrace: Rule = {
+  id: 'prestop-over-grace',
+  summary: 'preStop uses up the grace period, so the app is killed almost as soon as it is signalled.',
+  reason:
+    'preStop runs inside the grace period, and SIGTERM comes only after it. It is an error when the least time that the ' +
+    'hook takes, before it ends or itself signals the app, is the whole grace period or more. ' +
+    'A sleep after a signal, or after a command that by its words stops the app, is a wait and does not count.',
+  fix: `Raise ${GRACE_FIELD} above the hook's time plus the app's own, or shorten the hook.`,
+  severities: ['error'],
+  check(subject) {
+    const { pod, timeline } = subject;
+    return timeline.stops
+      .filter((stop) => usesUp(stop, timeline.grace))
+      .flatMap((stop) => {
+        const hook = pod.containers.find(({ name }) => name === stop.container)?.preStop;
+        return hook ? describe(hook, stop, subject) : [];
+      });
+  },
+  examples: {
+    failing: pod({ container: script('preStop', 'sleep 75') }),
+    passing: pod({ spec: `${GRACE_FIELD}: 85`, container: script('preStop', 'sleep 75') }),
+  },
+};

@@ -1,0 +1,108 @@
+// For each gracekeeper.dev/ key: where it belongs, and what can be wrong with its value.
+import { formatDuration } from '../../../base/duration.js';
+import * as keys from '../../model/keys.js';
+import { nearest } from '../../../base/nearest.js';
+import { HOOK_OUTPUTS, MODES } from '../../model/policy.js';
+import { HOOK_NAMES, parseTimeoutActions, parseTimeouts, settingFor, splitList } from '../../model/settings.js';
+import type { HookName, PerContainer } from '../../model/settings.js';
+import { quote } from '../../../base/text.js';
+import { INJECT_VALUES, wantsInjection } from '../../mutations/eligibility.js';
+import { entryFor, SKIP_REASONS } from '../../mutations/plan.js';
+import { longestGraceOf } from '../../timeline/grace.js';
+import type { Subject } from '../rule.js';
+
+export type Place = `${'namespace' | 'workload' | 'job template' | 'pod'} ${'label' | 'annotation'}`;
+/** The problem follows the key's name. */
+export type Complaint = readonly [problem: string, fix: string];
+type Check = (value: string, subject: Subject) => Complaint | undefined;
+
+export interface Setting {
+  readonly places: readonly Place[];
+  readonly check: Check;
+}
+
+function oneOf(values: readonly string[]): Check {
+  return (value) =>
+    values.includes(value) ? undefined : [`cannot be ${quote(value)}.`, `Use one of ${values.join(', ')}.`];
+}
+
+const ignoredRules: Check = (value, { ruleIds, context }) => {
+  if (!context.policy.exemptions.allowIgnoreAnnotation)
+    return ['has no effect: the policy does not allow it.', 'Remove it.'];
+  const unknown = splitList(value).find((id) => !ruleIds.includes(id));
+  return unknown === undefined
+    ? undefined
+    : [`names no rule: ${quote(unknown)}.`, `Did you mean ${nearest(unknown, ruleIds)}?`];
+};
+
+/** Offline, a namespace may still ask for injection. In a cluster it is known whether anything does. */
+const withoutInjection: Check = (_, { workload, context, pod }) => {
+  const known =
+    context.namespaceLabels !== undefined || workload.template.metadata.labels[keys.INJECT_LABEL] === 'disabled';
+  if (!known || wantsInjection(workload, context) || pod.hooks.some(({ wrapping }) => wrapping)) return undefined;
+  return ['has no effect: the pod is not injected.', `Label the pod ${keys.INJECT_LABEL}: enabled.`];
+};
+
+function reachesNoHook<Value>(setting: PerContainer<Value>, name: HookName, subject: Subject): Complaint | undefined {
+  const hooks = subject.pod.hooks.filter((hook) => hook.name === name);
+  const hooked = new Set(hooks.map(({ container }) => container.name));
+  const stranger = [...setting.containers.keys()].find((container) => !hooked.has(container));
+  if (stranger !== undefined)
+    return [`names ${quote(stranger)}, which is no container with a ${name} hook.`, 'Correct the name.'];
+  if (hooks.length === 0) return [`has no effect: no container has a ${name} hook.`, 'Remove it.'];
+
+  if (hooks.some(({ wrapping, container }) => wrapping && settingFor(setting, container.name) === 'none')) {
+    return ['has no effect: the hook is already wrapped.', 'Start again from the manifest as it was before injection.'];
+  }
+
+  const limited = hooks.filter(({ container }) => (settingFor(setting, container.name) ?? 'none') !== 'none');
+  const skips = limited.map((hook) => entryFor(subject.plan.skips, hook));
+  if (!skips[0] || skips.includes(undefined)) return undefined;
+  return [`has no effect: ${SKIP_REASONS[skips[0].reason]}.`, 'Remove it.'];
+}
+
+function perContainer<Value>(name: HookName, parse: (text: string) => PerContainer<Value>, advice: string): Check {
+  return (value, subject) => {
+    const setting = parse(value);
+    const [rejected] = setting.rejected;
+    if (rejected !== undefined) return [`cannot be ${quote(rejected)}.`, advice];
+    return (value === 'none' ? undefined : withoutInjection(value, subject)) ?? reachesNoHook(setting, name, subject);
+  };
+}
+
+const beyondGrace: Check = (value, { workload, pod }) => {
+  const timeouts = parseTimeouts(value);
+  for (const { name, container } of pod.hooks) {
+    const seconds = settingFor(timeouts, container.name);
+    const grace = longestGraceOf(workload, container);
+    if (name !== 'preStop' || typeof seconds !== 'number' || seconds < grace) continue;
+    return [
+      `has no effect: it is ${formatDuration(seconds)}, and grace ends at ${formatDuration(grace)}.`,
+      'Lower it, or raise grace.',
+    ];
+  }
+  return undefined;
+};
+
+function onPod(...checks: Check[]): Setting {
+  return {
+    places: ['pod annotation'],
+    check: (value, subject) =>
+      checks.reduce<Complaint | undefined>((found, check) => found ?? check(value, subject), undefined),
+  };
+}
+
+const timeouts = (name: HookName): Check => perContainer(name, parseTimeouts, 'Write 90s, 5m, none, or 90s,web=5m.');
+
+export const SETTINGS: ReadonlyMap<string, Setting> = new Map([
+  [keys.MODE_LABEL, { places: ['namespace label'], check: oneOf(MODES) }],
+  [keys.INJECT_LABEL, { places: ['pod label', 'namespace label'], check: oneOf(INJECT_VALUES) }],
+  [keys.IGNORE_ANNOTATION, { places: ['workload annotation', 'pod annotation'], check: ignoredRules }],
+  [keys.HOOK_OUTPUT_ANNOTATION, onPod(oneOf(HOOK_OUTPUTS), withoutInjection)],
+  [keys.TIMEOUT_ANNOTATIONS.postStart, onPod(timeouts('postStart'))],
+  [keys.TIMEOUT_ANNOTATIONS.preStop, onPod(timeouts('preStop'), beyondGrace)],
+  ...HOOK_NAMES.map((name): [string, Setting] => [
+    keys.ON_TIMEOUT_ANNOTATIONS[name],
+    onPod(perContainer(name, parseTimeoutActions, 'Write kill, detach, or kill,web=detach.')),
+  ]),
+]);

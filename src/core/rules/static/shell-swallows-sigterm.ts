@@ -1,0 +1,52 @@
+import { formatDuration } from '../../../base/duration.js';
+import { quote } from '../../../base/text.js';
+import type { SigtermResponse } from '../../hooks/main-process.js';
+import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
+import type { Container, Workload } from '../../model/workload.js';
+import { pod } from './examples.js';
+import type { Rule } from '../rule.js';
+
+const SWALLOWING: ReadonlySet<SigtermResponse> = new Set(['swallows', 'may-swallow']);
+const RELEASE_HOOKS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];
+const CALLS_A_CLIENT = /(?:^|[\s;&|(`/])(?:kubectl|oc|helm|curl|wget|openssl)\s/;
+
+/** A release's test or set-up step, or a one-off script of API calls, has no app in it to stop. */
+function isErrand({ metadata, template }: Workload, { spec }: Container): boolean {
+  if ((template.spec.restartPolicy ?? 'Always') === 'Always') return false;
+  if (RELEASE_HOOKS.some((key) => metadata.annotations[key] !== undefined)) return true;
+  return [...(spec.command ?? []), ...(spec.args ?? [])].some((item) => CALLS_A_CLIENT.test(item));
+}
+
+export const shellSwallowsSigterm: Rule = {
+  id: 'shell-swallows-sigterm',
+  summary: 'A shell stays PID 1 and does not pass SIGTERM on, so the app is killed without notice.',
+  reason:
+    'SIGTERM goes to PID 1 alone, and a shell with no trap ignores it there. It is a warning when command is a shell ' +
+    'script that runs a program with no trap and no exec. It is silent where the shell execs its last command by itself ' +
+    "(bash, which is sh on Red Hat's images, and busybox's on a one-line script), where preStop signals the app, " +
+    'with a shared process namespace, with a grace period too short to use, and in a pod that runs once as a Helm or ' +
+    'Argo CD hook, or to call a client such as kubectl or curl.',
+  fix: 'Put exec before the last command.',
+  severities: ['warning'],
+  check({ pod, workload, timeline: { grace } }) {
+    if (grace <= LEAST_SECONDS_AFTER_SIGTERM) return [];
+    return pod.containers
+      .filter(({ onSigterm, preStop }) => SWALLOWING.has(onSigterm) && !preStop?.behaviour.signalsApp)
+      .filter((container) => !isErrand(workload, container))
+      .map(({ name, path, onSigterm }) => ({
+        severity: 'warning',
+        container: name,
+        path: [...path, 'command'],
+        message:
+          onSigterm === 'swallows'
+            ? `a shell stays PID 1 in ${quote(name)}, so the app never gets SIGTERM and is killed after ${formatDuration(grace)}.`
+            : `if sh is dash in ${quote(name)}, it stays PID 1: the app never gets SIGTERM and is killed after ${formatDuration(grace)}.`,
+        fix: 'Put exec before the last command, or trap TERM and pass it on.',
+        paste: { at: path, yaml: `command: [sh, -c, 'PREPARE; exec PROGRAM']` },
+      }));
+  },
+  examples: {
+    failing: pod({ container: `command: [sh, -c, 'render-config; webd']` }),
+    passing: pod({ container: `command: [sh, -c, 'render-config; exec webd']` }),
+  },
+};

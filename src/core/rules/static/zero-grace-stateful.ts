@@ -1,0 +1,59 @@
+import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
+import type { Volume } from '../../model/schema.js';
+import { manifest } from './examples.js';
+import { GRACE_FIELD, graceFault } from '../phrases.js';
+import type { Rule } from '../rule.js';
+
+const STORAGE = [
+  'persistentVolumeClaim',
+  'nfs',
+  'iscsi',
+  'awsElasticBlockStore',
+  'gcePersistentDisk',
+  'azureDisk',
+  'azureFile',
+  'cephfs',
+  'cinder',
+  'fc',
+  'glusterfs',
+  'portworxVolume',
+  'rbd',
+  'vsphereVolume',
+] as const;
+
+function isWritableStorage(volume: Volume): boolean {
+  return STORAGE.some((source) => volume[source] && !volume[source].readOnly);
+}
+
+const store = (grace: number): string =>
+  manifest(`
+    apiVersion: apps/v1
+    kind: StatefulSet
+    metadata:
+      name: store
+    spec:
+      selector: {matchLabels: {app: store}}
+      template:
+        metadata: {labels: {app: store}}
+        spec:
+          ${GRACE_FIELD}: ${grace}
+          containers: [{name: store, image: 'store:1.0'}]
+          volumes: [{name: data, persistentVolumeClaim: {claimName: store}}]`);
+
+export const zeroGraceStateful: Rule = {
+  id: 'zero-grace-stateful',
+  summary: 'A StatefulSet with storage has no grace period, so two pods can use one volume.',
+  reason:
+    'With a grace of 0 every delete is a force delete: the pod object goes at once, and its replacement can start while ' +
+    'the old process still writes. It is an error in a StatefulSet that has a claim template, or a writable claim or network disk.',
+  fix: `Set ${GRACE_FIELD} to the time that the app needs to stop.`,
+  severities: ['error'],
+  check({ workload, timeline }) {
+    if (timeline.grace > 0 || workload.kind !== 'StatefulSet') return [];
+    if (!workload.hasClaimTemplates && !workload.template.spec.volumes?.some(isWritableStorage)) return [];
+    const message = 'grace is 0s, so a new pod can start while the old one still writes to the same storage.';
+    const fix = `Set ${GRACE_FIELD} to ${DEFAULT_GRACE_SECONDS}, or to what the app needs.`;
+    return [graceFault('error', workload, message, { fix, seconds: DEFAULT_GRACE_SECONDS })];
+  },
+  examples: { failing: store(0), passing: store(DEFAULT_GRACE_SECONDS) },
+};

@@ -1,0 +1,25 @@
+import type { Server } from 'node:net';
+import { GracekeeperError, messageOf } from '../base/errors.js';
+
+export interface Address {
+  /** Every interface, IPv6 too where there is any, when left out. */
+  host?: string;
+  /** 0 picks a free one. */
+  port: number;
+}
+
+/** Resolves to the port that was bound. `flag` is the option that the user would change if that fails. */
+export async function listen(server: Server, address: Address, flag: string): Promise<number> {
+  try {
+    await new Promise<void>((resolve, reject) => {
+      server.once('error', reject).listen(address, () => {
+        server.off('error', reject);
+        resolve();
+      });
+    });
+  } catch (cause) {
+    throw new GracekeeperError('cannot-listen', `cannot use ${flag} ${address.port}: ${messageOf(cause)}`, { cause });
+  }
+  const bound = server.address();
+  return typeof bound === 'object' && bound !== null ? bound.port : address.port;
+}

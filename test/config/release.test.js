@@ -1,7 +1,0 @@
-import { readFileSync } from 'node:fs';
-import t from 'tap';
-import { VERSION } from '#lib/config/release.js';
-
-t.test('the code and the package have one version', async (t) => {
-  t.equal(VERSION, JSON.parse(readFileSync('package.json', 'utf8')).version);
-});

@@ -1,0 +1,80 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import t from 'tap';
+import { formatDuration, parseDuration } from '#lib/base/duration.js';
+import { defaultPolicy, explain, GracekeeperError, oneLine, parsePolicy, rules } from '#lib/index.js';
+import { analyseCommand } from '#lib/core/hooks/command.js';
+import { duration, script, workload } from '../support/arbitrary-pods.js';
+import { property } from '../support/property.js';
+import { contextOf, findingsOf, read } from '../support/workloads.js';
+
+const isSpan = ({ least, greatest }) => least >= 0 && least <= greatest;
+
+property(
+  t,
+  'any text is a script with sane bounds',
+  fc.property(fc.constantFrom('sh', 'bash'), script, (shell, text) => {
+    const { behaviour } = analyseCommand([shell, '-c', text], () => new Map([['x', '3']]));
+    assert.ok(isSpan(behaviour.duration) && isSpan(behaviour.untilOutputCloses));
+    assert.ok(Number.isFinite(behaviour.declaredSeconds) && behaviour.leastBeforeSignal >= 0);
+  }),
+  { numRuns: 5000 },
+);
+
+property(
+  t,
+  'every finding is one line of at most 256 characters, with a severity that its rule declares',
+  fc.property(workload, (object) => {
+    for (const finding of findingsOf(object, { namespaceLabels: {} })) {
+      assert.match(oneLine(finding), /^[a-z-]+: \P{Cc}+$/u);
+      assert.ok(oneLine(finding).length <= 256 && oneLine(finding).isWellFormed() && finding.fix !== '');
+      assert.ok(rules.find(({ id }) => id === finding.rule).severities.includes(finding.severity));
+    }
+  }),
+);
+
+property(
+  t,
+  'no container is killed before it is signalled, nor signalled after grace',
+  fc.property(workload, (object) => {
+    const { plain, injected = plain } = explain(read(object), contextOf());
+    for (const { sigterm, sigkill, exits } of [...plain.stops, ...injected.stops]) {
+      assert.ok([sigterm, sigkill, exits].every(isSpan));
+      assert.ok(sigterm.least <= sigkill.least && sigterm.greatest <= Math.max(plain.grace, 1));
+    }
+  }),
+);
+
+property(
+  t,
+  'a duration that is read can be written and read again',
+  fc.property(duration, (text) => {
+    const seconds = parseDuration(text);
+    if (seconds !== undefined) assert.ok(Math.abs(parseDuration(formatDuration(seconds)) - seconds) < 0.001);
+  }),
+  { numRuns: 2000 },
+);
+
+const key = fc.constantFrom(
+  ...[defaultPolicy, defaultPolicy.exemptions, defaultPolicy.injection].flatMap(Object.keys),
+  '__proto__',
+  'constructor',
+  'polluted',
+);
+const policyFile = fc.anything({ key, values: [fc.constantFrom('warn', 'error', '5m', 1, true, null), fc.string()] });
+
+property(
+  t,
+  'a policy file is read or refused with a reason, and pollutes nothing',
+  fc.property(policyFile, (value) => {
+    try {
+      const policy = parsePolicy(JSON.parse(JSON.stringify(value)));
+      assert.deepEqual(parsePolicy(policy), policy);
+    } catch (error) {
+      if (!(error instanceof GracekeeperError)) throw error;
+      assert.match(error.message, /^\P{Cc}+$/u);
+    }
+    assert.deepEqual(Object.keys(Object.prototype), []);
+  }),
+  { numRuns: 500 },
+);

@@ -1,0 +1,236 @@
+import t from 'tap';
+import { inject, parseKubernetesVersion, restore } from '#lib/index.js';
+import { applyPatch, contextOf, exec, injected, pod, read } from '../../support/workloads.js';
+
+const WRAPPER = '/.gracekeeper/gracekeeper-hook';
+const postStart = exec('warm', '--all');
+const sidecarOf = (object, context) =>
+  injected(object, context).spec.initContainers?.find(({ name }) => name === 'gracekeeper');
+
+// Running pods carry all of this, so a change here needs a way to go on reading the old form.
+t.test('the injected pod', async (t) => {
+  t.strictSame(injected(pod({ postStart })).spec, {
+    containers: [
+      {
+        name: 'web',
+        image: 'web:1',
+        lifecycle: {
+          postStart: exec(
+            ...`${WRAPPER} run --hook postStart --timeout 300s --on-timeout kill --container web -- warm --all`.split(
+              ' ',
+            ),
+          ),
+        },
+        volumeMounts: [{ name: 'gracekeeper', mountPath: '/.gracekeeper', readOnly: true }],
+      },
+    ],
+    volumes: [{ name: 'gracekeeper', emptyDir: { medium: 'Memory', sizeLimit: '16Mi' } }],
+    initContainers: [
+      {
+        name: 'gracekeeper',
+        image: contextOf().policy.injection.image,
+        imagePullPolicy: 'IfNotPresent',
+        command: ['/gracekeeper-hook', 'sidecar'],
+        restartPolicy: 'Always',
+        lifecycle: { postStart: exec('/gracekeeper-hook', 'install') },
+        resources: {},
+        securityContext: {
+          allowPrivilegeEscalation: false,
+          capabilities: { drop: ['ALL'] },
+          readOnlyRootFilesystem: true,
+          runAsNonRoot: true,
+          seccompProfile: { type: 'RuntimeDefault' },
+        },
+        volumeMounts: [
+          { name: 'gracekeeper', mountPath: '/.gracekeeper' },
+          { name: 'gracekeeper', mountPath: '/var/run/secrets/kubernetes.io/serviceaccount', readOnly: true },
+        ],
+      },
+    ],
+  });
+});
+
+t.test('an httpGet becomes a command that carries it whole, with its port resolved', async (t) => {
+  const httpGet = { port: 'http', path: '/warm?all', httpHeaders: [{ name: 'Host', value: 'a' }] };
+  const object = injected(
+    pod({ postStart: { httpGet }, container: { ports: [{ name: 'http', containerPort: 8080 }] } }),
+  );
+  const handler = object.spec.containers[0].lifecycle.postStart;
+  t.strictSame(Object.keys(handler), ['exec']);
+  t.strictSame(handler.exec.command.slice(-5, -1), [WRAPPER, 'http-get', '--port', '8080']);
+  t.strictSame(JSON.parse(handler.exec.command.at(-1)), httpGet);
+});
+
+t.test('an init container makes the copy when asked to, and where there are no native sidecars', async (t) => {
+  for (const context of [
+    { policy: { injection: { delivery: 'init' } } },
+    { kubernetesVersion: parseKubernetesVersion('1.28') },
+  ]) {
+    const { command, restartPolicy, lifecycle } = sidecarOf(pod({ postStart }), context);
+    t.strictSame([command, restartPolicy, lifecycle], [['/gracekeeper-hook', 'install'], undefined, undefined]);
+  }
+});
+
+t.test("the sidecar is first, but behind Velero's restore-wait", async (t) => {
+  const order = (...names) =>
+    injected(pod({ postStart, spec: { initContainers: names.map((name) => ({ name })) } })).spec.initContainers.map(
+      ({ name }) => name,
+    );
+  t.strictSame(order('migrate'), ['gracekeeper', 'migrate']);
+  t.strictSame(order('restore-wait', 'migrate'), ['restore-wait', 'gracekeeper', 'migrate']);
+});
+
+t.test("the sidecar's security context suits the pod", async (t) => {
+  t.equal(sidecarOf(pod({ postStart, spec: { securityContext: { runAsUser: 0 } } })).securityContext.runAsUser, 65532);
+  t.notOk(sidecarOf(pod({ postStart }), { policy: { provider: 'openshift' } }).securityContext.seccompProfile);
+});
+
+const PULL = { policy: { injection: { imagePullSecrets: ['ours', 'shared'] } } };
+
+t.test("the policy's pull secrets are added once", async (t) => {
+  const { spec } = injected(pod({ postStart, spec: { imagePullSecrets: [{ name: 'shared' }] } }), PULL);
+  t.strictSame(spec.imagePullSecrets, [{ name: 'shared' }, { name: 'ours' }]);
+});
+
+t.test('the sidecar sets what all the other containers set', async (t) => {
+  const sized = (resources, spec, others) => pod({ postStart, container: { resources }, spec, others });
+  const ranges = (...limits) => ({ limitRanges: [{ spec: { limits } }] });
+  const burstable = { requests: { cpu: '1', memory: '1Gi' }, limits: { cpu: '2', memory: '1Gi' } };
+  const small = { cpu: '100m', memory: '32Mi' };
+  const guaranteed = (cpu) => ({ requests: { ...small, cpu }, limits: { ...small, cpu } });
+  const defaults = { type: 'Container', default: burstable.limits, defaultRequest: burstable.requests };
+  const rows = [
+    [
+      'Guaranteed',
+      sized({ limits: { cpu: 0.5, memory: '1G' }, requests: { cpu: '500m', memory: '1e9' } }),
+      guaranteed('25m'),
+    ],
+    ...Object.entries({ '100m': '25m', 1: '50m', 8: '100m' }).map(([cpu, own]) => [
+      `Guaranteed with ${cpu}, whose utilization the sidecar must not water down`,
+      sized({ limits: { cpu, memory: '1Gi' } }),
+      guaranteed(own),
+    ]),
+    ['Burstable', sized(burstable), { requests: { cpu: '10m', memory: '16Mi' }, limits: small }],
+    ['a CPU limit alone', sized({ limits: { cpu: '1' } }), { requests: { cpu: '10m' }, limits: { cpu: '100m' } }],
+    [
+      'not set on all',
+      sized(burstable, {}, [{ name: 'b', resources: { requests: { cpu: '1' } } }]),
+      { requests: { cpu: '10m' } },
+    ],
+    [
+      'requests that only an ordinary init container lacks, as an autoscaler needs',
+      sized(burstable, { initContainers: [{ name: 'migrate' }] }),
+      { requests: { cpu: '10m', memory: '16Mi' } },
+    ],
+    [
+      'nothing that a native sidecar lacks',
+      sized(burstable, { initContainers: [{ name: 'a', restartPolicy: 'Always' }] }),
+      {},
+    ],
+    ['BestEffort with zeros', sized({ requests: { cpu: '0' } }), { requests: { cpu: '0' } }],
+    ['pod-level resources', sized(burstable, { resources: burstable }), {}],
+    [
+      'minimums',
+      sized(burstable),
+      { requests: { cpu: '250m', memory: '100000000' }, limits: { cpu: '250m', memory: '100000000' } },
+      ranges({ type: 'Container', min: { cpu: '0.25', memory: '100M' } }),
+    ],
+    [
+      'a ratio',
+      sized(burstable),
+      { requests: { cpu: '50m', memory: '32Mi' }, limits: small },
+      ranges({ type: 'Container', maxLimitRequestRatio: { cpu: '2', memory: '1' } }),
+    ],
+    [
+      'a ratio in a small pod',
+      sized({ requests: { cpu: '400m' }, limits: { cpu: '800m' } }),
+      { requests: { cpu: '20m' }, limits: { cpu: '40m' } },
+      ranges({ type: 'Container', maxLimitRequestRatio: { cpu: '2' } }),
+    ],
+    [
+      'a low CPU maximum',
+      sized({ limits: { cpu: '50m' } }),
+      { requests: { cpu: '10m' }, limits: { cpu: '50m' } },
+      ranges({ type: 'Container', max: { cpu: '50m' } }),
+    ],
+    ['a pod at its maximum', sized(burstable), undefined, ranges({ type: 'Pod', max: { cpu: '2' } })],
+    [
+      'a pod below it',
+      sized(burstable),
+      { requests: { cpu: '10m', memory: '16Mi' }, limits: small },
+      ranges({ type: 'Pod', max: { cpu: '3' } }),
+    ],
+    [
+      'defaults that pod-level resources have no room for',
+      sized(burstable, { resources: burstable }),
+      undefined,
+      ranges(defaults),
+    ],
+  ];
+  for (const [name, object, expected, context] of rows) {
+    t.strictSame(sidecarOf(object, context)?.resources, expected, name);
+    if (!expected) t.strictSame(inject(read(object), contextOf(context)).plan.skips, [{ reason: 'no-room' }]);
+  }
+});
+
+t.test('each missing part is put back', async (t) => {
+  const whole = injected(pod({ postStart }));
+  const losses = {
+    hook: ({ containers: [web] }) => (web.lifecycle = { postStart }),
+    mount: ({ containers: [web] }) => delete web.volumeMounts,
+    volume: (spec) => (spec.volumes = null),
+    sidecar: (spec) => (spec.initContainers = []),
+  };
+  for (const [part, lose] of Object.entries(losses)) {
+    const damaged = structuredClone(whole);
+    lose(damaged.spec);
+    t.strictSame(injected(damaged), whole, part);
+  }
+});
+
+t.test('the sidecar follows when a later webhook gives the other containers resources', async (t) => {
+  const requests = { cpu: '1', memory: '1Gi' };
+  const afterwards = (before, after, own) => {
+    const object = injected(pod({ postStart, container: { resources: before } }));
+    object.spec.containers[0].resources = after;
+    if (own !== undefined) object.spec.initContainers[0].resources = own;
+    return sidecarOf(object).resources;
+  };
+  const small = { cpu: '10m', memory: '16Mi' };
+  const equal = { cpu: '50m', memory: '32Mi' };
+  t.strictSame(afterwards({}, { requests }), { requests: small });
+  t.strictSame(afterwards({}, { requests }, null), { requests: small });
+  t.strictSame(afterwards({ limits: { cpu: '1' } }, { limits: requests }), { requests: equal, limits: equal });
+  const storage = { 'ephemeral-storage': '1Gi' };
+  t.strictSame(afterwards({}, { requests }, { requests: storage }), { requests: { ...storage, ...small } });
+  t.strictSame(afterwards({}, { requests }, { limits: requests }), { limits: requests }, 'unless it got some too');
+});
+
+t.test('an update of a Pod', async (t) => {
+  const annotations = { 'gracekeeper.dev/prestop-timeout': '9s' };
+  const original = pod({
+    postStart,
+    preStop: { httpGet: { port: 80 } },
+    annotations,
+    spec: { initContainers: [{ name: 'a' }] },
+  });
+  const old = injected(original, PULL);
+  const restored = (object) => applyPatch(object, restore(object, old, ['ours', 'shared']));
+
+  t.strictSame(restore(old, old), [], 'is left alone when nothing was lost');
+  t.strictSame(restore(original, original), [], 'is not injected');
+  t.strictSame(restored(original), old, 'gets back all that a replace took away');
+
+  const merged = structuredClone(old);
+  const { lifecycle } = merged.spec.containers[0];
+  lifecycle.postStart = postStart;
+  lifecycle.preStop.httpGet = { port: 80, path: '/', scheme: 'HTTP' };
+  t.strictSame(restored(merged), old, 'gets back the hooks that an apply merged over');
+
+  lifecycle.postStart = exec('other');
+  t.strictSame(
+    restored(merged).spec.containers[0].lifecycle.postStart,
+    exec('other'),
+    'keeps a real change, for the API server to refuse',
+  );
+});

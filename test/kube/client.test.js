@@ -1,0 +1,87 @@
+// How the client meets answers that a healthy API server does not give. test/apiserver covers the real one.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import t from 'tap';
+import * as z from 'zod';
+import { connect } from '#lib/kube/client.js';
+
+async function clientOf(t, handler) {
+  const server = createServer(handler).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const config = {
+    'current-context': 'a',
+    clusters: [{ name: 'a', cluster: { server: `http://127.0.0.1:${server.address().port}/prefix` } }],
+    contexts: [{ name: 'a', context: { cluster: 'a' } }],
+  };
+  t.teardown(() => server.close().closeAllConnections());
+  return connect({ kubeconfig: join(t.testdir({ config: JSON.stringify(config) }), 'config') });
+}
+
+const anything = z.unknown();
+
+async function collect(iterable) {
+  const all = [];
+  for await (const item of iterable) all.push(item);
+  return all;
+}
+
+t.test('a 429 is retried ten times, and then reported', async (t) => {
+  let requests = 0;
+  const client = await clientOf(t, (_, response) => {
+    requests++;
+    response.writeHead(429, { 'retry-after': '0' }).end('{"message":"slow\\ndown"}');
+  });
+  await t.rejects(client.get('/x', anything), { status: 429, message: 'slow down' });
+  t.equal(requests, 11);
+});
+
+t.test('giving up ends the wait for a retry, with the reason given', async (t) => {
+  const controller = new AbortController();
+  const client = await clientOf(t, (_, response) => {
+    response
+      .writeHead(429, { 'retry-after': '30' })
+      .end(() => setTimeout(() => controller.abort(new Error('bye')), 50));
+  });
+  await t.rejects(client.get('/x', anything, { signal: controller.signal }), { message: 'bye' });
+});
+
+t.test('a compressed answer is read, from below the path of the server address', async (t) => {
+  const client = await clientOf(t, (request, response) => {
+    response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(JSON.stringify(request.url)));
+  });
+  t.equal(await client.get('/x', z.string(), { query: { a: 'b c', none: undefined } }), '/prefix/x?a=b+c');
+});
+
+t.test('lines are whole, however the stream is cut', async (t) => {
+  const bytes = Buffer.from('"één"\n"two"\n');
+  const client = await clientOf(t, async (_, response) => {
+    for (const byte of bytes) await new Promise((resolve) => response.write(Buffer.of(byte), resolve));
+    response.end();
+  });
+  t.same(await collect(client.lines('/x', z.string())), ['één', 'two']);
+});
+
+t.test('an answer that is cut off, silent or not from Kubernetes is an error that says so', async (t) => {
+  const client = await clientOf(t, (request, response) => {
+    if (request.url.endsWith('/cut')) response.write('{"items":', () => response.destroy());
+    if (request.url.endsWith('/stalled')) response.write('{');
+    if (request.url.endsWith('/login')) response.end('<html>');
+    if (request.url.endsWith('/gateway')) response.writeHead(502).end('<html>');
+  });
+  await t.rejects(client.get('/cut', anything), { code: 'cluster-unreachable' });
+  await t.rejects(collect(client.lines('/cut', anything)), { code: 'cluster-unreachable' });
+  await t.rejects(client.get('/silent', anything, { idleSeconds: 0.1 }), /cannot reach .*timed out/);
+  await t.rejects(client.get('/stalled', anything, { idleSeconds: 0.1 }), /cannot reach .*timed out/);
+  await t.rejects(client.get('/login', z.object({})), /no Kubernetes answer: it is not JSON/);
+  await t.rejects(client.get('/gateway', anything), { status: 502, message: /answered HTTP 502/ });
+});
+
+t.test('a list whose token expires with no way to resume fails, rather than pass as whole', async (t) => {
+  const client = await clientOf(t, (request, response) => {
+    if (request.url.includes('continue')) response.writeHead(410).end('{"message":"too old"}');
+    else response.end('{"metadata":{"continue":"next"},"items":[{}]}');
+  });
+  await t.rejects(collect(client.list('/x', anything)), { status: 410 });
+});

@@ -1,0 +1,232 @@
+import jsonPatch from 'fast-json-patch';
+import t from 'tap';
+import { patchResponse } from '#lib/webhook/mutate.js';
+import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, patchOf, pod, reviewOf, shell } from './reviews.js';
+import { appFor } from './serve.js';
+
+t.setTimeout(300_000);
+const PASSED = { uid: 'the-uid', allowed: true };
+const enforce = { policy: { mode: 'enforce' } };
+
+t.test('an answer is an AdmissionReview with the same uid, whatever the query', async (t) => {
+  const { post } = appFor(t);
+  const answer = await post('/validate?timeout=3s', reviewOf(pod(CLEAN)));
+  t.equal(answer.statusCode, 200);
+  t.match(answer.headers['content-type'], 'application/json');
+  t.strictSame(answer.json(), { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response: PASSED });
+});
+
+t.test('a denial gives the errors, and still carries the warnings', async (t) => {
+  const { ask, logs, metrics } = appFor(t, enforce);
+  const response = await ask('/validate', reviewOf(pod({ ...OVER_GRACE, ...OPAQUE })));
+  t.match(response, { allowed: false, status: { code: 403, message: /^prestop-over-grace: "web" .*75s/ } });
+  t.match(response.warnings, [/^poststart-unbounded: /]);
+  t.notOk('patch' in response || 'patchType' in response);
+  t.match(logs, [{ level: 'info', msg: 'validate', outcome: 'denied', kind: 'Pod', namespace: 'shop', name: 'web' }]);
+  t.match(await metrics(), 'gracekeeper_admission_requests_total{route="validate",outcome="denied"} 1');
+  t.match(await metrics(), 'gracekeeper_admission_findings_total{rule="prestop-over-grace",severity="error"} 1');
+  t.match(await metrics(), 'gracekeeper_admission_duration_seconds_count{route="validate"} 1');
+});
+
+t.test('in audit mode a finding shows only in the audit annotations, the log and the metrics', async (t) => {
+  const { ask, logs } = appFor(t, { policy: { mode: 'audit' } });
+  t.strictSame(await ask('/validate', reviewOf(pod(OVER_GRACE))), {
+    ...PASSED,
+    auditAnnotations: { mode: 'audit', findings: 'error prestop-over-grace web' },
+  });
+  t.match(logs, [{ level: 'info', outcome: 'allowed', findings: [{ rule: 'prestop-over-grace', container: 'web' }] }]);
+});
+
+t.test('many findings fit the 4096 characters, errors first, and the rest are counted', async (t) => {
+  const containers = Array.from({ length: 60 }, (_, index) => ({
+    name: `c${index}`,
+    image: 'web',
+    lifecycle: index === 59 ? OVER_GRACE : OPAQUE,
+  }));
+  const { warnings } = await appFor(t).ask('/validate', reviewOf(pod(undefined, { containers })));
+  t.ok(warnings.join('').length <= 4096);
+  t.match(warnings[0], /^prestop-over-grace: "c59"/);
+  t.match(warnings.at(-1), `gracekeeper: and ${60 - (warnings.length - 1)} more.`);
+});
+
+t.test('what is not ours to judge passes untouched, even in strict mode', async (t) => {
+  const { ask, logs } = appFor(t, { policy: { mode: 'strict' } });
+  const faulty = { ...OVER_GRACE, ...OPAQUE };
+  const bad = pod(faulty);
+  const reviews = {
+    'a delete': reviewOf(null, { operation: 'DELETE', oldObject: bad }),
+    'a connect': reviewOf({ kind: 'PodExecOptions' }, { operation: 'CONNECT', subResource: 'exec' }),
+    'a subresource': reviewOf(bad, { subResource: 'status' }),
+    'a mirror pod': reviewOf(pod(faulty, { metadata: { annotations: { 'kubernetes.io/config.mirror': 'x' } } })),
+    'another kind': reviewOf({ apiVersion: 'v1', kind: 'ConfigMap' }),
+    'no object': reviewOf(undefined),
+  };
+  for (const [name, review] of Object.entries(reviews)) {
+    for (const route of ['/validate', '/mutate']) t.strictSame(await ask(route, review), PASSED, `${name} on ${route}`);
+  }
+  t.strictSame(await ask('/mutate', reviewOf(deployment(faulty))), PASSED, 'a template is never injected');
+  t.same([...new Set(logs.map(({ level, outcome }) => `${level} ${outcome}`))], ['debug ignored']);
+});
+
+t.test("exemptions go by the request's namespace and user", async (t) => {
+  const exemptions = { namespaces: ['legacy'], users: ['velero'] };
+  const { ask } = appFor(t, { policy: { mode: 'enforce', exemptions } });
+  const isAllowed = async (request) => (await ask('/validate', reviewOf(pod(OVER_GRACE), request))).allowed;
+  t.equal(await isAllowed({}), false);
+  t.equal(await isAllowed({ namespace: 'legacy' }), true);
+  t.equal(await isAllowed({ userInfo: { username: 'velero' } }), true);
+});
+
+t.test('a pod that asks for injection but reaches /validate without it is judged as it is', async (t) => {
+  const { ask } = appFor(t, { ...enforce, namespaceLabels: { 'gracekeeper.dev/inject': 'enabled' } });
+  const endless = { postStart: shell('until test -e /ready; do sleep 1; done') };
+  t.equal((await ask('/validate', reviewOf(deployment(endless)))).allowed, true);
+  t.equal((await ask('/validate', reviewOf(pod(endless)))).allowed, false);
+});
+
+t.test('/mutate injects once, and on an update puts back only what was there', async (t) => {
+  const { ask, metrics } = appFor(t);
+  const response = await ask('/mutate', reviewOf(pod(OPAQUE)));
+  t.match(response, { ...PASSED, patchType: 'JSONPatch', auditAnnotations: { injected: 'web postStart 300s kill' } });
+  const injected = jsonPatch.applyPatch(pod(OPAQUE), patchOf(response), true).newDocument;
+  t.equal(injected.spec.initContainers[0].name, 'gracekeeper');
+  t.strictSame(await ask('/mutate', reviewOf(injected)), PASSED, 'a reinvocation changes nothing');
+
+  const reapplied = structuredClone(injected);
+  reapplied.spec.containers[0].lifecycle = OPAQUE;
+  const update = (object, oldObject) => ask('/mutate', reviewOf(object, { operation: 'UPDATE', oldObject }));
+  t.same(
+    jsonPatch.applyPatch(reapplied, patchOf(await update(reapplied, injected)), true, false).newDocument,
+    injected,
+  );
+  t.strictSame(await update(pod(OPAQUE), pod(OPAQUE)), PASSED, 'a pod that was not injected stays so');
+  t.match(await metrics(), /^gracekeeper_injections_total 1$/m);
+  t.match(await metrics(), 'gracekeeper_admission_requests_total{route="mutate",outcome="restored"} 1');
+});
+
+t.test('a skipped pod is counted by its reason', async (t) => {
+  const { ask, metrics, logs } = appFor(t);
+  t.strictSame(await ask('/mutate', reviewOf(pod(OPAQUE, { os: { name: 'windows' } }))), PASSED);
+  t.match(await metrics(), /^gracekeeper_injection_skips_total\{reason="windows[\w-]*"\} 1$/m);
+  t.match(logs, [{ level: 'info', outcome: 'unchanged', skips: [{ reason: /windows/ }] }]);
+});
+
+t.test('a patch that would not apply is never returned', async (t) => {
+  const patches = [
+    [{ op: 'add', path: '/spec/initContainers/0', value: {} }],
+    [{ op: 'add', path: '/spec/volumes/-', value: {} }],
+    [{ op: 'add', path: '/spec/containers/2', value: {} }],
+    [{ op: 'replace', path: '/spec/absent', value: 1 }],
+  ];
+  for (const patch of patches) t.throws(() => patchResponse(pod(OPAQUE, { volumes: null }), patch), patch[0].path);
+});
+
+t.test('an odd object is allowed unchanged, logged and counted', async (t) => {
+  const { ask, logs, metrics } = appFor(t, enforce);
+  const odd = reviewOf(pod({ postStart: { exec: { command: 'hunter2' } } }));
+  t.strictSame(await ask('/mutate', odd), PASSED);
+  const field = 'spec.containers[0].lifecycle.postStart.exec.command';
+  t.match(await ask('/validate', odd), { ...PASSED, warnings: [`gracekeeper: not checked: ${field}`] });
+  t.match(logs[0], { level: 'warn', outcome: 'unreadable', cause: field });
+  t.notMatch(JSON.stringify(logs), 'hunter2');
+  t.match(await metrics(), 'gracekeeper_admission_requests_total{route="mutate",outcome="unreadable"} 1');
+  t.strictSame(await ask('/mutate', reviewOf(pod({ postStart: { exec: {} } }))), PASSED);
+});
+
+t.test('when our own code throws, the object is allowed, and the log has the place but not the message', async (t) => {
+  const { ask, logs, metrics } = appFor(t, { contextFor: () => JSON.parse('hunter2') });
+  for (const route of ['validate', 'mutate']) {
+    t.strictSame(await ask(`/${route}`, reviewOf(pod(OPAQUE))), PASSED);
+    t.match(await metrics(), `gracekeeper_internal_errors_total{route="${route}"} 1`);
+  }
+  t.match(logs[0], { level: 'error', uid: 'the-uid', fault: { type: 'SyntaxError', frames: [/^at /] } });
+  t.notMatch(JSON.stringify(logs), 'hunter2');
+});
+
+t.test('a body that is no review gets an error that says why, and does not quote it', async (t) => {
+  const { post, logs } = appFor(t);
+  const review = reviewOf(pod(CLEAN));
+  const bodies = [
+    ['', 400, 'the body is empty'],
+    ['{"env": hunter2}', 400, 'the body is not JSON'],
+    ['{"env": "hunter2" "x"}', 400, /not JSON \(at character 18\)/],
+    ['"hunter2"', 400, /not an AdmissionReview.*top level/],
+    [{ ...review, kind: 'hunter2' }, 400, /kind: .*"AdmissionReview"/],
+    [{ ...review, apiVersion: 'admission.k8s.io/v1beta1' }, 400, /apiVersion: /],
+    [{ ...review, request: undefined }, 400, /request: /],
+    [reviewOf({}, { uid: '' }), 400, /request\.uid: /],
+    [reviewOf({}, { operation: 'hunter2' }), 400, /request\.operation: .*CREATE/],
+    [reviewOf({}, { userInfo: { groups: Array(500_000).fill(1) } }), 400, /groups: expected a list of strings$/],
+    ['['.repeat(101), 400, 'nested more than 100 deep'],
+    [`[${'0,'.repeat(1_000_000)}0]`, 413, 'more than 1000000 values'],
+    [' '.repeat(8 * 1024 * 1024 + 1), 413, 'larger than 8 MiB'],
+  ];
+  for (const [body, status, error] of bodies) {
+    const answer = await post('/validate', body, { 'content-type': 'application/json' });
+    t.match({ status: answer.statusCode, ...answer.json() }, { status, error }, String(error));
+    t.notMatch(answer.body, 'hunter2');
+  }
+  t.equal((await post('/mutate', '{}', { 'content-type': ';' })).statusCode, 415);
+  t.equal(logs.filter(({ outcome }) => outcome === 'bad_request').length, bodies.length + 1);
+  t.notMatch(JSON.stringify(logs), 'hunter2');
+});
+
+t.test('the limits leave alone what is just within them', async (t) => {
+  const { post } = appFor(t);
+  const brackets = JSON.stringify(reviewOf(pod(CLEAN, { note: `\\"${'[{'.repeat(200)}` })));
+  t.equal((await post('/validate', brackets)).statusCode, 200, 'brackets in a string are not nesting');
+  t.equal((await post('/validate', brackets.padEnd(8 * 1024 * 1024))).statusCode, 200, 'exactly 8 MiB');
+});
+
+t.test('a large review gets the same answer as a small one', async (t) => {
+  const { post } = appFor(t, { namespaceLabels: { 'gracekeeper.dev/mode': 'enforce' } });
+  const body = JSON.stringify(reviewOf(pod({ ...OVER_GRACE, ...OPAQUE })));
+  for (const route of ['/validate', '/mutate']) {
+    const [small, large] = await Promise.all([post(route, body), post(route, body.padEnd(300_000))]);
+    t.match(small.body, route === '/validate' ? '"allowed":false' : 'JSONPatch');
+    t.equal(large.body, small.body);
+  }
+});
+
+t.test('small reviews overtake a 3 MiB pod', async (t) => {
+  const { ask } = appFor(t);
+  let large;
+  const answered = ask('/validate', reviewOf(largePod(3 * 1024 * 1024))).then((response) => (large = response));
+  let overtaken = 0;
+  while (!large) {
+    if ((await ask('/validate', reviewOf(pod(CLEAN)))).allowed) overtaken++;
+    await new Promise((resolve) => setTimeout(resolve, 5));
+  }
+  t.match((await answered).warnings[0], /^poststart-unbounded: /);
+  t.ok(overtaken > 10, `${overtaken} small ones were answered meanwhile`);
+});
+
+t.test('a large review is dropped once its caller has given up, and the next is answered', async (t) => {
+  const { post } = appFor(t);
+  const body = JSON.stringify(reviewOf(pod(CLEAN))).padEnd(300_000);
+  const late = await Promise.all([post('/validate?timeout=1ms', body), post('/validate?timeout=1ms', body)]);
+  for (const answer of late) t.match([answer.statusCode, answer.body], [503, 'within its timeout']);
+  t.equal((await post('/validate?timeout=30s', body)).statusCode, 200);
+});
+
+t.test('large bodies share a bounded room, which is free again afterwards', async (t) => {
+  const { post } = appFor(t);
+  const body = JSON.stringify(reviewOf(pod(CLEAN))).padEnd(7 * 1024 * 1024);
+  const statuses = async (count) => {
+    const answers = await Promise.all(Array.from({ length: count }, () => post('/validate', body)));
+    return answers.map(({ statusCode }) => statusCode).sort();
+  };
+  t.same(await statuses(6), [200, 200, 200, 200, 503, 503]);
+  t.same(await statuses(4), [200, 200, 200, 200]);
+});
+
+t.test('/readyz says what it waits for, /healthz does not wait, and other paths are told the routes', async (t) => {
+  let missing = ['namespaces', 'caBundle'];
+  const { app, post } = appFor(t, { waitingFor: () => missing });
+  t.match(await app.inject('/readyz'), { statusCode: 503, body: 'waiting for: namespaces, caBundle' });
+  t.equal((await app.inject('/healthz')).statusCode, 200);
+  missing = [];
+  t.equal((await app.inject('/readyz')).statusCode, 200);
+  t.match(await app.inject('/metrics'), { statusCode: 404, body: 'POST /validate' });
+  t.match(await post('/', reviewOf(pod(CLEAN))), { statusCode: 404 });
+});
