@@ -1,5 +1,5 @@
 import { evaluate, type Context } from '../core/index.js';
-import { scan, type FoundWorkload } from '../manifests/scan.js';
+import { scan, type FoundWorkload } from '../manifests/read/scan.js';
 import { wouldBeRefused } from '../report/refusal.js';
 import type { WorkloadResult } from '../report/result.js';
 import { failOnOption, manifestCommand, offlineContext, reportFormatOption } from './options.js';

@@ -1,5 +1,5 @@
 import { explain as explainWorkload } from '../core/index.js';
-import { scan } from '../manifests/scan.js';
+import { scan } from '../manifests/read/scan.js';
 import { renderExplanations, renderExplanationsJson } from '../report/explanation.js';
 import { describeNoWorkload } from '../report/words.js';
 import { formatOption, manifestCommand, offlineContext, type OfflineOptions } from './options.js';

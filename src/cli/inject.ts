@@ -1,5 +1,5 @@
 import { inject as injectWorkload, type SkipReason } from '../core/index.js';
-import { rewrite, toJsonList } from '../manifests/rewrite.js';
+import { rewrite, toJsonList } from '../manifests/write/rewrite.js';
 import { describeNoWorkload, describeProblem, describeSkip, titleOf } from '../report/words.js';
 import { formatOption, manifestCommand, offlineContext, type OfflineOptions } from './options.js';
 import { printProblems, subjectOf } from './output.js';

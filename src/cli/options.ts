@@ -11,7 +11,7 @@ import {
   type Provider,
   type Severity,
 } from '../core/index.js';
-import { readPolicyFile } from '../manifests/policy-file.js';
+import { readPolicyFile } from '../manifests/read/policy-file.js';
 
 const REPORT_FORMATS = ['text', 'json', 'sarif', 'html', 'policy-report'] as const;
 

@@ -1,6 +1,6 @@
 import { fstatSync, writeSync } from 'node:fs';
 import { GracekeeperError } from '../base/errors.js';
-import { causeOf, codeOf } from '../manifests/errors.js';
+import { causeOf, codeOf } from '../manifests/read/errors.js';
 import type { Terminal } from '../report/terminal.js';
 
 export const EXIT = { clean: 0, findings: 1, unusable: 2 } as const;

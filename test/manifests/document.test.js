@@ -1,6 +1,6 @@
 import t from 'tap';
-import { readDocuments } from '#lib/manifests/document.js';
-import { MAX_DEPTH } from '#lib/manifests/limits.js';
+import { readDocuments } from '#lib/manifests/read/document.js';
+import { MAX_DEPTH } from '#lib/manifests/read/input-limits.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
 

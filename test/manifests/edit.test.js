@@ -1,6 +1,6 @@
 import t from 'tap';
-import { readDocuments } from '#lib/manifests/document.js';
-import { editDocument } from '#lib/manifests/edit.js';
+import { readDocuments } from '#lib/manifests/read/document.js';
+import { editDocument } from '#lib/manifests/write/editor.js';
 
 const cases = {
   'a key is added after the last, above the comment of what follows': [

@@ -4,9 +4,9 @@ import jsonPatch from 'fast-json-patch';
 import t from 'tap';
 import YAML from 'yaml';
 import { defaultPolicy, evaluate, inject, readWorkload, rules } from '#lib/index.js';
-import { readManifests } from '#lib/manifests/objects.js';
-import { rewriteSource } from '#lib/manifests/rewrite.js';
-import { decode } from '#lib/manifests/text.js';
+import { readManifests } from '#lib/manifests/read/objects.js';
+import { rewriteSource } from '#lib/manifests/write/rewrite.js';
+import { decode } from '#lib/manifests/read/text.js';
 import { property } from '../support/property.js';
 
 const context = { policy: defaultPolicy };

@@ -1,6 +1,6 @@
 import { EVENT_ID, type Event } from 'js-yaml';
 import { LimitError } from './errors.js';
-import { inMebibytes, MAX_ALIAS_BYTES, MAX_DEPTH, type Budget } from './limits.js';
+import { inMebibytes, MAX_ALIAS_BYTES, MAX_DEPTH, type Budget } from './input-limits.js';
 
 interface Extent {
   bytes: number;

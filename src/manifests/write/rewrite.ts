@@ -1,14 +1,15 @@
 import jsonPatch, { type Operation } from 'fast-json-patch';
-import { parseJson } from '../base/json.js';
-import { isRecord, valueAt } from '../base/path.js';
-import { printable } from '../base/text.js';
-import type { Workload } from '../core/index.js';
-import { readDocuments } from './document.js';
-import { editDocument } from './edit.js';
-import { readSources, type Source } from './files.js';
-import { asBlock, isJson, layoutOf } from './layout.js';
-import { flatten, isKubernetesObject, readManifests, type Manifest, type Unreadable } from './objects.js';
-import { EXACT_SCHEMA } from './schema.js';
+import { parseJson } from '../../base/json.js';
+import { isRecord, valueAt } from '../../base/path.js';
+import { printable } from '../../base/text.js';
+import type { Workload } from '../../core/index.js';
+import { readDocuments } from '../read/document.js';
+import { editDocument } from './editor.js';
+import { readSources, type Source } from '../read/files.js';
+import { asBlock, layoutOf } from './layout.js';
+import { flatten, isKubernetesObject, readManifests, type Manifest, type Unreadable } from '../read/objects.js';
+import { EXACT_SCHEMA } from '../read/schema.js';
+import { isJson } from '../read/split.js';
 
 type PatchOf = (workload: Workload) => readonly Operation[];
 

@@ -1,7 +1,7 @@
 import { commentsAmong } from './comments.js';
 import { asBlock, asFlowMembers, layoutOf, type Layout } from './layout.js';
-import { endOfLine, startOfLine } from './lines.js';
-import { childrenOf, type MappingNode, type SequenceNode, type SourceNode } from './tree.js';
+import { endOfLine, startOfLine } from '../read/lines.js';
+import { childrenOf, type MappingNode, type SequenceNode, type SourceNode } from '../read/tree.js';
 
 type Collection = MappingNode | SequenceNode;
 

@@ -1,4 +1,4 @@
-import { childrenOf, type SourceNode } from './tree.js';
+import { childrenOf, type SourceNode } from '../read/tree.js';
 
 function scalarsOf(node: SourceNode): SourceNode[] {
   return node.type === 'scalar' ? [node] : childrenOf(node).flatMap(scalarsOf);

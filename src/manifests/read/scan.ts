@@ -1,5 +1,5 @@
-import type { FieldPath } from '../base/path.js';
-import type { Workload } from '../core/index.js';
+import type { FieldPath } from '../../base/path.js';
+import type { Workload } from '../../core/index.js';
 import { readSources } from './files.js';
 import { isKubernetesObject, readManifests, type Manifest, type Unreadable } from './objects.js';
 

@@ -1,6 +1,6 @@
 import { COLLECTION_STYLE, EVENT_ID, getScalarValue, SCALAR_STYLE } from 'js-yaml';
 import type { Event, MappingEvent, ScalarEvent, SequenceEvent } from 'js-yaml';
-import type { FieldPath } from '../base/path.js';
+import type { FieldPath } from '../../base/path.js';
 import type { Parsed } from './events.js';
 
 interface Extent {

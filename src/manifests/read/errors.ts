@@ -1,4 +1,4 @@
-import { GracekeeperError, messageOf } from '../base/errors.js';
+import { GracekeeperError, messageOf } from '../../base/errors.js';
 
 /** Input that cannot be read. The message gives the cause; whoever catches it knows the file. */
 export class InputError extends GracekeeperError {

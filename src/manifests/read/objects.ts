@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { formatPath, isRecord, valueAt, type FieldPath } from '../base/path.js';
-import { quote } from '../base/text.js';
-import { readWorkload, type Problem, type Workload } from '../core/index.js';
+import { formatPath, isRecord, valueAt, type FieldPath } from '../../base/path.js';
+import { quote } from '../../base/text.js';
+import { readWorkload, type Problem, type Workload } from '../../core/index.js';
 import { readDocuments, type BrokenDocument, type Document } from './document.js';
 import type { Source } from './files.js';
 

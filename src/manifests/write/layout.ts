@@ -1,5 +1,6 @@
 import { DEFAULT_SCALAR_STYLE_RULES, dump, DUMP_SCHEMA, SCALAR_STYLE, type DumpOptions } from 'js-yaml';
-import { numberTag } from './schema.js';
+import { numberTag } from '../read/schema.js';
+import { isJson } from '../read/split.js';
 
 /** How a document is written, so that what is added to it looks like the rest. */
 export interface Layout {
@@ -9,10 +10,6 @@ export interface Layout {
   indentation: string;
   /** Whether a list's dashes stand further in than its key. */
   indentedLists: boolean;
-}
-
-export function isJson(text: string): boolean {
-  return /^\s*(\[\s*)?\{\s*"/.test(text);
 }
 
 export function layoutOf(text: string): Layout {

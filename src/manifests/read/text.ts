@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync } from 'node:fs';
 import { InputError } from './errors.js';
-import { inMebibytes, MAX_FILE_BYTES } from './limits.js';
+import { inMebibytes, MAX_FILE_BYTES } from './input-limits.js';
 
 /** Grows to the largest file and is used for each, since the collector is slow to notice discarded buffers. */
 let buffer = Buffer.allocUnsafe(64 * 1024);

@@ -46,3 +46,7 @@ function jsonBoundaries(text: string): number[] | undefined {
   }
   return starts.slice(1);
 }
+
+export function isJson(text: string): boolean {
+  return /^\s*(\[\s*)?\{\s*"/.test(text);
+}

@@ -1,10 +1,10 @@
 import { constructFromEvents, YAMLException, type Schema } from 'js-yaml';
-import type { FieldPath } from '../base/path.js';
+import type { FieldPath } from '../../base/path.js';
 import { chargeAliases } from './aliases.js';
-import { diagnose } from './diagnose.js';
+import { explainParseError } from './parse-errors.js';
 import { InputError, LimitError } from './errors.js';
 import { parseLeniently } from './events.js';
-import { fullBudget, MAX_VALUES, type Budget } from './limits.js';
+import { fullBudget, MAX_VALUES, type Budget } from './input-limits.js';
 import { lineCounter } from './lines.js';
 import { KUBECTL_SCHEMA } from './schema.js';
 import { splitDocuments, type Chunk } from './split.js';
@@ -35,7 +35,7 @@ export function* readDocuments(text: string, schema = KUBECTL_SCHEMA): Generator
       yield parseDocument(chunk, schema, budget);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      const { message, offset } = diagnose(chunk.text, error);
+      const { message, offset } = explainParseError(chunk.text, error);
       yield { type: 'broken', text: chunk.text, line: lineCounter(chunk.text, chunk.firstLine)(offset), message };
     }
   }

@@ -1,8 +1,8 @@
-import { truncate } from '../base/text.js';
+import { truncate } from '../../base/text.js';
 import { LimitError, type InputError } from './errors.js';
-import { isJson } from './layout.js';
-import { MAX_DEPTH } from './limits.js';
+import { MAX_DEPTH } from './input-limits.js';
 import { endOfLine, startOfLine } from './lines.js';
+import { isJson } from './split.js';
 
 /** `{{` where a key, a value or a list item would start. */
 const TEMPLATE_ACTION = /(?:^[ \t]*|[:-][ \t]+)\{\{/m;
@@ -17,7 +17,7 @@ const STRAY_TEXT: readonly (readonly [RegExp, string])[] = [
 ];
 
 /** A parser's complaint is often about a symptom. These are the causes that people meet. */
-export function diagnose(text: string, error: InputError): { message: string; offset: number } {
+export function explainParseError(text: string, error: InputError): { message: string; offset: number } {
   const offset = Math.max(0, Math.min(error.offset ?? 0, text.length - 1));
   const lineStart = startOfLine(text, offset);
   const lineEnd = endOfLine(text, offset);

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord } from '../base/path.js';
-import { readDocuments, type Document } from './document.js';
+import { isRecord } from '../../base/path.js';
+import { readDocuments, type Document } from '../read/document.js';
 import { Splices } from './splices.js';
-import { childrenOf, MERGE_KEY, type MappingNode, type SequenceNode, type SourceNode } from './tree.js';
+import { childrenOf, MERGE_KEY, type MappingNode, type SequenceNode, type SourceNode } from '../read/tree.js';
 
 /**
  * Changes a document's text to mean `after`, and leaves every other byte as it was. The result is read back

@@ -1,6 +1,6 @@
 import { parseEvents, YAMLException, type Event } from 'js-yaml';
 import { InputError } from './errors.js';
-import { MAX_DEPTH, type Budget } from './limits.js';
+import { MAX_DEPTH, type Budget } from './input-limits.js';
 import { startOfLine } from './lines.js';
 
 export interface Parsed {

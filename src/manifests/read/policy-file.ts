@@ -1,5 +1,5 @@
-import { GracekeeperError } from '../base/errors.js';
-import { printable } from '../base/text.js';
+import { GracekeeperError } from '../../base/errors.js';
+import { printable } from '../../base/text.js';
 import { readDocuments } from './document.js';
 import { causeOf } from './errors.js';
 import { readText } from './text.js';
