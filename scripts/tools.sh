@@ -19,8 +19,8 @@ kubernetes=${wanted_kubernetes:-1.34}
 oldest_go=$(sed -n 's/^go 1\.\([0-9]*\).*/\1/p' "$project/wrapper/go.mod")
 PATH=$PATH:/usr/sbin:/sbin
 
-portable='go etcd kube-apiserver kubectl helm3 helm4 promtool dash chromium'
-linux_only='busybox'
+portable='go node24 etcd kube-apiserver kubectl helm3 helm4 promtool dash chromium'
+linux_only='busybox qemu-aarch64'
 root_only='kubelet containerd runc cni-bridge ip iptables nsenter pgrep openssl buildah'
 
 if ! [[ $kubernetes =~ ^1\.[0-9]+(\.[0-9]+)?$ ]]; then
@@ -38,6 +38,8 @@ describe() {
       folder=kubernetes-$kubernetes conda="kubernetes-server=$kubernetes kubernetes-client=$kubernetes" ;;
     helm | helm4) file=helm folder=helm4 conda=kubernetes-helm=4 ;;
     helm3) file=helm conda=kubernetes-helm=3 ;;
+    node24) file=node conda=nodejs=24 ;;
+    qemu-aarch64) file=qemu-aarch64-static debian=qemu-user-static alone=yes ;;
     conftest) conda=conftest ;;
     promtool) debian=prometheus alone=yes ;;
     etcd) conda='etcd>=3.4' debian=etcd-server alone=yes ;;
@@ -71,6 +73,7 @@ suits() {
       minor=$(GOTOOLCHAIN=local "$path" env GOVERSION 2>/dev/null | sed -n 's/^go1\.\([0-9]*\).*/\1/p')
       [ "${minor:-0}" -ge "$oldest_go" ] ;;
     helm3 | helm4) [[ $path == "$tools"/* || $("$path" version --short 2>/dev/null) == v${name#helm}.* ]] ;;
+    node24) [[ $("$path" --version) == v24.* ]] ;;
     # It is copied into images that have no libc.
     busybox) ! ldd "$path" >/dev/null 2>&1 ;;
     # Components of different versions do not work together, so only those beside a kube-apiserver count.
