@@ -1,43 +1,51 @@
 // `audit --interval`: scans, and publishes if asked, until told to stop. No failure of one cycle ends it.
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '../kube/client.js';
+import { pause, retry } from '../kube/retry.js';
 import { GracekeeperError } from '../base/errors.js';
 import { totalsOf } from '../report/result.js';
 import { describeFault } from '../runtime/fault.js';
 import type { Logger } from '../runtime/logger.js';
+import type { Runnable } from '../runtime/manager.js';
 import type { AuditMetrics, Outcome } from './metrics.js';
 import { NO_REPORT_API, publish } from './publish.js';
 import { scan, type ScanOptions } from './scan.js';
 
-const FIRST_RETRY_SECONDS = 5;
+const FIRST_RETRY_MS = 5000;
 const MAX_LOGGED_PROBLEMS = 20;
 
+/** What each cycle scans, and where its results go. */
 export interface CycleOptions extends ScanOptions {
   intervalSeconds: number;
   publish: boolean;
   log: Logger;
   metrics: AuditMetrics;
-  signal: AbortSignal;
 }
 
-export async function runCycles(client: Client, options: CycleOptions): Promise<void> {
-  const { intervalSeconds, metrics, log, signal } = options;
-  let failuresInARow = 0;
-  while (!signal.aborted) {
-    const startedAt = performance.now();
-    const outcome = await cycle(client, options).catch((error: unknown) => {
-      if (signal.aborted) return undefined;
-      const cause = error instanceof GracekeeperError ? { cause: error.message } : { fault: describeFault(error) };
-      log.error(cause, 'the cycle failed, and will be tried again');
-      return 'failed' as const;
-    });
-    if (!outcome) return;
-    metrics.recordCycle(outcome, (performance.now() - startedAt) / 1000);
-
-    failuresInARow = outcome === 'failed' ? failuresInARow + 1 : 0;
-    const retrySeconds = failuresInARow > 0 ? FIRST_RETRY_SECONDS * 2 ** (failuresInARow - 1) : Infinity;
-    await sleep(Math.min(intervalSeconds, retrySeconds) * 1000, undefined, { signal }).catch(() => undefined);
-  }
+/** The task that audits once in each interval. A cycle that fails is tried again sooner. */
+export function auditCycles(client: Client, options: CycleOptions): Runnable {
+  const { intervalSeconds, metrics, log } = options;
+  const intervalMs = intervalSeconds * 1000;
+  return {
+    async run(signal) {
+      let startedAt = 0;
+      const record = (outcome: Outcome): void => {
+        metrics.recordCycle(outcome, (performance.now() - startedAt) / 1000);
+      };
+      const attempt = (): Promise<Outcome> => {
+        startedAt = performance.now();
+        return cycle(client, { ...options, signal });
+      };
+      const onFailure = (error: unknown): void => {
+        const cause = error instanceof GracekeeperError ? { cause: error.message } : { fault: describeFault(error) };
+        log.error(cause, 'the cycle failed, and will be tried again');
+        record('failed');
+      };
+      for (;;) {
+        record(await retry(attempt, { firstMs: FIRST_RETRY_MS, maxMs: intervalMs, signal, onFailure }));
+        await pause(intervalMs, signal);
+      }
+    },
+  };
 }
 
 async function cycle(client: Client, options: CycleOptions): Promise<Outcome> {
@@ -54,5 +62,6 @@ async function cycle(client: Client, options: CycleOptions): Promise<Outcome> {
 
   const outcome = failures.length > 0 ? 'failed' : found.complete ? 'complete' : 'partial';
   log.info({ outcome, ...totalsOf(found.workloads), writes: publication?.counts }, 'audited');
+  if (outcome === 'failed') throw new GracekeeperError('publish', 'some reports could not be written');
   return outcome;
 }

@@ -65,13 +65,12 @@ export class Lister {
     const { resource, schema, visit, query, accept } = listing;
     const { signal } = this;
     let count = 0;
-    const counted = (item: T): void => {
-      count++;
-      visit(item);
-    };
     try {
-      const pages = this.client.visit(resourcePath(resource, namespace), schema, counted, { query, accept, signal });
-      while (!(await pages.next()).done) this.onProgress?.(resource.plural, count);
+      for await (const page of this.client.list(resourcePath(resource, namespace), schema, { query, accept, signal })) {
+        for (const item of page.items) visit(item);
+        count += page.items.length;
+        this.onProgress?.(resource.plural, count);
+      }
       return undefined;
     } catch (error) {
       if (isRefusal(error)) return error;

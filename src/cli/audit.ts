@@ -6,6 +6,7 @@ import { connect, isInCluster, type Client } from '../kube/client.js';
 import { GracekeeperError } from '../base/errors.js';
 import { splitList } from '../core/index.js';
 import { printable } from '../base/text.js';
+import { Manager } from '../runtime/manager.js';
 import { duration, objectName, port } from './arguments.js';
 import { contextOption, failOnOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 import { reportFormatOption, type ReportOptions } from './options.js';
@@ -96,7 +97,7 @@ async function auditOnce(client: Client, options: ScanOptions, flags: Flags): Pr
 async function auditEvery(intervalSeconds: number, client: Client, options: ScanOptions, flags: Flags): Promise<void> {
   const signal = shutdownSignal();
   // A single scan has no use for pino and prom-client.
-  const [{ runCycles }, { AuditMetrics }, { createLogger }, { serveMetrics }] = await Promise.all([
+  const [{ auditCycles }, { AuditMetrics }, { createLogger }, { serveMetrics }] = await Promise.all([
     import('../audit/cycles.js'),
     import('../audit/metrics.js'),
     import('../runtime/logger.js'),
@@ -109,8 +110,7 @@ async function auditEvery(intervalSeconds: number, client: Client, options: Scan
   const listener =
     metricsPort === undefined ? undefined : await serveMetrics(metrics.registry, { host, port: metricsPort });
   log.info({ server: client.server, intervalSeconds, metricsPort: listener?.port }, 'auditing');
-  const cycles = { intervalSeconds, publish: flags.publish ?? false, log, metrics, signal };
-  await runCycles(client, { ...options, ...cycles });
-  await listener?.close();
+  const cycles = auditCycles(client, { ...options, intervalSeconds, publish: flags.publish ?? false, log, metrics });
+  await new Manager().add(listener, cycles).run(signal);
   log.info('stopped');
 }

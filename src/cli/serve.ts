@@ -1,5 +1,4 @@
 import { resolve } from 'node:path';
-import { setFlagsFromString } from 'node:v8';
 import { Command, Option } from 'commander';
 import { invitation } from '../webhook/example.js';
 import { type Client, connect, isInCluster } from '../kube/client.js';
@@ -70,14 +69,12 @@ async function run(flags: Flags): Promise<void> {
   const client = inPod || flags.kubeconfig || flags.context ? connect(flags) : undefined;
   const reachableAt = host === undefined || host === '0.0.0.0' || host === '::' ? LOOPBACK : host;
   const given = givenCertificates(flags, client);
-  const order = { names: [...new Set([...LOOPBACK_NAMES, reachableAt])], lifetimeSeconds: flags.certificateLifetime };
-  const certificates = given ?? { files: await localCertificate(resolve('certs'), order) };
+  const request = { names: [...new Set([...LOOPBACK_NAMES, reachableAt])], lifetimeSeconds: flags.certificateLifetime };
+  const certificates = given ?? { files: await localCertificate(resolve('certs'), request) };
 
   // Loaded only now, so that `gracekeeper --help` does not wait for fastify.
   const { runWebhook } = await import('../webhook/webhook.js');
   const { createLogger } = await import('../runtime/logger.js');
-  // V8 would let the heap reach four times its live size between collections. In a pod, memory is the dearer one.
-  setFlagsFromString('--heap-growing-percent=30');
   const shutdown = shutdownSignal();
   const onListening = (bound: number): void => {
     if (!given && 'files' in certificates)

@@ -2,26 +2,28 @@ import type { IncomingMessage } from 'node:http';
 import { pipeline, type Readable } from 'node:stream';
 import { text as readText } from 'node:stream/consumers';
 import { StringDecoder } from 'node:string_decoder';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { createGunzip } from 'node:zlib';
 import * as z from 'zod';
 import { GracekeeperError } from '../base/errors.js';
 import { parseJson } from '../base/json.js';
-import { ApiError, hasStatus } from './errors.js';
+import { ApiError, hasStatus, isDropped } from './errors.js';
 import { findTarget, type ConnectOptions } from './kubeconfig.js';
-import { ListSplitter } from './list-splitter.js';
+import { retry } from './retry.js';
 import { Transport } from './transport.js';
 
 export { ApiError, hasStatus, UnreachableError } from './errors.js';
 export { isInCluster, type ConnectOptions } from './kubeconfig.js';
 
-/** The same as client-go and kubectl. */
+/** A request is tried again as often as client-go would try it. */
 const MAX_RETRIES = 10;
-const PAGE_SIZE = 500;
+const BACKOFF = { firstMs: 100, maxMs: 1000 };
+/** A page is parsed whole, so its size decides the peak memory of a list. */
+const PAGE_SIZE = 100;
 const MAX_RETRY_AFTER_SECONDS = 30;
 /** The API server gives up on a request after 60 s, and says so. */
 const IDLE_SECONDS = 70;
 
+/** What a request may have besides its method and path. */
 export interface RequestOptions {
   query?: Record<string, string | number | undefined>;
   /** Sent as JSON. */
@@ -34,6 +36,7 @@ export interface RequestOptions {
   signal?: AbortSignal | undefined;
 }
 
+/** One page of a list, and the version of the cluster's state that it shows. */
 export interface Page<T> {
   items: T[];
   resourceVersion: string;
@@ -46,10 +49,7 @@ const statusSchema = z.object({
 
 const versionSchema = z.object({ gitVersion: z.string() });
 
-const envelopeSchema = z.object({
-  metadata: z.object({ resourceVersion: z.string().default(''), continue: z.string().optional() }),
-  items: z.array(z.null()).nullable(),
-});
+const listMetadataSchema = z.object({ resourceVersion: z.string().default(''), continue: z.string().optional() });
 
 /** Reads the kubeconfig, or the pod's service account. Nothing is sent before the first request. */
 export function connect(options: ConnectOptions = {}): Client {
@@ -72,52 +72,30 @@ export class Client {
   }
 
   async request<T>(method: string, path: string, schema: z.ZodType<T>, options: RequestOptions = {}): Promise<T> {
-    const body = await this.#read(await this.#open(method, path, options), options.signal);
-    return this.#parse(parseJson(body), schema, path);
+    const read = (response: IncomingMessage): Promise<string> => this.#read(response, options.signal);
+    return this.#parse(parseJson(await this.#send(method, path, options, read)), schema, path);
   }
 
-  /** Lists in pages. */
+  /** Lists in pages. When a continue token expires, the list goes on from the same place in the server's newer state. */
   async *list<T>(path: string, schema: z.ZodType<T>, options: RequestOptions = {}): AsyncGenerator<Page<T>> {
-    const items: T[] = [];
-    for await (const resourceVersion of this.visit(path, schema, (item) => items.push(item), options)) {
-      yield { items: items.splice(0), resourceVersion };
-    }
-  }
-
-  /**
-   * Hands over each item of a list as it arrives, and yields the resourceVersion after each page. When a continue
-   * token expires it goes on from the same place, in the server's newer state.
-   */
-  async *visit<T>(
-    path: string,
-    schema: z.ZodType<T>,
-    onItem: (item: T) => void,
-    options: RequestOptions = {},
-  ): AsyncGenerator<string> {
+    const pageSchema = z.object({ metadata: listMetadataSchema, items: z.array(schema).nullable() });
     let token: string | undefined;
     do {
       const query = { limit: PAGE_SIZE, ...options.query, continue: token };
-      let response: IncomingMessage;
       try {
-        response = await this.#open('GET', path, { ...options, query });
+        const { metadata, items } = await this.get(path, pageSchema, { ...options, query });
+        token = metadata.continue;
+        yield { items: items ?? [], resourceVersion: metadata.resourceVersion };
       } catch (error) {
         if (!hasStatus(error, 410) || !error.resumeToken || error.resumeToken === token) throw error;
         token = error.resumeToken;
-        continue;
       }
-      const splitter = new ListSplitter((json) => {
-        onItem(this.#parse(parseJson(json), schema, path));
-      });
-      for await (const chunk of this.#chunks(response, options.signal)) splitter.push(chunk);
-      const { metadata } = this.#parse(parseJson(splitter.end()), envelopeSchema, path);
-      token = metadata.continue;
-      yield metadata.resourceVersion;
     } while (token);
   }
 
   /** Each line of a streamed answer, such as a watch. It ends when the server ends it. */
   async *lines<T>(path: string, line: z.ZodType<T>, options: RequestOptions = {}): AsyncGenerator<T> {
-    const response = await this.#open('GET', path, options);
+    const response = await this.#send('GET', path, options, (opened) => opened);
     const decoder = new StringDecoder();
     let rest = '';
     for await (const chunk of this.#chunks(response, options.signal)) {
@@ -130,16 +108,23 @@ export class Client {
 
   /** The API server's version, and its clock: pods' timestamps mean nothing against a laptop's. */
   async about(signal?: AbortSignal): Promise<{ version: string; time: Date }> {
-    const response = await this.#open('GET', '/version', { signal });
-    const { gitVersion } = this.#parse(parseJson(await this.#read(response, signal)), versionSchema, '/version');
-    return { version: gitVersion, time: new Date(response.headers.date ?? Date.now()) };
+    return this.#send('GET', '/version', { signal }, async (response) => {
+      const { gitVersion } = this.#parse(parseJson(await this.#read(response, signal)), versionSchema, '/version');
+      return { version: gitVersion, time: new Date(response.headers.date ?? Date.now()) };
+    });
   }
 
   close(): void {
     this.transport.close();
   }
 
-  async #open(method: string, path: string, options: RequestOptions): Promise<IncomingMessage> {
+  /** Sends a request until `read` has taken a successful answer, or until trying again is of no use. */
+  #send<T>(
+    method: string,
+    path: string,
+    options: RequestOptions,
+    read: (response: IncomingMessage) => T | Promise<T>,
+  ): Promise<T> {
     const { signal, idleSeconds = IDLE_SECONDS } = options;
     const body = options.body === undefined ? undefined : JSON.stringify(options.body);
     const headers = {
@@ -149,16 +134,14 @@ export class Client {
       ...(body && { 'content-length': Buffer.byteLength(body) }),
     };
     const exchange = { method, path: path + queryString(options.query), headers, body, idleSeconds, signal };
-    for (let attempt = 0; ; attempt++) {
+    const attempt = async (): Promise<T> => {
       const response = await this.transport.send(exchange);
       const status = response.statusCode ?? 0;
-      if (status >= 200 && status < 300) return response;
-      const refusal = this.#refusal(status, await this.#read(response, signal));
-      const waitSeconds = retryDelaySeconds(response, attempt);
-      if (waitSeconds === undefined) throw refusal;
+      if (status >= 200 && status < 300) return read(response);
       if (status === 401) this.transport.credentials.forget();
-      await sleep(waitSeconds * 1000, undefined, { signal }).catch(() => signal?.throwIfAborted());
-    }
+      throw this.#refusal(response, await this.#read(response, signal));
+    };
+    return retry(attempt, { ...BACKOFF, signal, onFailure: retryDelayMs.bind(undefined, method) });
   }
 
   async #read(response: IncomingMessage, signal: AbortSignal | undefined): Promise<string> {
@@ -177,11 +160,12 @@ export class Client {
     }
   }
 
-  #refusal(status: number, body: string): ApiError {
+  #refusal({ statusCode: status = 0, headers }: IncomingMessage, body: string): ApiError {
     if (status === 401) return new ApiError(status, `the cluster at ${this.server} does not accept your credentials`);
     const { data } = statusSchema.safeParse(parseJson(body));
     const message = data?.message.replace(/\s+/g, ' ') ?? `${this.server} answered HTTP ${status}`;
-    return new ApiError(status, message, data?.metadata?.continue);
+    const retryAfter = Number(headers['retry-after']);
+    return new ApiError(status, message, data?.metadata?.continue, retryAfter >= 0 ? retryAfter : undefined);
   }
 
   #parse<T>(value: unknown, schema: z.ZodType<T>, path: string): T {
@@ -193,12 +177,18 @@ export class Client {
   }
 }
 
-/** A 401 is tried once more, since the token may just have been rotated. */
-function retryDelaySeconds({ statusCode = 0, headers }: IncomingMessage, attempt: number): number | undefined {
-  if (statusCode === 401) return attempt === 0 ? 0 : undefined;
-  const asked = Number(headers['retry-after']);
-  if (attempt >= MAX_RETRIES || !(statusCode === 429 || (statusCode >= 500 && asked >= 0))) return undefined;
-  return Math.min(asked >= 0 ? asked : 1, MAX_RETRY_AFTER_SECONDS);
+/** Throws an error that another attempt would not mend. Otherwise gives the wait, or undefined for the backoff. */
+function retryDelayMs(method: string, error: unknown, failures: number): number | undefined {
+  if (failures > MAX_RETRIES) throw error;
+  // A write whose connection dropped may have been carried out, so only a read is repeated.
+  if (method === 'GET' && isDropped(error)) return undefined;
+  if (!(error instanceof ApiError)) throw error;
+  const { status, retryAfterSeconds } = error;
+  // The token may just have been rotated.
+  if (status === 401 && failures === 1) return 0;
+  const isBusy = status === 429 || (status >= 500 && retryAfterSeconds !== undefined);
+  if (!isBusy) throw error;
+  return Math.min(retryAfterSeconds ?? 1, MAX_RETRY_AFTER_SECONDS) * 1000;
 }
 
 function decompressed(response: IncomingMessage): Readable {

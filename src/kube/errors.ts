@@ -7,6 +7,8 @@ export class ApiError extends GracekeeperError {
     message: string,
     /** The `metadata.continue` that comes with a 410: it resumes a list whose own token has expired. */
     readonly resumeToken?: string,
+    /** The answer's `Retry-After` header. */
+    readonly retryAfterSeconds?: number,
   ) {
     super('cluster-refused', message);
   }
@@ -21,6 +23,12 @@ export class UnreachableError extends GracekeeperError {
 
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
+}
+
+/** Whether the other end closed or reset a connection that had been made. */
+export function isDropped(error: unknown): boolean {
+  const cause = error instanceof UnreachableError ? error.cause : undefined;
+  return cause instanceof Error && 'code' in cause && (cause.code === 'ECONNRESET' || cause.code === 'EPIPE');
 }
 
 function describe(cause: unknown): string {

@@ -1,139 +1,146 @@
-// A local copy of some of the cluster's objects, kept current as client-go's reflector does: list, then watch.
-import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { ApiError, type Client, hasStatus } from './client.js';
+import type { Cache } from './cache.js';
+import type { Client } from './client.js';
+import { ApiError, hasStatus } from './errors.js';
+import { type Resource, resourcePath } from './resources.js';
+import { pause, retry } from './retry.js';
 
-const FIRST_RETRY_MS = 200;
-const LAST_RETRY_MS = 5000;
-/** Short enough that a watch which has silently died is soon replaced. */
+export const SYNC_BACKOFF = { firstMs: 200, maxMs: 5000 };
+/** A watch is renewed this often, so that one whose connection has silently died is soon replaced. */
 const WATCH_SECONDS = 120;
 
+/** The part of `metadata` that an informer's schema must keep. */
 export const identitySchema = z.object({
   name: z.string(),
   namespace: z.string().optional(),
   resourceVersion: z.string(),
 });
 
-interface Identified {
+/** Any object that an informer can follow. */
+export interface KubeObject {
   metadata: z.infer<typeof identitySchema>;
 }
 
-export interface MirrorOptions<T> {
-  path: string;
-  /** Only what this keeps of an object stays in memory. */
+/**
+ * What an informer saw. A list comes first, and again after every break in the watch. An object that is missing between
+ * `list-started` and `list-ended` was deleted during the break. A list that fails has no end, and starts again.
+ */
+export type InformerEvent<T> =
+  { type: 'list-started' } | { type: 'listed' | 'added' | 'modified' | 'deleted'; object: T } | { type: 'list-ended' };
+
+/** A set of objects in the cluster, such as the LimitRanges of all namespaces. */
+export interface Collection<T> {
+  resource: Resource;
+  /** Parses each object. Only the fields that it keeps stay in memory. */
   schema: z.ZodType<T>;
-  /** Mirror this one object. RBAC can then be limited to it by `resourceNames`. */
+  namespace?: string;
+  /** Selects the one object of this name, so that RBAC can be limited to it by `resourceNames`. */
   name?: string;
+  labelSelector?: string;
   metadataOnly?: boolean;
-  onChange?: () => void;
-  /** The mirror keeps what it has, and tries again by itself. */
+  /** The resource's definition may be absent. That is then no error, and does not hold up readiness. */
+  optional?: boolean;
+}
+
+/** What an informer follows, and whom it tells. */
+export interface InformerOptions<T extends KubeObject> extends Collection<T> {
+  /** Without a cache, the informer keeps no object. */
+  cache?: Cache<T>;
+  /** Gets each event, after the cache has. */
+  onEvent?: (event: InformerEvent<T>) => void;
+  /** Is told of each failure. The informer tries again by itself. */
   onError: (error: unknown) => void;
 }
 
-const eventSchema = z.discriminatedUnion('type', [
+const CHANGES = { ADDED: 'added', MODIFIED: 'modified', DELETED: 'deleted' } as const;
+const watchEventSchema = z.discriminatedUnion('type', [
   z.object({ type: z.enum(['ADDED', 'MODIFIED', 'DELETED']), object: z.unknown() }),
   z.object({ type: z.literal('BOOKMARK'), object: z.object({ metadata: z.object({ resourceVersion: z.string() }) }) }),
   z.object({ type: z.literal('ERROR'), object: z.object({ code: z.number(), message: z.string() }) }),
 ]);
 
-type ByNamespace<T> = Map<string, Map<string, T>>;
-
-export class Mirror<T extends Identified> {
-  #objects: ByNamespace<T> | undefined;
-  /** Where the next watch starts. Without one, a list comes first. */
+/** Follows a collection as client-go's informers do: it lists, and then watches from the version of that list. */
+export class Informer<T extends KubeObject> {
+  #hasListed = false;
+  /** Where the next watch starts. Without a version, a list comes first. */
   #resourceVersion: string | undefined;
 
   constructor(
     private readonly client: Client,
-    private readonly options: MirrorOptions<T>,
+    private readonly options: InformerOptions<T>,
   ) {}
 
-  get filled(): boolean {
-    return this.#objects !== undefined;
+  waitingFor(): string[] {
+    return this.#hasListed || this.options.optional ? [] : [this.options.resource.plural];
   }
 
-  get(name: string, namespace = ''): T | undefined {
-    return this.#objects?.get(namespace)?.get(name);
-  }
-
-  inNamespace(namespace: string): T[] {
-    return [...(this.#objects?.get(namespace)?.values() ?? [])];
-  }
-
-  /** Follows the cluster until `signal` aborts. It never rejects. */
+  /** Runs until `signal` aborts, and then rejects with its reason. */
   async run(signal: AbortSignal): Promise<void> {
-    let retryMs = FIRST_RETRY_MS;
-    const isStopped = (): boolean => signal.aborted;
-    while (!isStopped()) {
-      try {
-        if (this.#resourceVersion === undefined) await this.#list(signal);
-        await this.#watch(signal);
-        retryMs = FIRST_RETRY_MS;
-      } catch (error) {
-        if (isStopped()) return;
-        // Any break may hide a restore of etcd, after which a watch from our version is accepted and brings nothing.
-        this.#resourceVersion = undefined;
-        // 410 only says that the server has forgotten that version.
-        if (!hasStatus(error, 410)) this.options.onError(error);
-        retryMs = Math.min(retryMs * 2, LAST_RETRY_MS);
-      }
-      await sleep(retryMs * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => undefined);
+    const follow = async (): Promise<void> => {
+      this.#resourceVersion ??= await this.#list(signal);
+      await this.#watch(signal);
+    };
+    const onFailure = (error: unknown): void => {
+      // Any break may hide a restore of etcd, after which a watch from our version is accepted and brings nothing.
+      this.#resourceVersion = undefined;
+      // A 410 only says that the server has forgotten that version.
+      const isExpected = hasStatus(error, 410) || (this.options.optional && hasStatus(error, 404));
+      if (!isExpected) this.options.onError(error);
+    };
+    for (;;) {
+      await retry(follow, { ...SYNC_BACKOFF, signal, onFailure });
+      await pause(SYNC_BACKOFF.firstMs, signal);
     }
   }
 
-  async #list(signal: AbortSignal): Promise<void> {
-    const { path, schema, onChange } = this.options;
-    const request = { query: this.#selector(), accept: this.#accept('PartialObjectMetadataList'), signal };
-    const objects: ByNamespace<T> = new Map();
+  async #list(signal: AbortSignal): Promise<string | undefined> {
+    const { resource, namespace, schema } = this.options;
+    const request = { query: this.#selectors(), accept: this.#accept('PartialObjectMetadataList'), signal };
     let resourceVersion: string | undefined;
-    for await (const page of this.client.list(path, schema, request)) {
+    this.#emit({ type: 'list-started' });
+    for await (const page of this.client.list(resourcePath(resource, namespace), schema, request)) {
       // A list that outlives its continue token ends in a newer state, so only its first version misses nothing.
       resourceVersion ??= page.resourceVersion;
-      for (const object of page.items) put(objects, object);
+      for (const object of page.items) this.#emit({ type: 'listed', object });
     }
-    this.#objects = objects;
-    this.#resourceVersion = resourceVersion;
-    onChange?.();
+    this.#hasListed = true;
+    this.#emit({ type: 'list-ended' });
+    return resourceVersion;
   }
 
   async #watch(signal: AbortSignal): Promise<void> {
-    const { path, schema, onChange } = this.options;
+    const { resource, namespace, schema } = this.options;
     const query = {
-      ...this.#selector(),
+      ...this.#selectors(),
       watch: 'true',
       allowWatchBookmarks: 'true',
       resourceVersion: this.#resourceVersion,
       timeoutSeconds: WATCH_SECONDS,
     };
     const request = { query, accept: this.#accept('PartialObjectMetadata'), idleSeconds: WATCH_SECONDS + 15, signal };
-    for await (const event of this.client.lines(path, eventSchema, request)) {
+    for await (const event of this.client.lines(resourcePath(resource, namespace), watchEventSchema, request)) {
       if (event.type === 'ERROR') throw new ApiError(event.object.code, event.object.message);
       if (event.type === 'BOOKMARK') {
         this.#resourceVersion = event.object.metadata.resourceVersion;
         continue;
       }
       const object = schema.parse(event.object);
-      if (this.#objects) (event.type === 'DELETED' ? remove : put)(this.#objects, object);
       this.#resourceVersion = object.metadata.resourceVersion;
-      onChange?.();
+      this.#emit({ type: CHANGES[event.type], object });
     }
   }
 
-  #selector(): { fieldSelector?: string } {
-    return this.options.name === undefined ? {} : { fieldSelector: `metadata.name=${this.options.name}` };
+  #emit(event: InformerEvent<T>): void {
+    this.options.cache?.apply(event);
+    this.options.onEvent?.(event);
+  }
+
+  #selectors(): Record<string, string | undefined> {
+    const { name, labelSelector } = this.options;
+    return { labelSelector, fieldSelector: name && `metadata.name=${name}` };
   }
 
   #accept(kind: string): string {
     return this.options.metadataOnly ? `application/json;as=${kind};g=meta.k8s.io;v=v1` : 'application/json';
   }
-}
-
-function put<T extends Identified>(objects: ByNamespace<T>, object: T): void {
-  const { name, namespace = '' } = object.metadata;
-  objects.set(namespace, (objects.get(namespace) ?? new Map<string, T>()).set(name, object));
-}
-
-function remove<T extends Identified>(objects: ByNamespace<T>, { metadata: { name, namespace = '' } }: T): void {
-  const siblings = objects.get(namespace);
-  if (siblings?.delete(name) && siblings.size === 0) objects.delete(namespace);
 }

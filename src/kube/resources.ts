@@ -2,6 +2,7 @@ import * as z from 'zod';
 import type { Client } from './client.js';
 import { hasStatus } from './errors.js';
 
+/** A kind of object as the API server serves it, such as `apps/v1`, `Deployment` and `deployments`. */
 export interface Resource {
   apiVersion: string;
   kind: string;
@@ -9,6 +10,14 @@ export interface Resource {
 }
 
 export const PODS: Resource = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
+export const NAMESPACES: Resource = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
+export const LIMIT_RANGES: Resource = { apiVersion: 'v1', kind: 'LimitRange', plural: 'limitranges' };
+export const SECRETS: Resource = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };
+export const WEBHOOK_CONFIGURATIONS: Resource[] = ['Validating', 'Mutating'].map((type) => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: `${type}WebhookConfiguration`,
+  plural: `${type.toLowerCase()}webhookconfigurations`,
+}));
 
 /** Asks the API server to leave out everything but each object's metadata. */
 export const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
@@ -17,12 +26,13 @@ const discoverySchema = z.object({
   resources: z.array(z.object({ name: z.string(), kind: z.string(), namespaced: z.boolean() })).nullish(),
 });
 
+/** The URL path of a resource: in all namespaces, in one, or of one object. */
 export function resourcePath({ apiVersion, plural }: Resource, namespace?: string, name?: string): string {
   const scope = namespace === undefined ? '' : `/namespaces/${encodeURIComponent(namespace)}`;
   return `${groupPath(apiVersion)}${scope}/${plural}${name === undefined ? '' : `/${encodeURIComponent(name)}`}`;
 }
 
-/** How the cluster serves a kind, if it does. */
+/** Looks a kind up in the cluster's discovery. Resolves with undefined if the cluster does not serve it. */
 export async function discover(
   client: Client,
   { apiVersion, kind }: Omit<Resource, 'plural'>,

@@ -1,16 +1,12 @@
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { collectDefaultMetrics, Registry } from 'prom-client';
 import { type Address, listen } from './address.js';
-
-export interface MetricsListener {
-  port: number;
-  close(): Promise<void>;
-}
+import { aborted, type Runnable } from './manager.js';
 
 const TIMEOUT_MS = 10_000;
 
-/** Serves `GET /metrics` in plain HTTP: the registry's metrics, and those of the process. */
-export async function serveMetrics(registry: Registry, address: Address): Promise<MetricsListener> {
+/** Binds a port for `GET /metrics` in plain HTTP, and gives the task that closes it. It adds the process's metrics. */
+export async function serveMetrics(registry: Registry, address: Address): Promise<Runnable & { port: number }> {
   const ofProcess = new Registry();
   collectDefaultMetrics({ register: ofProcess, eventLoopMonitoringPrecision: 100 });
 
@@ -21,13 +17,10 @@ export async function serveMetrics(registry: Registry, address: Address): Promis
   const port = await listen(server, address, '--metrics-port');
   return {
     port,
-    close: () =>
-      new Promise((resolve) => {
-        server.close(() => {
-          resolve();
-        });
-        server.closeAllConnections();
-      }),
+    async run(signal) {
+      await aborted(signal);
+      server.close().closeAllConnections();
+    },
   };
 }
 

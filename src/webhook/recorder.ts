@@ -66,7 +66,7 @@ export class Recorder {
   }
 
   /** Retries come every few seconds, so a cause that stays the same is logged once a minute. */
-  syncFailure(source: (typeof SYNC_SOURCES)[number], error: unknown): void {
+  syncFailure(source: string, error: unknown): void {
     this.#syncFailures.inc({ source });
     const [cause, at] = [messageOf(error), performance.now()];
     const last = this.#lastSyncFailure.get(source);

@@ -1,24 +1,25 @@
-// The life of the server: start, serve, drain.
-import { once, setMaxListeners } from 'node:events';
+// Puts the webhook's tasks together: the facts, the certificate, the metrics and the server itself.
+import { once } from 'node:events';
 import type { Client } from '../kube/client.js';
-import { Surroundings } from '../kube/surroundings.js';
+import { WatchedFacts } from '../kube/facts.js';
 import type { Policy } from '../core/index.js';
 import { VERSION } from '../base/version.js';
 import { type Address, listen } from '../runtime/address.js';
 import type { Logger } from '../runtime/logger.js';
-import { type MetricsListener, serveMetrics } from '../runtime/metrics.js';
-import { type CertificateOptions, keepCertificates } from '../runtime/tls/certificates.js';
+import { aborted, Manager } from '../runtime/manager.js';
+import { serveMetrics } from '../runtime/metrics.js';
+import { addCertificateTasks, type CertificateOptions } from '../runtime/tls/certificates.js';
 import { expiryOf } from '../runtime/tls/key-pair.js';
-import { Rotation } from '../runtime/tls/rotation.js';
 import { createApp } from './app.js';
 import { Drain } from './drain.js';
 import { Recorder } from './recorder.js';
 
+/** Everything that `serve` is configured with. */
 export interface WebhookOptions {
   address: Address;
   metricsPort: number | undefined;
   policy: Policy;
-  /** Without one, nothing is contacted. */
+  /** Without a client, no cluster is contacted and no fact is known. */
   client: Client | undefined;
   certificates: CertificateOptions;
   shutdownDelaySeconds: number;
@@ -29,22 +30,17 @@ export interface WebhookOptions {
 /** Serves until `shutdown` aborts, and resolves once the last request has its answer. */
 export async function runWebhook(options: WebhookOptions, shutdown: AbortSignal): Promise<void> {
   const { address, metricsPort, policy, client, log } = options;
-  const stopping = once(shutdown, 'abort');
-  // Watches and certificates are kept up through the drain, so they end on a signal of their own.
-  const background = new AbortController();
-  const { signal } = background;
-  setMaxListeners(0, signal);
-
+  const manager = new Manager();
   const recorder = new Recorder(log);
-  const onError = (...failure: Parameters<Recorder['syncFailure']>): void => {
-    if (!signal.aborted) recorder.syncFailure(...failure);
-  };
-  const surroundings = client && new Surroundings(client, onError);
-  const rotation = new Rotation(log, { signal, onError: onError.bind(undefined, 'certificate') });
+  const facts = client && new WatchedFacts(client, recorder.syncFailure.bind(recorder));
+  manager.add(facts);
+  const onError = recorder.syncFailure.bind(recorder, 'certificate');
+  const rotation = await addCertificateTasks(manager, options.certificates, { log, onError });
   const drain = new Drain();
+  const keys = ['kubernetesVersion', 'namespaceLabels', 'limitRanges'] as const;
   const app = createApp({
-    contextFor: (namespace) => surroundings?.contextFor(namespace, policy) ?? { policy },
-    waitingFor: () => [...(surroundings?.missing ?? []), ...(rotation.ready ? [] : ['caBundle'])],
+    contextFor: async (namespace) => ({ ...(await facts?.factsFor({ workload: { namespace }, keys })), policy }),
+    waitingFor: () => manager.waitingFor(),
     recorder,
     drain,
   });
@@ -53,28 +49,22 @@ export async function runWebhook(options: WebhookOptions, shutdown: AbortSignal)
     recorder.certificateExpires(expiryOf(leaf));
   });
 
-  let metrics: MetricsListener | undefined;
-  try {
-    const certified = once(rotation, 'serve');
-    await keepCertificates(options.certificates, rotation);
-    void surroundings?.run(signal);
-    if (metricsPort !== undefined) metrics = await serveMetrics(recorder.registry, { ...address, port: metricsPort });
-    await app.ready();
-    await Promise.race([certified, stopping]);
-    if (shutdown.aborted) return;
+  await app.ready();
+  const metrics =
+    metricsPort === undefined ? undefined : await serveMetrics(recorder.registry, { ...address, port: metricsPort });
 
+  async function serve(signal: AbortSignal): Promise<void> {
+    await once(rotation, 'serve', { signal });
     const port = await listen(app.server, address, '--port');
-    log.info(
-      { version: VERSION, host: address.host, port, metricsPort: metrics?.port, mode: policy.mode },
-      'listening',
-    );
+    const { host } = address;
+    log.info({ version: VERSION, host, port, metricsPort: metrics?.port, mode: policy.mode }, 'listening');
     options.onListening(port);
-    await stopping;
+    await aborted(signal);
     log.info('draining');
     await drain.run(app.server, options.shutdownDelaySeconds * 1000);
     log.info('stopped');
-  } finally {
-    background.abort();
-    await Promise.all([app.close(), metrics?.close()]);
   }
+  // The server is added last and so stops first: facts and certificates stay current until its last answer.
+  manager.add(metrics, { run: serve });
+  await manager.run(shutdown).finally(() => app.close());
 }

@@ -4,8 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
 import { connect } from '#lib/kube/client.js';
-import { Surroundings } from '#lib/kube/surroundings.js';
-import { defaultPolicy } from '#lib/index.js';
+import { WatchedFacts } from '#lib/kube/facts.js';
 import { validPods } from '../webhook/arbitraries.js';
 import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, pod, reviewOf, shell } from '../webhook/reviews.js';
 import { call, startServe, temporaryFolder, writeCertificate } from '../webhook/serve.js';
@@ -64,10 +63,10 @@ await t.test('the webhook on a real API server', async (t) => {
   await test("reviews are judged for the cluster's own Kubernetes version", async (t) => {
     const [client, background] = [connect({ kubeconfig }), new AbortController()];
     t.teardown(() => (background.abort(), client.close()));
-    const surroundings = new Surroundings(client, () => {});
-    void surroundings.run(background.signal);
-    await waitFor('the caches', () => surroundings.missing.length === 0);
-    const { kubernetesVersion } = await surroundings.contextFor('default', defaultPolicy);
+    const facts = new WatchedFacts(client, () => {});
+    facts.run(background.signal).catch(() => {});
+    await waitFor('the caches', () => facts.waitingFor().length === 0);
+    const { kubernetesVersion } = await facts.factsFor({ workload: {}, keys: ['kubernetesVersion'] });
     t.match(kubernetesVersion, { major: 1, minor: Number((await api.get('/version')).minor) });
   });
 

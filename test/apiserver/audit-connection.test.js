@@ -128,7 +128,7 @@ t.test('how the audit reaches a cluster', async (t) => {
         const body = JSON.stringify({ revision: metadata.resourceVersion, physical: true });
         await fetch(`${api.etcdUrl}/v3/kv/compaction`, { method: 'POST', body });
       }
-      const response = await send({ ...exchange, path: exchange.path.replace('limit=500', 'limit=2') });
+      const response = await send({ ...exchange, path: exchange.path.replace('limit=100', 'limit=2') });
       justExpired = response.statusCode === 410;
       if (justExpired) expired++;
       return response;

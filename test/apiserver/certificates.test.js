@@ -1,6 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import t from 'tap';
 import { connect } from '#lib/kube/client.js';
+import { Manager } from '#lib/runtime/manager.js';
 import { CaBundles } from '#lib/runtime/tls/ca-bundles.js';
 import { certificatesIn } from '#lib/runtime/tls/key-pair.js';
 import { OVER_GRACE, pod } from '../webhook/reviews.js';
@@ -205,8 +206,9 @@ await t.test('certificates on a real API server', async (t) => {
 
     const [client, background] = [connect({ kubeconfig: api.kubeconfig }), new AbortController()];
     t.teardown(() => (background.abort(), client.close()));
-    const bundles = new CaBundles(client, 'files', { signal: background.signal, onError: (error) => t.error(error) });
-    await waitFor('the configurations', () => bundles.filled);
+    const bundles = new CaBundles(client, 'files', { onError: (error) => t.error(error) });
+    void new Manager().add(...bundles.informers).run(background.signal);
+    await waitFor('the configurations', () => bundles.synced);
     const [needed, now] = [certificatesIn(issued[1].ca), Date.now()];
     for (const seconds of [0, 299]) t.same(await bundles.publish(needed, now + seconds * 1000), []);
     await bundles.publish(needed, now + 300_000);

@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import t from 'tap';
 import * as z from 'zod';
 import { connect } from '#lib/kube/client.js';
-import { identitySchema, Mirror } from '#lib/kube/informer.js';
+import { Cache } from '#lib/kube/cache.js';
+import { identitySchema, Informer } from '#lib/kube/informer.js';
 import { waitFor } from '../support/wait.js';
 
-t.test('a mirror follows a cluster whose etcd is restored to an earlier version', async (t) => {
+t.test('an informer follows a cluster whose etcd is restored to an earlier version', async (t) => {
   let metadata = { name: 'newer', resourceVersion: '900' };
   let watched;
   const server = createServer((request, response) => {
@@ -25,12 +26,18 @@ t.test('a mirror follows a cluster whose etcd is restored to an earlier version'
   const client = connect({ kubeconfig: join(t.testdir({ config: JSON.stringify(config) }), 'config') });
   const background = new AbortController();
   t.teardown(() => (background.abort(), server.close().closeAllConnections()));
-  const mirror = new Mirror(client, { path: '/things', schema: z.object({ metadata: identitySchema }), onError() {} });
-  void mirror.run(background.signal);
+  const [cache, schema] = [new Cache(), z.object({ metadata: identitySchema })];
+  const informer = new Informer(client, {
+    resource: { apiVersion: 'v1', plural: 'things' },
+    schema,
+    cache,
+    onError() {},
+  });
+  informer.run(background.signal).catch(() => {});
   await waitFor('a watch', () => watched === '900');
 
   [metadata, watched] = [{ name: 'older', resourceVersion: '100' }, undefined];
   server.closeAllConnections();
   t.equal(await waitFor('the next watch', () => watched), '100');
-  t.same([mirror.get('newer'), mirror.get('older')], [undefined, { metadata }]);
+  t.strictSame([cache.get('newer'), cache.get('older')], [undefined, { metadata }]);
 });

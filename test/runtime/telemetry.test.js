@@ -23,8 +23,8 @@ t.test('a fault names its class and place, never its message', async (t) => {
 t.test('the metrics port serves /metrics and nothing else', async (t) => {
   const registry = new Registry();
   new Counter({ name: 'things_total', help: 'Things.', registers: [registry] }).inc(3);
-  const { port, close } = await serveMetrics(registry, { host: '127.0.0.1', port: 0 });
-  t.teardown(close);
+  const { port, run } = await serveMetrics(registry, { host: '127.0.0.1', port: 0 });
+  t.teardown(() => run(AbortSignal.abort()));
 
   const text = await (await fetch(`http://127.0.0.1:${port}/metrics?x=1`)).text();
   t.match(text, /^things_total 3$/m);

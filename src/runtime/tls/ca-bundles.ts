@@ -3,16 +3,15 @@
 import type { X509Certificate } from 'node:crypto';
 import * as z from 'zod';
 import { type Client, hasStatus } from '../../kube/client.js';
-import { identitySchema, Mirror } from '../../kube/informer.js';
+import { Cache } from '../../kube/cache.js';
+import { identitySchema, Informer, type InformerOptions, type KubeObject } from '../../kube/informer.js';
+import { type Resource, resourcePath, WEBHOOK_CONFIGURATIONS } from '../../kube/resources.js';
 import { certificatesIn, expiryOf } from './key-pair.js';
-import type { Upkeep } from './source.js';
 
 export const FIELD_MANAGER = 'gracekeeper-certificates';
 
-/** Well above the minute or two by which kubelets differ in updating a Secret volume. */
+/** An unused CA stays this long, which is well above the time by which kubelets differ in updating a Secret volume. */
 const RETIRE_MS = 5 * 60_000;
-const API_VERSION = 'admissionregistration.k8s.io/v1';
-const KINDS = ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'];
 
 const strings = z.record(z.string(), z.string()).optional();
 const bundleSchema = z
@@ -24,51 +23,55 @@ const configurationSchema = z.object({
 });
 type Configuration = z.infer<typeof configurationSchema>;
 
-export interface Owner {
+/** Whom the informers of the certificate's objects tell of changes and failures. */
+export type WatchHandlers = Pick<InformerOptions<KubeObject>, 'onEvent' | 'onError'>;
+
+/** The webhook configuration that owns the certificate's Secret, so that both are deleted together. */
+export interface SecretOwner {
   reference: { apiVersion: string; kind: string; name: string; uid: string };
   labels?: Record<string, string>;
   annotations?: Record<string, string>;
 }
 
+/** The `caBundle` fields of the validating and the mutating webhook configuration of one name. */
 export class CaBundles {
-  readonly #mirrors: { kind: string; mirror: Mirror<Configuration> }[];
-  /** By fingerprint, for the CAs in a bundle that this replica does not need. */
+  readonly informers: Informer<Configuration>[];
+  readonly #caches = WEBHOOK_CONFIGURATIONS.map((resource) => ({ resource, cache: new Cache<Configuration>() }));
+  /** Since when each CA in a bundle has been of no use to this replica, by fingerprint. */
   #spareSince = new Map<string, number>();
 
   constructor(
     private readonly client: Client,
     private readonly name: string,
-    private readonly upkeep: Upkeep,
+    handlers: WatchHandlers,
   ) {
-    this.#mirrors = KINDS.map((kind) => {
-      const mirror = new Mirror(client, { path: collectionOf(kind), name, schema: configurationSchema, ...upkeep });
-      void mirror.run(upkeep.signal);
-      return { kind, mirror };
-    });
+    const options = { name, schema: configurationSchema, ...handlers };
+    this.informers = this.#caches.map((one) => new Informer(client, { ...one, ...options }));
   }
 
-  get filled(): boolean {
-    return this.#mirrors.every(({ mirror }) => mirror.filled);
+  get synced(): boolean {
+    return this.#caches.every(({ cache }) => cache.synced);
   }
 
-  owner(): Owner | undefined {
+  owner(): SecretOwner | undefined {
     const [first] = this.#configurations();
     if (!first) return undefined;
     const { name, uid, labels, annotations } = first.metadata;
-    return { reference: { apiVersion: API_VERSION, kind: first.kind, name, uid }, labels, annotations };
+    const { apiVersion, kind } = first.resource;
+    return { reference: { apiVersion, kind, name, uid }, labels, annotations };
   }
 
-  /** Whether every webhook trusts all of them. A configuration that has been deleted holds nothing up. */
+  /** Whether every webhook trusts all of these CAs. A configuration that has been deleted holds nothing up. */
   trust(authorities: X509Certificate[]): boolean {
-    return this.filled && this.#bundles().every((bundle) => authorities.every((ca) => holds(bundle, ca)));
+    return this.synced && this.#bundles().every((bundle) => authorities.every((ca) => holds(bundle, ca)));
   }
 
   trustOthersThan(authorities: X509Certificate[]): boolean {
     return this.#bundles().some((bundle) => bundle.some((ca) => !holds(authorities, ca)));
   }
 
-  /** Resolves to the kinds of the configurations that it changed. */
-  async publish(needed: X509Certificate[], now: number): Promise<string[]> {
+  /** Adds the needed CAs and removes retired ones. Resolves with the kinds of the configurations that changed. */
+  async publish(needed: X509Certificate[], now: number, signal?: AbortSignal): Promise<string[]> {
     const spare = this.#bundles().flatMap((bundle) => bundle.filter((ca) => !holds(needed, ca)));
     this.#spareSince = new Map(spare.map(({ fingerprint256: id }) => [id, this.#spareSince.get(id) ?? now]));
     const isRetired = (ca: X509Certificate): boolean => {
@@ -77,7 +80,7 @@ export class CaBundles {
     };
 
     const changed: string[] = [];
-    for (const { kind, metadata, webhooks } of this.#configurations()) {
+    for (const { resource, metadata, webhooks } of this.#configurations()) {
       const operations = webhooks.flatMap((bundle, index) => {
         const wanted = bundle.filter((ca) => !isRetired(ca));
         const isUnchanged = wanted.length === bundle.length && needed.every((ca) => holds(bundle, ca));
@@ -86,31 +89,37 @@ export class CaBundles {
         const value = Buffer.from(wanted.map((ca) => ca.toString()).join('')).toString('base64');
         return [{ op: 'add', path: `/webhooks/${index}/clientConfig/caBundle`, value }];
       });
-      if (operations.length > 0 && (await this.#patch(kind, metadata.resourceVersion, operations))) changed.push(kind);
+      if (operations.length === 0) continue;
+      if (await this.#patch(resource, metadata.resourceVersion, operations, signal)) changed.push(resource.kind);
     }
     return changed;
   }
 
-  async #patch(kind: string, resourceVersion: string, operations: object[]): Promise<boolean> {
+  async #patch(
+    resource: Resource,
+    resourceVersion: string,
+    operations: object[],
+    signal?: AbortSignal,
+  ): Promise<boolean> {
     try {
-      await this.client.request('PATCH', `${collectionOf(kind)}/${this.name}`, z.unknown(), {
+      await this.client.request('PATCH', resourcePath(resource, undefined, this.name), z.unknown(), {
         contentType: 'application/json-patch+json',
         query: { fieldManager: FIELD_MANAGER },
         body: [{ op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion }, ...operations],
-        signal: this.upkeep.signal,
+        signal,
       });
       return true;
     } catch (error) {
-      // It has changed or gone since we saw it, and the watch is about to say so.
+      // The configuration has changed or gone since we saw it, and the informer is about to say so.
       if (hasStatus(error, 404, 409)) return false;
       throw error;
     }
   }
 
-  #configurations(): (Configuration & { kind: string })[] {
-    return this.#mirrors.flatMap(({ kind, mirror }) => {
-      const configuration = mirror.get(this.name);
-      return configuration ? [{ ...configuration, kind }] : [];
+  #configurations(): (Configuration & { resource: Resource })[] {
+    return this.#caches.flatMap(({ resource, cache }) => {
+      const configuration = cache.get(this.name);
+      return configuration ? [{ ...configuration, resource }] : [];
     });
   }
 
@@ -121,8 +130,4 @@ export class CaBundles {
 
 function holds(bundle: X509Certificate[], ca: X509Certificate): boolean {
   return bundle.some(({ fingerprint256 }) => fingerprint256 === ca.fingerprint256);
-}
-
-function collectionOf(kind: string): string {
-  return `/apis/${API_VERSION}/${kind.toLowerCase()}s`;
 }

@@ -1,7 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { GracekeeperError, messageOf } from '../../base/errors.js';
-import { type KeyPair, type Pem, readKeyPair } from './key-pair.js';
-import type { CertificateSource } from './source.js';
+import { type CertificateSource, type KeyPair, type Pem, readKeyPair } from './key-pair.js';
 
 /**
  * Reads the files afresh each time. A Secret volume changes by swapping a symlink two levels above them, which a

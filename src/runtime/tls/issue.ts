@@ -1,22 +1,23 @@
 import { KeyObject, randomBytes, webcrypto, type X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
-import { expiryOf, type KeyPair } from './key-pair.js';
+import { expiryOf, type KeyPair, type Pem } from './key-pair.js';
 
-/** So that an API server whose clock is behind ours accepts a new certificate. */
+/** A new certificate is backdated, so that an API server whose clock is behind ours accepts it. */
 const BACKDATE_MS = 5 * 60_000;
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 
 export const LOOPBACK_NAMES = ['localhost', '127.0.0.1', '::1'];
 
-export interface Order {
+/** What a new certificate is to be valid for. */
+export interface CertificateRequest {
   /** Host names and IP addresses. */
   names: readonly string[];
   lifetimeSeconds: number;
 }
 
-/** A certificate with a CA of its own. The CA's key is thrown away, so nothing else can ever be signed with it. */
-export async function issue({ names, lifetimeSeconds }: Order): Promise<{ cert: string; key: string; ca: string }> {
-  // Most starts find a certificate and need neither. The second does not load without the first.
+/** Issues a certificate with a CA of its own. The CA's key is thrown away, so nothing else can ever be signed with it. */
+export async function issue({ names, lifetimeSeconds }: CertificateRequest): Promise<Required<Pem>> {
+  // These load late because most starts find a certificate and issue none. x509 needs reflect-metadata first.
   await import('reflect-metadata');
   const x509 = await import('@peculiar/x509');
 
@@ -61,7 +62,7 @@ export function isValidFor({ leaf, authorities }: KeyPair, names: readonly strin
   return now < expiryOf(leaf) && names.every(isNamed) && authorities.some((ca) => leaf.verify(ca.publicKey));
 }
 
-/** Two thirds through its lifetime, or through the one now asked for if that is shorter. */
+/** A certificate is renewed two thirds through its lifetime, or through the configured one if that is shorter. */
 export function renewalTime(leaf: X509Certificate, lifetimeSeconds: number): number {
   const issuedAt = Date.parse(leaf.validFrom) + BACKDATE_MS;
   return issuedAt + (Math.min(expiryOf(leaf) - issuedAt, lifetimeSeconds * 1000) * 2) / 3;

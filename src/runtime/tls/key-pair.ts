@@ -2,22 +2,30 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { createSecureContext } from 'node:tls';
 import { GracekeeperError, messageOf } from '../../base/errors.js';
 
+/** A server certificate that has been checked against its private key. */
 export interface KeyPair {
   /** PEM: the server's certificate, then any intermediates. */
   cert: string;
   key: string;
   leaf: X509Certificate;
-  /** What a client must trust. Empty when someone else tells the API server. */
+  /** The CAs that a client must trust. It is empty when something else keeps `caBundle`. */
   authorities: X509Certificate[];
 }
 
+/** Where the newest certificate comes from. It is asked once a second, and whenever a watched object changes. */
+export interface CertificateSource {
+  /** Gives the same object for as long as nothing changes, and undefined while there is no certificate yet. */
+  newest(signal?: AbortSignal): Promise<KeyPair | undefined>;
+}
+
+/** One string for each of a certificate, its key and its CA: their PEM text, or the names of their files. */
 export interface Pem {
   cert: string;
   key: string;
   ca?: string | undefined;
 }
 
-/** `names` says where each part came from, for the error. */
+/** Throws if the pair cannot be served. `names` says where each part came from, for that error. */
 export function readKeyPair({ cert, key, ca }: Pem, names: Pem): KeyPair {
   const [leaf] = certificatesIn(cert);
   if (!leaf) throw unusable(`${names.cert} holds no PEM certificate`);
@@ -39,7 +47,7 @@ export function readKeyPair({ cert, key, ca }: Pem, names: Pem): KeyPair {
   return { cert, key, leaf, authorities };
 }
 
-/** Like the API server, this passes over whatever is not a certificate. */
+/** The certificates in PEM text. Like the API server, this passes over whatever is not a certificate. */
 export function certificatesIn(pem: string): X509Certificate[] {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   return blocks.flatMap((block) => {
@@ -51,7 +59,7 @@ export function certificatesIn(pem: string): X509Certificate[] {
   });
 }
 
-/** Milliseconds since the epoch. */
+/** When a certificate expires, in milliseconds since the epoch. */
 export function expiryOf(certificate: X509Certificate): number {
   return Date.parse(certificate.validTo);
 }

@@ -2,25 +2,24 @@ import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { GracekeeperError, messageOf } from '../../base/errors.js';
 import { fileSource } from './files.js';
-import { issue, isValidFor, type Order, renewalTime } from './issue.js';
+import { issue, isValidFor, type CertificateRequest, renewalTime } from './issue.js';
+import type { Pem } from './key-pair.js';
 
-export interface LocalFiles {
-  /** The certificate and then its CA, so the same file is what a client trusts. */
-  cert: string;
-  key: string;
-}
-
-/** A certificate for trying the server out, kept in `folder` so that a client needs to trust it only once. */
-export async function localCertificate(folder: string, order: Order): Promise<LocalFiles> {
-  // Not tls.crt and tls.key: the folder may be another project's, with its own.
+/**
+ * Gives the files of a certificate for trying the server out. They are kept in `folder`, so that a client needs to
+ * trust it only once. The certificate's file also holds its CA.
+ */
+export async function localCertificate(folder: string, request: CertificateRequest): Promise<Pem> {
+  // The folder may be another project's, so the names avoid the usual tls.crt and tls.key.
   const files = { cert: join(folder, 'gracekeeper.crt'), key: join(folder, 'gracekeeper.key') };
   const kept = await fileSource({ ...files, ca: files.cert })
     .newest()
     .catch(() => undefined);
   const now = Date.now();
-  if (kept && isValidFor(kept, order.names, now) && now < renewalTime(kept.leaf, order.lifetimeSeconds)) return files;
+  if (kept && isValidFor(kept, request.names, now) && now < renewalTime(kept.leaf, request.lifetimeSeconds))
+    return files;
 
-  const { cert, key, ca } = await issue(order);
+  const { cert, key, ca } = await issue(request);
   try {
     await mkdir(folder, { recursive: true });
     await replace(files.key, key, 0o600);

@@ -1,20 +1,22 @@
-// The replicas share one self-issued certificate through a Secret. There is no leader: whoever finds it wanting
-// writes a new one on condition that the Secret has not changed, and everyone serves what the watch then brings.
+// The replicas share one self-issued certificate through a Secret. There is no leader: a replica that finds it
+// invalid or due writes a new one, on condition that the Secret has not changed. All serve what their informer brings.
 import * as z from 'zod';
 import { type Client, hasStatus } from '../../kube/client.js';
-import { identitySchema, Mirror } from '../../kube/informer.js';
-import { FIELD_MANAGER, type Owner } from './ca-bundles.js';
-import { issue, isValidFor, LOOPBACK_NAMES, type Order, renewalTime } from './issue.js';
-import { type KeyPair, readKeyPair } from './key-pair.js';
-import type { CertificateSource, Upkeep } from './source.js';
+import { Cache } from '../../kube/cache.js';
+import { identitySchema, Informer } from '../../kube/informer.js';
+import { resourcePath, SECRETS } from '../../kube/resources.js';
+import { FIELD_MANAGER, type SecretOwner, type WatchHandlers } from './ca-bundles.js';
+import { type CertificateRequest, issue, isValidFor, LOOPBACK_NAMES, renewalTime } from './issue.js';
+import { type CertificateSource, type KeyPair, readKeyPair } from './key-pair.js';
 
+/** The Secret that holds the certificate, and the Service that the certificate is issued for. */
 export interface SecretOptions {
   name: string;
   namespace: string;
   service: string;
   lifetimeSeconds: number;
   /** The webhook configuration, while there is one. */
-  owner: () => Owner | undefined;
+  owner: () => SecretOwner | undefined;
 }
 
 const KEYS = { cert: 'tls.crt', key: 'tls.key', ca: 'ca.crt' };
@@ -26,36 +28,35 @@ const secretSchema = z.object({
 type Secret = z.infer<typeof secretSchema>;
 
 export class SecretSource implements CertificateSource {
-  readonly #collection: string;
-  readonly #order: Order;
-  readonly #mirror: Mirror<Secret>;
+  readonly informer: Informer<Secret>;
+  readonly #cache = new Cache<Secret>();
+  readonly #request: CertificateRequest;
   #last: { secret: Secret; pair: KeyPair | undefined } | undefined;
 
   constructor(
     private readonly client: Client,
     private readonly options: SecretOptions,
-    private readonly upkeep: Upkeep,
+    private readonly handlers: WatchHandlers,
   ) {
     const { name, namespace, service, lifetimeSeconds } = options;
     const host = `${service}.${namespace}.svc`;
-    this.#order = { names: [host, `${host}.cluster.local`, ...LOOPBACK_NAMES], lifetimeSeconds };
-    this.#collection = `/api/v1/namespaces/${namespace}/secrets`;
-    this.#mirror = new Mirror(client, { path: this.#collection, name, schema: secretSchema, ...upkeep });
-    void this.#mirror.run(upkeep.signal);
+    this.#request = { names: [host, `${host}.cluster.local`, ...LOOPBACK_NAMES], lifetimeSeconds };
+    const collection = { resource: SECRETS, namespace, name, schema: secretSchema };
+    this.informer = new Informer(client, { ...collection, cache: this.#cache, ...handlers });
   }
 
-  async newest(): Promise<KeyPair | undefined> {
-    if (!this.#mirror.filled) return undefined;
-    const secret = this.#mirror.get(this.options.name, this.options.namespace);
+  async newest(signal?: AbortSignal): Promise<KeyPair | undefined> {
+    if (!this.#cache.synced) return undefined;
+    const secret = this.#cache.get(this.options.name, this.options.namespace);
     if (!secret) {
-      await this.#create();
+      await this.#create(signal);
       return undefined;
     }
     if (this.#last?.secret !== secret) this.#last = { secret, pair: this.#read(secret) };
     const { pair } = this.#last;
     if (!pair || Date.now() >= renewalTime(pair.leaf, this.options.lifetimeSeconds)) {
-      // A certificate that is only due for renewal is still served if that fails.
-      await this.#fill(secret).catch(this.upkeep.onError);
+      // A certificate that is only due for renewal is still served if renewing fails.
+      await this.#renew(secret, signal).catch(this.handlers.onError);
     }
     return pair;
   }
@@ -64,26 +65,26 @@ export class SecretSource implements CertificateSource {
     const decode = (key: string): string => Buffer.from(data[key] ?? '', 'base64').toString();
     try {
       const pair = readKeyPair({ cert: decode(KEYS.cert), key: decode(KEYS.key), ca: decode(KEYS.ca) }, KEYS);
-      return isValidFor(pair, this.#order.names, Date.now()) ? pair : undefined;
+      return isValidFor(pair, this.#request.names, Date.now()) ? pair : undefined;
     } catch {
       return undefined;
     }
   }
 
-  async #fill({ metadata: { resourceVersion } }: Secret): Promise<void> {
-    const { cert, key, ca } = await issue(this.#order);
+  async #renew({ metadata: { resourceVersion } }: Secret, signal?: AbortSignal): Promise<void> {
+    const { cert, key, ca } = await issue(this.#request);
     const encode = (pem: string): string => Buffer.from(pem).toString('base64');
     const data = { [KEYS.cert]: encode(cert), [KEYS.key]: encode(key), [KEYS.ca]: encode(ca) };
     try {
-      await this.#patch('application/merge-patch+json', { metadata: { resourceVersion }, data });
+      await this.#patch('application/merge-patch+json', { metadata: { resourceVersion }, data }, signal);
     } catch (error) {
-      // Another replica was first, or the Secret has just gone. The watch brings either.
+      // Another replica was first, or the Secret has just gone. The informer reports either.
       if (!hasStatus(error, 404, 409)) throw error;
     }
   }
 
-  /** By server-side apply, because RBAC can limit that `create` to one name, and cannot limit a POST. */
-  async #create(): Promise<void> {
+  /** Creates an empty Secret by server-side apply, because RBAC can limit that to one name and cannot limit a POST. */
+  async #create(signal?: AbortSignal): Promise<void> {
     const { name, namespace } = this.options;
     const owner = this.options.owner();
     // With the configuration gone as well this is an uninstall, which must leave nothing behind.
@@ -98,11 +99,12 @@ export class SecretSource implements CertificateSource {
       annotations: Object.fromEntries(Object.entries(annotations).filter(([key]) => !key.startsWith('kubectl.'))),
       ownerReferences: owner && [owner.reference],
     };
-    await this.#patch('application/apply-patch+yaml', { apiVersion: 'v1', kind: 'Secret', metadata });
+    await this.#patch('application/apply-patch+yaml', { apiVersion: 'v1', kind: 'Secret', metadata }, signal);
   }
 
-  async #patch(contentType: string, body: object): Promise<void> {
-    const request = { contentType, body, query: { fieldManager: FIELD_MANAGER }, signal: this.upkeep.signal };
-    await this.client.request('PATCH', `${this.#collection}/${this.options.name}`, z.unknown(), request);
+  async #patch(contentType: string, body: object, signal?: AbortSignal): Promise<void> {
+    const path = resourcePath(SECRETS, this.options.namespace, this.options.name);
+    const query = { fieldManager: FIELD_MANAGER };
+    await this.client.request('PATCH', path, z.unknown(), { contentType, body, query, signal });
   }
 }
