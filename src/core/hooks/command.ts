@@ -15,6 +15,7 @@ import {
 } from './shell/scope.js';
 import { either, START, type Result } from './shell/state.js';
 import { isKnown } from './shell/value.js';
+import { ANY_SIGNAL } from './signals.js';
 import { ANY_TIME, later, type Span } from './span.js';
 
 export type Fault = ArgvFault | 'split-script' | 'quoted-script' | 'syntax' | 'tcp-socket' | 'unknown-port';
@@ -40,8 +41,8 @@ export interface Behaviour {
   readonly signalsApp: boolean;
   readonly returnsRightAfterSignal: boolean;
   readonly localCalls: readonly LocalCall[];
-  /** The shell may hand over to another program or trap SIGTERM. True also if the script could not be followed. */
-  readonly mayHandleSigterm: boolean;
+  /** The signals that its shell traps, such as `SIGTERM`. It holds `ANY_SIGNAL` where they cannot be told. */
+  readonly handledSignals: readonly string[];
 }
 
 export const CANNOT_TELL: Behaviour = {
@@ -56,7 +57,7 @@ export const CANNOT_TELL: Behaviour = {
   signalsApp: false,
   returnsRightAfterSignal: false,
   localCalls: [],
-  mayHandleSigterm: true,
+  handledSignals: [ANY_SIGNAL],
 };
 
 /** A step is about one command of a script. */
@@ -101,7 +102,7 @@ function summarise(result: Result, trace: Trace, risk: Risk): Behaviour {
     signalsApp: trace.signalsAt < Infinity,
     returnsRightAfterSignal: trace.signalUnawaited,
     localCalls: localCalls(calls),
-    mayHandleSigterm: trace.mayHandleSigterm,
+    handledSignals: [...trace.handledSignals],
   };
 }
 

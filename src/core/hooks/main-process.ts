@@ -6,6 +6,7 @@ import type { Behaviour } from './command.js';
 import { readLauncher } from './launchers.js';
 import { followsForEver, programName, words } from './programs.js';
 import { inlineScript } from './shell-call.js';
+import { ANY_SIGNAL } from './signals.js';
 
 /**
  * - `swallows`: a shell stays PID 1, and the program that it runs never hears of the signal.
@@ -65,9 +66,20 @@ function execsLastCommand(shell: Shell, script: string, last: PipelineNode | und
   return !script.endsWith('\n') && (isProgram || BRANCHES.has(last.type));
 }
 
+/** Scripts trap these for other reasons than to stop. */
+const NOT_FOR_STOPPING = words('SIGPIPE SIGHUP SIGINT SIGERR SIGUSR1 SIGUSR2 SIGCHLD SIGWINCH');
+
+/** Where the manifest names no stop signal the image may, so a trap on SIGQUIT or the like is taken to be for it. */
+function mayHandleStop({ handledSignals }: Behaviour, { lifecycle }: ContainerSpec): boolean {
+  const stopSignal = lifecycle?.stopSignal;
+  return handledSignals.some((signal) =>
+    stopSignal ? signal === stopSignal || signal === ANY_SIGNAL : !NOT_FOR_STOPPING.has(signal),
+  );
+}
+
 function shellResponse(behaviour: Behaviour, script: string, shells: readonly Shell[]): SigtermResponse {
-  const { mayHandleSigterm, duration, programs } = behaviour;
-  if (mayHandleSigterm || duration.greatest === 0 || programs === 'unnamed') return 'unknown';
+  const { duration, programs } = behaviour;
+  if (duration.greatest === 0 || programs === 'unnamed') return 'unknown';
   if (programs === 'none') return whileIdle(behaviour);
   const last = lastCommand(script);
   const staying = shells.filter((shell) => !execsLastCommand(shell, script, last));
@@ -82,11 +94,14 @@ function mainCommand({ command, args }: ContainerSpec): readonly string[] {
 
 export function sigtermResponse({ role, spec }: Container, pod: PodSpec, run: Runner): SigtermResponse {
   if (role === 'init' || pod.shareProcessNamespace || pod.hostPID) return 'unknown';
+  if (spec.lifecycle?.stopSignal === 'SIGKILL') return 'unknown';
   const command = mainCommand(spec);
   const [path = '', ...args] = command;
   const program = programName(path);
   if (program === 'sleep' || followsForEver(program, args)) return whileIdle(run(command));
   const script = inlineScript(command);
   if (script === undefined) return 'unknown';
-  return shellResponse(run(command), script, shellsMeantBy(program, spec.image ?? ''));
+  const behaviour = run(command);
+  if (mayHandleStop(behaviour, spec)) return 'unknown';
+  return shellResponse(behaviour, script, shellsMeantBy(program, spec.image ?? ''));
 }

@@ -16,6 +16,9 @@ export interface AnalysedHook extends Hook {
 }
 
 export interface AnalysedContainer extends Container, Readonly<Record<HookName, AnalysedHook | undefined>> {
+  /** The signal that the kubelet stops it with: `lifecycle.stopSignal`, or else `SIGTERM`. */
+  readonly stopSignal: string;
+  /** What its main process does on that signal. */
   readonly onSigterm: SigtermResponse;
 }
 
@@ -88,7 +91,8 @@ export function analysePod(workload: Workload): AnalysedPod {
     const postStart = own.find((hook) => hook.name === 'postStart');
     const preStop = own.find((hook) => hook.name === 'preStop');
     const onSigterm = sigtermResponse(container, workload.template.spec, runnerFor(container));
-    return { name, role, path, spec, hooks: own, postStart, preStop, onSigterm };
+    const stopSignal = spec.lifecycle?.stopSignal ?? 'SIGTERM';
+    return { name, role, path, spec, hooks: own, postStart, preStop, stopSignal, onSigterm };
   });
   return { containers, hooks };
 }

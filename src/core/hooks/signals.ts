@@ -36,3 +36,15 @@ export function signalSentBy(program: string, args: readonly string[]): Signal |
   const name = SHELLS.has(program) ? programName(args.find((arg) => !arg.startsWith('-')) ?? '') : program;
   return STOP_PROGRAM.test(name) || asksToStop(program, args) || !isKnown(name) ? 'sent' : undefined;
 }
+
+/** Stands in a list of handled signals when any signal may be among them. */
+export const ANY_SIGNAL = '*';
+
+/** The signals whose numbers are the same on every platform. */
+const SIGNAL_NUMBERS: Readonly<Record<string, string>> = { 1: 'HUP', 2: 'INT', 3: 'QUIT', 15: 'TERM' };
+
+/** The signal that an argument of `trap` names, as Kubernetes spells it. bash runs an EXIT trap on any fatal signal. */
+export function trappedSignal(argument: string): string {
+  const name = /^(?:SIG)?([A-Z]+[12]?)$/.exec(SIGNAL_NUMBERS[Number(argument)] ?? argument.toUpperCase())?.[1];
+  return name === undefined || name === 'EXIT' ? ANY_SIGNAL : `SIG${name}`;
+}

@@ -39,7 +39,9 @@ const containerSchema = z.object({
     .nullish(),
   resources,
   restartPolicy: scalar.nullish(),
-  lifecycle: z.object({ postStart: handlerSchema.nullish(), preStop: handlerSchema.nullish() }).nullish(),
+  lifecycle: z
+    .object({ postStart: handlerSchema.nullish(), preStop: handlerSchema.nullish(), stopSignal: scalar.nullish() })
+    .nullish(),
   livenessProbe: probe,
   startupProbe: probe,
   volumeMounts: z.array(z.object({ name: scalar.nullish(), mountPath: scalar.nullish() })).nullish(),

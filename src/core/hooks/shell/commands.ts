@@ -1,4 +1,5 @@
 import type { Command, CommandNode, CompoundList } from 'unbash';
+import { ANY_SIGNAL, trappedSignal } from '../signals.js';
 import { BUILTINS } from './builtins.js';
 import { expandFields, expandWord, type Cursor } from './expansion.js';
 import { runProgram } from './external.js';
@@ -22,11 +23,12 @@ function callFunction(body: CommandNode | CompoundList, args: readonly string[],
   return restoring(frame.locals, returned.result, scope);
 }
 
-/** bash also runs an EXIT trap on SIGTERM. What is sourced or evaluated may do anything. */
-function mayHandleSigterm([name, ...args]: readonly string[]): boolean {
-  if (name === 'trap')
-    return args.slice(1).some((signal) => !/^(?:SIG)?(?:PIPE|HUP|INT|ERR|USR[12]|CHLD|WINCH)$/i.test(signal));
-  return (name === 'exec' && args.length > 0) || name === 'source' || name === '.' || name === 'eval';
+/** Notes the signals that the script's own shell may handle once this builtin has run. */
+function noteHandlers(builtin: string, args: readonly string[], { trace }: Scope): void {
+  if (builtin === 'trap') for (const signal of args.slice(1)) trace.handledSignals.add(trappedSignal(signal));
+  // A program that replaces the shell may handle any signal, and so may code that is sourced or evaluated.
+  if ((builtin === 'exec' && args.length > 0) || builtin === 'source' || builtin === '.' || builtin === 'eval')
+    trace.handledSignals.add(ANY_SIGNAL);
 }
 
 /** Looks a name up as a shell does: among its functions, its builtins, then the programs. */
@@ -36,8 +38,9 @@ export function dispatch(argv: readonly string[], state: State, scope: Scope): R
   if (body) return callFunction(body, argv.slice(1), state, scope);
   const builtin = BUILTINS.get(name);
   if (!builtin) return runProgram(argv, state, scope);
-  if (scope.forks === 1 && mayHandleSigterm(argv)) scope.trace.mayHandleSigterm = true;
-  return builtin(argv.slice(1), state, scope);
+  const args = argv.slice(1);
+  if (scope.forks === 1) noteHandlers(name, args, scope);
+  return builtin(args, state, scope);
 }
 
 export function runCommand(node: Command, entry: State, scope: Scope): Result {

@@ -40,7 +40,8 @@ export class Trace {
   killsOwnAt = Infinity;
   /** A signal was sent, and nothing that takes time came after it. */
   signalUnawaited = false;
-  mayHandleSigterm = false;
+  /** The signals that the script's own shell may handle. */
+  readonly handledSignals = new Set<string>();
   jobRisk: Risk = 'none';
   jobs = 0;
   /** Programs that ran after a test of a counter or the clock, any of which may end the script. */
