@@ -1,4 +1,5 @@
 // Hooks that a service mesh adds to a pod, with its own limits and reasons.
+import type { HttpGet } from '../model/schema.js';
 import type { Container, Handler } from '../model/workload.js';
 import { innermost } from './launchers.js';
 import { programName, words } from './programs.js';
@@ -15,8 +16,12 @@ function soleProgram(command: readonly string[]): string {
   return programName(behindShell ?? inner[0] ?? '');
 }
 
+/** Istio sends the user's own httpGet hook to its agent's port, which passes it on to the app with no timeout. */
+export function isRewrittenByIstio({ path }: HttpGet): boolean {
+  return path?.startsWith('/app-lifecycle/') ?? false;
+}
+
 export function isMeshOwned(handler: Handler, container: Container): boolean {
   if (MESH_CONTAINERS.has(container.name)) return true;
-  if (handler.type === 'httpGet') return handler.request.path?.startsWith('/app-lifecycle/') ?? false;
   return handler.type === 'exec' && MESH_PROGRAMS.has(soleProgram(handler.command));
 }

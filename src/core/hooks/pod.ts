@@ -4,7 +4,7 @@ import { resolvePort } from '../model/ports.js';
 import type { Container, Handler, Hook, Workload } from '../model/workload.js';
 import { analyseCommand, CANNOT_TELL, STEPS_PER_COMMAND, type Behaviour } from './command.js';
 import { sigtermResponse, type Runner, type SigtermResponse } from './main-process.js';
-import { isMeshOwned } from './mesh.js';
+import { isMeshOwned, isRewrittenByIstio } from './mesh.js';
 import { UNKNOWN } from './shell/value.js';
 import { exactly, INSTANT } from './span.js';
 
@@ -58,7 +58,9 @@ function behaviourOf(handler: Handler, container: Container, run: Runner): Behav
       const port = resolvePort(handler.request, container);
       if (port === undefined) return { ...ENDS_AT_ONCE, fault: 'unknown-port' };
       const call = { port, assumed: false, waits: false, needed: true, immediate: true, tested: false };
-      return { ...CANNOT_TELL, localCalls: handler.request.host ? [] : [call] };
+      // A rewritten request does not show which of the app's ports it ends at.
+      const showsLocalPort = !handler.request.host && !isRewrittenByIstio(handler.request);
+      return { ...CANNOT_TELL, localCalls: showsLocalPort ? [call] : [] };
     }
   }
 }

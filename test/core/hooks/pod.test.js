@@ -1,11 +1,13 @@
 import t from 'tap';
 import { analysePod } from '#lib/core/hooks/pod.js';
-import { readWorkload } from '#lib/index.js';
+import { evaluate, inject, parsePolicy, readWorkload } from '#lib/index.js';
 
-function analysed(container) {
-  const spec = { containers: [{ name: 'web', image: 'debian', ...container }] };
-  return analysePod(readWorkload({ apiVersion: 'v1', kind: 'Pod', spec }).workload).containers[0];
+function workloadOf(container, ...others) {
+  const spec = { containers: [{ name: 'web', image: 'debian', ...container }, ...others] };
+  return readWorkload({ apiVersion: 'v1', kind: 'Pod', spec }).workload;
 }
+
+const analysed = (container) => analysePod(workloadOf(container)).containers[0];
 
 t.test('a shell handles the stop signal only if it traps that one', async (t) => {
   const rows = [
@@ -31,6 +33,22 @@ t.test('a shell handles the stop signal only if it traps that one', async (t) =>
       [container.stopSignal, container.onSigterm],
       [stopSignal ?? 'SIGTERM', response],
       `trap on ${trapped}, stopped with ${stopSignal}`,
+    );
+  }
+});
+
+t.test("a hook that Istio has rewritten is the user's own, and its port is not held against it", async (t) => {
+  const context = { policy: parsePolicy({}) };
+  const lifecycle = { postStart: { httpGet: { port: 15020, path: '/app-lifecycle/web/poststartz' } } };
+  const proxy = { name: 'istio-proxy', image: 'proxyv2', ports: [{ containerPort: 15020 }] };
+  for (const workload of [workloadOf({ lifecycle }), workloadOf({ lifecycle }, proxy)]) {
+    t.strictSame(
+      evaluate(workload, context).findings.map(({ rule }) => rule),
+      ['poststart-unbounded'],
+    );
+    t.strictSame(
+      inject(workload, context).plan.hooks.map(({ limit }) => limit.seconds),
+      [300],
     );
   }
 });

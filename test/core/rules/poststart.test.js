@@ -30,7 +30,11 @@ ruleTable(t, 'poststart-unbounded', [
   ["a mesh's hook, through a shell", null, start('/usr/local/bin/pilot-agent wait')],
   ["a mesh's hook, through env", null, pod({ postStart: exec('env', 'linkerd-await') })],
   ["a mesh's hook and a program", 'warning', start('linkerd-await && /warm.sh')],
-  ["a mesh's rewrite", null, pod({ postStart: { httpGet: { port: 15020, path: '/app-lifecycle/web/poststartz' } } })],
+  [
+    "Istio's rewrite",
+    'warning',
+    pod({ postStart: { httpGet: { port: 15020, path: '/app-lifecycle/web/poststartz' } } }),
+  ],
   ['a preStop', null, pod({ preStop: postStart })],
   ['labelled for injection', ['warning', /default of 300s/], pod({ postStart, labels: INJECT })],
   ['in a labelled namespace', 'warning', pod({ postStart }), { namespaceLabels: INJECT }],
