@@ -10,6 +10,10 @@ export function programName(path: string): string {
 
 export const HTTP_CLIENTS = words('curl wget');
 
+export const KILLERS = words('kill pkill killall killall5');
+/** With `killall -w` or `kill --timeout`, the program stays until the process that it signalled has gone. */
+const WAITS_FOR_EXIT = /^(?:-[egiIqrv]*w[egiIqrv]*|--wait|--timeout(?:=.*)?)$/;
+
 export const NEVER_FAILS = words('true echo printf date hostname pwd whoami uname sync');
 
 /** Programs whose failure is an answer rather than a mishap. */
@@ -21,7 +25,7 @@ export const READS_TO_THE_END = words('cat tee sed tr wc sort uniq cut logger');
 const FILE_AND_TEXT_TOOLS = words(`
   false cp mv rm mkdir rmdir touch chmod chown chgrp ln install mktemp truncate readlink realpath basename dirname
   find du df tar gzip gunzip unzip head tail awk gawk mawk paste seq yes env printenv envsubst jq yq base64 md5sum
-  sha1sum sha256sum dos2unix setfacl mkfifo ps kill pkill killall killall5 bc sysctl update-ca-certificates update-ca-trust
+  sha1sum sha256sum dos2unix setfacl mkfifo ps bc sysctl update-ca-certificates update-ca-trust
   sha512sum cksum tac nl od xxd hexdump comm unlink mknod chattr chcon restorecon getfacl xz unxz bzip2 bunzip2 zcat zip
   nproc ldconfig crontab
   useradd adduser usermod groupadd addgroup chpasswd iptables iptables-save iptables-restore ip6tables
@@ -33,10 +37,11 @@ const LOCAL_TOOLS = new Set([...FILE_AND_TEXT_TOOLS, ...NEVER_FAILS, ...QUESTION
 export function isLocalTool(program: string, args: readonly string[]): boolean {
   if (program === 'nginx') return args.includes('-s') || args.includes('-t');
   if (program === 'ip') return !args.includes('monitor') && !args.includes('exec');
-  if (program === 'killall' && (args.includes('-w') || args.includes('--wait'))) return false;
+  if (KILLERS.has(program)) return !args.some((arg) => WAITS_FOR_EXIT.test(arg));
   const executes = program === 'find' ? args.findIndex((arg) => arg === '-exec' || arg === '-execdir') : -1;
-  if (executes >= 0) return isLocalTool(programName(args[executes + 1] ?? ''), []);
-  return LOCAL_TOOLS.has(program);
+  if (executes < 0) return LOCAL_TOOLS.has(program);
+  const executed = programName(args[executes + 1] ?? '');
+  return executed !== 'find' && isLocalTool(executed, args.slice(executes + 2));
 }
 
 /** `tail -f`. With `--pid` it ends when that process does, which is a wait with no limit all the same. */

@@ -1,8 +1,7 @@
-import { HTTP_CLIENTS, isLocalTool, programName, words } from './programs.js';
+import { HTTP_CLIENTS, isLocalTool, KILLERS, programName } from './programs.js';
 import { SHELLS } from './shell-call.js';
 import { isKnown } from './shell/value.js';
 
-const KILLERS = words('kill pkill killall killall5');
 const STOP_ARGUMENT = /^(?:(?:--?)?(?:graceful-)?(?:stop|quit|shutdown|terminate)|quiet|leave|(?:SIG)?TERM)$/i;
 /** A verb inside an argument: `horizon:terminate`, `stop_app`, `--signal=quit`, `db.shutdownServer()`. */
 const STOP_VERB = /(?:^|[\s:.=;])(?:stop|quit|shutdown|terminate|halt|kill|ldm|STOP|SHUTDOWN)(?![a-z]|\.\w)/;

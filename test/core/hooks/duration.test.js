@@ -38,6 +38,19 @@ table('a command is seen through its launchers', (command) => command, [
   [['drain', '--timeout=0'], 0, EVER, 'opaque'],
 ]);
 
+const SIGNALS = ['kill -TERM 1', 'pkill -f java', 'killall -SIGWINCH httpd', '/usr/sbin/nginx -s quit'];
+
+table('a hook that only sends a signal ends by itself, unless it waits', (command) => command, [
+  ...SIGNALS.flatMap((line) => [line.split(' '), ['sh', '-c', line]]).map((command) => [command, 0, 0]),
+  [['sh', '-c', 'kill $(cat /run/x.pid)'], 0, 0],
+  [['sh', '-c', 'kill -QUIT $(pidof x) || true'], 0, 0],
+  [['killall', '-w', 'x'], 0, EVER, 'opaque'],
+  [['killall', '-qw', 'x'], 0, EVER, 'opaque'],
+  [['kill', '--timeout', '9000', 'KILL', '1'], 0, EVER],
+  [['find', '/run/x.pid', '-exec', 'killall', '--wait', 'x', ';'], 0, EVER, 'opaque'],
+  [['sh', '-c', 'kill 1; while kill -0 1; do sleep 1; done'], 0, EVER, 'wait'],
+]);
+
 table('straight-line scripts', bash, [
   ['echo a > /tmp/a\ncp a b\nsleep 5\nsleep 6', 11, 11],
   ['sleep $DELAY; sleep "${DELAY}s"; sleep $((DELAY * 2))', 80, 80],
