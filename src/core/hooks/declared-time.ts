@@ -68,16 +68,43 @@ function secondsPerUnit(name: string): number {
   return /[-_]hours?$|[a-z]Hours?$/.test(name) ? 3600 : 1;
 }
 
+const ISO_DURATION = /^P(?:(\d{1,4})D)?(?:T(?:(\d{1,5})H)?(?:(\d{1,7})M)?(?:(\d{1,9}(?:\.\d{1,9})?)S)?)?$/i;
+
+/** An ISO 8601 duration of days, hours, minutes and seconds, such as `PT10M`. */
+function parseIsoDuration(text: string): number | undefined {
+  const match = ISO_DURATION.exec(text);
+  if (!match) return undefined;
+  return [86400, 3600, 60, 1].reduce((total, unit, index) => total + unit * Number(match[index + 1] ?? 0), 0);
+}
+
+/** The seconds that a timeout of this name and value stands for, or 0 if it sets no limit that can be read. */
+function timeoutSeconds(name: string, value: string): number {
+  const text = knownPart(value);
+  const seconds = parseIsoDuration(text) ?? (parseDuration(text) ?? parseSleep([text]) ?? 0) * secondsPerUnit(name);
+  return seconds === Infinity ? 0 : seconds;
+}
+
+const TIMEOUT_VARIABLE = /time_?out|(?:^|_)(?:max_time|wait(?:_for|_time|_sec(?:ond)?s|_min(?:ute)?s)?)$/i;
+
+/** The time that an environment variable such as `TIMEOUT=600` gives a program, or 0. */
+export function declaredByVariable(name: string, value: string): number {
+  return TIMEOUT_VARIABLE.test(name) && !PARTIAL_OPTION.test(name) ? timeoutSeconds(name.toLowerCase(), value) : 0;
+}
+
+/** The timeout of the shell's `read`, given as `-t 30`, `-rt 30` or `-t30`. */
+export function declaredByRead(args: readonly string[]): number | undefined {
+  const index = args.findIndex((arg) => /^-[ers]*t/.test(arg));
+  if (index < 0) return undefined;
+  return timeoutSeconds('-t', (args[index] ?? '').replace(/^-[ers]*t/, '') || (args[index + 1] ?? ''));
+}
+
 /** Some programs take an option without its dashes: `timeout=600`. */
 const BARE_TIMEOUT = /^[\w.]{0,40}timeout\w{0,20}=/i;
 
 export function declaredTimeouts(program: string, args: readonly string[]): DeclaredTimeouts {
   const timeouts = optionValues(args.map((arg) => (BARE_TIMEOUT.test(arg) ? `--${arg}` : arg)))
     .filter(([name]) => isTimeoutOption(program, name))
-    .map(([name, value]) => {
-      const seconds = parseDuration(knownPart(value)) ?? parseSleep([knownPart(value)]) ?? 0;
-      return { name, known: isKnown(value), seconds: seconds === Infinity ? 0 : seconds * secondsPerUnit(name) };
-    });
+    .map(([name, value]) => ({ name, known: isKnown(value), seconds: timeoutSeconds(name, value) }));
   const whole = timeouts.filter(({ name }) => !PARTIAL_OPTION.test(name));
   const longest = timeouts.reduce((most, { seconds }) => Math.max(most, seconds), 0);
   const isCurlOnce = program === 'curl' && !args.some((arg) => arg.startsWith('--retry'));
@@ -88,8 +115,8 @@ export function declaredTimeouts(program: string, args: readonly string[]): Decl
   };
 }
 
-/** `25`, `--grace-period=25s`, or the `sleep(25)` of another language. */
-const NUMBER_IN_ARGUMENT = /^(?:--?[\w.-]{1,99}=)?(\d[\d.smh]{0,20})$|\bsleep ?\((\d{1,9})/;
+/** `25`, `--grace-period=25s`, `PT25S`, or the `sleep(25)` of another language. */
+const NUMBER_IN_ARGUMENT = /^(?:--?[\w.-]{1,99}=)?(\d[\d.smh]{0,20}|PT[\d.HMS]{2,20})$|\bsleep ?\((\d{1,9})/;
 
 /** Numbers that may be a timeout, as in `/pre-stop.sh 25`. */
 export function bareNumbers(calls: readonly { readonly args: readonly string[] }[]): number[] {
@@ -97,7 +124,9 @@ export function bareNumbers(calls: readonly { readonly args: readonly string[] }
   for (const { args } of calls) {
     args.forEach((arg, index) => {
       const match = NUMBER_IN_ARGUMENT.exec(arg);
-      const seconds = match ? parseDuration(match[1] ?? match[2] ?? '') : undefined;
+      if (!match) return;
+      const text = match[1] ?? match[2] ?? '';
+      const seconds = parseDuration(text) ?? parseIsoDuration(text);
       const option = arg.startsWith('-') ? arg : (args[index - 1] ?? '');
       if (seconds !== undefined && !/^(?:-p|-[\w.-]*port)(?:=|$)/i.test(option)) numbers.push(seconds);
     });

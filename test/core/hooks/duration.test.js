@@ -181,6 +181,27 @@ table('the bounds allow for what real shells do at the edges', bash, [
   [': ${FROM_THE_IMAGE:?}; sleep 2', 0, 2],
 ]);
 
+t.test('a time that a hook states, in whatever form, is declared', async (t) => {
+  const commands = [
+    [bash('TIMEOUT=600 ./init.sh'), 600],
+    [bash('sleep 5; WAIT_TIMEOUT=10m ./init.sh; ./report.sh'), 605],
+    [bash('TIMEOUT=${TIMEOUT:-600} sh -c ./init.sh'), 600],
+    [bash('export MAX_WAIT=600; sleep 5; ./init.sh'), 605],
+    [bash('TIMEOUT_MS=600000; export TIMEOUT_MS; ./init.sh'), 600],
+    [bash('TIMEOUT=600 ./init.sh --timeout 600'), 600],
+    [['env', 'TIMEOUT=PT10M', './init.sh'], 600],
+    [['init', '--timeout=PT1H2M3.5S'], 3723.5],
+    [['java', '-Dinit.timeout=P1D', 'Init'], 86400],
+    [bash('read -t 600 line < /run/ready'), 600],
+    [bash('read -rt 300 line; read -t300 line'), 600],
+    [bash('TIMEOUT=600; ./init.sh'), 0],
+    [bash('TIMEOUT=600 echo; PORT=600 IDLE_TIMEOUT=600 ./init.sh'), 0],
+    [bash('TIMEOUT=600 timeout 10 ./init.sh'), 10],
+    [['init', '--older-than=P30D'], 0],
+  ];
+  for (const [command, seconds] of commands) t.equal(behaviourOf(command).declaredSeconds, seconds, command.join(' '));
+});
+
 t.test('an error that may end the script early does not excuse its sleeps', async (t) => {
   const commands = [
     [bash('set -euo pipefail; echo $HOSTNAME; sleep 75'), 75],

@@ -1,3 +1,4 @@
+import { declaredByRead } from '../declared-time.js';
 import { ANY_TIME } from '../span.js';
 import { dispatch } from './commands.js';
 import { runArithmeticTest, runTest } from './conditions.js';
@@ -88,7 +89,8 @@ function set(args: readonly string[], entry: State, { trace, frame }: Scope): Re
 
 /** Input ends, so a loop that tests for its end does too. */
 function read(args: readonly string[], state: State, scope: Scope): Result {
-  const waited = args.includes('-t') ? spend(state, ANY_TIME) : state;
+  const timeout = declaredByRead(args);
+  const waited = timeout === undefined ? state : spend(state, ANY_TIME, timeout);
   return answer(
     withProgressTest(overwrite(args, waited, UNKNOWN, scope), scope.tested || state.testedProgress),
     undefined,

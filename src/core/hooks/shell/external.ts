@@ -1,5 +1,5 @@
 // What running a program does to the state, whether a script or the kubelet starts it.
-import { declaredTimeouts, parseSleep } from '../declared-time.js';
+import { declaredByVariable, declaredTimeouts, parseSleep } from '../declared-time.js';
 import { readLauncher, readTimeout, type TimeoutCall } from '../launchers.js';
 import { followsForEver, isLocalTool, NEVER_FAILS, programName, QUESTIONS } from '../programs.js';
 import { readShellCall } from '../shell-call.js';
@@ -53,11 +53,21 @@ function sleep(args: readonly string[], state: State, scope: Scope): Result {
   return succeed(pass(exactly(seconds), seconds === Infinity ? 0 : seconds, state, scope));
 }
 
+/** The longest timeout among the variables that the script hands to the programs that it runs. */
+function exportedTimeout({ variables }: State, { trace }: Scope): number {
+  let longest = 0;
+  for (const [name, value] of variables) {
+    if (trace.exported.has(name)) longest = Math.max(longest, declaredByVariable(name, value));
+  }
+  return longest;
+}
+
 export function runOpaque(program: string, args: readonly string[], state: State, scope: Scope): Result {
   const { longest, limitsTheCall, enforced } = noteCall(program, args, state, scope).timeouts;
   if (state.testedProgress && !scope.tested) scope.trace.callsAfterProgressTest++;
   if (!limitsTheCall) noteRisk(scope, 'opaque');
-  return attempt(pass(enforced ? { least: 0, greatest: longest } : ANY_TIME, longest, state, scope));
+  if (enforced) return attempt(pass({ least: 0, greatest: longest }, longest, state, scope));
+  return attempt(pass(ANY_TIME, Math.max(longest, exportedTimeout(state, scope)), state, scope));
 }
 
 function runUnderTimeout({ seconds, killAfter, command }: TimeoutCall, state: State, scope: Scope): Result {
