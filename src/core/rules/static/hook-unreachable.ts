@@ -1,4 +1,5 @@
 import { splitList } from '../../model/settings.js';
+import { isRewrittenByIstio } from '../../hooks/mesh.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
 import { resolvePort } from '../../model/ports.js';
 import type { Workload } from '../../model/workload.js';
@@ -54,6 +55,7 @@ export const hookUnreachable: Rule = {
       // The wrapper sends the request from inside the pod.
       if (handler.type !== 'httpGet' || handler.request.host || meshOwned || limitOf(hook)) return [];
       if (workload.template.spec.hostNetwork) return neverSent(hook);
+      if (isRewrittenByIstio(handler.request)) return [];
       const port = resolvePort(handler.request, hook.container);
       return port !== undefined && isIntercepted(port, workload) ? intercepted(hook, port, workload) : [];
     });
