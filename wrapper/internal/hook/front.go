@@ -43,7 +43,6 @@ func Run(spec Spec, args []string) (int, error) {
 	copying.Add(2)
 	go copyOutput(os.Stdout, f.stdout, &copying)
 	go copyOutput(os.Stderr, f.stderr, &copying)
-	shedImage()
 
 	r := f.await(limit.Add(killWait + supervisorGrace))
 	if r.ending == unsupervised && spec.OnTimeout == Kill {

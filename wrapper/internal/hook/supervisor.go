@@ -47,7 +47,6 @@ func Supervise(spec Spec, control int) {
 		s.finish(result{ending: exited, code: code}, report.Exited)
 	} else {
 		go forwardSignals(signals, s.front, hook)
-		shedImage()
 		s.watch(hook)
 	}
 	for _, stream := range s.streams {
