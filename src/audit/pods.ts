@@ -4,7 +4,7 @@ import { PODS } from '../kube/resources.js';
 import {
   hookFailed,
   IGNORE_ANNOTATION,
-  inject,
+  analyse,
   OVERDUE_SECONDS,
   REPORTING_SECONDS,
   splitList,
@@ -122,7 +122,7 @@ function missesInjection(pod: Pod, template: () => Workload | undefined, context
   if (isFinished(pod) || pod.metadata.deletionTimestamp !== undefined || !hasHooks(pod)) return false;
   const workload = template();
   if (!workload || workload.injectedIndex !== undefined || !wantsInjection(workload, context)) return false;
-  return inject(workload, context).patch.length > 0;
+  return analyse(workload, context).edits.length > 0;
 }
 
 function toSuspect(pod: Pod, owner: Owner): Omit<Suspect, 'containers' | 'missedInjection'> {

@@ -1,8 +1,8 @@
 // Gathers all that was learned onto the top owners, runs the live rules, and applies the policy.
 import { PODS } from '../kube/resources.js';
 import {
-  applyPolicy,
-  IGNORE_ANNOTATION,
+  applyOverrides,
+  manual,
   liveRules,
   type Context,
   type Finding,
@@ -62,8 +62,8 @@ function judge(top: Owner, members: readonly Owner[], judging: Judging): Subject
   const ignored = members.flatMap((member) => [...member.ignored]);
   const live = liveFindings(top, members, verdicts, judging);
   const findings = [
-    ...applyPolicy(fromTemplates, annotated(namespace, [...top.ignored]), context),
-    ...applyPolicy(live, annotated(namespace, ignored), context),
+    ...applyOverrides(fromTemplates, { namespace, ignored: [...top.ignored] }, context.policy),
+    ...applyOverrides(live, { namespace, ignored }, context.policy),
   ];
   if (verdicts.length === 0 && findings.length === 0 && !unreadable) return undefined;
   const shown = verdicts.find((verdict) => verdict.findings.length > 0) ?? verdicts[0];
@@ -78,12 +78,6 @@ function judge(top: Owner, members: readonly Owner[], judging: Judging): Subject
   };
 }
 
-/** As much of a workload as the policy looks at. */
-function annotated(namespace: string, ignored: readonly string[]): Parameters<typeof applyPolicy>[1] {
-  const metadata = { labels: {}, annotations: { [IGNORE_ANNOTATION]: ignored.join(',') } };
-  return { namespace, metadata, template: { metadata } };
-}
-
 /** A finding that is not in the owner's own template says which of the things that it makes is meant. */
 function templateFindings(top: Owner, verdicts: readonly Verdict[]): Finding[] {
   const { kind, name } = top.reference;
@@ -94,7 +88,7 @@ function templateFindings(top: Owner, verdicts: readonly Verdict[]): Finding[] {
     for (const finding of verdict.findings) {
       const fix = `${finding.fix} This is in the ${verdict.holder} that ${kind} ${name} manages${where}.`;
       const key = JSON.stringify([verdict === own, verdict.holder, finding.rule, finding.container, finding.message]);
-      distinct.set(key, verdict === own ? finding : { ...finding, fix, paste: undefined });
+      distinct.set(key, verdict === own ? finding : { ...finding, fix, remedy: manual(fix) });
     }
   }
   return [...distinct.values()];
@@ -108,7 +102,9 @@ function liveFindings(top: Owner, members: readonly Owner[], verdicts: Verdict[]
   const failures = [...members.flatMap((member) => member.failures), ...judging.remembered(namespace, reference.uid)];
   return liveRules.flatMap((rule) => {
     const pods = suspects.filter(({ ignored }) => !(allowIgnoreAnnotation && ignored.includes(rule.id)));
-    return rule.check({ ...reference, namespace, outlines, pods, failures }, judging.now);
+    return rule
+      .check({ ...reference, namespace, outlines, pods, failures }, judging.now)
+      .map((found) => ({ ...found, since: rule.since, remedy: manual(found.fix), restsOn: 'observation' }));
   });
 }
 

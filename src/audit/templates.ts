@@ -1,8 +1,7 @@
 import { formatPath } from '../base/path.js';
 // Puts an object's pod template to the engine, and keeps the outcome.
 import type { Resource } from '../kube/resources.js';
-import { evaluate, readWorkload, type Context, type Outline, type Workload } from '../core/index.js';
-import { wouldBeRefused } from '../report/refusal.js';
+import { analyse, wouldBeRefused, readWorkload, type Context, type Outline, type Workload } from '../core/index.js';
 import type { Owner } from './inventory.js';
 
 /** The names of these change with every rollout or run. */
@@ -18,7 +17,7 @@ export function readTemplate(item: object, { apiVersion, kind }: Resource, owner
 }
 
 export function judgeTemplate(workload: Workload, outline: Outline, context: Context, owner: Owner): void {
-  const evaluation = evaluate(workload, context);
+  const evaluation = analyse(workload, context);
   const { findings, timeline } = evaluation;
   const holder = GENERATED.has(workload.kind) ? `${workload.kind}s` : `${workload.kind} ${workload.name}`;
   const isOwn = workload.kind === owner.reference.kind && workload.name === owner.reference.name;
@@ -29,6 +28,6 @@ export function judgeTemplate(workload: Workload, outline: Outline, context: Con
     outline,
     findings,
     timeline: findings.length > 0 || workload.containers.some(({ hooks }) => hooks.length > 0) ? timeline : undefined,
-    refused: wouldBeRefused(evaluation, context),
+    refused: wouldBeRefused(evaluation),
   });
 }

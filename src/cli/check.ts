@@ -1,6 +1,5 @@
-import { evaluate, type Context } from '../core/index.js';
+import { analyse, wouldBeRefused, type Context } from '../core/index.js';
 import { scan, type FoundWorkload } from '../manifests/read/scan.js';
-import { wouldBeRefused } from '../report/refusal.js';
 import type { WorkloadResult } from '../report/result.js';
 import { failOnOption, manifestCommand, offlineContext, reportFormatOption } from './options.js';
 import type { OfflineOptions, ReportOptions } from './options.js';
@@ -17,15 +16,15 @@ export const check = manifestCommand('check')
   });
 
 function checkWorkload({ workload, lineOf, ...origin }: FoundWorkload, context: Context): WorkloadResult {
-  const evaluation = evaluate(workload, context);
-  const findings = evaluation.findings.map((finding) => ({ line: lineOf(finding.path), ...finding }));
+  const analysis = analyse(workload, context);
+  const findings = analysis.findings.map((finding) => ({ line: lineOf(finding.path), ...finding }));
   return {
     kind: workload.kind,
     name: workload.name,
     namespace: workload.namespace,
     ...origin,
     findings,
-    refused: wouldBeRefused(evaluation, context),
-    timeline: findings.length > 0 ? evaluation.timeline : undefined,
+    refused: wouldBeRefused(analysis),
+    timeline: findings.length > 0 ? analysis.timeline : undefined,
   };
 }

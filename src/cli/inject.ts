@@ -1,4 +1,4 @@
-import { inject as injectWorkload, type SkipReason } from '../core/index.js';
+import { analyse, toJsonPatch, type SkipReason } from '../core/index.js';
 import { rewrite, toJsonList } from '../manifests/write/rewrite.js';
 import { describeNoWorkload, describeProblem, describeSkip, titleOf } from '../report/words.js';
 import { formatOption, manifestCommand, offlineContext, type OfflineOptions } from './options.js';
@@ -15,10 +15,10 @@ export const inject = manifestCommand('inject')
     const context = offlineContext(options);
     const remarks: string[] = [];
     const { text, workloads, problems, reformatted } = await rewrite(paths, (workload) => {
-      const { patch, plan } = injectWorkload(workload, context);
+      const { edits, plan } = analyse(workload, context);
       const skips = plan.skips.filter(({ reason }) => !UNREMARKABLE.includes(reason));
       remarks.push(...skips.map((skip) => `${titleOf(workload)}: ${describeSkip(skip)}`));
-      return patch;
+      return toJsonPatch(workload.object, edits);
     });
     // The output goes to `kubectl apply` or to Helm, where a missing document is a deleted object.
     if (problems.length > 0) return printProblems(problems);

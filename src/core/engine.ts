@@ -1,36 +1,92 @@
 // What the webhook, the command line and the audit call. They share every step, so they cannot disagree.
-import { readPolicy, type Policy } from './model/policy.js';
 import { analysePod, type AnalysedPod } from './hooks/pod.js';
-import { wantsInjection } from './mutations/eligibility.js';
-import type { Operation } from './mutations/operations.js';
-import { patchFor } from './mutations/patch.js';
-import { entryFor, planInjection, type Plan } from './mutations/plan.js';
-import { applyPolicy } from './policy/overrides.js';
-import { judge, type Change, type Verdict } from './policy/verdict.js';
-import type { Finding } from './rules/finding.js';
-import { findFaults, ruleIds } from './rules/index.js';
-import { buildTimeline, type LimitOf, type Timeline } from './timeline/timeline.js';
+import type { Edit } from './model/edit.js';
 import type { Context } from './model/facts.js';
+import { NO_INJECTION, type Injection } from './model/injection.js';
+import type { Policy } from './model/policy.js';
 import type { Workload } from './model/workload.js';
+import { wantsInjection } from './mutations/eligibility.js';
+import { injectionEdits, planInjection, recogniseInjection } from './mutations/index.js';
+import type { Plan } from './mutations/plan.js';
+import { applyOverrides, ignoredRules } from './policy/overrides.js';
+import { readPolicy } from './policy/read.js';
+import { decide, denialsUnder, type Change, type Verdict } from './policy/verdict.js';
+import type { Finding } from './rules/finding.js';
+import { ruleIds, runStaticRules } from './rules/index.js';
+import { buildTimeline, type Timeline } from './timeline/timeline.js';
 
-export interface Evaluation {
-  readonly workload: Workload;
+/**
+ * All that the engine makes of one workload. Each part is worked out at most once, and only when it is asked for: a
+ * door that wants just the edits runs no rule.
+ */
+export class Analysis {
+  /** The containers, with what their hooks and main processes do. */
+  readonly pod: AnalysedPod;
   /** What injection would do, whether or not anything asks for it. */
   readonly plan: Plan;
-  /** Of the pod as it will run. */
-  readonly timeline: Timeline;
-  /** The most serious first, with the policy applied. */
-  readonly findings: Finding[];
+  #injection: Injection | undefined;
+  #timeline: Timeline | undefined;
+  #rawFindings: Finding[] | undefined;
+  #findings: Finding[] | undefined;
+  #edits: Edit[] | undefined;
+
+  constructor(
+    readonly workload: Workload,
+    readonly context: Context,
+  ) {
+    this.pod = analysePod(workload);
+    this.plan = planInjection(this);
+  }
+
+  /** The injection with which the pod will really run: the plan if it is still to be carried out, or else what is there. */
+  get injection(): Injection {
+    const { workload, context, plan } = this;
+    const isPastAdmission = context.live === true && workload.kind === 'Pod';
+    return (this.#injection ??=
+      isInjection(plan) && !isPastAdmission && wantsInjection(workload, context) ? plan : recogniseInjection(this));
+  }
+
+  /** How the pod will really start and stop. */
+  get timeline(): Timeline {
+    return (this.#timeline ??= timelineWith(this.injection, this));
+  }
+
+  /** What the static rules find, before the policy and the `ignore` annotations have had their say. */
+  get rawFindings(): readonly Finding[] {
+    const { workload, context, pod, plan, injection, timeline } = this;
+    return (this.#rawFindings ??= runStaticRules({ workload, context, pod, plan, injection, timeline, ruleIds }));
+  }
+
+  /** The findings to report, the most serious first. */
+  get findings(): readonly Finding[] {
+    const { workload, context } = this;
+    const place = { namespace: workload.namespace, ignored: ignoredRules(workload) };
+    return (this.#findings ??= applyOverrides(this.rawFindings, place, context.policy));
+  }
+
+  /** The edits that carry out the plan. There are none for a workload that needs nothing, or that has it all. */
+  get edits(): readonly Edit[] {
+    return (this.#edits ??= injectionEdits(this.plan, this));
+  }
 }
 
+/** How a pod starts and stops without injection and with it. */
 export interface Explanation {
-  /** With the hooks as their author wrote them. */
+  /** The timeline with the hooks as their author wrote them. */
   readonly plain: Timeline;
-  /** Absent if injection would limit no hook. */
+  /** The timeline with injection. It is absent if injection would change nothing. */
   readonly injected?: Timeline | undefined;
   /** Whether `injected` is how the pod will run. */
   readonly injectionApplies: boolean;
   readonly plan: Plan;
+}
+
+function isInjection({ hooks }: Injection): boolean {
+  return hooks.length > 0;
+}
+
+function timelineWith(injection: Injection, { workload, pod, context }: Analysis): Timeline {
+  return buildTimeline(workload, pod, context.kubernetesVersion, injection);
 }
 
 /** Checks a policy that has been read from YAML or JSON, and fills in its defaults. */
@@ -38,52 +94,27 @@ export function parsePolicy(input: unknown): Policy {
   return readPolicy(input, ruleIds);
 }
 
-function willBeInjected(workload: Workload, context: Context): boolean {
-  return !(context.live && workload.kind === 'Pod') && wantsInjection(workload, context);
-}
-
-const asWrapped: LimitOf = (hook) => hook.wrapping?.limit;
-
-function asPlanned(plan: Plan): LimitOf {
-  return (hook) => entryFor(plan.hooks, hook)?.limit ?? hook.wrapping?.limit;
-}
-
-function prepare(workload: Workload, context: Context): { pod: AnalysedPod; plan: Plan } {
-  const pod = analysePod(workload);
-  return { pod, plan: planInjection(workload, pod, context) };
-}
-
-export function evaluate(workload: Workload, context: Context): Evaluation {
-  const { pod, plan } = prepare(workload, context);
-  const limitOf = willBeInjected(workload, context) ? asPlanned(plan) : asWrapped;
-  const timeline = buildTimeline(workload, pod, context.kubernetesVersion, limitOf);
-  const found = findFaults({ workload, context, pod, plan, timeline, limitOf, ruleIds });
-  return { workload, plan, timeline, findings: applyPolicy(found, workload, context) };
+export function analyse(workload: Workload, context: Context): Analysis {
+  return new Analysis(workload, context);
 }
 
 /** The verdict on an admission request. */
 export function review(change: Change, context: Context): Verdict {
-  const { policy, kubernetesVersion, namespaceLabels, limitRanges } = context;
-  const live = { policy, kubernetesVersion, namespaceLabels, limitRanges, live: true };
-  return judge(change, live, (workload) => evaluate(workload, live).findings);
+  const live = { ...context, live: true };
+  return decide(change, live, (workload) => analyse(workload, live));
 }
 
-/** The JSON Patch that injects a workload, unless its label says `disabled`. Empty if there is nothing to do. */
-export function inject(workload: Workload, context: Context): { patch: Operation[]; plan: Plan } {
-  const { pod, plan } = prepare(workload, context);
-  return { patch: patchFor(workload, pod, plan, context), plan };
+/** Whether mode `enforce` would deny the workload's creation, whatever its namespace's mode is now. */
+export function wouldBeRefused({ workload, findings, context }: Analysis): boolean {
+  // Who made a controller's object is not known here, so the controller is taken to be one that the policy trusts.
+  return !workload.controlled && denialsUnder('enforce', workload, findings, context.policy).length > 0;
 }
 
 export function explain(workload: Workload, context: Context): Explanation {
-  const { pod, plan } = prepare(workload, context);
-  const timeline = (limitOf: LimitOf): Timeline => buildTimeline(workload, pod, context.kubernetesVersion, limitOf);
-  const isWrapped = pod.hooks.some(({ wrapping }) => wrapping);
-  const planApplies = willBeInjected(workload, context) && plan.hooks.length > 0;
-  const limited = isWrapped && !planApplies ? asWrapped : asPlanned(plan);
-  return {
-    plain: timeline(() => undefined),
-    injected: isWrapped || plan.hooks.length > 0 ? timeline(limited) : undefined,
-    injectionApplies: isWrapped || planApplies,
-    plan,
-  };
+  const analysis = analyse(workload, context);
+  const { plan, injection } = analysis;
+  const injectionApplies = isInjection(injection);
+  const shown = injectionApplies ? injection : plan;
+  const injected = isInjection(shown) ? timelineWith(shown, analysis) : undefined;
+  return { plain: timelineWith(NO_INJECTION, analysis), injected, injectionApplies, plan };
 }

@@ -1,5 +1,5 @@
 // What the rest of the program may use of the core. The linter keeps it from importing any other file here.
-export { evaluate, explain, inject, parsePolicy, review, type Evaluation, type Explanation } from './engine.js';
+export { analyse, explain, parsePolicy, review, wouldBeRefused, type Analysis, type Explanation } from './engine.js';
 export { analysePod } from './hooks/pod.js';
 export type { Span } from './hooks/span.js';
 export { MAX_MESSAGE_LENGTH } from './model/input-limits.js';
@@ -24,27 +24,20 @@ export {
 export { readWorkload, type Problem, type ReadResult } from './model/read.js';
 export { limitRangeSchema, type LimitRange } from './model/schema.js';
 export { HOOK_NAMES, splitList, type HookName } from './model/settings.js';
-export { applyEdits, insert, move, remove, set, toJsonPatch, type Edit } from './model/edit.js';
+export { applyEdits, insert, move, remove, set, toJsonPatch, type Edit, type Operation } from './model/edit.js';
 export { needs, type Context, type FactKey, type Facts } from './model/facts.js';
 export { WORKLOAD_KINDS, workloadKindOf, type WorkloadKind } from './model/kinds.js';
 export { isMirrorPod, specPath, type Handler, type Limit, type Workload } from './model/workload.js';
 export { wantsInjection } from './mutations/eligibility.js';
-export { defaultPostStartLimit } from './mutations/limits.js';
-export type { Operation } from './mutations/operations.js';
-export {
-  entryFor,
-  planInjection,
-  SKIP_REASONS,
-  type Plan,
-  type PlannedHook,
-  type Skip,
-  type SkipReason,
-} from './mutations/plan.js';
-export { restore } from './mutations/restore.js';
+export { entryFor, type PlannedHook } from './model/injection.js';
+export { defaultPostStartLimit } from './mutations/hook-limit.js';
+export { restoreEdits } from './mutations/index.js';
+export { SKIP_REASONS, type Plan, type Skip, type SkipReason } from './mutations/plan.js';
 export { modeOf } from './policy/mode.js';
-export { applyPolicy } from './policy/overrides.js';
-export { judge, type Change, type Verdict } from './policy/verdict.js';
+export { applyOverrides, ignoredRules } from './policy/overrides.js';
+export type { Change, Verdict } from './policy/verdict.js';
 export { oneLine, type Finding } from './rules/finding.js';
+export { manual, type Remedy } from './rules/remedy.js';
 export { rules } from './rules/index.js';
 export type { RuleDoc } from './rules/rule.js';
 export type { HookRun, Start, Stop, Timeline } from './timeline/timeline.js';

@@ -1,5 +1,6 @@
 import { formatPath } from '../base/path.js';
 import { printable } from '../base/text.js';
+import { pasteOf, type Paste } from './paste.js';
 import { totalsOf, type Problem, type Result, type WorkloadResult } from './result.js';
 
 /** Serializers leave some controls and the bidirectional marks as they are, and a terminal acts on them. */
@@ -19,9 +20,13 @@ export function problemJson({ message, file, line }: Problem): object {
   return { message, file: file ?? null, line: line ?? null };
 }
 
+function pasteJson(paste: Paste | undefined): object | undefined {
+  return paste && { at: formatPath(paste.at), yaml: paste.yaml };
+}
+
 export function renderJson({ workloads, skipped, problems }: Result): string {
   const findings = workloads.flatMap((workload) =>
-    workload.findings.map(({ rule, severity, message, fix, path, container, line, paste, pods }) => ({
+    workload.findings.map(({ rule, severity, message, fix, path, container, line, remedy, pods }) => ({
       rule,
       severity,
       message,
@@ -31,7 +36,8 @@ export function renderJson({ workloads, skipped, problems }: Result): string {
       workload: workloadJson(workload),
       file: workload.file ?? null,
       line: line ?? null,
-      paste: paste && { at: formatPath(paste.at), yaml: paste.yaml },
+      remedy: remedy.kind,
+      paste: pasteJson(pasteOf(remedy)),
       pods,
     })),
   );

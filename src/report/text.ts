@@ -27,7 +27,7 @@ function headingOf({ file, namespace }: WorkloadResult): string {
 }
 
 function findingLines(finding: ReportedFinding, terminal: Terminal): string[] {
-  const { line, severity, rule, message, fix, paste, pods } = finding;
+  const { line, severity, rule, message, fix, remedy, pods } = finding;
   const paragraph = (text: string): string[] => wrap(printable(text), INDENT, terminal.columns);
   const place = line === undefined ? '' : paint(terminal, 'dim', `line ${line}  `);
   const lines = [
@@ -36,7 +36,7 @@ function findingLines(finding: ReportedFinding, terminal: Terminal): string[] {
     ...(pods?.length ? paragraph(`Pods: ${words.describePods(pods)}`) : []),
     ...paragraph(`Fix: ${fix}`),
   ];
-  const pasted = paste ? words.pasteLines(paste) : [];
+  const pasted = words.pasteLines(remedy);
   return [...lines, ...pasted.map((text) => ' '.repeat(INDENT + 2) + paint(terminal, 'green', text))];
 }
 

@@ -1,6 +1,7 @@
 import { formatPath } from '../base/path.js';
 import { printable, quote, truncate } from '../base/text.js';
-import { SKIP_REASONS, type Finding, type Skip } from '../core/index.js';
+import { SKIP_REASONS, type Remedy, type Skip } from '../core/index.js';
+import { pasteOf } from './paste.js';
 import { totalsOf, type Problem, type Result, type WorkloadResult } from './result.js';
 
 /** Not toLocaleString, whose first call takes longer than a whole check. */
@@ -58,8 +59,11 @@ export function describeSkip({ reason, container, hook }: Skip): string {
   return `${subject} wrapped, because ${SKIP_REASONS[reason]}.`;
 }
 
-/** Lines of YAML, the first a comment that says where they go. */
-export function pasteLines({ at, yaml }: NonNullable<Finding['paste']>): string[] {
+/** A remedy as lines of YAML, if it can be pasted. The first line is a comment that says where they go. */
+export function pasteLines(remedy: Remedy): string[] {
+  const paste = pasteOf(remedy);
+  if (!paste) return [];
+  const { at, yaml } = paste;
   const caution = /^(labels|annotations):/m.test(yaml) ? ', adding to what is there' : '';
-  return [`# in ${formatPath(at)}${caution}`, ...yaml.trimEnd().split('\n')].map(printable);
+  return [`# in ${formatPath(at)}${caution}`, ...yaml.split('\n')].map(printable);
 }

@@ -1,7 +1,7 @@
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { valueAt } from '../base/path.js';
 import { truncate } from '../base/text.js';
-import { inject, restore, type Context } from '../core/index.js';
+import { analyse, restoreEdits, toJsonPatch, type Context } from '../core/index.js';
 import { allow, type Decision } from './decision.js';
 import { MAX_ANNOTATION_LENGTH } from './limits.js';
 import { readSubject } from './subject.js';
@@ -14,12 +14,15 @@ export function mutate({ operation, object, oldObject, namespace }: AdmissionReq
   if ('response' in workload) return workload;
 
   if (operation === 'UPDATE') {
-    const patch = restore(object, oldObject, context.policy.injection.imagePullSecrets);
+    const old = readSubject(oldObject, namespace);
+    const { imagePullSecrets } = context.policy.injection;
+    const patch = 'response' in old ? [] : toJsonPatch(object, restoreEdits(workload, old, imagePullSecrets));
     if (patch.length === 0) return allow('unchanged');
     return { response: patchResponse(object, patch), summary: { outcome: 'restored' } };
   }
 
-  const { patch, plan } = inject(workload, context);
+  const { edits, plan } = analyse(workload, context);
+  const patch = toJsonPatch(object, edits);
   const { hooks, skips } = plan;
   if (patch.length === 0) return { response: { allowed: true }, summary: { outcome: 'unchanged', skips } };
   const response = patchResponse(object, patch);

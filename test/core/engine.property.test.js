@@ -4,7 +4,7 @@ import t from 'tap';
 import { formatDuration, parseDuration } from '#lib/base/duration.js';
 import { defaultPolicy, explain, GracekeeperError, oneLine, parsePolicy, rules } from '#lib/index.js';
 import { analyseCommand } from '#lib/core/hooks/command.js';
-import { duration, script, workload } from '../support/arbitrary-pods.js';
+import { duration, faultyWorkload, script, workload } from '../support/arbitrary-pods.js';
 import { property } from '../support/property.js';
 import { contextOf, findingsOf, read } from '../support/workloads.js';
 
@@ -21,17 +21,20 @@ property(
   { numRuns: 5000 },
 );
 
-property(
-  t,
-  'every finding is one line of at most 256 characters, with a severity that its rule declares',
-  fc.property(workload, (object) => {
+t.test('every finding is one line of at most 256 characters, with a severity that its rule declares', async (t) => {
+  const reached = new Set();
+  const check = (object) => {
     for (const finding of findingsOf(object, { namespaceLabels: {} })) {
+      reached.add(finding.rule);
       assert.match(oneLine(finding), /^[a-z-]+: \P{Cc}+$/u);
       assert.ok(oneLine(finding).length <= 256 && oneLine(finding).isWellFormed() && finding.fix !== '');
       assert.ok(rules.find(({ id }) => id === finding.rule).severities.includes(finding.severity));
     }
-  }),
-);
+  };
+  await property(t, 'in any workload', fc.property(fc.oneof(workload, faultyWorkload), check), { numRuns: 1000 });
+  const missed = rules.filter(({ id, examples }) => examples && !reached.has(id)).map(({ id }) => id);
+  t.strictSame(missed, [], 'the workloads that were drawn reach every static rule');
+});
 
 property(
   t,

@@ -1,5 +1,7 @@
 // Generated scripts, annotations and workloads, for the properties of the core.
 import fc from 'fast-check';
+import { parse } from 'yaml';
+import { rules } from '#lib/index.js';
 import { asKind, KINDS } from './workloads.js';
 
 const TOKENS = `
@@ -98,3 +100,17 @@ export { pod };
 export const workload = fc
   .tuple(fc.constantFrom(...KINDS), pod)
   .map(([kind, each]) => JSON.parse(JSON.stringify(asKind(kind, each))));
+
+const failingExamples = rules.flatMap(({ examples }) => (examples ? [parse(examples.failing)] : []));
+const anyName = fc.string({ unit: 'binary', maxLength: 300 });
+
+/** A rule's own failing example, with any text in its containers' names, and perhaps one more container. */
+export const faultyWorkload = fc
+  .tuple(fc.constantFrom(...failingExamples), fc.constantFrom(...KINDS), anyName, optional(container))
+  .map(([example, kind, suffix, extra]) => {
+    const object = structuredClone(example);
+    const { containers } = object.spec.template?.spec ?? object.spec;
+    if (extra) containers.push({ name: 'extra', ...extra });
+    for (const each of containers) each.name += suffix;
+    return JSON.parse(JSON.stringify(object.kind === 'Pod' ? asKind(kind, object) : object));
+  });

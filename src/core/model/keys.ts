@@ -13,6 +13,7 @@ export const ON_TIMEOUT_ANNOTATIONS = {
   preStop: `${KEY_PREFIX}prestop-on-timeout`,
 } as const;
 
+export const GRACE_FIELD = 'terminationGracePeriodSeconds';
 export const MIRROR_POD_ANNOTATION = 'kubernetes.io/config.mirror';
 export const SERVICE_ACCOUNT_PATH = '/var/run/secrets/kubernetes.io/serviceaccount';
 

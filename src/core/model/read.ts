@@ -120,7 +120,8 @@ export function readWorkload(object: unknown): ReadResult {
   if (!template || problems.length > 0) return { type: 'invalid', problems };
 
   const workload: Workload = {
-    kind: String(object['kind']),
+    object,
+    kind: layout.kind,
     ...readIdentity(metadata),
     templatePath: layout.template,
     template: { metadata: toMetadata(template.metadata), spec: template.spec },

@@ -51,6 +51,8 @@ export interface Container {
 
 /** Any object that holds a pod template, or a Pod, in one shape. */
 export interface Workload {
+  /** The object as it was read, to which edits apply. */
+  readonly object: unknown;
   readonly kind: string;
   readonly name: string;
   readonly namespace: string | undefined;
@@ -73,6 +75,10 @@ export interface Workload {
 
 export function specPath(workload: Workload, ...field: FieldPath): FieldPath {
   return [...workload.templatePath, 'spec', ...field];
+}
+
+export function metadataPath(workload: Workload, ...field: FieldPath): FieldPath {
+  return [...workload.templatePath, 'metadata', ...field];
 }
 
 /** The kubelet runs a static pod from its own file, whatever admission makes of the mirror. */

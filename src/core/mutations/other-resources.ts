@@ -2,7 +2,7 @@
 import type { LimitRange } from '../model/schema.js';
 import { limitsOn } from './limit-ranges.js';
 import { parseQuantity } from './quantity.js';
-import type { Resources } from './resources.js';
+import type { Resources } from './sidecar-resources.js';
 
 const DISK = 'ephemeral-storage';
 

@@ -1,15 +1,12 @@
+import type { Injection } from '../model/injection.js';
 import type { HookName } from '../model/settings.js';
-import type { AnalysedHook, AnalysedPod } from '../hooks/pod.js';
-import type { Context } from '../model/facts.js';
-import type { Workload } from '../model/workload.js';
-import { podSkip, type PodSkip } from './eligibility.js';
-import { chooseLimit, hookSettings, type Choice, type HookSkip } from './limits.js';
-import { lacksAny, sidecarResources, type Resources } from './resources.js';
-import { presentSidecar } from './sidecar.js';
+import type { PodSkip } from './eligibility.js';
+import type { HookSkip } from './hook-limit.js';
+import type { Resources } from './sidecar-resources.js';
 
 export type SkipReason = PodSkip | HookSkip | 'no-room';
 
-/** Each completes "It is not wrapped because". */
+/** The reasons in words. Each completes the sentence "It is not wrapped because". */
 export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = {
   disabled: 'the pod is labelled gracekeeper.dev/inject: disabled',
   windows: 'the pod runs on Windows',
@@ -30,61 +27,17 @@ export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = {
   'own-limit': 'it declares as much time as the default limit would give',
 };
 
-export interface PlannedHook extends Choice {
-  readonly container: string;
-  readonly hook: HookName;
-}
-
+/** A hook, or a whole pod, that injection leaves alone. */
 export interface Skip {
   readonly reason: SkipReason;
-  /** Absent where the whole pod is skipped. */
+  /** The container and the hook are absent where the whole pod is skipped. */
   readonly container?: string;
   readonly hook?: HookName;
 }
 
-/** What injection does to a pod, whether or not anything asks for it. */
-export interface Plan {
-  /** The hooks that are wrapped afterwards, including those that already are. */
-  readonly hooks: readonly PlannedHook[];
+/** What injection does to a pod, whether or not anything asks for it. Its hooks include those already wrapped. */
+export interface Plan extends Injection {
   readonly skips: readonly Skip[];
-  /** Of the sidecar, if one has to be added, or the one that is there lacks some. */
+  /** The sidecar's resources, if a sidecar has to be added, or if the one that is there lacks some. */
   readonly resources?: Resources;
-}
-
-export function entryFor<Entry extends Skip | PlannedHook>(
-  entries: readonly Entry[],
-  hook: AnalysedHook,
-): Entry | undefined {
-  return entries.find((entry) => !entry.hook || (entry.hook === hook.name && entry.container === hook.container.name));
-}
-
-export function planInjection(workload: Workload, pod: AnalysedPod, context: Context): Plan {
-  if (pod.hooks.length === 0) return { hooks: [], skips: [] };
-  const skipped = podSkip(workload);
-  if (skipped) return { hooks: [], skips: [{ reason: skipped }] };
-
-  const { annotations } = workload.template.metadata;
-  const settings = { postStart: hookSettings(annotations, 'postStart'), preStop: hookSettings(annotations, 'preStop') };
-  const hooks: PlannedHook[] = [];
-  const skips: Skip[] = [];
-  let needsSidecar = false;
-  for (const hook of pod.hooks) {
-    const choice = chooseLimit(hook, settings[hook.name], workload, context);
-    const container = hook.container.name;
-    if (typeof choice === 'string') {
-      skips.push({ container, hook: hook.name, reason: choice });
-    } else {
-      hooks.push({ container, hook: hook.name, limit: choice.limit, annotated: choice.annotated });
-      needsSidecar ||= hook.wrapping?.injected ?? true;
-    }
-  }
-  return needsSidecar ? withSidecar({ hooks, skips }, workload, context) : { hooks, skips };
-}
-
-function withSidecar(plan: Plan, workload: Workload, { limitRanges }: Context): Plan {
-  const resources = sidecarResources(workload, limitRanges ?? []);
-  const present = presentSidecar(workload);
-  if (!present) return resources ? { ...plan, resources } : { hooks: [], skips: [{ reason: 'no-room' }] };
-  // A later webhook may have given the other containers resources since.
-  return resources && lacksAny(present.resources, resources) ? { ...plan, resources } : plan;
 }

@@ -1,26 +1,26 @@
 import { IGNORE_ANNOTATION } from '../model/keys.js';
-import { SEVERITIES } from '../model/policy.js';
+import { SEVERITIES, type Policy, type Severity } from '../model/policy.js';
 import { splitList } from '../model/settings.js';
-import type { Finding } from '../rules/finding.js';
-import type { Context } from '../model/facts.js';
-import type { Metadata, Workload } from '../model/workload.js';
+import type { Metadata } from '../model/workload.js';
 
-type Annotated = Pick<Workload, 'namespace' | 'metadata'> & { readonly template: { readonly metadata: Metadata } };
+/** The rules that the `ignore` annotations of a workload and of its pod template name. */
+export function ignoredRules(workload: { metadata: Metadata; template: { metadata: Metadata } }): string[] {
+  const places = [workload.metadata, workload.template.metadata];
+  return places.flatMap(({ annotations }) => splitList(annotations[IGNORE_ANNOTATION]));
+}
 
-/** Applies exempt namespaces, `ignore` annotations and the policy's severities, and puts the most serious first. */
-export function applyPolicy<Found extends Finding>(
+/** Applies exempt namespaces, ignored rules and the policy's severities, and puts the most serious finding first. */
+export function applyOverrides<Found extends { readonly rule: string; readonly severity: Severity }>(
   findings: readonly Found[],
-  workload: Annotated,
-  { policy }: Context,
+  { namespace, ignored }: { readonly namespace: string | undefined; readonly ignored: readonly string[] },
+  { exemptions, rules }: Policy,
 ): Found[] {
-  const { exemptions, rules } = policy;
-  if (findings.length === 0 || exemptions.namespaces.includes(workload.namespace ?? '')) return [];
-  const places = exemptions.allowIgnoreAnnotation ? [workload.metadata, workload.template.metadata] : [];
-  const ignored = new Set(places.flatMap(({ annotations }) => splitList(annotations[IGNORE_ANNOTATION])));
+  if (findings.length === 0 || exemptions.namespaces.includes(namespace ?? '')) return [];
+  const silenced = new Set(exemptions.allowIgnoreAnnotation ? ignored : []);
   return findings
     .flatMap((finding) => {
       const severity = rules[finding.rule] ?? finding.severity;
-      if (severity === 'disabled' || ignored.has(finding.rule)) return [];
+      if (severity === 'disabled' || silenced.has(finding.rule)) return [];
       return severity === finding.severity ? finding : { ...finding, severity };
     })
     .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));

@@ -1,11 +1,14 @@
-// Refuse at deploy time, never at recovery time.
-import { IGNORE_ANNOTATION, INJECT_LABEL } from '../model/keys.js';
-import type { Mode, Policy, Severity } from '../model/policy.js';
-import type { Finding } from '../rules/finding.js';
+// Decides whether an admission request passes. We refuse at deploy time, and never at recovery time.
+import { analyse } from '../engine.js';
 import type { Context } from '../model/facts.js';
-import { isMirrorPod, type Metadata, type Workload } from '../model/workload.js';
+import { INJECT_LABEL } from '../model/keys.js';
+import type { Mode, Policy, Severity } from '../model/policy.js';
+import { isMirrorPod, type Workload } from '../model/workload.js';
+import type { Finding } from '../rules/finding.js';
+import { isDeniable } from './deniable.js';
 import { modeOf } from './mode.js';
 
+/** An admission request for a workload. */
 export interface Change {
   readonly operation: 'CREATE' | 'UPDATE';
   readonly workload: Workload;
@@ -13,14 +16,16 @@ export interface Change {
   readonly user: { readonly username?: string | undefined; readonly groups?: readonly string[] | undefined };
 }
 
-export interface Verdict {
+/** The answer to an admission request. */
+export interface Verdict<Found = Finding> {
   readonly allowed: boolean;
   readonly mode: Mode;
-  /** All of them, notes included, whatever the mode. */
-  readonly findings: readonly Finding[];
-  readonly denials: readonly Finding[];
-  /** The others that the user is to see. */
-  readonly warnings: readonly Finding[];
+  /** Every finding, notes included, whatever the mode. */
+  readonly findings: readonly Found[];
+  /** The findings for which the request is denied. */
+  readonly denials: readonly Found[];
+  /** The other findings that the user is to see. */
+  readonly warnings: readonly Found[];
 }
 
 const DENIED: Readonly<Record<Mode, readonly Severity[]>> = {
@@ -56,42 +61,36 @@ function keyOf({ rule, container }: Finding): string {
   return `${rule} ${container ?? ''}`;
 }
 
-/** A fault that an annotation hid was there all the same, so a rollback to before the annotation adds nothing. */
-function withNothingIgnored(workload: Workload): Workload {
-  const cleared = ({ labels, annotations }: Metadata): Metadata => ({
-    labels,
-    annotations: Object.fromEntries(Object.entries(annotations).filter(([key]) => key !== IGNORE_ANNOTATION)),
-  });
-  const { metadata, template } = workload;
-  return { ...workload, metadata: cleared(metadata), template: { ...template, metadata: cleared(template.metadata) } };
-}
-
 function withoutInjection(workload: Workload): Workload {
   const { metadata, spec } = workload.template;
   const labels = { ...metadata.labels, [INJECT_LABEL]: 'disabled' };
   return { ...workload, template: { metadata: { ...metadata, labels }, spec } };
 }
 
-/** The forms of the old object whose findings an update may keep. */
-function baselines(old: Workload, { template }: Workload): Workload[] {
-  // As it stands too, since the annotation can itself draw a finding.
-  const forms = [old, withNothingIgnored(old)];
+/** The part of an analysis that a verdict needs. */
+type Analyse = (workload: Workload) => Record<'findings' | 'rawFindings', readonly Finding[]>;
+
+/** The findings that an update may keep. One that an annotation hid was there all the same, so it counts too. */
+function findingsBefore(old: Workload, { template }: Workload, analyse: Analyse): Set<string> {
   // This label is the way out for a workload that injection has broken.
-  return template.metadata.labels[INJECT_LABEL] === 'disabled' ? [...forms, ...forms.map(withoutInjection)] : forms;
+  const forms = template.metadata.labels[INJECT_LABEL] === 'disabled' ? [old, withoutInjection(old)] : [old];
+  return new Set(forms.flatMap((form) => analyse(form).rawFindings).map(keyOf));
 }
 
-export function judge(
-  change: Change,
-  context: Context,
-  findingsOf: (workload: Workload) => readonly Finding[],
-): Verdict {
+/** The findings for which a mode denies a new workload. */
+export function denialsUnder(mode: Mode, workload: Workload, findings: readonly Finding[], policy: Policy): Finding[] {
+  if (isMirrorPod(workload)) return [];
+  return findings.filter((finding) => DENIED[mode].includes(finding.severity) && isDeniable(finding, policy));
+}
+
+export function decide(change: Change, context: Context, analyse: Analyse): Verdict {
+  const { operation, workload, oldWorkload } = change;
+  const { policy } = context;
   const mode = modeOf(context);
-  const findings = isExempt(change, context.policy) ? [] : findingsOf(change.workload);
-  let denials = alwaysPasses(change, context.policy)
-    ? []
-    : findings.filter(({ severity }) => DENIED[mode].includes(severity));
-  if (denials.length > 0 && change.operation === 'UPDATE' && change.oldWorkload) {
-    const known = new Set(baselines(change.oldWorkload, change.workload).flatMap(findingsOf).map(keyOf));
+  const findings = isExempt(change, policy) ? [] : analyse(workload).findings;
+  let denials = alwaysPasses(change, policy) ? [] : denialsUnder(mode, workload, findings, policy);
+  if (denials.length > 0 && operation === 'UPDATE' && oldWorkload) {
+    const known = findingsBefore(oldWorkload, workload, analyse);
     denials = denials.filter((finding) => !known.has(keyOf(finding)));
   }
   const shown = mode === 'audit' ? [] : findings.filter(({ severity }) => severity !== 'note');

@@ -1,23 +1,39 @@
-import { MAX_MESSAGE_LENGTH } from '../model/input-limits.js';
 import type { FieldPath } from '../../base/path.js';
-import type { Severity } from '../model/policy.js';
 import { printable, truncate } from '../../base/text.js';
+import type { FactKey } from '../model/facts.js';
+import { MAX_MESSAGE_LENGTH } from '../model/input-limits.js';
+import type { Release, Severity } from '../model/policy.js';
+import type { Remedy } from './remedy.js';
 
-export interface Finding {
-  readonly rule: string;
+/** Something wrong with a workload, as a rule reports it. */
+export interface Fault {
   readonly severity: Severity;
   /** What is wrong, with its arithmetic. It never quotes a hook's text, which may hold credentials. */
   readonly message: string;
-  /** What to do about it, in a sentence. */
-  readonly fix: string;
+  /** The field at fault. */
   readonly path: FieldPath;
   readonly container?: string | undefined;
-  /** The fix as YAML, to be set in the mapping at `at`. */
-  readonly paste?: { readonly at: FieldPath; readonly yaml: string } | undefined;
+  readonly remedy: Remedy;
+  /** The first release that finds this fault, where that is later than the first release of its rule. */
+  readonly since?: Release | undefined;
+  /** The fact outside the object, or the observation of a cluster, without which this would be no fault. */
+  readonly restsOn?: FactKey | 'observation' | undefined;
 }
 
-/** A finding as an admission warning. Where long names make it too long, the message gives way to the fix. */
-export function oneLine({ rule, message, fix }: Finding): string {
+/** A fault, together with the rule that found it. */
+export interface Finding extends Fault {
+  readonly rule: string;
+  readonly since: Release;
+  /** The advice of its remedy. */
+  readonly fix: string;
+}
+
+export function toFinding(rule: { readonly id: string; readonly since: Release }, fault: Fault): Finding {
+  return { rule: rule.id, ...fault, since: fault.since ?? rule.since, fix: fault.remedy.advice };
+}
+
+/** A finding as an admission warning. Where long names make it too long, the message is cut and the fix is kept. */
+export function oneLine({ rule, message, fix }: Pick<Finding, 'rule' | 'message' | 'fix'>): string {
   const ending = truncate(printable(fix), MAX_MESSAGE_LENGTH / 2);
   return `${truncate(printable(`${rule}: ${message}`), MAX_MESSAGE_LENGTH - ending.length - 1)} ${ending}`;
 }

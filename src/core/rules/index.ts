@@ -1,6 +1,8 @@
+import { toFinding, type Finding } from './finding.js';
+import { liveRules } from './live/index.js';
+import type { RuleDoc, RuleInput, StaticRule } from './rule.js';
 import { deadlinePerAttempt } from './static/deadline-per-attempt.js';
 import { drainOverGrace } from './static/drain-over-grace.js';
-import type { Finding } from './finding.js';
 import { graceOverDeadline } from './static/grace-over-deadline.js';
 import { graceOverLimit } from './static/grace-over-limit.js';
 import { hookHoldsOutput } from './static/hook-holds-output.js';
@@ -9,7 +11,6 @@ import { hookNeedsMissingShell } from './static/hook-needs-missing-shell.js';
 import { hookUnexpandedVariable } from './static/hook-unexpanded-variable.js';
 import { hookUnreachable } from './static/hook-unreachable.js';
 import { invalidSetting } from './static/invalid-setting.js';
-import { liveRules } from './live/index.js';
 import { livenessInheritsGrace } from './static/liveness-inherits-grace.js';
 import { longGraceNotGuaranteed } from './static/long-grace-not-guaranteed.js';
 import { postStartRacesServer } from './static/poststart-races-server.js';
@@ -17,13 +18,12 @@ import { postStartUnbounded } from './static/poststart-unbounded.js';
 import { postStartWaitsForLaterContainer } from './static/poststart-waits-for-later-container.js';
 import { preStopOverGrace } from './static/prestop-over-grace.js';
 import { preStopReturnsEarly } from './static/prestop-returns-early.js';
-import type { Rule, RuleDoc, Subject } from './rule.js';
 import { shellSwallowsSigterm } from './static/shell-swallows-sigterm.js';
 import { sidecarStopsFirst } from './static/sidecar-stops-first.js';
 import { unevenShutdown } from './static/uneven-shutdown.js';
 import { zeroGraceStateful } from './static/zero-grace-stateful.js';
 
-const manifestRules: readonly Rule[] = [
+const staticRules: readonly StaticRule[] = [
   graceOverDeadline,
   postStartUnbounded,
   graceOverLimit,
@@ -47,17 +47,11 @@ const manifestRules: readonly Rule[] = [
   livenessInheritsGrace,
 ];
 
-/** The rules on manifests, then those on live state, which only the audit runs. */
-export const rules: readonly RuleDoc[] = [...manifestRules, ...liveRules];
+/** Every rule: the static ones, and then the live ones, which only the audit runs. */
+export const rules: readonly RuleDoc[] = [...staticRules, ...liveRules];
 
 export const ruleIds: readonly string[] = rules.map(({ id }) => id);
 
-export function findFaults(subject: Subject): Finding[] {
-  const findings: Finding[] = [];
-  for (const rule of manifestRules) {
-    for (const { severity, message, fix, path, container, paste } of rule.check(subject)) {
-      findings.push({ rule: rule.id, severity, message, fix, path, container, paste });
-    }
-  }
-  return findings;
+export function runStaticRules(input: RuleInput): Finding[] {
+  return staticRules.flatMap((rule) => rule.check(input).map((fault) => toFinding(rule, fault)));
 }

@@ -1,42 +1,45 @@
-import type { Severity } from '../model/policy.js';
-import type { AnalysedPod } from '../hooks/pod.js';
+import type { AnalysedHook } from '../hooks/pod.js';
+import { entryFor, type Injection } from '../model/injection.js';
+import type { Release, Severity } from '../model/policy.js';
+import type { Limit } from '../model/workload.js';
+import type { MutationInput } from '../mutations/mutation.js';
 import type { Plan } from '../mutations/plan.js';
-import type { LimitOf, Timeline } from '../timeline/timeline.js';
-import type { Context } from '../model/facts.js';
-import type { Workload } from '../model/workload.js';
-import type { Finding } from './finding.js';
-
-export type { Finding } from './finding.js';
+import type { Timeline } from '../timeline/timeline.js';
+import type { Fault } from './finding.js';
 
 /** What `gracekeeper rules`, docs/rules.md and the SARIF help say of a rule. */
 export interface RuleDoc {
   readonly id: string;
+  /** The first release that has the rule. */
+  readonly since: Release;
   /** The fault, in a sentence. */
   readonly summary: string;
-  /** What Kubernetes does that makes it one, and when the rule fires. */
+  /** What Kubernetes does that makes it a fault, and when the rule reports it. */
   readonly reason: string;
   readonly fix: string;
   /** The severities that it can report, the most serious first. */
   readonly severities: readonly Severity[];
-  /** Whole manifests. A test runs both. Rules on live state have none. */
+  /** Two whole manifests, which a test runs. A live rule has none. */
   readonly examples?: { readonly failing: string; readonly passing: string };
 }
 
-/** All that a rule may look at. */
-export interface Subject {
-  readonly workload: Workload;
-  readonly context: Context;
-  readonly pod: AnalysedPod;
+/** All that a static rule may look at. The workload and its hooks are as their author wrote them. */
+export interface RuleInput extends MutationInput {
+  /** What injection would do, whether or not anything asks for it. */
   readonly plan: Plan;
+  /** The injection with which the pod will really run. */
+  readonly injection: Injection;
   readonly timeline: Timeline;
-  /** The limit under which a hook will really run, if any. */
-  readonly limitOf: LimitOf;
+  /** The id of every rule, which an `ignore` annotation may name. */
   readonly ruleIds: readonly string[];
 }
 
-/** A finding before it is given its rule's id. */
-export type Fault = Omit<Finding, 'rule'>;
+/** A rule that judges a workload without seeing it run. */
+export interface StaticRule extends Required<RuleDoc> {
+  check(input: RuleInput): readonly Fault[];
+}
 
-export interface Rule extends Required<RuleDoc> {
-  check(subject: Subject): readonly Fault[];
+/** The limit under which a hook will really run, if it has one. */
+export function limitOf(hook: AnalysedHook, injection: Injection): Limit | undefined {
+  return entryFor(injection.hooks, hook)?.limit;
 }

@@ -1,8 +1,9 @@
 // The kubelet's way of starting and stopping a pod, as a model. docs/timeline.md says how it was checked.
-import { isBefore, type KubernetesVersion } from '../model/kubernetes-version.js';
 import { sitsOutGrace } from '../hooks/main-process.js';
 import type { AnalysedContainer, AnalysedHook, AnalysedPod } from '../hooks/pod.js';
 import { ANY_TIME, earlier, exactly, hull, INSTANT, later, sum, type Span } from '../hooks/span.js';
+import { entryFor, type Injection } from '../model/injection.js';
+import { isBefore, type KubernetesVersion } from '../model/kubernetes-version.js';
 import type { Handler, Limit, Role, Workload } from '../model/workload.js';
 import { deadlineOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM, type Deadline } from './grace.js';
 
@@ -47,19 +48,17 @@ export interface Timeline {
   readonly stopped: Span;
 }
 
-export type LimitOf = (hook: AnalysedHook) => Limit | undefined;
-
 interface Kubelet {
   readonly grace: number;
   /** Before 1.28 the whole grace period starts again after preStop, unless it is the pod's own deadline that stops it. */
   readonly restartsGrace: boolean;
   readonly hasOwnDeadline: boolean;
-  readonly limitOf: LimitOf;
+  readonly injection: Injection;
 }
 
-function runOf(hook: AnalysedHook | undefined, limitOf: LimitOf): HookRun | undefined {
+function runOf(hook: AnalysedHook | undefined, injection: Injection): HookRun | undefined {
   if (!hook) return undefined;
-  const limit = limitOf(hook);
+  const limit = entryFor(injection.hooks, hook)?.limit;
   if (!limit) return { handler: hook.handler.type, duration: hook.behaviour.untilOutputCloses };
   const cutOff = {
     least: limit.seconds,
@@ -78,10 +77,10 @@ function delayIfKilled({ role, postStart }: Start, grace: number): Span {
 }
 
 /** One worker starts the containers in turn, and waits for each postStart and each ordinary init container. */
-function startsOf(containers: readonly AnalysedContainer[], { grace, limitOf }: Kubelet): Start[] {
+function startsOf(containers: readonly AnalysedContainer[], { grace, injection }: Kubelet): Start[] {
   let next = INSTANT;
   return containers.map(({ name, role, postStart: hook }) => {
-    const start = { container: name, role, startsAt: next, postStart: runOf(hook, limitOf) };
+    const start = { container: name, role, startsAt: next, postStart: runOf(hook, injection) };
     if (role === 'init') next = sum(next, ANY_TIME);
     else if (start.postStart) next = sum(next, sum(start.postStart.duration, delayIfKilled(start, grace)));
     return start;
@@ -103,10 +102,10 @@ function sigkillAfter(sigterm: Span, budget: Span, { restartsGrace, hasOwnDeadli
 
 /** Every preStop starts at once. `turn` is when the containers that must go first have gone. */
 function stopOf(container: AnalysedContainer, turn: Span, kubelet: Kubelet): Stop {
-  const { grace, restartsGrace, limitOf } = kubelet;
+  const { grace, restartsGrace, injection } = kubelet;
   const budget = exactly(Math.max(grace, 1));
   const hook = container.preStop;
-  const run = runOf(hook, limitOf);
+  const run = runOf(hook, injection);
   const earliestSignal = earliestSignalOf(hook, run);
   const preStop = restartsGrace && grace === 0 ? undefined : run;
   const sigterm = earlier(later(preStop?.duration ?? INSTANT, turn), budget);
@@ -145,11 +144,16 @@ export function buildTimeline(
   workload: Workload,
   { containers }: AnalysedPod,
   version: KubernetesVersion | undefined,
-  limitOf: LimitOf,
+  injection: Injection,
 ): Timeline {
   const grace = graceOf(workload);
   const deadline = deadlineOf(workload);
-  const kubelet = { grace, restartsGrace: isBefore(version, 28), hasOwnDeadline: deadline?.source === 'pod', limitOf };
+  const kubelet = {
+    grace,
+    restartsGrace: isBefore(version, 28),
+    hasOwnDeadline: deadline?.source === 'pod',
+    injection,
+  };
   const { stops, stopped } = stopsOf(containers, kubelet);
   return { grace, deadline, starts: startsOf(containers, kubelet), stops, stopped };
 }

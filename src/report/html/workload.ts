@@ -27,13 +27,14 @@ export function workloadCard(workload: WorkloadResult): Markup {
   </article>`;
 }
 
-function findingItem({ rule, severity, message, fix, path, line, paste, pods }: ReportedFinding): Markup {
+function findingItem({ rule, severity, message, fix, path, line, remedy, pods }: ReportedFinding): Markup {
+  const pasted = pasteLines(remedy);
   return markup`<li data-rule="${rule}" data-severity="${severity}">
     <p><span class="tag ${severity}">${severity}</span> <a href="#rule-${rule}">${rule}</a>
     <small title="${formatPath(path)}">${line === undefined ? formatPath(path.slice(-2)) : `line ${line}`}</small></p>
     <p>${message}</p>
     ${pods?.length ? markup`<p><b>Pods</b> ${describePods(pods)}</p>` : undefined}
     <p><b>Fix</b> ${fix}</p>
-    ${paste && markup`<pre>${pasteLines(paste).map((text) => [text, new Markup('\n')])}</pre>`}
+    ${pasted.length > 0 && markup`<pre>${pasted.map((text) => [text, new Markup('\n')])}</pre>`}
   </li>`;
 }

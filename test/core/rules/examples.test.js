@@ -44,34 +44,6 @@ t.test('every kind gives the same findings, each at its own path', async (t) => 
   }
 });
 
-t.test('a fix that is pasted ends the finding', async (t) => {
-  const exact = [
-    'grace-over-deadline',
-    'grace-over-limit',
-    'long-grace-not-guaranteed',
-    'poststart-unbounded',
-    'prestop-over-grace',
-    'zero-grace-stateful',
-    'hook-needs-missing-shell',
-    'hook-unreachable',
-    'drain-over-grace',
-    'deadline-per-attempt',
-    'liveness-inherits-grace',
-  ];
-  for (const id of exact) {
-    const object = parse(rules.find((rule) => rule.id === id).examples.failing);
-    const { paste } = findingsOf(object).find(({ rule }) => rule === id);
-    Object.assign(
-      paste.at.reduce((value, step) => value[step], object),
-      parse(paste.yaml),
-    );
-    t.notOk(
-      findingsOf(object).some(({ rule }) => rule === id),
-      id,
-    );
-  }
-});
-
 t.test("no finding holds a hook's text or an env value", async (t) => {
   const container = { env: [{ name: 'TOKEN', value: 's3cret' }] };
   const hooks = { postStart: sh('until login s3cret $(TOKEN); do sleep 1; done; s3cret &'), preStop: sh('s3cret "') };

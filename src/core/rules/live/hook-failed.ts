@@ -25,6 +25,7 @@ const MEANINGS = {
 
 export const hookFailed: LiveRule = {
   id: 'hook-failed',
+  since: '0.1',
   summary: 'A postStart or preStop hook of this workload has failed.',
   reason:
     'A failed preStop hook leaves only an event, on a pod that is then gone, and events last an hour. So it is ' +

@@ -5,6 +5,7 @@ const RESTARTABLE = new Set(['Deployment', 'StatefulSet', 'DaemonSet']);
 
 export const notInjected: LiveRule = {
   id: 'not-injected',
+  since: '0.1',
   summary: 'A pod that should have the sidecar lacks it.',
   reason:
     'A pod can be injected only as it is created. One made before the install or the opt-in, or while the webhook ' +

@@ -1,9 +1,10 @@
 import type { FieldPath } from '../../../base/path.js';
 import type { HookName } from '../../model/settings.js';
-import type { Finding, RuleDoc } from '../rule.js';
+import type { Finding } from '../finding.js';
+import type { RuleDoc } from '../rule.js';
 import type { LivePod, LiveWorkload } from './state.js';
 
-export interface LiveFinding extends Finding {
+export interface LiveFinding extends Omit<Finding, 'remedy' | 'since'> {
   /** Published with the finding. */
   readonly properties?: Readonly<Record<string, string>>;
 }
@@ -13,7 +14,7 @@ export interface LiveRule extends RuleDoc {
   check(workload: LiveWorkload, now: number): LiveFinding[];
 }
 
-export interface PodFault extends Omit<Finding, 'rule'> {
+export interface PodFault extends Omit<LiveFinding, 'rule'> {
   readonly cause: string;
   /** Reads on from "Pod NAME". */
   readonly message: string;

@@ -9,6 +9,7 @@ export const REPORTING_SECONDS = 5;
 
 export const runningPastDeadline: LiveRule = {
   id: 'running-past-deadline',
+  since: '0.1',
   summary: 'A pod still runs after its activeDeadlineSeconds.',
   reason:
     'The deadline only begins termination. The pod then gets its whole grace period, and a postStart hook that ' +

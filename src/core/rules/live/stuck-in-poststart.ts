@@ -5,6 +5,7 @@ import { howToEnd, runningPostStart } from './running-poststart.js';
 
 export const stuckInPostStart: LiveRule = {
   id: 'stuck-in-poststart',
+  since: '0.1',
   summary: 'A container has been waiting on its postStart hook past its limit, or past the default one.',
   reason:
     'Until a postStart hook returns, the kubelet starts no later container, reports no status and acts on no delete. ' +

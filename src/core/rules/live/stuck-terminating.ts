@@ -10,6 +10,7 @@ type Holder = Omit<PodFault, 'severity'>;
 
 export const stuckTerminating: LiveRule = {
   id: 'stuck-terminating',
+  since: '0.1',
   summary: `A pod is still there more than ${OVERDUE_SECONDS}s after its grace period ended.`,
   reason:
     'A deleted pod goes only when its kubelet has stopped it and its finalizers are gone. The finding says what ' +

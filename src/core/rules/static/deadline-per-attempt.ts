@@ -1,6 +1,8 @@
 import { formatDuration } from '../../../base/duration.js';
+import { set } from '../../model/edit.js';
+import { choice } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { manifest } from './examples.js';
-import type { Rule } from '../rule.js';
 
 const digest = (onJob: string, onPod: string): string =>
   manifest(`
@@ -14,8 +16,9 @@ const digest = (onJob: string, onPod: string): string =>
           restartPolicy: Never
           containers: [{name: digest, image: 'digest:1.0'}]`);
 
-export const deadlinePerAttempt: Rule = {
+export const deadlinePerAttempt: StaticRule = {
   id: 'deadline-per-attempt',
+  since: '0.1',
   summary: "A Job's deadline is on its pod only, so it limits each attempt and not the Job.",
   reason:
     'A pod that passes its deadline is replaced, up to backoffLimit times, each with a new deadline. ' +
@@ -30,8 +33,10 @@ export const deadlinePerAttempt: Rule = {
         severity: 'note',
         path: deadline.path,
         message: `the deadline of ${formatDuration(deadline.seconds)} limits each attempt, and the Job itself has none.`,
-        fix: "Set activeDeadlineSeconds in the Job's own spec too.",
-        paste: { at: job.path, yaml: `activeDeadlineSeconds: ${deadline.seconds}` },
+        remedy: choice(
+          "Set activeDeadlineSeconds in the Job's own spec too.",
+          set([...job.path, 'activeDeadlineSeconds'], deadline.seconds),
+        ),
       },
     ];
   },

@@ -3,10 +3,11 @@ import type { FieldPath } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
 import { optionValues } from '../../hooks/declared-time.js';
 import { inlineScript } from '../../hooks/shell-call.js';
+import { GRACE_FIELD } from '../../model/keys.js';
 import type { Container, Workload } from '../../model/workload.js';
+import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { GRACE_FIELD, makeRoomFor } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { makeRoomFor } from './faults.js';
 
 interface Drain {
   readonly setting: string;
@@ -82,23 +83,24 @@ function inAnnotations({ template, templatePath }: Workload): Drain[] {
   });
 }
 
-export const drainOverGrace: Rule = {
+export const drainOverGrace: StaticRule = {
   id: 'drain-over-grace',
+  since: '0.1',
   summary: 'The pod declares a drain time that is longer than its grace period.',
   reason:
     'The container is killed when grace is over, however long it was told to drain. It is a warning when an Istio, ' +
     'Linkerd, Consul or Kuma annotation, or a flag or env value named like shutdown-timeout, asks for more than grace.',
   fix: `Raise ${GRACE_FIELD} above the drain time, or shorten the drain.`,
   severities: ['warning'],
-  check(subject) {
-    const { workload, timeline } = subject;
+  check(input) {
+    const { workload, timeline } = input;
     return [inAnnotations(workload), ...workload.containers.map(inContainer)].flatMap((drains) => {
       const [longest] = drains.sort((a, b) => (b.seconds ?? 0) - (a.seconds ?? 0));
       if (!longest?.seconds || longest.seconds <= timeline.grace) return [];
       const { setting, seconds, path, container } = longest;
       const where = container === undefined ? quote(setting) : `${quote(setting)} of ${quote(container)}`;
       const message = `${where} drains for ${formatDuration(seconds)} but grace is ${formatDuration(timeline.grace)}.`;
-      return { severity: 'warning', container, path, message, ...makeRoomFor('the drain', seconds, subject) };
+      return { severity: 'warning', container, path, message, remedy: makeRoomFor('the drain', seconds, input) };
     });
   },
   examples: {

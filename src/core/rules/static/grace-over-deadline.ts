@@ -1,23 +1,27 @@
 import { formatDuration } from '../../../base/duration.js';
+import { set } from '../../model/edit.js';
+import { GRACE_FIELD } from '../../model/keys.js';
 import { DEFAULT_GRACE_SECONDS, type Deadline } from '../../timeline/grace.js';
 import { usesUp } from '../../timeline/timeline.js';
-import { specPath } from '../../model/workload.js';
+import { choice, type Remedy } from '../remedy.js';
+import type { RuleInput, StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { GRACE_FIELD, pasteGrace, type Remedy } from '../phrases.js';
-import type { Rule, Subject } from '../rule.js';
+import { graceFault, setGrace } from './faults.js';
 
-/** Less grace, unless that would leave none, or none after preStop. */
-function remedy({ seconds, path }: Deadline, { workload, timeline: { grace, stops } }: Subject): Remedy {
+/** The remedy is less grace, unless that would leave none at all, or none after preStop. */
+function remedy({ seconds, path }: Deadline, { workload, timeline: { grace, stops } }: RuleInput): Remedy {
   if (seconds <= 0 || stops.some((stop) => usesUp(stop, seconds))) {
-    const paste = { at: path.slice(0, -1), yaml: `activeDeadlineSeconds: ${grace}` };
-    return { fix: `Raise activeDeadlineSeconds to ${grace} or more.`, paste };
+    return choice(`Raise activeDeadlineSeconds to ${grace} or more.`, set(path, grace));
   }
-  const fix = `Set ${GRACE_FIELD} to ${seconds} or less, or raise activeDeadlineSeconds.`;
-  return { fix, paste: pasteGrace(workload, seconds) };
+  return choice(
+    `Set ${GRACE_FIELD} to ${seconds} or less, or raise activeDeadlineSeconds.`,
+    setGrace(workload, seconds),
+  );
 }
 
-export const graceOverDeadline: Rule = {
+export const graceOverDeadline: StaticRule = {
   id: 'grace-over-deadline',
+  since: '0.1',
   summary: 'The grace period is longer than the deadline, so the pod can far outlive it.',
   reason:
     'When activeDeadlineSeconds runs out, on the pod or on its Job, the pod is stopped with its whole grace period: ' +
@@ -25,14 +29,14 @@ export const graceOverDeadline: Rule = {
     'and otherwise a warning, since nobody may have chosen it.',
   fix: `Lower ${GRACE_FIELD} to the deadline or less, or raise the deadline.`,
   severities: ['error', 'warning'],
-  check(subject) {
-    const { grace, deadline } = subject.timeline;
+  check(input) {
+    const { grace, deadline } = input.timeline;
     if (!deadline || grace <= deadline.seconds) return [];
     const message =
       `grace is ${formatDuration(grace)} but the ${deadline.source === 'job' ? 'Job' : 'pod'}'s deadline is ` +
       `${formatDuration(deadline.seconds)}, so the pod can run for ${formatDuration(deadline.seconds + grace)}.`;
     const severity = grace > DEFAULT_GRACE_SECONDS ? 'error' : 'warning';
-    return [{ severity, path: specPath(subject.workload, GRACE_FIELD), message, ...remedy(deadline, subject) }];
+    return [graceFault(severity, input.workload, message, remedy(deadline, input))];
   },
   examples: {
     failing: pod({ spec: `activeDeadlineSeconds: 60\n${GRACE_FIELD}: 120` }),

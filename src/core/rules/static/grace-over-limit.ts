@@ -1,12 +1,15 @@
 import { formatDuration } from '../../../base/duration.js';
+import { GRACE_FIELD } from '../../model/keys.js';
 import { usesUp } from '../../timeline/timeline.js';
+import { choice } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { exceededLimit } from './grace-limits.js';
-import { GRACE_FIELD, graceFault } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { graceFault, setGrace } from './faults.js';
+import { exceededCap } from './grace-caps.js';
 
-export const graceOverLimit: Rule = {
+export const graceOverLimit: StaticRule = {
   id: 'grace-over-limit',
+  since: '0.1',
   summary: 'The grace period is more than the policy allows or the platform will give.',
   reason:
     "Above the policy's maxGracePeriodSeconds, or above 120s on Kubernetes 1.3.0 to 1.3.5, it is an error. " +
@@ -15,14 +18,14 @@ export const graceOverLimit: Rule = {
   fix: `Lower ${GRACE_FIELD}, or make the app safe to kill at the limit.`,
   severities: ['error', 'warning'],
   check({ workload, context, timeline: { grace, stops } }) {
-    const limit = exceededLimit(grace, workload, context);
-    if (!limit) return [];
-    const { severity, source, seconds } = limit;
+    const cap = exceededCap(grace, workload, context);
+    if (!cap) return [];
+    const { severity, source, seconds } = cap;
     const message = `grace is ${formatDuration(grace)} but ${source} ${formatDuration(seconds)}.`;
     const otherwise = severity === 'error' ? '' : ', or make the app safe to kill by then';
-    const set = stops.some((stop) => usesUp(stop, seconds)) ? 'Shorten preStop and set' : 'Set';
-    const fix = `${set} ${GRACE_FIELD} to ${seconds} or less${otherwise}.`;
-    return [graceFault(severity, workload, message, { fix, seconds })];
+    const verb = stops.some((stop) => usesUp(stop, seconds)) ? 'Shorten preStop and set' : 'Set';
+    const fix = `${verb} ${GRACE_FIELD} to ${seconds} or less${otherwise}.`;
+    return [graceFault(severity, workload, message, choice(fix, setGrace(workload, seconds)))];
   },
   examples: { failing: pod({ spec: `${GRACE_FIELD}: 3600` }), passing: pod({ spec: `${GRACE_FIELD}: 120` }) },
 };

@@ -1,11 +1,13 @@
+import { manual } from '../remedy.js';
+import { limitOf, type StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault, pasteScript } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { hookFault } from './faults.js';
 
 const FIX = 'Redirect both streams of the background job: >/dev/null 2>&1 &';
 
-export const hookHoldsOutput: Rule = {
+export const hookHoldsOutput: StaticRule = {
   id: 'hook-holds-output',
+  since: '0.1',
   summary: "A background job keeps the hook's output open, so the hook does not end.",
   reason:
     'containerd waits until standard output and standard error are closed, not until the command exits. ' +
@@ -13,12 +15,12 @@ export const hookHoldsOutput: Rule = {
     'itself, so a wrapped hook is not affected.',
   fix: FIX,
   severities: ['warning'],
-  check({ pod, limitOf }) {
+  check({ pod, injection }) {
     return pod.hooks
-      .filter((hook) => hook.behaviour.holdsOutput && !limitOf(hook))
+      .filter((hook) => hook.behaviour.holdsOutput && !limitOf(hook, injection))
       .map((hook) => {
         const problem = 'leaves a background job with its output open, so it runs until that job ends.';
-        return hookFault('warning', hook, problem, { fix: FIX, paste: pasteScript(hook, 'JOB >/dev/null 2>&1 &') });
+        return hookFault('warning', hook, problem, manual(FIX));
       });
   },
   examples: {

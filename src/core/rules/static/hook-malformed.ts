@@ -1,43 +1,35 @@
-import type { Fault as HookFault } from '../../hooks/command.js';
+import type { Behaviour } from '../../hooks/command.js';
+import { manual } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { exec, pod } from './examples.js';
-import { hookFault, pasteHandler } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { hookFault } from './faults.js';
 
-const AS_SCRIPT = `exec:\n  command: [sh, -c, 'THE WHOLE SCRIPT']`;
-const AS_ITEMS = 'exec:\n  command: [PROGRAM, ARGUMENT, ARGUMENT]';
-
-const ADVICE: Readonly<Record<HookFault, { problem: string; fix: string; yaml?: string }>> = {
-  empty: { problem: 'has no command.', fix: 'Give it one, or remove the hook.', yaml: AS_ITEMS },
+const ADVICE: Readonly<Record<NonNullable<Behaviour['fault']>, { problem: string; fix: string }>> = {
+  empty: { problem: 'has no command.', fix: 'Give it one, or remove the hook.' },
   'one-item': {
     problem: 'has a program and its arguments in one list item, so no such program will be found.',
     fix: 'Give each argument an item of its own.',
-    yaml: AS_ITEMS,
   },
   'needs-shell': {
     problem: 'uses shell syntax, but no shell runs it.',
     fix: 'Write it as one script after sh -c.',
-    yaml: AS_SCRIPT,
   },
   'missing-script': {
     problem: 'starts a shell without giving it a script.',
     fix: 'Write three items: the shell, -c and the script.',
-    yaml: AS_SCRIPT,
   },
   'split-script': {
     problem: 'splits its script over list items, and the shell runs only the first.',
     fix: 'Put the whole script in the one item after -c.',
-    yaml: AS_SCRIPT,
   },
   'quoted-script': {
     problem: 'has its whole script in quotes, so the shell looks for a program of that name.',
     fix: 'Remove the inner quotes.',
-    yaml: AS_SCRIPT,
   },
   syntax: { problem: 'has a shell syntax error.', fix: 'Find it by running the script through sh -n.' },
   'tcp-socket': {
     problem: 'is a tcpSocket handler, which the kubelet always fails.',
     fix: 'Use exec, httpGet or sleep.',
-    yaml: AS_ITEMS,
   },
   'unknown-port': {
     problem: 'names a port that its container does not declare.',
@@ -45,8 +37,9 @@ const ADVICE: Readonly<Record<HookFault, { problem: string; fix: string; yaml?: 
   },
 };
 
-export const hookMalformed: Rule = {
+export const hookMalformed: StaticRule = {
   id: 'hook-malformed',
+  since: '0.1',
   summary: 'The hook cannot do what it says.',
   reason:
     'Admission accepts these, and they fail only when they run: a program and its arguments in one item, shell ' +
@@ -57,8 +50,8 @@ export const hookMalformed: Rule = {
   check({ pod }) {
     return pod.hooks.flatMap((hook) => {
       if (!hook.behaviour.fault) return [];
-      const { problem, fix, yaml } = ADVICE[hook.behaviour.fault];
-      return hookFault('error', hook, problem, { fix, paste: yaml ? pasteHandler(hook, yaml) : undefined });
+      const { problem, fix } = ADVICE[hook.behaviour.fault];
+      return hookFault('error', hook, problem, manual(fix));
     });
   },
   examples: {

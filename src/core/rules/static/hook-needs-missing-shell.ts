@@ -1,9 +1,11 @@
-import { isBefore } from '../../model/kubernetes-version.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
+import { set } from '../../model/edit.js';
 import type { Context } from '../../model/facts.js';
+import { isBefore } from '../../model/kubernetes-version.js';
+import { choice, manual, type Remedy } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault, pasteHandler, type Remedy } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { hookFault } from './faults.js';
 
 const WITHOUT_SHELL = [
   /(?:^|[/:._]|(?<!non?)-)(?:distroless|chisell?ed)(?:$|[/:@._-])/,
@@ -34,13 +36,14 @@ function needsMissingProgram({ handler, container: { spec } }: AnalysedHook): bo
 function remedy(hook: AnalysedHook, { kubernetesVersion }: Context): Remedy {
   const { least, greatest } = hook.behaviour.duration;
   const onlySleeps = least > 0 && least === greatest && least < Infinity;
-  if (!onlySleeps || isBefore(kubernetesVersion, 30)) return { fix: 'Use httpGet, or a program that the image has.' };
-  const handler = `sleep: {seconds: ${Math.ceil(least)}}`;
-  return { fix: `Use the native handler, ${handler}.`, paste: pasteHandler(hook, handler) };
+  if (!onlySleeps || isBefore(kubernetesVersion, 30)) return manual('Use httpGet, or a program that the image has.');
+  const seconds = Math.ceil(least);
+  return choice(`Use the native handler, sleep: {seconds: ${seconds}}.`, set(hook.path, { sleep: { seconds } }));
 }
 
-export const hookNeedsMissingShell: Rule = {
+export const hookNeedsMissingShell: StaticRule = {
   id: 'hook-needs-missing-shell',
+  since: '0.1',
   summary: 'The hook runs a shell or sleep in an image whose name says that it has none.',
   reason:
     'The hook fails at once, and a failed preStop shows only as an event. It is a warning for images named distroless ' +

@@ -1,6 +1,7 @@
+import { manual } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { exec, pod, script } from './examples.js';
-import { hookFault, pasteScript } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { hookFault } from './faults.js';
 
 const ADVICE = {
   'no-shell': [
@@ -12,8 +13,9 @@ const ADVICE = {
 
 const ENV = 'env:\n- {name: SHARD, value: blue}';
 
-export const hookUnexpandedVariable: Rule = {
+export const hookUnexpandedVariable: StaticRule = {
   id: 'hook-unexpanded-variable',
+  since: '0.1',
   summary: 'The hook uses a variable that will not be expanded.',
   reason:
     'Kubernetes expands $(NAME) in command, args and probes, but not in hooks, and without a shell nothing expands $NAME. ' +
@@ -25,7 +27,7 @@ export const hookUnexpandedVariable: Rule = {
     return pod.hooks.flatMap((hook) => {
       if (!hook.behaviour.unexpandedVariable) return [];
       const [problem, fix] = ADVICE[hook.behaviour.unexpandedVariable];
-      return hookFault('error', hook, problem, { fix, paste: pasteScript(hook, 'PROGRAM "$NAME"') });
+      return hookFault('error', hook, problem, manual(fix));
     });
   },
   examples: {

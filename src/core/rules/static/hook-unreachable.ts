@@ -1,11 +1,14 @@
-import { splitList } from '../../model/settings.js';
 import { isRewrittenByIstio } from '../../hooks/mesh.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
+import { set } from '../../model/edit.js';
 import { resolvePort } from '../../model/ports.js';
-import type { Workload } from '../../model/workload.js';
+import { splitList } from '../../model/settings.js';
+import { metadataPath, type Workload } from '../../model/workload.js';
+import type { Fault } from '../finding.js';
+import { choice } from '../remedy.js';
+import { limitOf, type StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { hookFault, pasteMetadata } from '../phrases.js';
-import type { Fault, Rule } from '../rule.js';
+import { hookFault } from './faults.js';
 
 const INJECT = 'sidecar.istio.io/inject';
 const REWRITE = 'sidecar.istio.io/rewriteAppHTTPProbers';
@@ -26,34 +29,39 @@ function isIntercepted(port: number, { containers, template }: Workload): boolea
 
 function intercepted(hook: AnalysedHook, port: number, workload: Workload): Fault {
   const excluded = [...splitList(workload.template.metadata.annotations[EXCLUDED_PORTS]), port].join();
-  return hookFault('note', hook, "is an httpGet that Istio's proxy intercepts, and refuses under strict mutual TLS.", {
-    fix: 'Let Istio rewrite it, use an exec hook, or exclude the port.',
-    paste: pasteMetadata(workload, `annotations:\n  ${EXCLUDED_PORTS}: ${JSON.stringify(excluded)}`),
-  });
+  const remedy = choice(
+    'Let Istio rewrite it, use an exec hook, or exclude the port.',
+    set(metadataPath(workload, 'annotations', EXCLUDED_PORTS), excluded),
+  );
+  const problem = "is an httpGet that Istio's proxy intercepts, and refuses under strict mutual TLS.";
+  return hookFault('note', hook, problem, remedy);
 }
 
 function neverSent(hook: AnalysedHook): Fault {
-  return hookFault('warning', hook, 'is an httpGet with hostNetwork and no host, so the kubelet sends no request.', {
-    fix: 'Set httpGet.host to 127.0.0.1, or use an exec hook.',
-    paste: { at: [...hook.path, 'httpGet'], yaml: 'host: 127.0.0.1' },
-  });
+  const remedy = choice(
+    'Set httpGet.host to 127.0.0.1, or use an exec hook.',
+    set([...hook.path, 'httpGet', 'host'], '127.0.0.1'),
+  );
+  const problem = 'is an httpGet with hostNetwork and no host, so the kubelet sends no request.';
+  return hookFault('warning', hook, problem, remedy);
 }
 
 const request = (host: string): string => `lifecycle:\n  preStop:\n    httpGet: {${host}port: 8080, path: /quiesce}`;
 
-export const hookUnreachable: Rule = {
+export const hookUnreachable: StaticRule = {
   id: 'hook-unreachable',
+  since: '0.1',
   summary: "The kubelet's httpGet request will not arrive.",
   reason:
     'With hostNetwork and no host, the kubelet has no pod address and sends no request: a warning. ' +
     "Behind Istio's proxy, a request that the mesh has not rewritten is refused under strict mutual TLS: a note.",
   fix: 'With hostNetwork, set host: 127.0.0.1 or use an exec hook. Behind Istio, let it rewrite the hook.',
   severities: ['warning', 'note'],
-  check({ pod, workload, limitOf }) {
+  check({ pod, workload, injection }) {
     return pod.hooks.flatMap((hook) => {
       const { handler, meshOwned } = hook;
       // The wrapper sends the request from inside the pod.
-      if (handler.type !== 'httpGet' || handler.request.host || meshOwned || limitOf(hook)) return [];
+      if (handler.type !== 'httpGet' || handler.request.host || meshOwned || limitOf(hook, injection)) return [];
       if (workload.template.spec.hostNetwork) return neverSent(hook);
       if (isRewrittenByIstio(handler.request)) return [];
       const port = resolvePort(handler.request, hook.container);

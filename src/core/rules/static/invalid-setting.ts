@@ -1,10 +1,12 @@
-import { INJECT_LABEL, KEY_PREFIX, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
 import { nearest } from '../../../base/nearest.js';
 import type { FieldPath } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
+import { INJECT_LABEL, KEY_PREFIX, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
 import type { Labels } from '../../model/workload.js';
+import type { Fault } from '../finding.js';
+import { manual } from '../remedy.js';
+import type { RuleInput, StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import type { Fault, Rule, Subject } from '../rule.js';
 import { SETTINGS, type Complaint, type Place } from './setting-checks.js';
 
 interface Source {
@@ -17,7 +19,7 @@ interface Source {
 
 const MOST_REPORTED = 20;
 
-function sourcesOf({ workload: { metadata, template, templatePath, jobTemplate }, context }: Subject): Source[] {
+function sourcesOf({ workload: { metadata, template, templatePath, jobTemplate }, context }: RuleInput): Source[] {
   const { labels, annotations } = template.metadata;
   const sources: Source[] = [
     { place: 'pod label', values: labels, path: [...templatePath, 'metadata', 'labels'] },
@@ -51,25 +53,30 @@ function sourcesOf({ workload: { metadata, template, templatePath, jobTemplate }
   );
 }
 
-function complaintOf(key: string, { place, values }: Source, subject: Subject): Complaint | undefined {
+function complaintOf(key: string, { place, values }: Source, input: RuleInput): Complaint | undefined {
   const setting = SETTINGS.get(key);
   if (!setting) return ['is not a setting.', `Did you mean ${nearest(key, [...SETTINGS.keys()])}?`];
-  if (setting.places.includes(place)) return setting.check(values[key] ?? '', subject);
+  if (setting.places.includes(place)) return setting.check(values[key] ?? '', input);
   // The Jobs do get what is on the job template.
   const where = place.startsWith('job template') ? 'on the CronJob' : 'there';
   return [`has no effect ${where}.`, `Make it a ${setting.places.join(' or a ')}.`];
 }
 
-function faultsIn(source: Source, subject: Subject): Fault[] {
+function faultsIn(source: Source, input: RuleInput): Fault[] {
   const { place, values, path, alsoIn } = source;
   return Object.keys(values)
     .filter((key) => key.startsWith(KEY_PREFIX) && !alsoIn?.some((others) => others[key] === values[key]))
     .slice(0, MOST_REPORTED)
     .flatMap((key) => {
-      const [problem, fix] = complaintOf(key, source, subject) ?? [];
-      if (problem === undefined || fix === undefined) return [];
+      const complaint = complaintOf(key, source, input);
+      if (!complaint) return [];
+      const [problem, fix, restsOn] = complaint;
       const message = `the ${place} ${quote(key)} ${problem}`;
-      return { severity: 'warning', path: place === 'namespace label' ? path : [...path, key], message, fix };
+      const where =
+        place === 'namespace label'
+          ? ({ path, restsOn: 'namespaceLabels' } as const)
+          : { path: [...path, key], restsOn };
+      return { severity: 'warning', ...where, message, remedy: manual(fix) };
     });
 }
 
@@ -79,14 +86,15 @@ const annotated = (value: string): string =>
     container: script('postStart', 'warm-cache'),
   });
 
-export const invalidSetting: Rule = {
+export const invalidSetting: StaticRule = {
   id: 'invalid-setting',
+  since: '0.1',
   summary: `A ${KEY_PREFIX} label or annotation is not understood, or has no effect.`,
   reason:
     'A setting that is not understood is left out, and the default applies. It is a warning for an unknown key or value, ' +
     'a key in the wrong place, a container or rule that does not exist, and a timeout that limits no hook.',
   fix: 'Correct the setting, move it to the pod template, or remove it.',
   severities: ['warning'],
-  check: (subject) => sourcesOf(subject).flatMap((source) => faultsIn(source, subject)),
+  check: (input) => sourcesOf(input).flatMap((source) => faultsIn(source, input)),
   examples: { failing: annotated('5 minutes'), passing: annotated('5m') },
 };

@@ -1,16 +1,19 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
+import { set } from '../../model/edit.js';
+import { GRACE_FIELD } from '../../model/keys.js';
 import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
+import { choice } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { LONG_GRACE_SECONDS } from './grace-limits.js';
-import { GRACE_FIELD } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { LONG_GRACE_SECONDS } from './grace-caps.js';
 
 const OWN_GRACE = `${GRACE_FIELD}: ${DEFAULT_GRACE_SECONDS}`;
 const PROBE = 'livenessProbe:\n  httpGet: {path: /alive, port: 8080}';
 
-export const livenessInheritsGrace: Rule = {
+export const livenessInheritsGrace: StaticRule = {
   id: 'liveness-inherits-grace',
+  since: '0.1',
   summary: 'A container that fails its liveness probe would wait out a long grace period before it restarts.',
   reason:
     "A liveness restart uses the pod's grace period unless the probe has its own, and a container that is stuck is " +
@@ -26,8 +29,10 @@ export const livenessInheritsGrace: Rule = {
         container: name,
         path: [...path, 'livenessProbe'],
         message: `a stuck ${quote(name)} may wait ${formatDuration(grace)} for its liveness restart.`,
-        fix: `Set ${OWN_GRACE} on the liveness probe.`,
-        paste: { at: [...path, 'livenessProbe'], yaml: OWN_GRACE },
+        remedy: choice(
+          `Set ${OWN_GRACE} on the liveness probe.`,
+          set([...path, 'livenessProbe', GRACE_FIELD], DEFAULT_GRACE_SECONDS),
+        ),
       }));
   },
   examples: {

@@ -1,11 +1,14 @@
 import { formatDuration } from '../../../base/duration.js';
+import { GRACE_FIELD } from '../../model/keys.js';
+import { choice } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { exceededLimit, LONG_GRACE_SECONDS } from './grace-limits.js';
-import { GRACE_FIELD, graceFault } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { graceFault, setGrace } from './faults.js';
+import { exceededCap, LONG_GRACE_SECONDS } from './grace-caps.js';
 
-export const longGraceNotGuaranteed: Rule = {
+export const longGraceNotGuaranteed: StaticRule = {
   id: 'long-grace-not-guaranteed',
+  since: '0.1',
   summary: 'A long grace period is a wish: the node may cut it short or start it again.',
   reason:
     'Node-pressure eviction and node shutdown give less, and a kubelet restart runs preStop again and restarts the ' +
@@ -13,10 +16,10 @@ export const longGraceNotGuaranteed: Rule = {
   fix: 'Make the shutdown safe to cut short and to repeat.',
   severities: ['note'],
   check({ workload, context, timeline: { grace } }) {
-    if (grace <= LONG_GRACE_SECONDS || exceededLimit(grace, workload, context)) return [];
+    if (grace <= LONG_GRACE_SECONDS || exceededCap(grace, workload, context)) return [];
     const message = `grace is ${formatDuration(grace)}, but an eviction or node shutdown gives less, and a kubelet restart starts it again.`;
     const fix = `Make the shutdown safe to cut short and to repeat, or fit it in ${formatDuration(LONG_GRACE_SECONDS)}.`;
-    return [graceFault('note', workload, message, { fix, seconds: LONG_GRACE_SECONDS })];
+    return [graceFault('note', workload, message, choice(fix, setGrace(workload, LONG_GRACE_SECONDS)))];
   },
   examples: { failing: pod({ spec: `${GRACE_FIELD}: 600` }), passing: pod({ spec: `${GRACE_FIELD}: 60` }) },
 };

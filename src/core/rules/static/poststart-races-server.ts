@@ -1,13 +1,15 @@
 import { portOwners } from '../../model/ports.js';
+import { manual } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault, pasteScript } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { hookFault } from './faults.js';
 
 const FIX = 'Retry the call for a limited time, in an exec hook.';
 const PORTS = 'ports: [{containerPort: 8080}]';
 
-export const postStartRacesServer: Rule = {
+export const postStartRacesServer: StaticRule = {
   id: 'poststart-races-server',
+  since: '0.1',
   summary: "postStart calls its own container's server, which may not be listening yet.",
   reason:
     'postStart starts at the same moment as the app, a refused connection is not retried, and a failed hook restarts ' +
@@ -28,8 +30,7 @@ export const postStartRacesServer: Rule = {
         return [];
       if (others.some(({ port, waits }) => port === call.port && (waits || call.tested))) return [];
       const problem = `calls its own port ${call.port} once, when the app may not be listening yet.`;
-      const paste = pasteScript(hook, 'for try in $(seq 30); do CALL && exit; sleep 1; done; exit 1');
-      return hookFault('warning', hook, problem, { fix: FIX, paste });
+      return hookFault('warning', hook, problem, manual(FIX));
     });
   },
   examples: {

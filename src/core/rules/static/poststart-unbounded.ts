@@ -1,47 +1,67 @@
 import { formatDuration } from '../../../base/duration.js';
-import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
+import { set, type Edit } from '../../model/edit.js';
+import { entryFor } from '../../model/injection.js';
+import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
+import { splitList } from '../../model/settings.js';
+import { metadataPath, type Container } from '../../model/workload.js';
 import { wantsInjection } from '../../mutations/eligibility.js';
-import { entryFor, SKIP_REASONS } from '../../mutations/plan.js';
+import { SKIP_REASONS } from '../../mutations/plan.js';
+import type { Fault } from '../finding.js';
+import { choice, manual, type Remedy } from '../remedy.js';
+import { limitOf, type RuleInput, type StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault, pasteMetadata, pasteScript, type Remedy } from '../phrases.js';
-import type { Fault, Rule, Subject } from '../rule.js';
+import { hookFault } from './faults.js';
 
 const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 
-function underDefaultLimit(hook: AnalysedHook, seconds: number, { workload }: Subject): Fault {
+/** Writes the limit that injection would give the hook into the annotation, and keeps what that says of other hooks. */
+function annotateLimit(hook: AnalysedHook, { workload, plan }: RuleInput): Edit[] {
+  const planned = entryFor(plan.hooks, hook);
+  if (!planned || planned.annotated) return [];
+  const present = workload.template.metadata.annotations[ANNOTATION];
+  const limit = formatDuration(planned.limit.seconds);
+  const isAlone = present === undefined && workload.containers.filter(hasPostStart).length === 1;
+  const value = isAlone ? limit : [...splitList(present), `${planned.container}=${limit}`].join();
+  return [set(metadataPath(workload, 'annotations', ANNOTATION), value)];
+}
+
+function hasPostStart({ hooks }: Container): boolean {
+  return hooks.some(({ name }) => name === 'postStart');
+}
+
+function underDefaultLimit(hook: AnalysedHook, seconds: number, input: RuleInput): Fault {
   const problem = `has no timeout of its own, so the default of ${formatDuration(seconds)} applies.`;
-  return hookFault('warning', hook, problem, {
-    fix: `Choose one with the pod annotation ${ANNOTATION}.`,
-    paste: pasteMetadata(workload, `annotations:\n  ${ANNOTATION}: ${formatDuration(seconds)}`),
-  });
+  const advice = `Choose one with the pod annotation ${ANNOTATION}.`;
+  const edits = annotateLimit(hook, input);
+  return hookFault('warning', hook, problem, edits.length > 0 ? choice(advice, ...edits) : manual(advice));
 }
 
-function remedy(hook: AnalysedHook, { workload, context, plan }: Subject): Remedy {
+function remedy(hook: AnalysedHook, input: RuleInput): Remedy {
+  const { workload, context, plan } = input;
   const skip = entryFor(plan.skips, hook);
-  if (skip || wantsInjection(workload, context)) {
-    const why = skip ? SKIP_REASONS[skip.reason] : 'this pod has not been injected';
-    return { fix: `Run it under timeout: ${why}.`, paste: pasteScript(hook, 'timeout 300 sh -c "SCRIPT"') };
-  }
-  return {
-    fix: `Label the pod ${INJECT_LABEL}: enabled${hook.handler.type === 'exec' ? ', or run the hook under timeout' : ''}.`,
-    paste: pasteMetadata(workload, `labels:\n  ${INJECT_LABEL}: enabled\nannotations:\n  ${ANNOTATION}: 300s`),
-  };
+  if (skip || wantsInjection(workload, context))
+    return manual(`Run it under timeout: ${skip ? SKIP_REASONS[skip.reason] : 'this pod has not been injected'}.`);
+  return choice(
+    `Label the pod ${INJECT_LABEL}: enabled${hook.handler.type === 'exec' ? ', or run the hook under timeout' : ''}.`,
+    set(metadataPath(workload, 'labels', INJECT_LABEL), 'enabled'),
+    ...annotateLimit(hook, input),
+  );
 }
 
-function check(hook: AnalysedHook, subject: Subject): Fault[] {
+function check(hook: AnalysedHook, input: RuleInput): Fault[] {
   const { risk } = hook.behaviour;
   if (hook.name !== 'postStart' || hook.meshOwned || risk === 'none') return [];
-  const limit = subject.limitOf(hook);
-  if (limit)
-    return entryFor(subject.plan.hooks, hook)?.annotated ? [] : [underDefaultLimit(hook, limit.seconds, subject)];
+  const limit = limitOf(hook, input.injection);
+  if (limit) return entryFor(input.plan.hooks, hook)?.annotated ? [] : [underDefaultLimit(hook, limit.seconds, input)];
   const problem = risk === 'wait' ? 'waits with no limit; until it ends' : 'has no timeout; if it hangs';
   const severity = risk === 'wait' ? 'error' : 'warning';
-  return [hookFault(severity, hook, `${problem}, the pod can neither start nor be deleted.`, remedy(hook, subject))];
+  return [hookFault(severity, hook, `${problem}, the pod can neither start nor be deleted.`, remedy(hook, input))];
 }
 
-export const postStartUnbounded: Rule = {
+export const postStartUnbounded: StaticRule = {
   id: 'poststart-unbounded',
+  since: '0.1',
   summary: 'A postStart hook has no timeout, so it can keep the pod Terminating for ever.',
   reason:
     'The kubelet waits for postStart without limit, and until it returns acts on no delete, eviction or deadline. ' +
@@ -50,7 +70,7 @@ export const postStartUnbounded: Rule = {
     'file tools. A hook that injection limits gets a warning that names the default limit, until an annotation chooses one.',
   fix: `Label the pod ${INJECT_LABEL}: enabled and annotate it with ${ANNOTATION}, or run the hook under timeout.`,
   severities: ['error', 'warning'],
-  check: (subject) => subject.pod.hooks.flatMap((hook) => check(hook, subject)),
+  check: (input) => input.pod.hooks.flatMap((hook) => check(hook, input)),
   examples: {
     failing: pod({ container: script('postStart', 'until [ -e /tmp/warm ]; do sleep 1; done') }),
     passing: pod({ container: script('postStart', 'timeout 60 sh -c "until [ -e /tmp/warm ]; do sleep 1; done"') }),

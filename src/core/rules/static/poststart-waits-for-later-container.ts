@@ -1,15 +1,17 @@
 import { quote } from '../../../base/text.js';
 import { portOwners } from '../../model/ports.js';
+import { manual } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { hookFault } from './faults.js';
 
 const FIX = 'Move the other container ahead of this one, or make it a native sidecar.';
 const WAIT = script('postStart', 'timeout 60 sh -c "until nc -z localhost 7400; do sleep 1; done"');
 const CACHE = '- name: cache\n  image: cache:1.0\n  ports: [{containerPort: 7400}]';
 
-export const postStartWaitsForLaterContainer: Rule = {
+export const postStartWaitsForLaterContainer: StaticRule = {
   id: 'poststart-waits-for-later-container',
+  since: '0.1',
   summary: 'postStart waits for a container that starts only after the hook has returned.',
   reason:
     'The kubelet starts containers in order, and waits for each postStart before it starts the next. ' +
@@ -24,7 +26,7 @@ export const postStartWaitsForLaterContainer: Rule = {
         const owner = owners.get(port);
         if (!hook || !owner || !needed || containers.indexOf(owner) <= index) continue;
         const problem = `needs port ${port} of ${quote(owner.name)}, which starts only after the hook returns.`;
-        return hookFault('error', hook, problem, { fix: FIX });
+        return hookFault('error', hook, problem, manual(FIX));
       }
       return [];
     });

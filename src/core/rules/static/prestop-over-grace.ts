@@ -1,18 +1,24 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
+import { GRACE_FIELD } from '../../model/keys.js';
 import { usesUp, type Stop } from '../../timeline/timeline.js';
+import type { Fault } from '../finding.js';
+import { manual } from '../remedy.js';
+import type { RuleInput, StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { GRACE_FIELD, hookFault, makeRoomFor } from '../phrases.js';
-import type { Fault, Rule, Subject } from '../rule.js';
+import { hookFault, makeRoomFor } from './faults.js';
 
-function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkill }: Stop, subject: Subject): Fault {
-  const grace = formatDuration(subject.timeline.grace);
+function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkill }: Stop, input: RuleInput): Fault {
+  const grace = formatDuration(input.timeline.grace);
   const left = `leaving ${formatDuration(sigkill.greatest - sigterm.greatest)} after SIGTERM`;
   if (earliestSignal === Infinity) {
-    return hookFault('error', hook, `never ends, so it uses all ${grace} of grace, ${left}.`, {
-      fix: 'Make the hook return.',
-    });
+    return hookFault(
+      'error',
+      hook,
+      `never ends, so it uses all ${grace} of grace, ${left}.`,
+      manual('Make the hook return.'),
+    );
   }
   const container = hook.container.name;
   const time = formatDuration(earliestSignal);
@@ -22,12 +28,13 @@ function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkil
     container,
     path: hook.path,
     message: `${quote(container)} ${takes} in preStop but grace is ${grace}, ${left}.`,
-    ...makeRoomFor('the hook', earliestSignal, subject),
+    remedy: makeRoomFor('the hook', earliestSignal, input),
   };
 }
 
-export const preStopOverGrace: Rule = {
+export const preStopOverGrace: StaticRule = {
   id: 'prestop-over-grace',
+  since: '0.1',
   summary: 'preStop uses up the grace period, so the app is killed almost as soon as it is signalled.',
   reason:
     'preStop runs inside the grace period, and SIGTERM comes only after it. It is an error when the least time that the ' +
@@ -35,13 +42,13 @@ export const preStopOverGrace: Rule = {
     'A sleep after a signal, or after a command that by its words stops the app, is a wait and does not count.',
   fix: `Raise ${GRACE_FIELD} above the hook's time plus the app's own, or shorten the hook.`,
   severities: ['error'],
-  check(subject) {
-    const { pod, timeline } = subject;
+  check(input) {
+    const { pod, timeline } = input;
     return timeline.stops
       .filter((stop) => usesUp(stop, timeline.grace))
       .flatMap((stop) => {
         const hook = pod.containers.find(({ name }) => name === stop.container)?.preStop;
-        return hook ? describe(hook, stop, subject) : [];
+        return hook ? describe(hook, stop, input) : [];
       });
   },
   examples: {

@@ -1,12 +1,14 @@
+import { manual } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault, pasteScript } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { hookFault } from './faults.js';
 
 const FIX = 'Wait in the hook until the app has gone.';
 const WAIT = 'while kill -0 1; do sleep 1; done';
 
-export const preStopReturnsEarly: Rule = {
+export const preStopReturnsEarly: StaticRule = {
   id: 'prestop-returns-early',
+  since: '0.1',
   summary: 'preStop sends a signal and does not wait, so SIGTERM follows at once.',
   reason:
     'The kubelet sends the stop signal as soon as the hook returns, which can turn a graceful stop into a quick one. ' +
@@ -18,7 +20,7 @@ export const preStopReturnsEarly: Rule = {
       .filter(({ name, behaviour }) => name === 'preStop' && behaviour.returnsRightAfterSignal)
       .map((hook) => {
         const problem = 'sends a signal and returns, so SIGTERM follows at once.';
-        return hookFault('note', hook, problem, { fix: FIX, paste: pasteScript(hook, `SIGNAL; ${WAIT}`) });
+        return hookFault('note', hook, problem, manual(FIX));
       });
   },
   examples: {

@@ -1,21 +1,32 @@
 // For each gracekeeper.dev/ key: where it belongs, and what can be wrong with its value.
 import { formatDuration } from '../../../base/duration.js';
-import * as keys from '../../model/keys.js';
 import { nearest } from '../../../base/nearest.js';
-import { HOOK_OUTPUTS, MODES } from '../../model/policy.js';
-import { HOOK_NAMES, parseTimeoutActions, parseTimeouts, settingFor, splitList } from '../../model/settings.js';
-import type { HookName, PerContainer } from '../../model/settings.js';
 import { quote } from '../../../base/text.js';
+import type { FactKey } from '../../model/facts.js';
+import { entryFor } from '../../model/injection.js';
+import { HOOK_OUTPUTS, MODES } from '../../model/policy.js';
+import {
+  HOOK_NAMES,
+  parseTimeoutActions,
+  parseTimeouts,
+  settingFor,
+  splitList,
+  type HookName,
+  type PerContainer,
+} from '../../model/settings.js';
 import { INJECT_VALUES, wantsInjection } from '../../mutations/eligibility.js';
-import { entryFor, SKIP_REASONS } from '../../mutations/plan.js';
+import { SKIP_REASONS } from '../../mutations/plan.js';
 import { longestGraceOf } from '../../timeline/grace.js';
-import type { Subject } from '../rule.js';
+import type { RuleInput } from '../rule.js';
+import * as keys from '../../model/keys.js';
 
+/** Where a label or an annotation is written. */
 export type Place = `${'namespace' | 'workload' | 'job template' | 'pod'} ${'label' | 'annotation'}`;
-/** The problem follows the key's name. */
-export type Complaint = readonly [problem: string, fix: string];
-type Check = (value: string, subject: Subject) => Complaint | undefined;
+/** What is wrong with a setting. In the message, the problem follows the key's name. */
+export type Complaint = readonly [problem: string, fix: string, restsOn?: FactKey];
+type Check = (value: string, input: RuleInput) => Complaint | undefined;
 
+/** A label or an annotation of ours: where it has an effect, and how its value is checked. */
 export interface Setting {
   readonly places: readonly Place[];
   readonly check: Check;
@@ -26,7 +37,7 @@ function oneOf(values: readonly string[]): Check {
     values.includes(value) ? undefined : [`cannot be ${quote(value)}.`, `Use one of ${values.join(', ')}.`];
 }
 
-const ignoredRules: Check = (value, { ruleIds, context }) => {
+const namesRules: Check = (value, { ruleIds, context }) => {
   if (!context.policy.exemptions.allowIgnoreAnnotation)
     return ['has no effect: the policy does not allow it.', 'Remove it.'];
   const unknown = splitList(value).find((id) => !ruleIds.includes(id));
@@ -37,14 +48,15 @@ const ignoredRules: Check = (value, { ruleIds, context }) => {
 
 /** Offline, a namespace may still ask for injection. In a cluster it is known whether anything does. */
 const withoutInjection: Check = (_, { workload, context, pod }) => {
-  const known =
-    context.namespaceLabels !== undefined || workload.template.metadata.labels[keys.INJECT_LABEL] === 'disabled';
+  const optsOut = workload.template.metadata.labels[keys.INJECT_LABEL] === 'disabled';
+  const known = optsOut || context.namespaceLabels !== undefined;
   if (!known || wantsInjection(workload, context) || pod.hooks.some(({ wrapping }) => wrapping)) return undefined;
-  return ['has no effect: the pod is not injected.', `Label the pod ${keys.INJECT_LABEL}: enabled.`];
+  const restsOn = optsOut ? undefined : 'namespaceLabels';
+  return ['has no effect: the pod is not injected.', `Label the pod ${keys.INJECT_LABEL}: enabled.`, restsOn];
 };
 
-function reachesNoHook<Value>(setting: PerContainer<Value>, name: HookName, subject: Subject): Complaint | undefined {
-  const hooks = subject.pod.hooks.filter((hook) => hook.name === name);
+function reachesNoHook<Value>(setting: PerContainer<Value>, name: HookName, input: RuleInput): Complaint | undefined {
+  const hooks = input.pod.hooks.filter((hook) => hook.name === name);
   const hooked = new Set(hooks.map(({ container }) => container.name));
   const stranger = [...setting.containers.keys()].find((container) => !hooked.has(container));
   if (stranger !== undefined)
@@ -56,17 +68,19 @@ function reachesNoHook<Value>(setting: PerContainer<Value>, name: HookName, subj
   }
 
   const limited = hooks.filter(({ container }) => (settingFor(setting, container.name) ?? 'none') !== 'none');
-  const skips = limited.map((hook) => entryFor(subject.plan.skips, hook));
+  const skips = limited.map((hook) => entryFor(input.plan.skips, hook));
   if (!skips[0] || skips.includes(undefined)) return undefined;
-  return [`has no effect: ${SKIP_REASONS[skips[0].reason]}.`, 'Remove it.'];
+  const { reason } = skips[0];
+  const restsOn = reason === 'no-room' && input.context.limitRanges?.length ? 'limitRanges' : undefined;
+  return [`has no effect: ${SKIP_REASONS[reason]}.`, 'Remove it.', restsOn];
 }
 
 function perContainer<Value>(name: HookName, parse: (text: string) => PerContainer<Value>, advice: string): Check {
-  return (value, subject) => {
+  return (value, input) => {
     const setting = parse(value);
     const [rejected] = setting.rejected;
     if (rejected !== undefined) return [`cannot be ${quote(rejected)}.`, advice];
-    return (value === 'none' ? undefined : withoutInjection(value, subject)) ?? reachesNoHook(setting, name, subject);
+    return (value === 'none' ? undefined : withoutInjection(value, input)) ?? reachesNoHook(setting, name, input);
   };
 }
 
@@ -87,8 +101,8 @@ const beyondGrace: Check = (value, { workload, pod }) => {
 function onPod(...checks: Check[]): Setting {
   return {
     places: ['pod annotation'],
-    check: (value, subject) =>
-      checks.reduce<Complaint | undefined>((found, check) => found ?? check(value, subject), undefined),
+    check: (value, input) =>
+      checks.reduce<Complaint | undefined>((found, check) => found ?? check(value, input), undefined),
   };
 }
 
@@ -97,7 +111,7 @@ const timeouts = (name: HookName): Check => perContainer(name, parseTimeouts, 'W
 export const SETTINGS: ReadonlyMap<string, Setting> = new Map([
   [keys.MODE_LABEL, { places: ['namespace label'], check: oneOf(MODES) }],
   [keys.INJECT_LABEL, { places: ['pod label', 'namespace label'], check: oneOf(INJECT_VALUES) }],
-  [keys.IGNORE_ANNOTATION, { places: ['workload annotation', 'pod annotation'], check: ignoredRules }],
+  [keys.IGNORE_ANNOTATION, { places: ['workload annotation', 'pod annotation'], check: namesRules }],
   [keys.HOOK_OUTPUT_ANNOTATION, onPod(oneOf(HOOK_OUTPUTS), withoutInjection)],
   [keys.TIMEOUT_ANNOTATIONS.postStart, onPod(timeouts('postStart'))],
   [keys.TIMEOUT_ANNOTATIONS.preStop, onPod(timeouts('preStop'), beyondGrace)],

@@ -1,10 +1,11 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import type { SigtermResponse } from '../../hooks/main-process.js';
-import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
 import type { Container, Workload } from '../../model/workload.js';
+import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
+import { manual } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import type { Rule } from '../rule.js';
 
 const SWALLOWING: ReadonlySet<SigtermResponse> = new Set(['swallows', 'may-swallow']);
 const RELEASE_HOOKS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];
@@ -17,8 +18,9 @@ function isErrand({ metadata, template }: Workload, { spec }: Container): boolea
   return [...(spec.command ?? []), ...(spec.args ?? [])].some((item) => CALLS_A_CLIENT.test(item));
 }
 
-export const shellSwallowsSigterm: Rule = {
+export const shellSwallowsSigterm: StaticRule = {
   id: 'shell-swallows-sigterm',
+  since: '0.1',
   summary: 'A shell stays PID 1 and does not pass SIGTERM on, so the app is killed without notice.',
   reason:
     'SIGTERM goes to PID 1 alone, and a shell with no trap ignores it there. It is a warning when command is a shell ' +
@@ -41,8 +43,7 @@ export const shellSwallowsSigterm: Rule = {
           onSigterm === 'swallows'
             ? `a shell stays PID 1 in ${quote(name)}, so the app never gets SIGTERM and is killed after ${formatDuration(grace)}.`
             : `if sh is dash in ${quote(name)}, it stays PID 1: the app never gets SIGTERM and is killed after ${formatDuration(grace)}.`,
-        fix: 'Put exec before the last command, or trap TERM and pass it on.',
-        paste: { at: path, yaml: `command: [sh, -c, 'PREPARE; exec PROGRAM']` },
+        remedy: manual('Put exec before the last command, or trap TERM and pass it on.'),
       }));
   },
   examples: {

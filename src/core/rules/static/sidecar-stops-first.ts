@@ -2,11 +2,15 @@ import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import { isLoopback, loopbackPortsIn } from '../../hooks/local-calls.js';
 import type { AnalysedContainer } from '../../hooks/pod.js';
-import { heldByPreStop, type Stop } from '../../timeline/timeline.js';
+import { move, set } from '../../model/edit.js';
 import { portOwners } from '../../model/ports.js';
+import { specPath } from '../../model/workload.js';
+import { heldByPreStop, type Stop } from '../../timeline/timeline.js';
+import type { Fault } from '../finding.js';
+import { choice, type Remedy } from '../remedy.js';
+import type { RuleInput, StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { byThen } from '../phrases.js';
-import type { Fault, Rule } from '../rule.js';
+import { byThen } from './faults.js';
 
 /** Helpers that are in a pod only for the app to talk to. */
 const DATABASE_PROXY = /cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy/;
@@ -44,7 +48,16 @@ function portsUsedBy(app: AnalysedContainer): number[] {
   ];
 }
 
-function describe(helper: AnalysedContainer, signalledAt: number, app: Stop): Fault {
+/** The helper becomes the last init container, so it still starts after the others. */
+function makeNative({ path }: AnalysedContainer, { workload }: RuleInput): Remedy {
+  return choice(
+    'Move it to initContainers with restartPolicy: Always, so that it stops last.',
+    set([...path, 'restartPolicy'], 'Always'),
+    move(path, specPath(workload, 'initContainers', workload.template.spec.initContainers?.length ?? 0)),
+  );
+}
+
+function describe(helper: AnalysedContainer, signalledAt: number, app: Stop, input: RuleInput): Fault {
   const seconds = heldByPreStop(app);
   return {
     severity: 'warning',
@@ -53,16 +66,16 @@ function describe(helper: AnalysedContainer, signalledAt: number, app: Stop): Fa
     message:
       `${quote(helper.name)} gets SIGTERM ${byThen(signalledAt)} while ${quote(app.container)}, ` +
       `which talks to it, runs on for ${formatDuration(seconds)} or more.`,
-    fix: 'Move it to initContainers with restartPolicy: Always, so that it stops last.',
-    paste: { at: helper.path, yaml: 'restartPolicy: Always # and move the container to initContainers' },
+    remedy: makeNative(helper, input),
   };
 }
 
 const APP = 'env:\n- {name: DATABASE, value: "127.0.0.1:5432"}\nlifecycle:\n  preStop:\n    sleep: {seconds: 15}';
 const PROXY = '- name: sql-proxy\n  image: sql-proxy:1.0\n  ports: [{containerPort: 5432}]';
 
-export const sidecarStopsFirst: Rule = {
+export const sidecarStopsFirst: StaticRule = {
   id: 'sidecar-stops-first',
+  since: '0.1',
   summary: 'A helper that the app talks to is stopped while the app still drains.',
   reason:
     'Ordinary containers are stopped side by side. It is a warning when preStop visibly keeps one container running ' +
@@ -70,7 +83,11 @@ export const sidecarStopsFirst: Rule = {
     'the other is a well-known database proxy.',
   fix: 'Make the helper a native sidecar, or give it a longer preStop than the app has.',
   severities: ['warning'],
-  check({ pod: { containers }, timeline }) {
+  check(input) {
+    const {
+      pod: { containers },
+      timeline,
+    } = input;
     const draining = timeline.stops.filter(({ role, earliestSignal }) => role === 'app' && earliestSignal >= 1);
     if (draining.length === 0 || containers.length < 2) return [];
     const owners = portOwners(containers);
@@ -86,7 +103,7 @@ export const sidecarStopsFirst: Rule = {
         const signalledAt = stops.get(helper.name)?.sigterm.greatest ?? Infinity;
         const tooEarly = signalledAt < heldByPreStop(stop);
         // Each helper is looked at once.
-        return tooEarly && helpers.delete(helper) && !lingers(helper) ? describe(helper, signalledAt, stop) : [];
+        return tooEarly && helpers.delete(helper) && !lingers(helper) ? describe(helper, signalledAt, stop, input) : [];
       });
     });
   },

@@ -1,9 +1,10 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import { heldByPreStop, type Stop } from '../../timeline/timeline.js';
+import { manual } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { byThen } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { byThen } from './faults.js';
 
 /** A shorter gap is gone before anyone acts on the stale status. */
 const VISIBLE_GAP_SECONDS = 5;
@@ -19,8 +20,9 @@ function leavesGap(quick: Stop, until: number): boolean {
 const withHelper = (command: string): string =>
   pod({ next: `- name: helper\n  image: busybox:1.37\n  command: ${command}` });
 
-export const unevenShutdown: Rule = {
+export const unevenShutdown: StaticRule = {
   id: 'uneven-shutdown',
+  since: '0.1',
   summary: 'Containers stop at different times, and the first is reported running until the last has gone.',
   reason:
     'The kubelet reports container status before it stops a pod and once every container has gone, but not in between. ' +
@@ -41,7 +43,7 @@ export const unevenShutdown: Rule = {
     const fix = leavesGap(quick, heldByPreStop(slow))
       ? 'Do not rely on container status while the pod terminates.'
       : 'Make the slow one act on SIGTERM: trap it, or exec a program that does.';
-    return [{ severity: 'note', container: slow.container, path: container.path, message, fix }];
+    return [{ severity: 'note', container: slow.container, path: container.path, message, remedy: manual(fix) }];
   },
   examples: {
     failing: withHelper('[sleep, infinity]'),

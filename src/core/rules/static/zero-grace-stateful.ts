@@ -1,8 +1,10 @@
-import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
+import { GRACE_FIELD } from '../../model/keys.js';
 import type { Volume } from '../../model/schema.js';
+import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
+import { safe } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
 import { manifest } from './examples.js';
-import { GRACE_FIELD, graceFault } from '../phrases.js';
-import type { Rule } from '../rule.js';
+import { graceFault, setGrace } from './faults.js';
 
 const STORAGE = [
   'persistentVolumeClaim',
@@ -40,8 +42,9 @@ const store = (grace: number): string =>
           containers: [{name: store, image: 'store:1.0'}]
           volumes: [{name: data, persistentVolumeClaim: {claimName: store}}]`);
 
-export const zeroGraceStateful: Rule = {
+export const zeroGraceStateful: StaticRule = {
   id: 'zero-grace-stateful',
+  since: '0.1',
   summary: 'A StatefulSet with storage has no grace period, so two pods can use one volume.',
   reason:
     'With a grace of 0 every delete is a force delete: the pod object goes at once, and its replacement can start while ' +
@@ -53,7 +56,7 @@ export const zeroGraceStateful: Rule = {
     if (!workload.hasClaimTemplates && !workload.template.spec.volumes?.some(isWritableStorage)) return [];
     const message = 'grace is 0s, so a new pod can start while the old one still writes to the same storage.';
     const fix = `Set ${GRACE_FIELD} to ${DEFAULT_GRACE_SECONDS}, or to what the app needs.`;
-    return [graceFault('error', workload, message, { fix, seconds: DEFAULT_GRACE_SECONDS })];
+    return [graceFault('error', workload, message, safe(fix, setGrace(workload, DEFAULT_GRACE_SECONDS)))];
   },
   examples: { failing: store(0), passing: store(DEFAULT_GRACE_SECONDS) },
 };

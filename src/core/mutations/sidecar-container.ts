@@ -4,7 +4,7 @@ import { isBefore } from '../model/kubernetes-version.js';
 import type { ContainerSpec } from '../model/schema.js';
 import type { Context } from '../model/facts.js';
 import type { Workload } from '../model/workload.js';
-import type { Resources } from './resources.js';
+import type { Resources } from './sidecar-resources.js';
 
 const NON_ROOT_USER = 65532;
 /** Velero fills the pod's volumes while this container waits, and looks for it in first place. */

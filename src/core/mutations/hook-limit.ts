@@ -1,16 +1,24 @@
 // The limit of one hook, or the reason why it gets none.
 import { MAX_DURATION_SECONDS, parseDuration } from '../../base/duration.js';
+import type { AnalysedHook } from '../hooks/pod.js';
+import type { Context } from '../model/facts.js';
+import type { PlannedHook } from '../model/injection.js';
 import { ON_TIMEOUT_ANNOTATIONS, TIMEOUT_ANNOTATIONS } from '../model/keys.js';
 import type { Policy } from '../model/policy.js';
-import { parseTimeoutActions, parseTimeouts, settingFor } from '../model/settings.js';
-import type { HookName, PerContainer, Timeout, TimeoutAction } from '../model/settings.js';
-import type { AnalysedHook } from '../hooks/pod.js';
-import { defaultPreStopLimit, longestGraceOf } from '../timeline/grace.js';
-import type { Context } from '../model/facts.js';
+import {
+  parseTimeoutActions,
+  parseTimeouts,
+  settingFor,
+  type HookName,
+  type PerContainer,
+  type Timeout,
+  type TimeoutAction,
+} from '../model/settings.js';
 import type { Labels, Limit, Workload } from '../model/workload.js';
 import { asCommand, callsWrapper } from '../model/wrapped-hook.js';
+import { defaultPreStopLimit, longestGraceOf } from '../timeline/grace.js';
 import { MEBIBYTE, parseQuantity } from './quantity.js';
-import { sidecarIndex } from './sidecar.js';
+import { sidecarIndex } from './sidecar-container.js';
 
 export type HookSkip =
   | 'mesh-hook'
@@ -27,12 +35,6 @@ export type HookSkip =
 export interface HookSettings {
   readonly timeouts: PerContainer<Timeout>;
   readonly actions: PerContainer<TimeoutAction>;
-}
-
-export interface Choice {
-  readonly limit: Limit;
-  /** The limit is the user's own, not a default. */
-  readonly annotated: boolean;
 }
 
 /** The wrapper and its supervisor count against the container's limit. */
@@ -107,7 +109,7 @@ export function chooseLimit(
   settings: HookSettings,
   workload: Workload,
   context: Context,
-): Choice | HookSkip {
+): Pick<PlannedHook, 'limit' | 'annotated'> | HookSkip {
   const { wrapping, container } = hook;
   // A wrapper that the image brings is not ours to change.
   if (wrapping?.injected === false) return { limit: wrapping.limit, annotated: true };

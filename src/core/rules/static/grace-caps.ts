@@ -1,14 +1,15 @@
 // How much grace a policy, a kubelet or a platform will give.
-import type { Provider, Severity } from '../../model/policy.js';
-import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
-import { isPinnedToAny } from '../../model/placement.js';
 import type { Context } from '../../model/facts.js';
+import { isPinnedToAny } from '../../model/placement.js';
+import type { Provider, Severity } from '../../model/policy.js';
 import type { Workload } from '../../model/workload.js';
+import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
 
-export interface GraceLimit {
+/** The most grace that something will give. Asking for more is a fault of this severity. */
+export interface GraceCap {
   readonly severity: Severity;
   readonly seconds: number;
-  /** Comes before the number: "cluster-autoscaler gives". */
+  /** The words that come before the number, such as "cluster-autoscaler gives". */
   readonly source: string;
 }
 
@@ -52,8 +53,8 @@ function spotNotice({ template }: Workload, { policy }: Context): number | undef
   );
 }
 
-/** The limit that this grace period is above: one that is known to hold, or else the tightest. */
-export function exceededLimit(grace: number, workload: Workload, context: Context): GraceLimit | undefined {
+/** The cap that this grace period is above: one that is known to hold, or else the tightest. */
+export function exceededCap(grace: number, workload: Workload, context: Context): GraceCap | undefined {
   const { policy, kubernetesVersion: version } = context;
   const most = policy.maxGracePeriodSeconds ?? Infinity;
   if (Math.min(grace, most) > 120 && version?.major === 1 && version.minor === 3 && (version.patch ?? Infinity) <= 5) {

@@ -1,0 +1,15 @@
+import { FIRST_RELEASE, isAfter, type Policy } from '../model/policy.js';
+import type { Finding } from '../rules/finding.js';
+
+/**
+ * Whether a finding may ever be the reason for a denial. One that rests on something outside the object may not, since
+ * that can change while the workload does not. One that only a later release finds may not until the operator asks,
+ * so that an upgrade refuses nothing new.
+ */
+export function isDeniable(
+  { rule, since, restsOn }: Finding,
+  { denyRulesUpTo = FIRST_RELEASE, rules }: Policy,
+): boolean {
+  if (restsOn) return false;
+  return denyRulesUpTo === 'latest' || !isAfter(since, denyRulesUpTo) || Object.hasOwn(rules, rule);
+}

@@ -1,0 +1,41 @@
+// Builders for the faults and remedies that several rules have in common.
+import { formatDuration } from '../../../base/duration.js';
+import { quote } from '../../../base/text.js';
+import type { AnalysedHook } from '../../hooks/pod.js';
+import { set, type Edit } from '../../model/edit.js';
+import { GRACE_FIELD } from '../../model/keys.js';
+import type { Severity } from '../../model/policy.js';
+import { specPath, type Workload } from '../../model/workload.js';
+import { graceToFit } from '../../timeline/grace.js';
+import type { Fault } from '../finding.js';
+import { manual, safe, type Remedy } from '../remedy.js';
+import type { RuleInput } from '../rule.js';
+import { exceededCap } from './grace-caps.js';
+
+export function byThen(seconds: number): string {
+  return seconds === 0 ? 'at once' : `by ${formatDuration(seconds)}`;
+}
+
+/** A fault in a hook. `problem` follows the hook's name: `postStart of "web"`, then "waits with no limit." */
+export function hookFault(severity: Severity, hook: AnalysedHook, problem: string, remedy: Remedy): Fault {
+  const container = hook.container.name;
+  return { severity, container, path: hook.path, message: `${hook.name} of ${quote(container)} ${problem}`, remedy };
+}
+
+/** A fault in the pod's grace period. */
+export function graceFault(severity: Severity, workload: Workload, message: string, remedy: Remedy): Fault {
+  return { severity, path: specPath(workload, GRACE_FIELD), message, remedy };
+}
+
+export function setGrace(workload: Workload, seconds: number): Edit {
+  return set(specPath(workload, GRACE_FIELD), seconds);
+}
+
+/** More grace for a `task` that takes `seconds`, unless so much would itself be an error. */
+export function makeRoomFor(task: string, seconds: number, { workload, context }: RuleInput): Remedy {
+  const enough = graceToFit(seconds);
+  const cap = exceededCap(enough, workload, context);
+  if (cap?.severity === 'error')
+    return manual(`Shorten ${task}: ${cap.source} ${formatDuration(cap.seconds)} of grace.`);
+  return safe(`Set ${GRACE_FIELD} to ${enough} or more.`, setGrace(workload, enough));
+}
