@@ -14,7 +14,8 @@ export function tool(name) {
 }
 
 /** Why these tools cannot be used here, or undefined if they can. */
-export function obstacle(names, { root = false } = {}) {
+export function obstacle(names, { linux = false, root = false } = {}) {
+  if (linux && process.platform !== 'linux') return 'needs Linux';
   if (root && (process.platform !== 'linux' || process.getuid() !== 0)) return 'needs root on Linux';
   const missing = names.filter((name) => tool(name) === undefined);
   return missing.length > 0 ? `needs ${missing.join(', ')}: run scripts/tools.sh ${missing.join(' ')}` : undefined;

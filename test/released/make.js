@@ -1,0 +1,59 @@
+// node test/released/make.js CHECKOUT    has a built checkout of a release write its fixtures. See README.md.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { load, loadAll } from 'js-yaml';
+import { startApiServer } from '../support/apiserver.js';
+import { installReportApi, reportsIn } from '../support/audit.js';
+import { run } from '../support/processes.js';
+import { waitFor } from '../support/wait.js';
+import { compile } from './declarations.js';
+import { hooksOf, KUBERNETES_FOR_DELIVERY, OUTPUTS, registerWebhooks, SECRET_FLAGS, SECRET_PATH } from './fixtures.js';
+import { runProgram } from './program.js';
+
+const checkout = resolve(process.argv[2]);
+const { version, bin, exports } = JSON.parse(readFileSync(join(checkout, 'package.json'), 'utf8'));
+process.chdir(fileURLToPath(new URL(version, import.meta.url)));
+const command = [process.execPath, join(checkout, bin.gracekeeper)];
+const printed = async (args, input) => (await run([...command, ...args], { input, mayFail: true })).stdout;
+const save = (file, value) => writeFileSync(file, `${JSON.stringify(value, null, 2)}\n`);
+
+for (const [file, args] of Object.entries(OUTPUTS)) writeFileSync(file, await printed(args));
+
+const library = await import(pathToFileURL(join(checkout, exports['.'].default)));
+const { errors, signatures } = compile(join(checkout, exports['.'].types), resolve('inputs/program.ts'));
+if (errors.length > 0) throw new Error(errors.join('\n'));
+save('library.json', {
+  values: Object.keys(library),
+  rules: library.rules.map(({ id }) => id),
+  signatures: signatures(),
+});
+save('program.json', JSON.parse(await runProgram('inputs/program.ts', checkout)));
+
+const hooks = {};
+for (const [delivery, kubernetes] of Object.entries(KUBERNETES_FOR_DELIVERY)) {
+  const text = await printed(['inject', `--kubernetes-version=${kubernetes}`, 'inputs/pods.yaml']);
+  writeFileSync(`injected-${delivery}.yaml`, text);
+  for (const pod of loadAll(text)) {
+    hooks[`${delivery}/${pod.metadata.name}`] = hooksOf(library.readWorkload(pod).workload);
+  }
+}
+save('injected-hooks.json', hooks);
+
+const api = await startApiServer();
+try {
+  const kubeconfig = `--kubeconfig=${api.kubeconfig}`;
+  await api.createNamespace('shop');
+  await installReportApi(api);
+  await api.apply(load(readFileSync('inputs/audited.yaml', 'utf8')));
+  await printed(['audit', '--namespace=shop', '--publish', kubeconfig]);
+  save('published-report.json', (await reportsIn(api, 'shop'))[0]);
+  save('published-report-owner.json', (await api.get('/apis/apps/v1/namespaces/shop/deployments')).items[0]);
+
+  await registerWebhooks(api);
+  api.spawn([...command, 'serve', '--host=127.0.0.1', '--port=0', kubeconfig, ...SECRET_FLAGS]);
+  await waitFor('the certificate', async () => (await api.get(SECRET_PATH)).data);
+  save('throwaway-key.secret.json', await api.get(SECRET_PATH));
+} finally {
+  await api.stop();
+}

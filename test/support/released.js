@@ -1,0 +1,36 @@
+// The real wrapper of 0.1.0, which users may still have pinned.
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { ROOT } from './cli.js';
+import { run } from './processes.js';
+import { requireTools, tool } from './tools.js';
+
+const COMMIT = '4f68a96';
+
+/**
+ * Resolves with the path of 0.1.0's gracekeeper-hook, built from the repository's history and kept under .tools.
+ * Resolves with undefined, after a visible skip, where there is no such history, as in a shallow clone.
+ */
+export async function releasedWrapper(t) {
+  if (!requireTools(t, ['go'], { linux: true })) return undefined;
+  const folder = resolve(ROOT, process.env.GRACEKEEPER_TOOLS ?? '.tools', 'gracekeeper-0.1.0');
+  const binary = join(folder, 'gracekeeper-hook');
+  if (existsSync(binary)) return binary;
+  if ((await run(['git', 'cat-file', '-e', `${COMMIT}^{commit}`], { cwd: ROOT, mayFail: true })).code !== 0) {
+    t.pass(t.name, { skip: `needs the commit ${COMMIT}: run git fetch --unshallow` });
+    return undefined;
+  }
+
+  mkdirSync(folder, { recursive: true });
+  const scratch = mkdtempSync(join(folder, 'build-'));
+  try {
+    await run(['git', 'archive', `--output=${scratch}/source.tar`, COMMIT, 'wrapper'], { cwd: ROOT });
+    await run(['tar', '-xf', 'source.tar'], { cwd: scratch });
+    await run(['sh', 'wrapper/build.sh', 'built'], { cwd: scratch, env: { ...process.env, GO: tool('go') } });
+    // Test files run side by side, and none may find half a binary.
+    renameSync(join(scratch, 'built'), binary);
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+  return binary;
+}
