@@ -15,7 +15,7 @@ await build({
   bundle: true,
   splitting: true,
   // Only the long-running commands load these, and they stay ordinary dependencies.
-  external: ['fastify', 'pino', 'prom-client', '@kubernetes/client-node', '@peculiar/x509', 'reflect-metadata'],
+  external: ['fastify', 'pino', 'prom-client', '@peculiar/x509', 'reflect-metadata'],
   banner: {
     js: "import { createRequire as __require_ } from 'node:module'; const require = __require_(import.meta.url);",
   },

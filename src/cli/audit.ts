@@ -2,7 +2,7 @@ import { Command, Option } from 'commander';
 import { progressLine } from '../audit/progress.js';
 import { NO_REPORT_API, publish } from '../audit/publish.js';
 import { scan, type ScanOptions } from '../audit/scan.js';
-import { connect, isInCluster, type Client } from '../kube/client.js';
+import type { Client } from '../kube/client.js';
 import { GracekeeperError } from '../base/errors.js';
 import { splitList } from '../core/index.js';
 import { printable } from '../base/text.js';
@@ -58,6 +58,7 @@ export const audit = new Command('audit')
       throw new GracekeeperError('usage', '--metrics-port needs --interval');
     }
     const policy = loadPolicy(flags.policy);
+    const { connect } = await import('../kube/connect.js');
     const client = connect(flags);
     const namespace = flags.allNamespaces ? undefined : (flags.namespace ?? client.namespace);
     const options = { policy, namespace, webhookExcludes: flags.webhookExcludes };
@@ -97,11 +98,12 @@ async function auditOnce(client: Client, options: ScanOptions, flags: Flags): Pr
 async function auditEvery(intervalSeconds: number, client: Client, options: ScanOptions, flags: Flags): Promise<void> {
   const signal = shutdownSignal();
   // A single scan has no use for pino and prom-client.
-  const [{ auditCycles }, { AuditMetrics }, { createLogger }, { serveMetrics }] = await Promise.all([
+  const [{ auditCycles }, { AuditMetrics }, { createLogger }, { serveMetrics }, { isInCluster }] = await Promise.all([
     import('../audit/cycles.js'),
     import('../audit/metrics.js'),
     import('../runtime/logger.js'),
     import('../runtime/metrics.js'),
+    import('../kube/connect.js'),
   ]);
   const log = createLogger();
   const metrics = new AuditMetrics();

@@ -1,6 +1,5 @@
 import { Command } from 'commander';
 import { releasePostStart } from '../audit/release.js';
-import { connect } from '../kube/client.js';
 import { objectName } from './arguments.js';
 import { contextOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 
@@ -24,6 +23,7 @@ export const release = new Command('release')
   .action(async (pod: string, flags: Flags) => {
     // Nothing in a policy bears on this, but every command takes one and refuses a bad one.
     loadPolicy(flags.policy);
+    const { connect } = await import('../kube/connect.js');
     const client = connect(flags);
     try {
       const target = { pod, namespace: flags.namespace ?? client.namespace, container: flags.container };

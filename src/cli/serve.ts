@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { Command, Option } from 'commander';
 import { invitation } from '../webhook/example.js';
-import { type Client, connect, isInCluster } from '../kube/client.js';
+import type { Client } from '../kube/client.js';
 import { GracekeeperError } from '../base/errors.js';
 import { LOG_LEVELS, type LogLevel } from '../runtime/levels.js';
 import type { CertificateOptions } from '../runtime/tls/certificates.js';
@@ -64,6 +64,7 @@ export const serve = new Command('serve')
 
 async function run(flags: Flags): Promise<void> {
   const policy = loadPolicy(flags.policy);
+  const { connect, isInCluster } = await import('../kube/connect.js');
   const inPod = isInCluster();
   const host = flags.host ?? (inPod ? undefined : LOOPBACK);
   const client = inPod || flags.kubeconfig || flags.context ? connect(flags) : undefined;

@@ -7,12 +7,10 @@ import * as z from 'zod';
 import { GracekeeperError } from '../base/errors.js';
 import { parseJson } from '../base/json.js';
 import { ApiError, hasStatus, isDropped } from './errors.js';
-import { findTarget, type ConnectOptions } from './kubeconfig.js';
 import { retry } from './retry.js';
-import { Transport } from './transport.js';
+import type { Transport } from './transport.js';
 
 export { ApiError, hasStatus, UnreachableError } from './errors.js';
-export { isInCluster, type ConnectOptions } from './kubeconfig.js';
 
 /** A request is tried again as often as client-go would try it. */
 const MAX_RETRIES = 10;
@@ -51,19 +49,14 @@ const versionSchema = z.object({ gitVersion: z.string() });
 
 const listMetadataSchema = z.object({ resourceVersion: z.string().default(''), continue: z.string().optional() });
 
-/** Reads the kubeconfig, or the pod's service account. Nothing is sent before the first request. */
-export function connect(options: ConnectOptions = {}): Client {
-  return new Client(new Transport(findTarget(options)));
-}
-
-/** Every method fails with an ApiError when refused, an UnreachableError, or the reason of its signal. */
+/** A client of one API server. Every method fails with an ApiError when refused, an UnreachableError, or the reason of its signal. */
 export class Client {
   readonly server: string;
   /** The context's namespace, or the pod's own. */
   readonly namespace: string;
 
   constructor(readonly transport: Transport) {
-    this.server = transport.target.server;
+    this.server = transport.target.cluster.server;
     this.namespace = transport.target.namespace;
   }
 
@@ -129,7 +122,7 @@ export class Client {
     const body = options.body === undefined ? undefined : JSON.stringify(options.body);
     const headers = {
       accept: options.accept ?? 'application/json',
-      ...(this.transport.target.cluster['disable-compression'] ? {} : { 'accept-encoding': 'gzip' }),
+      ...(this.transport.target.extras['disable-compression'] ? {} : { 'accept-encoding': 'gzip' }),
       ...(body && { 'content-type': options.contentType ?? 'application/json' }),
       ...(body && { 'content-length': Buffer.byteLength(body) }),
     };

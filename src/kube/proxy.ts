@@ -1,10 +1,20 @@
-import type { RequestOptions } from 'node:https';
 import { BlockList, isIP } from 'node:net';
-import type { Target } from './kubeconfig.js';
+import type { Cluster } from '@kubernetes/client-node';
+import { GracekeeperError } from '../base/errors.js';
 
-/** The kubeconfig's `proxy-url`, or else HTTPS_PROXY, HTTP_PROXY and NO_PROXY as Go reads them. */
-export function proxyFor({ server, cluster }: Target, env: NodeJS.ProcessEnv = process.env): string | undefined {
-  if (cluster['proxy-url']) return cluster['proxy-url'];
+/** The URL of a cluster's proxy: its `proxy-url`, or else HTTPS_PROXY, HTTP_PROXY and NO_PROXY as Go reads them. */
+export function proxyFor({ server, proxyUrl }: Cluster, env: NodeJS.ProcessEnv = process.env): string | undefined {
+  const proxy = [proxyUrl].find(Boolean) ?? proxyInEnvironment(server, env);
+  if (!proxy) return undefined;
+  if (!/^(https?|socks(4a?|5h?)?):/.test(proxy) || !URL.canParse(proxy)) {
+    // The URL may hold a password, so it is not shown.
+    throw new GracekeeperError('kubeconfig', `the proxy for ${server} is no http, https or socks5 URL`);
+  }
+  // Go lets a SOCKS proxy resolve the server's name. Our agent does so only under the scheme `socks5h`.
+  return proxy.replace(/^socks5:/, 'socks5h:');
+}
+
+function proxyInEnvironment(server: string, env: NodeJS.ProcessEnv): string | undefined {
   const read = (name: string): string => [env[name], env[name.toLowerCase()]].find(Boolean) ?? '';
   const url = new URL(server);
   const secure = url.protocol === 'https:';
@@ -32,19 +42,4 @@ function inSubnet(cidr: string, host: string): boolean {
   const subnet = new BlockList();
   subnet.addSubnet(network, Math.floor(bits), family);
   return subnet.check(host, family);
-}
-
-/** The client library tunnels through HTTP and SOCKS proxies. It is large, so only a proxy's user loads it. */
-export async function proxyAgent(
-  server: string,
-  proxyUrl: string,
-  tls: RequestOptions,
-): Promise<RequestOptions['agent']> {
-  const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser({ name: 'cluster', server, proxyUrl, skipTLSVerify: false }, { name: 'user' });
-  // The agent takes these over, and its own settings win over a request's.
-  const options = { ...tls };
-  await config.applyToHTTPSOptions(options);
-  return options.agent;
 }

@@ -1,14 +1,18 @@
-// One HTTP exchange with the API server: TLS, credentials, proxy, and connections that are kept for the next one.
+// One HTTP exchange with the API server. The client library makes a new agent for each request, so the agents are ours.
+import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
-import https, { type RequestOptions } from 'node:https';
-import { VERSION } from '../base/version.js';
+import https from 'node:https';
+import { HttpsProxyAgent } from 'https-proxy-agent';
+import { SocksProxyAgent } from 'socks-proxy-agent';
 import { Credentials } from './credentials.js';
 import { UnreachableError } from './errors.js';
 import type { Target } from './kubeconfig.js';
-import { proxyAgent, proxyFor } from './proxy.js';
+import { proxyFor } from './proxy.js';
 
 const CONNECT_TIMEOUT_MS = 15_000;
+const KEEP_ALIVE = { keepAlive: true, keepAliveMsecs: 30_000 };
 
+/** A request, before it has credentials. */
 export interface Exchange {
   method: string;
   path: string;
@@ -23,38 +27,35 @@ export class Transport {
   readonly credentials: Credentials;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent;
+  /** Ends the connections on which a proxy has yet to answer. An agent does not count them as its own. */
+  readonly #closed = new AbortController();
 
   constructor(readonly target: Target) {
     this.credentials = new Credentials(target);
-    this.#protocol = target.server.startsWith('https:') ? https : http;
-    this.#agent = new this.#protocol.Agent({ keepAlive: true, keepAliveMsecs: 30_000, timeout: CONNECT_TIMEOUT_MS });
-  }
-
-  /** What any connection to this cluster needs, a WebSocket too. */
-  async connectionOptions(): Promise<Omit<RequestOptions, 'headers'> & { headers: OutgoingHttpHeaders }> {
-    const { cluster, server } = this.target;
-    const { headers, ca, cert, key } = await this.credentials.get();
-    const rejectUnauthorized = !cluster['insecure-skip-tls-verify'];
-    const tls = { ca, cert, key, servername: cluster['tls-server-name'], rejectUnauthorized };
-    const proxy = proxyFor(this.target);
-    return {
-      ...tls,
-      agent: proxy ? await proxyAgent(server, proxy, { ...tls, timeout: CONNECT_TIMEOUT_MS }) : this.#agent,
-      headers: { 'user-agent': `gracekeeper/${VERSION}`, ...headers },
-    };
+    this.#protocol = target.cluster.server.startsWith('https:') ? https : http;
+    const [proxy, { signal }] = [proxyFor(target.cluster), this.#closed];
+    setMaxListeners(0, signal);
+    if (!proxy) this.#agent = new this.#protocol.Agent({ ...KEEP_ALIVE, timeout: CONNECT_TIMEOUT_MS });
+    else if (proxy.startsWith('socks')) this.#agent = new SocksProxyAgent(proxy, KEEP_ALIVE);
+    else this.#agent = new HttpsProxyAgent(proxy, { ...KEEP_ALIVE, signal });
   }
 
   async send({ method, path, headers, body, idleSeconds, signal }: Exchange): Promise<IncomingMessage> {
-    const options = await this.connectionOptions();
+    const signed = await this.credentials.requestOptions();
+    const options = { ...signed, agent: this.#agent, method, headers: { ...signed.headers, ...headers }, signal };
     return new Promise<IncomingMessage>((resolve, reject) => {
       let answer: IncomingMessage | undefined;
-      const request = this.#protocol.request(
-        this.target.server + path,
-        { ...options, method, headers: { ...options.headers, ...headers }, signal },
-        (response) => {
-          resolve((answer = response));
-        },
-      );
+      const request = this.#protocol.request(this.target.cluster.server + path, options, (response) => {
+        resolve((answer = response));
+      });
+      const tunnelTimer = setTimeout(() => {
+        reject(new Error('the proxy timed out'));
+        request.destroy();
+      }, CONNECT_TIMEOUT_MS).unref();
+      request.on('socket', clearTimeout.bind(undefined, tunnelTimer));
+      request.on('proxyConnect', ({ statusCode }: { statusCode: number }) => {
+        if (statusCode !== 200) reject(new Error(`the proxy answered HTTP ${statusCode}`));
+      });
       // This takes over from the agent's shorter timeout once the socket is connected.
       request.setTimeout(idleSeconds * 1000, () => (answer ?? request).destroy(new Error('timed out')));
       request.on('error', reject).end(body);
@@ -63,13 +64,14 @@ export class Transport {
     });
   }
 
-  /** A caller that gave up gets its own reason back, not a report of a broken connection. */
+  /** The error for a broken exchange. A caller that gave up gets its own reason instead. */
   failure(cause: unknown, signal: AbortSignal | undefined): Error {
     signal?.throwIfAborted();
-    return new UnreachableError(this.target.server, cause);
+    return new UnreachableError(this.target.cluster.server, cause);
   }
 
   close(): void {
     this.#agent.destroy();
+    this.#closed.abort();
   }
 }

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
-import { connect } from '#lib/kube/client.js';
+import { connect } from '#lib/kube/connect.js';
 import { WatchedFacts } from '#lib/kube/facts.js';
 import { validPods } from '../webhook/arbitraries.js';
 import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, pod, reviewOf, shell } from '../webhook/reviews.js';

@@ -5,9 +5,14 @@ import { request } from 'node:https';
 import { connect as connectTcp } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
-import { connect } from '#lib/kube/client.js';
+import * as z from 'zod';
+import { Cache } from '#lib/kube/cache.js';
+import { connect } from '#lib/kube/connect.js';
+import { identitySchema, Informer } from '#lib/kube/informer.js';
+import { SECRETS } from '#lib/kube/resources.js';
+import { Manager } from '#lib/runtime/manager.js';
 import { startApiServer } from '../support/apiserver.js';
-import { gracekeeper, runAudit, scanWith } from '../support/audit.js';
+import { gracekeeper, installReportApi, runAudit, scanWith } from '../support/audit.js';
 import { folderWith } from '../support/cli.js';
 import { overGrace, populate, userWith } from '../support/objects.js';
 import { freePorts, run } from '../support/processes.js';
@@ -62,7 +67,7 @@ t.test('how the audit reaches a cluster', async (t) => {
       [/has no namespace typo/, ['-n', 'typo'], () => {}],
     ]) {
       const { code, stdout, stderr } = await runAudit(api, args, kubeconfigWith('broken', change));
-      t.same({ code, stdout, lines: stderr.trim().split('\n').length }, { code: 2, stdout: '', lines: 1 });
+      t.strictSame({ code, stdout, lines: stderr.trim().split('\n').length }, { code: 2, stdout: '', lines: 1 });
       t.match(stderr, cause);
     }
   });
@@ -135,7 +140,44 @@ t.test('how the audit reaches a cluster', async (t) => {
     };
     const result = await scanWith(client, 'owners');
     t.ok(expired >= 3, `${expired} tokens expired`);
-    t.same(result.workloads, (await scanWith(connect(api), 'owners')).workloads);
+    t.strictSame(result.workloads, (await scanWith(connect(api), 'owners')).workloads);
+  });
+
+  function follow(t, options) {
+    const [client, stop, errors] = [connect(api), new AbortController(), []];
+    const schema = z.object({ metadata: identitySchema });
+    const manager = new Manager().add(
+      new Informer(client, { schema, onError: (error) => errors.push(error), ...options }),
+    );
+    const running = manager.run(stop.signal);
+    t.teardown(() => (stop.abort(), running.then(() => client.close())));
+    return { manager, errors };
+  }
+
+  await t.test('an informer reports a list, and then each change to the objects that it selects', async (t) => {
+    const path = '/api/v1/namespaces/owners/secrets';
+    const create = (name, labels) => api.send('POST', path, { metadata: { name, labels } });
+    await Promise.all([create('old', { watched: 'yes' }), create('other')]);
+    const events = [];
+    const onEvent = ({ type, object }) => events.push(object ? `${type} ${object.metadata.name}` : type);
+    const { manager } = follow(t, { resource: SECRETS, labelSelector: 'watched=yes', onEvent });
+    t.strictSame(manager.waitingFor(), ['secrets']);
+    await waitFor('the list', () => manager.waitingFor().length === 0);
+    await Promise.all([create('new', { watched: 'yes' }), create('another')]);
+    await api.send('PATCH', `${path}/new`, { stringData: { a: 'b' } });
+    await api.send('DELETE', `${path}/old`);
+    await waitFor('the deletion', () => events.includes('deleted old'));
+    t.strictSame(events, ['list-started', 'listed old', 'list-ended', 'added new', 'modified new', 'deleted old']);
+  });
+
+  await t.test('an optional resource holds nothing up while it is undefined, and is followed once it is', async (t) => {
+    const resource = { apiVersion: 'wgpolicyk8s.io/v1alpha2', plural: 'policyreports' };
+    const [cache, events] = [new Cache(), []];
+    const { manager, errors } = follow(t, { resource, optional: true, cache, onEvent: (event) => events.push(event) });
+    await waitFor('a second attempt', () => events.length > 1);
+    t.strictSame([manager.waitingFor(), errors, cache.synced], [[], [], false]);
+    await installReportApi(api);
+    await waitFor('the cache to be filled', () => cache.synced);
   });
 
   await t.test('a scan waits out 429s', async (t) => {

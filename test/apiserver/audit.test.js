@@ -1,5 +1,5 @@
 import t from 'tap';
-import { connect } from '#lib/kube/client.js';
+import { connect } from '#lib/kube/connect.js';
 import { startApiServer } from '../support/apiserver.js';
 import { foundOn, gracekeeper, runAudit, scanWith } from '../support/audit.js';
 import { defineKind, exec, overGrace, ownedBy, pathOf, podSpec, populate, userWith } from '../support/objects.js';

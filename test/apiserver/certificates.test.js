@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import t from 'tap';
-import { connect } from '#lib/kube/client.js';
+import { connect } from '#lib/kube/connect.js';
 import { Manager } from '#lib/runtime/manager.js';
 import { CaBundles } from '#lib/runtime/tls/ca-bundles.js';
 import { certificatesIn } from '#lib/runtime/tls/key-pair.js';

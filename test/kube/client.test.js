@@ -5,14 +5,14 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import * as z from 'zod';
-import { connect } from '#lib/kube/client.js';
+import { connect } from '#lib/kube/connect.js';
 
-async function clientOf(t, handler) {
+async function clientOf(t, handler, cluster) {
   const server = createServer(handler).listen(0, '127.0.0.1');
   await once(server, 'listening');
   const config = {
     'current-context': 'a',
-    clusters: [{ name: 'a', cluster: { server: `http://127.0.0.1:${server.address().port}/prefix` } }],
+    clusters: [{ name: 'a', cluster: { server: `http://127.0.0.1:${server.address().port}/prefix`, ...cluster } }],
     contexts: [{ name: 'a', context: { cluster: 'a' } }],
   };
   t.teardown(() => server.close().closeAllConnections());
@@ -35,6 +35,19 @@ t.test('a 429 is retried ten times, and then reported', async (t) => {
   });
   await t.rejects(client.get('/x', anything), { status: 429, message: 'slow down' });
   t.equal(requests, 11);
+});
+
+t.test('a read whose connection drops is sent again, and a write is not', async (t) => {
+  const methods = [];
+  const client = await clientOf(t, ({ method, socket }, response) => {
+    const count = methods.push(method);
+    if (count === 2) response.write('"half', () => socket.destroy());
+    else if (count === 3) response.end('"whole"');
+    else socket.destroy();
+  });
+  t.equal(await client.get('/x', anything), 'whole');
+  await t.rejects(client.request('POST', '/x', anything), { code: 'cluster-unreachable' });
+  t.strictSame(methods, ['GET', 'GET', 'GET', 'POST']);
 });
 
 t.test('giving up ends the wait for a retry, with the reason given', async (t) => {
@@ -60,7 +73,7 @@ t.test('lines are whole, however the stream is cut', async (t) => {
     for (const byte of bytes) await new Promise((resolve) => response.write(Buffer.of(byte), resolve));
     response.end();
   });
-  t.same(await collect(client.lines('/x', z.string())), ['één', 'two']);
+  t.strictSame(await collect(client.lines('/x', z.string())), ['één', 'two']);
 });
 
 t.test('an answer that is cut off, silent or not from Kubernetes is an error that says so', async (t) => {
@@ -76,6 +89,14 @@ t.test('an answer that is cut off, silent or not from Kubernetes is an error tha
   await t.rejects(client.get('/stalled', anything, { idleSeconds: 0.1 }), /cannot reach .*timed out/);
   await t.rejects(client.get('/login', z.object({})), /no Kubernetes answer: it is not JSON/);
   await t.rejects(client.get('/gateway', anything), { status: 502, message: /answered HTTP 502/ });
+});
+
+t.test("a proxy's refusal is not taken for the cluster's", async (t) => {
+  const proxy = createServer().on('connect', (_, socket) => socket.end('HTTP/1.1 403 Forbidden\r\n\r\n'));
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  t.teardown(() => proxy.close());
+  const client = await clientOf(t, () => {}, { 'proxy-url': `http://127.0.0.1:${proxy.address().port}` });
+  await t.rejects(client.get('/x', anything), { code: 'cluster-unreachable', message: /the proxy answered HTTP 403/ });
 });
 
 t.test('a list whose token expires with no way to resume fails, rather than pass as whole', async (t) => {

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
 import * as z from 'zod';
-import { connect } from '#lib/kube/client.js';
+import { connect } from '#lib/kube/connect.js';
 import { Cache } from '#lib/kube/cache.js';
 import { identitySchema, Informer } from '#lib/kube/informer.js';
 import { waitFor } from '../support/wait.js';

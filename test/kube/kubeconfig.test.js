@@ -3,6 +3,7 @@ import t from 'tap';
 import { Credentials } from '#lib/kube/credentials.js';
 import { findTarget } from '#lib/kube/kubeconfig.js';
 import { proxyFor } from '#lib/kube/proxy.js';
+import { folderWith } from '../support/cli.js';
 
 const kubeconfig = (name, { server = `https://${name}.test`, user = { token: name }, ...rest } = {}) =>
   JSON.stringify({
@@ -20,17 +21,21 @@ t.test('of the files in KUBECONFIG the first wins, and missing ones are passed o
     b: kubeconfig('b', { server: 'b.test:6443/' }),
   });
   const env = { KUBECONFIG: ['missing', 'empty', 'a', 'again', 'b'].map((name) => join(folder, name)).join(delimiter) };
-  t.has(findTarget({}, env), { server: 'https://a.test', namespace: 'shop', user: { token: 'a' } });
-  t.has(findTarget({ context: 'b' }, env), { server: 'https://b.test:6443', namespace: 'default' });
-  t.equal(findTarget({ kubeconfig: join(folder, 'again') }, env).server, 'https://other.test', 'the flag overrides');
+  t.has(findTarget({}, env), { cluster: { server: 'https://a.test' }, namespace: 'shop', user: { token: 'a' } });
+  t.has(findTarget({ context: 'b' }, env), { cluster: { server: 'https://b.test:6443' }, namespace: 'default' });
+  t.equal(
+    findTarget({ kubeconfig: join(folder, 'again') }, env).cluster.server,
+    'https://other.test',
+    'the flag overrides',
+  );
 });
 
 t.test('a path is relative to the kubeconfig that holds it', async (t) => {
   const user = { tokenFile: 'token', exec: { apiVersion: 'v1', command: './plugin' } };
   const folder = t.testdir({ config: kubeconfig('a', { authority: 'ca.crt', user }) });
   t.has(findTarget({ kubeconfig: join(folder, 'config') }), {
-    cluster: { 'certificate-authority': join(folder, 'ca.crt') },
-    user: { tokenFile: join(folder, 'token'), exec: { command: join(folder, 'plugin') } },
+    cluster: { caFile: join(folder, 'ca.crt') },
+    extras: { tokenFile: join(folder, 'token'), exec: { command: join(folder, 'plugin') } },
   });
 });
 
@@ -39,6 +44,7 @@ t.test('a kubeconfig that cannot be used is an error that names the cause', asyn
     good: kubeconfig('a'),
     empty: '',
     broken: 'users:\n- token: "s3cret\n\tx',
+    plugin: kubeconfig('a', { user: { exec: { command: 'x' } } }),
     shape: 'clusters: 3',
     url: kubeconfig('a', { server: 'ftp://a.test' }),
   });
@@ -48,16 +54,20 @@ t.test('a kubeconfig that cannot be used is an error that names the cause', asyn
   t.throws(attempt('empty'), /sets no current context/);
   t.throws(attempt('good', 'b'), /no context "b". It has: a\./);
   t.throws(attempt('shape'), /not a kubeconfig: clusters/);
+  t.throws(attempt('plugin'), /context "a" .* cannot be used: exec.apiVersion/);
   t.throws(attempt('url'), /is no URL/);
   t.notMatch(t.throws(attempt('broken'), /on line \d/).message, 's3cret', 'and never quotes the file');
 });
 
-const credentialsOf = (user, server = 'https://a.test') => new Credentials({ server, cluster: {}, user });
+function credentialsOf(user, server) {
+  const folder = folderWith(t, { config: kubeconfig('a', { server, user }) });
+  return new Credentials(findTarget({ kubeconfig: join(folder, 'config') }));
+}
 const plugin = (script, rest) => ({
   exec: { apiVersion: 'client.authentication.k8s.io/v1', command: process.execPath, args: ['-e', script], ...rest },
 });
 const issuing = (status) => `console.log(JSON.stringify({ status: ${status} }))`;
-const authorization = async (credentials) => (await credentials.get()).headers.authorization;
+const authorization = async (credentials) => (await credentials.requestOptions()).headers.Authorization;
 
 t.test('a credential plugin is told about the cluster, and given its environment', async (t) => {
   const script = issuing(
@@ -70,7 +80,7 @@ t.test('a credential plugin is told about the cluster, and given its environment
 t.test('a credential plugin runs again only when its token has expired or was refused', async (t) => {
   const lasting = credentialsOf(plugin(issuing('{ token: crypto.randomUUID() }')));
   const [first, second] = await Promise.all([authorization(lasting), authorization(lasting)]);
-  t.same([second, await authorization(lasting)], [first, first]);
+  t.strictSame([second, await authorization(lasting)], [first, first]);
   lasting.forget();
   t.not(await authorization(lasting), first);
 
@@ -80,11 +90,17 @@ t.test('a credential plugin runs again only when its token has expired or was re
 
 t.test('credentials that cannot be had are an error that names the cause', async (t) => {
   const absent = plugin('', { command: 'no-such-plugin', installHint: 'Install it first.' });
-  await t.rejects(credentialsOf(absent).get(), /"no-such-plugin" could not be run.*Install it first/);
-  await t.rejects(credentialsOf(plugin('process.exit(3)')).get(), /failed \(exit code 3\)/);
-  await t.rejects(credentialsOf(plugin(issuing('{}'))).get(), /printed no ExecCredential/);
-  await t.rejects(credentialsOf({ tokenFile: '/no/such/token' }).get(), /cannot read a file that the kubeconfig names/);
-  await t.rejects(credentialsOf({ 'auth-provider': { name: 'gcp' } }).get(), /"gcp" is gone from Kubernetes/);
+  await t.rejects(credentialsOf(absent).requestOptions(), /"no-such-plugin" could not be run.*Install it first/);
+  await t.rejects(credentialsOf(plugin('process.exit(3)')).requestOptions(), /failed \(exit code 3\)/);
+  await t.rejects(credentialsOf(plugin(issuing('{}'))).requestOptions(), /printed no ExecCredential/);
+  await t.rejects(
+    credentialsOf({ tokenFile: '/no/such/token' }).requestOptions(),
+    /cannot use what the kubeconfig names: ENOENT/,
+  );
+  await t.rejects(
+    credentialsOf({ 'auth-provider': { name: 'gcp' } }).requestOptions(),
+    /"gcp" is gone from Kubernetes/,
+  );
 });
 
 t.test('an OIDC token that is still valid is sent, and no token is sent over plain HTTP', async (t) => {
@@ -109,7 +125,11 @@ t.test('the proxy is chosen as kubectl chooses it', async (t) => {
     ['https://127.0.0.1:6443', '', undefined],
     ['http://api.corp.test', '', undefined],
   ]) {
-    t.equal(proxyFor({ server, cluster: {} }, { https_proxy: proxy, NO_PROXY }), expected, `${server} "${NO_PROXY}"`);
+    t.equal(proxyFor({ server }, { https_proxy: proxy, NO_PROXY }), expected, `${server} "${NO_PROXY}"`);
   }
-  t.equal(proxyFor({ server: 'https://127.0.0.1', cluster: { 'proxy-url': proxy } }, { NO_PROXY: '*' }), proxy);
+  t.equal(proxyFor({ server: 'https://127.0.0.1', proxyUrl: proxy }, { NO_PROXY: '*' }), proxy);
+  t.throws(
+    () => proxyFor({ server: 'https://a.test', proxyUrl: 'ftp://me:s3cret@b' }),
+    /^the proxy for \S+ is no http/,
+  );
 });

@@ -1,17 +1,29 @@
 // What `helm test` runs in the server's image: calls the webhook as the API server does, through the Service and
 // trusting only the caBundle of each webhook configuration.
+import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import https from 'node:https';
+import { isIP } from 'node:net';
 import { json } from 'node:stream/consumers';
+import { checkServerIdentity } from 'node:tls';
 
 const { NAME, NAMESPACE, WRAPPER_IMAGE, FIXED_CA_BUNDLE } = process.env;
 const account = (file) => readFileSync(`/var/run/secrets/kubernetes.io/serviceaccount/${file}`, 'utf8');
 // The kubelet names a Service's address in the environment, so that the test does not depend on cluster DNS.
 const addressOf = (service) => process.env[`${service.toUpperCase().replaceAll('-', '_')}_SERVICE_HOST`];
 
+// As in Go, an intermediate CA is enough to trust, and an IPv6 address is matched whatever the Node release.
+const trust = {
+  allowPartialTrustChain: true,
+  checkServerIdentity: (host, certificate) =>
+    isIP(host) && new X509Certificate(certificate.raw).checkIP(host)
+      ? undefined
+      : checkServerIdentity(host, certificate),
+};
+
 async function call(options, body) {
-  const request = https.request({ ...options, signal: AbortSignal.timeout(20_000) });
+  const request = https.request({ ...trust, ...options, signal: AbortSignal.timeout(20_000) });
   const [response] = await once(request.end(body && JSON.stringify(body)), 'response');
   if (response.statusCode !== 200) throw new Error(`${options.path} answered ${response.statusCode}`);
   return json(response);
