@@ -3,7 +3,7 @@ import type { Client } from '../kube/client.js';
 import { pause, retry } from '../kube/retry.js';
 import { GracekeeperError } from '../base/errors.js';
 import { totalsOf } from '../report/result.js';
-import { describeFault } from '../runtime/fault.js';
+import { traceOf } from '../runtime/error-trace.js';
 import type { Logger } from '../runtime/logger.js';
 import type { Runnable } from '../runtime/manager.js';
 import type { AuditMetrics, Outcome } from './metrics.js';
@@ -36,7 +36,7 @@ export function auditCycles(client: Client, options: CycleOptions): Runnable {
         return cycle(client, { ...options, signal });
       };
       const onFailure = (error: unknown): void => {
-        const cause = error instanceof GracekeeperError ? { cause: error.message } : { fault: describeFault(error) };
+        const cause = error instanceof GracekeeperError ? { cause: error.message } : { fault: traceOf(error) };
         log.error(cause, 'the cycle failed, and will be tried again');
         record('failed');
       };

@@ -13,7 +13,7 @@ import { reportFormatOption, type ReportOptions } from './options.js';
 import { printReport } from './output.js';
 import { shutdownSignal } from './shutdown.js';
 
-/** A timer cannot hold much more. */
+/** Node's timers cannot wait much longer than this. */
 const MAX_INTERVAL_SECONDS = 7 * 24 * 3600;
 
 interface Flags extends ReportOptions {

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { Command, Option } from 'commander';
-import { invitation } from '../webhook/example.js';
+import { exampleRequest } from '../webhook/example.js';
 import type { Client } from '../kube/client.js';
 import { GracekeeperError } from '../base/errors.js';
 import { LOG_LEVELS, type LogLevel } from '../runtime/levels.js';
@@ -73,13 +73,13 @@ async function run(flags: Flags): Promise<void> {
   const request = { names: [...new Set([...LOOPBACK_NAMES, reachableAt])], lifetimeSeconds: flags.certificateLifetime };
   const certificates = given ?? { files: await localCertificate(resolve('certs'), request) };
 
-  // Loaded only now, so that `gracekeeper --help` does not wait for fastify.
+  // The server is loaded only now, so that `gracekeeper --help` does not wait for fastify.
   const { runWebhook } = await import('../webhook/webhook.js');
   const { createLogger } = await import('../runtime/logger.js');
   const shutdown = shutdownSignal();
   const onListening = (bound: number): void => {
     if (!given && 'files' in certificates)
-      console.error(`\n${invitation(reachableAt, bound, certificates.files.cert)}\n`);
+      console.error(`\n${exampleRequest(reachableAt, bound, certificates.files.cert)}\n`);
   };
   await runWebhook(
     {

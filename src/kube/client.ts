@@ -24,9 +24,9 @@ const IDLE_SECONDS = 70;
 /** What a request may have besides its method and path. */
 export interface RequestOptions {
   query?: Record<string, string | number | undefined>;
-  /** Sent as JSON. */
+  /** The body is sent as JSON. */
   body?: unknown;
-  /** For a PATCH, such as `application/merge-patch+json`. */
+  /** The type of a PATCH's body, such as `application/merge-patch+json`. */
   contentType?: string;
   accept?: string;
   /** How long the server may stay silent. A watch sets this above its `timeoutSeconds`. */

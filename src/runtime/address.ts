@@ -1,10 +1,11 @@
 import type { Server } from 'node:net';
 import { GracekeeperError, messageOf } from '../base/errors.js';
 
+/** Where a server listens. */
 export interface Address {
-  /** Every interface, IPv6 too where there is any, when left out. */
+  /** Without a host, the server listens on every interface, IPv6 included. */
   host?: string;
-  /** 0 picks a free one. */
+  /** Port 0 picks a free one. */
   port: number;
 }
 

@@ -1,7 +1,7 @@
 // From the bytes of a review to the bytes of its answer, on whichever thread.
 import { valueAt } from '../base/path.js';
 import type { Context } from '../core/index.js';
-import { describeFault } from '../runtime/fault.js';
+import { traceOf } from '../runtime/error-trace.js';
 import { type About, allow, type Decision, type Route, type Summary } from './decision.js';
 import { mutate } from './mutate.js';
 import { Refusal } from './refusal.js';
@@ -48,7 +48,7 @@ export async function answer(route: Route, body: Buffer, contextFor: ContextSour
     decision = isOurs ? DECIDERS[route](request, await contextFor(namespace), body) : written(allow('ignored'));
   } catch (error) {
     // A fault of ours is no reason to hold up someone's pod.
-    decision = written({ response: { allowed: true }, summary: { outcome: 'error', fault: describeFault(error) } });
+    decision = written({ response: { allowed: true }, summary: { outcome: 'error', fault: traceOf(error) } });
   }
   return { status: 200, body: decision.bodyFor(uid), summary: decision.summary, about: about(request) };
 }
@@ -63,7 +63,7 @@ function about({ uid, operation, kind, namespace, name, object, dryRun }: Admiss
 /** An HTTP error, for when there is no review to answer. The webhook's `failurePolicy` then decides. */
 export function failure(error: unknown): Answer {
   if (!(error instanceof Refusal)) {
-    const summary: Summary = { outcome: 'error', fault: describeFault(error) };
+    const summary: Summary = { outcome: 'error', fault: traceOf(error) };
     return { status: 500, body: JSON.stringify({ error: 'internal error' }), summary };
   }
   const { status, message: cause } = error;

@@ -6,7 +6,7 @@ import { parseDuration } from '../base/duration.js';
 import { type Answer, answer, type ContextSource, failure } from './answer.js';
 import { BodyReader } from './body.js';
 import type { Route } from './decision.js';
-import type { Drain } from './drain.js';
+import type { GracefulShutdown } from './graceful-shutdown.js';
 import { LargeReviews } from './large.js';
 import { KEEP_ALIVE_MS, LARGE_BODY_BYTES, MAX_CONNECTIONS, REQUEST_TIMEOUT_MS } from './limits.js';
 import type { Recorder } from './recorder.js';
@@ -17,7 +17,7 @@ export interface AppOptions {
   /** What the server still waits for. It is ready when that is nothing. */
   waitingFor: () => string[];
   recorder: Recorder;
-  drain: Drain;
+  shutdown: GracefulShutdown;
   requestTimeoutMs?: number;
 }
 
@@ -26,7 +26,7 @@ const ROUTES = 'POST /validate, POST /mutate, GET /healthz and GET /readyz';
 
 /** The caller gives `app.server` its certificate, and has it listen. */
 export function createApp(options: AppOptions): FastifyInstance<Server> {
-  const { contextFor, waitingFor, recorder, drain } = options;
+  const { contextFor, waitingFor, recorder, shutdown } = options;
   const app = createServer(options.requestTimeoutMs ?? REQUEST_TIMEOUT_MS);
   const bodies = new BodyReader();
   const large = new LargeReviews(contextFor);
@@ -40,8 +40,8 @@ export function createApp(options: AppOptions): FastifyInstance<Server> {
 
   const send = (reply: FastifyReply, route: Route, result: Answer, seconds?: number): void => {
     recorder.review(route, result, seconds);
-    drain.noteReview();
-    if (drain.begun) reply.header('connection', 'close');
+    shutdown.noteReview();
+    if (shutdown.begun) reply.header('connection', 'close');
     reply.code(result.status).header('content-type', 'application/json; charset=utf-8').send(result.body);
   };
   for (const route of ['validate', 'mutate'] as const) {
@@ -68,7 +68,7 @@ export function createApp(options: AppOptions): FastifyInstance<Server> {
 
   app.get('/healthz', (_request, reply) => reply.send('ok\n'));
   app.get('/readyz', (_request, reply) => {
-    if (drain.begun) return reply.code(503).send('shutting down\n');
+    if (shutdown.begun) return reply.code(503).send('shutting down\n');
     const missing = waitingFor();
     return missing.length === 0 ? reply.send('ok\n') : reply.code(503).send(`waiting for: ${missing.join(', ')}\n`);
   });

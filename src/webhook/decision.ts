@@ -1,5 +1,5 @@
 import type { Finding, Plan } from '../core/index.js';
-import type { Fault } from '../runtime/fault.js';
+import type { ErrorTrace } from '../runtime/error-trace.js';
 import type { AdmissionResponse } from './wire.js';
 
 export const OUTCOMES = {
@@ -28,7 +28,7 @@ export interface Summary {
   skips?: Plan['skips'];
   /** Why the request was refused, or the object could not be read. */
   cause?: string;
-  fault?: Fault;
+  fault?: ErrorTrace;
 }
 
 export interface Decision {

@@ -3,7 +3,7 @@ import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 /** What a newcomer sees on `npm start`: a command to paste into another terminal, in whatever folder. */
-export function invitation(host: string, port: number, certificate: string): string {
+export function exampleRequest(host: string, port: number, certificate: string): string {
   const example = fileURLToPath(new URL('examples/review.json', import.meta.resolve('gracekeeper/package.json')));
   const url = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
   const command = ['curl', '--cacert', certificate, '--data-binary', `@${example}`, `${url}/validate`];

@@ -11,7 +11,7 @@ import { serveMetrics } from '../runtime/metrics.js';
 import { addCertificateTasks, type CertificateOptions } from '../runtime/tls/certificates.js';
 import { expiryOf } from '../runtime/tls/key-pair.js';
 import { createApp } from './app.js';
-import { Drain } from './drain.js';
+import { GracefulShutdown } from './graceful-shutdown.js';
 import { Recorder } from './recorder.js';
 
 /** Everything that `serve` is configured with. */
@@ -27,8 +27,8 @@ export interface WebhookOptions {
   onListening: (port: number) => void;
 }
 
-/** Serves until `shutdown` aborts, and resolves once the last request has its answer. */
-export async function runWebhook(options: WebhookOptions, shutdown: AbortSignal): Promise<void> {
+/** Serves until `stop` aborts, and resolves once the last request has its answer. */
+export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Promise<void> {
   const { address, metricsPort, policy, client, log } = options;
   const manager = new Manager();
   const recorder = new Recorder(log);
@@ -36,13 +36,13 @@ export async function runWebhook(options: WebhookOptions, shutdown: AbortSignal)
   manager.add(facts);
   const onError = recorder.syncFailure.bind(recorder, 'certificate');
   const rotation = await addCertificateTasks(manager, options.certificates, { log, onError });
-  const drain = new Drain();
+  const shutdown = new GracefulShutdown();
   const keys = ['kubernetesVersion', 'namespaceLabels', 'limitRanges'] as const;
   const app = createApp({
     contextFor: async (namespace) => ({ ...(await facts?.factsFor({ workload: { namespace }, keys })), policy }),
     waitingFor: () => manager.waitingFor(),
     recorder,
-    drain,
+    shutdown,
   });
   rotation.on('serve', ({ cert, key, leaf }) => {
     app.server.setSecureContext({ cert, key });
@@ -61,10 +61,10 @@ export async function runWebhook(options: WebhookOptions, shutdown: AbortSignal)
     options.onListening(port);
     await aborted(signal);
     log.info('draining');
-    await drain.run(app.server, options.shutdownDelaySeconds * 1000);
+    await shutdown.run(app.server, options.shutdownDelaySeconds * 1000);
     log.info('stopped');
   }
   // The server is added last and so stops first: facts and certificates stay current until its last answer.
   manager.add(metrics, { run: serve });
-  await manager.run(shutdown).finally(() => app.close());
+  await manager.run(stop).finally(() => app.close());
 }

@@ -6,6 +6,8 @@ import { createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node';
 import t from 'tap';
+import { ROOT } from '../support/cli.js';
+import { run } from '../support/processes.js';
 
 const text = (name, user = {}, cluster = {}) =>
   JSON.stringify({
@@ -112,4 +114,17 @@ t.test('transport.ts: a proxy is asked for an IPv6 server without brackets', asy
   const [request] = await once(socket, 'data');
   socket.destroy();
   t.match(request.toString(), /^CONNECT ::1:1 /);
+});
+
+t.test('only a command that is about to reach a cluster loads the library', async (t) => {
+  const folder = t.testdir({
+    'hooks.mjs': `export const resolve = (name, context, next) =>
+      name === '@kubernetes/client-node' ? Promise.reject(new Error('the library was loaded')) : next(name, context);`,
+    'register.mjs': `import { register } from 'node:module'; register('./hooks.mjs', import.meta.url);`,
+  });
+  const node = [process.execPath, '--import', join(folder, 'register.mjs'), join(ROOT, 'dist/lib/cli/main.js')];
+  const loadsIt = async (...args) => /was loaded/.test((await run([...node, ...args], { mayFail: true })).stderr);
+  // The help loads the module of every command.
+  const loaded = [loadsIt('--help'), loadsIt('check', '-'), loadsIt('audit', `--kubeconfig=${join(folder, 'none')}`)];
+  t.strictSame(await Promise.all(loaded), [false, false, true]);
 });

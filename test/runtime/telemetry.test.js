@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { Counter, Registry } from 'prom-client';
 import t from 'tap';
-import { describeFault } from '#lib/runtime/fault.js';
+import { traceOf } from '#lib/runtime/error-trace.js';
 import { serveMetrics } from '#lib/runtime/metrics.js';
 
 t.test('buffered lines are written when the process exits, and quieter levels are left out', async (t) => {
@@ -11,13 +11,13 @@ t.test('buffered lines are written when the process exits, and quieter levels ar
   t.match(JSON.parse(output), { level: 'info', time: /^\d{4}-.*Z$/, pod: 'a\nb', msg: 'shown' });
 });
 
-t.test('a fault names its class and place, never its message', async (t) => {
+t.test("an error's trace names its class and place, never its message", async (t) => {
   for (const message of ['hunter2', 'first\n    at hunter2 (file.js:1:1)', 'Error', '']) {
-    const fault = describeFault(new RangeError(message));
-    t.notMatch(JSON.stringify(fault), 'hunter2');
-    t.match(fault, { type: 'RangeError', frames: [/^at .*telemetry\.test\.js/] });
+    const trace = traceOf(new RangeError(message));
+    t.notMatch(JSON.stringify(trace), 'hunter2');
+    t.match(trace, { type: 'RangeError', frames: [/^at .*telemetry\.test\.js/] });
   }
-  t.same(describeFault('hunter2'), { type: 'string', frames: [] });
+  t.strictSame(traceOf('hunter2'), { type: 'string', frames: [] });
 });
 
 t.test('the metrics port serves /metrics and nothing else', async (t) => {

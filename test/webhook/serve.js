@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { createApp } from '#lib/webhook/app.js';
-import { Drain } from '#lib/webhook/drain.js';
+import { GracefulShutdown } from '#lib/webhook/graceful-shutdown.js';
 import { Recorder } from '#lib/webhook/recorder.js';
 import { parsePolicy } from '#lib/index.js';
 import { createLogger } from '#lib/runtime/logger.js';
@@ -22,7 +22,13 @@ export function appFor(t, { policy = {}, namespaceLabels, ...options } = {}) {
   const logs = [];
   const recorder = new Recorder(createLogger('debug', { write: (line) => logs.push(JSON.parse(line)) }));
   const context = { policy: parsePolicy(policy), namespaceLabels };
-  const app = createApp({ contextFor: () => context, waitingFor: () => [], recorder, drain: new Drain(), ...options });
+  const app = createApp({
+    contextFor: () => context,
+    waitingFor: () => [],
+    recorder,
+    shutdown: new GracefulShutdown(),
+    ...options,
+  });
   t.teardown(() => app.close());
   const post = (url, payload, headers) => app.inject({ method: 'POST', url, payload, headers });
   const ask = async (url, review) => (await post(url, review)).json().response;

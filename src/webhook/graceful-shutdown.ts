@@ -8,7 +8,7 @@ const IN_FLIGHT_MS = 10_000;
  * Stops a server without failing a request. Kubernetes sends SIGTERM while it is still taking the pod out of the
  * Service, and an API server goes on using the connections that it has, whatever the Service says.
  */
-export class Drain {
+export class GracefulShutdown {
   /** While true, the server is unready and every answer closes its connection, which sends the caller elsewhere. */
   begun = false;
   #lastReviewAt = -Infinity;

@@ -1,4 +1,5 @@
-export interface Fault {
+/** The class of an unexpected error, and the stack frames where it was thrown. */
+export interface ErrorTrace {
   type: string;
   frames: string[];
 }
@@ -6,10 +7,10 @@ export interface Fault {
 const MAX_FRAMES = 8;
 
 /**
- * What may be logged of an unexpected error: its class and where it was thrown. The message is left out, because
- * parsers quote their input, and that may be a hook's text or an env value.
+ * What may be logged of an unexpected error. The message is left out, because parsers quote their input, and that
+ * may be a hook's text or an env value.
  */
-export function describeFault(error: unknown): Fault {
+export function traceOf(error: unknown): ErrorTrace {
   if (!(error instanceof Error)) return { type: typeof error, frames: [] };
   const { stack = '' } = error;
   // A message can hold lines that look like frames, so the frames are only what follows the whole of it.
