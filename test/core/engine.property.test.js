@@ -14,7 +14,7 @@ property(
   t,
   'any text is a script with sane bounds',
   fc.property(fc.constantFrom('sh', 'bash'), script, (shell, text) => {
-    const { behaviour } = analyseCommand([shell, '-c', text], () => new Map([['x', '3']]));
+    const { behaviour } = analyseCommand([shell, '-c', text], (name) => (name === 'x' ? '3' : undefined));
     assert.ok(isSpan(behaviour.duration) && isSpan(behaviour.untilOutputCloses));
     assert.ok(Number.isFinite(behaviour.declaredSeconds) && behaviour.leastBeforeSignal >= 0);
   }),

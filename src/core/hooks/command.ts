@@ -1,44 +1,41 @@
-// Runs the interpreter over one command, and remembers the outcome: a rollout sends the same hooks again and again.
-import { argvFault, hasUnexpandedVariable, type ArgvFault } from './argv-faults.js';
+// Works out what one command does, by running the shell interpreter over it.
+import { argvMistake, hasUnexpandedVariable, type ArgvMistake } from './argv-mistakes.js';
 import { bareNumbers } from './declared-time.js';
 import { localCalls, type LocalCall } from './local-calls.js';
+import { memoise, type ReadEnv } from './memo.js';
 import { runProgram } from './shell/external.js';
-import {
-  BeyondLimits,
-  Landing,
-  newFrame,
-  Trace,
-  type Call,
-  type Environment,
-  type Risk,
-  type Scope,
-} from './shell/scope.js';
-import { either, START, type Result } from './shell/state.js';
+import { CannotFollow, outermostScope, Trace, type OpaqueCall, type Risk, type ScriptMistake } from './shell/scope.js';
+import { either, START, type Completion } from './shell/state.js';
 import { isKnown } from './shell/value.js';
 import { ANY_SIGNAL } from './signals.js';
 import { ANY_TIME, later, type Span } from './span.js';
 
-export type Fault = ArgvFault | 'split-script' | 'quoted-script' | 'syntax' | 'tcp-socket' | 'unknown-port';
+/** A way in which a hook is malformed, so that it cannot do what its author meant. */
+export type Mistake = ArgvMistake | ScriptMistake | 'tcp-socket' | 'unknown-port';
 
 /** What a command, or any other handler, does when it runs. */
 export interface Behaviour {
-  /** Until its main process exits. */
+  /** The time until its main process exits. */
   readonly duration: Span;
-  /** Until its output is closed as well, which is what containerd waits for. */
+  /** The time until its output is closed as well, which is what containerd waits for. */
   readonly untilOutputCloses: Span;
-  /** The least time before it ends, unless by a mishap, or signals the app. */
+  /** The least time before it ends or signals the app. Runs that an unexpected error cuts short do not count. */
   readonly leastBeforeSignal: number;
   /** The most that its sleeps and timeouts add up to. */
   readonly declaredSeconds: number;
-  /** Arguments that may be a timeout. */
+  /** The numbers among its arguments, any of which may be a timeout. */
   readonly bareNumbers: readonly number[];
   readonly risk: Risk;
-  readonly fault?: Fault | undefined;
+  readonly mistake?: Mistake | undefined;
+  /** It uses `$NAME` with no shell to expand it, or Kubernetes' `$(NAME)` in a script. */
   readonly unexpandedVariable?: 'no-shell' | 'in-script' | undefined;
-  /** The programs that it runs and that cannot be seen into: `named` ones, only ones named by a variable, or `none`. */
+  /** Whether it runs opaque programs: some `named` in the text, only ones named by a variable, or `none`. */
   readonly programs: 'named' | 'unnamed' | 'none';
+  /** A background job keeps its output open well after it has exited. */
   readonly holdsOutput: boolean;
+  /** It signals the app, or asks it to stop. */
   readonly signalsApp: boolean;
+  /** It signals the app, and does not wait for the app to act on that. */
   readonly returnsRightAfterSignal: boolean;
   readonly localCalls: readonly LocalCall[];
   /** The signals that its shell traps, such as `SIGTERM`. It holds `ANY_SIGNAL` where they cannot be told. */
@@ -52,6 +49,8 @@ export const CANNOT_TELL: Behaviour = {
   declaredSeconds: 0,
   bareNumbers: [],
   risk: 'opaque',
+  mistake: undefined,
+  unexpandedVariable: undefined,
   programs: 'unnamed',
   holdsOutput: false,
   signalsApp: false,
@@ -60,42 +59,43 @@ export const CANNOT_TELL: Behaviour = {
   handledSignals: [ANY_SIGNAL],
 };
 
-/** A step is about one command of a script. */
+/** The interpreter's budget of work. One step is about one command of a script. */
 export const STEPS_PER_COMMAND = 60_000;
+const CHARACTERS_PER_STEP = 16;
 const NOTICEABLE_SECONDS = 5;
-const MAX_REMEMBERED = 256;
-const MAX_REMEMBERED_CALLS = 64;
-const MAX_REMEMBERED_LENGTH = 8 * 1024;
+const MAX_MEMOISED_CALLS = 64;
+const BY_PRECEDENCE: readonly ScriptMistake[] = ['split-script', 'quoted-script', 'syntax'];
 
-export interface Analysis {
+/** A command's behaviour, and what it cost to work out. */
+export interface AnalysedCommand {
   readonly behaviour: Behaviour;
-  /** What it cost, or would have cost had it not been remembered. */
+  /** The steps count also when the memo saved them, so that the memo never changes a pod's findings. */
   readonly steps: number;
-  readonly envRead: ReadonlyMap<string, string | undefined>;
 }
 
-function programsOf(calls: readonly Call[]): Behaviour['programs'] {
+function programsOf(calls: readonly OpaqueCall[]): Behaviour['programs'] {
   if (calls.length === 0) return 'none';
   return calls.some(({ program }) => isKnown(program)) ? 'named' : 'unnamed';
 }
 
-function summarise(result: Result, trace: Trace, risk: Risk): Behaviour {
+function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
   const end = either(result);
   if (!end) return CANNOT_TELL;
   const calls = [...trace.calls.values()];
   const duration = { least: Math.min(end.elapsed.least, trace.killsOwnAt), greatest: end.elapsed.greatest };
   const held = end.outputCloses;
-  const intended = !result.ok && end.intended === Infinity ? end.elapsed.least : end.intended;
+  const alwaysErrs = !result.ok && end.leastWithoutError === Infinity;
+  const least = alwaysErrs ? end.elapsed.least : end.leastWithoutError;
   return {
     duration,
     untilOutputCloses: held ? later(duration, held) : duration,
-    leastBeforeSignal: Math.min(intended, trace.signalsAt, trace.killsOwnAt),
+    leastBeforeSignal: Math.min(least, trace.signalsAt, trace.killsOwnAt),
     declaredSeconds: Math.max(end.declared, trace.largestBound),
     bareNumbers: bareNumbers(calls),
     // A script that kills its own processes may be its own watchdog.
     risk: risk === 'wait' && trace.killsOwnAt < Infinity ? 'opaque' : risk,
-    fault: (['split-script', 'quoted-script', 'syntax'] as const).find((fault) => trace.faults.has(fault)),
-    unexpandedVariable: trace.faults.has('kubernetes-variable') ? 'in-script' : undefined,
+    mistake: BY_PRECEDENCE.find((mistake) => trace.mistakes.has(mistake)),
+    unexpandedVariable: trace.usesKubernetesVariable ? 'in-script' : undefined,
     programs: programsOf(calls),
     holdsOutput:
       held !== undefined && (held.greatest === Infinity || held.least > duration.greatest + NOTICEABLE_SECONDS),
@@ -107,67 +107,29 @@ function summarise(result: Result, trace: Trace, risk: Risk): Behaviour {
 }
 
 function interpret(command: readonly string[], trace: Trace): Behaviour {
-  const scope: Scope = {
-    trace,
-    shell: '',
-    functions: new Map(),
-    frame: newFrame([]),
-    exited: new Landing(),
-    loop: undefined,
-    outputs: new Set([1, 2]),
-    worst: { risk: 'none' },
-    tested: false,
-    optional: false,
-    inLoop: false,
-    inBackground: false,
-    forks: 0,
-    depth: 0,
-  };
+  const scope = outermostScope(trace);
   try {
     const result = runProgram(command, START, scope);
     return summarise(result, trace, scope.worst.risk);
   } catch (error) {
-    if (error instanceof BeyondLimits) return CANNOT_TELL;
+    if (error instanceof CannotFollow) return CANNOT_TELL;
     throw error;
   }
 }
 
-function analyse(command: readonly string[], env: Environment, length: number): Analysis {
-  const trace = new Trace(env, STEPS_PER_COMMAND - command.length - length / 16);
-  if (trace.steps < 0) return { behaviour: CANNOT_TELL, steps: 0, envRead: trace.envRead };
-  const ran = interpret(command, trace);
-  const fault = argvFault(command) ?? ran.fault;
-  const bare = hasUnexpandedVariable(command, (name) => trace.readEnv(name) !== undefined);
-  // What a malformed hook would go on to do is beside the point: one finding says it all.
-  let behaviour = ran;
-  if (fault) behaviour = { ...CANNOT_TELL, risk: 'none', fault };
-  else if (bare) behaviour = { ...ran, unexpandedVariable: 'no-shell' };
-  return { behaviour, steps: STEPS_PER_COMMAND - trace.steps, envRead: trace.envRead };
+function analyseAfresh(command: readonly string[], readEnv: ReadEnv): AnalysedCommand {
+  const stepsToRead = command.reduce((steps, item) => steps + 1 + item.length / CHARACTERS_PER_STEP, 0);
+  if (stepsToRead > STEPS_PER_COMMAND) return { behaviour: CANNOT_TELL, steps: 0 };
+  const trace = new Trace(readEnv, STEPS_PER_COMMAND - stepsToRead);
+  let behaviour = interpret(command, trace);
+  const mistake = argvMistake(command) ?? behaviour.mistake;
+  // A malformed hook gets one finding, for its mistake, and none for what it would go on to do.
+  if (mistake) behaviour = { ...CANNOT_TELL, risk: 'none', mistake };
+  else if (hasUnexpandedVariable(command, readEnv)) behaviour = { ...behaviour, unexpandedVariable: 'no-shell' };
+  return { behaviour, steps: STEPS_PER_COMMAND - trace.steps };
 }
 
-function holdsFor({ envRead }: Analysis, env: Environment): boolean {
-  for (const [name, value] of envRead) {
-    if (env().get(name) !== value) return false;
-  }
-  return true;
-}
-
-let remembered = new Map<string, Analysis>();
-
-export function analyseCommand(command: readonly string[], env: Environment): Analysis {
-  const key = JSON.stringify(command);
-  const known = remembered.get(key);
-  if (known && holdsFor(known, env)) return known;
-
-  const analysis = analyse(command, env, key.length);
-  const size = [...analysis.envRead.values()].reduce((total, value) => total + (value?.length ?? 0), key.length);
-  if (
-    size <= MAX_REMEMBERED_LENGTH &&
-    analysis.behaviour.bareNumbers.length + analysis.behaviour.localCalls.length <= MAX_REMEMBERED_CALLS
-  ) {
-    // Starting afresh lets the collector take the old entries young; evicting one by one would not.
-    if (remembered.size >= MAX_REMEMBERED) remembered = new Map();
-    remembered.set(key, analysis);
-  }
-  return analysis;
-}
+export const analyseCommand = memoise(
+  analyseAfresh,
+  ({ behaviour }) => behaviour.bareNumbers.length + behaviour.localCalls.length <= MAX_MEMOISED_CALLS,
+);

@@ -4,7 +4,7 @@ import { isKnown, knownPart } from './shell/value.js';
 
 const SLEEP_UNITS: Readonly<Record<string, number>> = { s: 1, m: 60, h: 3600, d: 86400 };
 
-/** The arguments of `sleep`, which add up: `75`, `0.5`, `2m`, `1m 30s`, `infinity`. */
+/** Reads the arguments of `sleep`, which add up: `75`, `0.5`, `2m`, `1m 30s`, `infinity`. */
 export function parseSleep(args: readonly string[]): number | undefined {
   let seconds = 0;
   for (const arg of args) {
@@ -29,7 +29,7 @@ export function optionValues(args: readonly string[]): (readonly [name: string, 
 }
 
 const TIMEOUT_OPTION = /time-?out|^-t$|^--?(?:max-time|max-wait|wait|wait-for|deadline|retry-max-time)$/i;
-/** These limit one step of the work, and leave the rest open. */
+/** Options with these words limit one step of the work, and leave the rest open. */
 const PARTIAL_OPTION = /connect|dial|dns|idle|keep-?alive/i;
 const SHORT_OPTIONS = new Map([
   ['curl', /^-[a-zA-Z]*m$/],
@@ -40,12 +40,13 @@ const SHORT_OPTIONS = new Map([
   ['flock', /^-w$/],
 ]);
 
+/** What the options of one call, such as `--timeout=30s`, say of its time. */
 export interface DeclaredTimeouts {
-  /** In seconds, and 0 if there is none. */
+  /** The longest of the timeouts in seconds, or 0 if there is none. */
   readonly longest: number;
   /** The author has set a limit on the whole call. */
   readonly limitsTheCall: boolean;
-  /** The program is known to keep to it. */
+  /** The program is known to keep to that limit. */
   readonly enforced: boolean;
 }
 
@@ -61,7 +62,7 @@ function withRetries(secondsEach: number, args: readonly string[]): number {
   return options.has('--retry-max-time') ? secondsEach : secondsEach + retries * (secondsEach + delay);
 }
 
-/** For an option that is named for its unit, such as `--timeout-ms` or `--timeoutMinutes`. */
+/** The unit of an option that is named for one, such as `--timeout-ms` or `--timeoutMinutes`. */
 function secondsPerUnit(name: string): number {
   if (/[-_]m(?:s|illis(?:econds)?)$|[a-z]Ms$/.test(name)) return 0.001;
   if (/[-_]min(?:ute)?s?$|[a-z]Min(?:ute)?s?$/.test(name)) return 60;

@@ -1,8 +1,9 @@
-// Programs that run another program, and can be seen through.
+// Launchers are programs that run another program, such as `env`, `sudo` and `timeout`.
 import { optionValues, parseSleep } from './declared-time.js';
 import { isLocalTool, programName } from './programs.js';
 import { SHELLS } from './shell-call.js';
 
+/** How a launcher's own arguments are told from the command that it runs. */
 interface Syntax {
   /** The options that are followed by a value. */
   readonly valued?: readonly string[];
@@ -52,6 +53,7 @@ function readOptions(
   return { options, rest: args.slice(index) };
 }
 
+/** The command that a launcher runs, and the variables that it sets for it. */
 export interface Launch {
   readonly env: readonly (readonly [name: string, value: string])[];
   readonly command: readonly string[];
@@ -87,9 +89,11 @@ export function readLauncher(program: string, args: readonly string[]): Launch |
   return { env, command: rest.slice(start) };
 }
 
+/** A command that runs under the `timeout` program. */
 export interface TimeoutCall {
-  /** Undefined where there is a limit but its value cannot be read. Zero turns the limit off. */
+  /** The limit. It is undefined if its value cannot be read, and zero turns it off. */
   readonly seconds: number | undefined;
+  /** The seconds from the limit until SIGKILL. */
   readonly killAfter: number;
   readonly command: readonly string[];
 }

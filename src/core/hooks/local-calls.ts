@@ -1,7 +1,7 @@
-// Calls that stay inside the pod.
+// Finds the network calls of a hook that go to a port of its own pod.
 import { optionValues } from './declared-time.js';
-import { HTTP_CLIENTS, words } from './programs.js';
-import type { Call } from './shell/scope.js';
+import { HTTP_CLIENTS, wordSet } from './programs.js';
+import type { OpaqueCall } from './shell/scope.js';
 
 const LOOPBACK = String.raw`localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]`;
 const IS_LOOPBACK = new RegExp(`^(?:${LOOPBACK}|::1)$`);
@@ -17,24 +17,27 @@ const DEFAULT_PORTS = new Map([
   ['rabbitmqctl', 5672],
   ['cqlsh', 9042],
 ]);
-const NETCATS = words('nc ncat netcat telnet');
+const NETCATS = wordSet('nc ncat netcat telnet');
 /** An address after one of these options, or given to one of these commands, is passed on rather than called. */
 const SENDS_DATA = /^(?:-[dFHe]|--(?:data|post-data|body|form|header|json|referer)[\w-]*)(?:=|$)/;
 const CONFIGURES = /^--?[\w.-]{0,40}(?:listen|bind|upstream|backend|forward|proxy)/i;
 const ANNOUNCES = /regist|advertis|announc|^(?:add|join|set|config|configure)$/i;
-/** To the command that these run, localhost is somewhere else. */
-const RUNS_ELSEWHERE = words('ssh kubectl oc docker crictl');
+/** These programs run a command on another machine or in another pod, where localhost means something else. */
+const RUNS_ELSEWHERE = wordSet('ssh kubectl oc docker crictl');
 const WAITS = /wait|retry|retries|^--tries/i;
 
+/** A hook's call to a port on localhost, such as `curl localhost:8080/drain`. */
 export interface LocalCall {
   readonly port: number;
   /** The port is only a client's default, so the call may be meant for no container of the pod. */
   readonly assumed: boolean;
-  /** It is repeated, or waits, until the port answers. */
+  /** The call is repeated, or waits, until the port answers. */
   readonly waits: boolean;
   /** The script cannot get on without an answer. */
   readonly needed: boolean;
+  /** Nothing that takes time comes before the call. */
   readonly immediate: boolean;
+  /** The script looks at whether the call failed. */
   readonly tested: boolean;
 }
 
@@ -46,7 +49,7 @@ export function loopbackPortsIn(text: string): number[] {
   return text.match(LOOPBACK_PORT)?.map((address) => Number(address.slice(address.lastIndexOf(':') + 1))) ?? [];
 }
 
-function portOfClient({ program, args }: Call): Pick<LocalCall, 'port' | 'assumed'> | undefined {
+function portOfClient({ program, args }: OpaqueCall): Pick<LocalCall, 'port' | 'assumed'> | undefined {
   const options = optionValues(args);
   const value = (name: RegExp): string | undefined => options.find(([option]) => name.test(option))?.[1];
   const host = args.find((arg) => /^-h./.test(arg))?.slice(2) ?? value(/^(?:-h|--host(?:name)?)$/);
@@ -62,7 +65,7 @@ function passesOn(option: string): boolean {
   return SENDS_DATA.test(option) || CONFIGURES.test(option);
 }
 
-function targetOf(call: Call): Pick<LocalCall, 'port' | 'assumed'> | undefined {
+function targetOf(call: OpaqueCall): Pick<LocalCall, 'port' | 'assumed'> | undefined {
   const { program, args } = call;
   const url = HTTP_CLIENTS.has(program) ? args.map((arg) => LOOPBACK_URL.exec(arg)).find(Boolean) : undefined;
   const afterHost = NETCATS.has(program) && args.some(isLoopback) ? Number(args[args.findIndex(isLoopback) + 1]) : 0;
@@ -73,7 +76,7 @@ function targetOf(call: Call): Pick<LocalCall, 'port' | 'assumed'> | undefined {
 }
 
 /** The foreground calls that go to a port of the pod. */
-export function localCalls(calls: Iterable<Call>): LocalCall[] {
+export function localCalls(calls: Iterable<OpaqueCall>): LocalCall[] {
   const found: LocalCall[] = [];
   const asked = new Set<number>();
   for (const call of calls) {

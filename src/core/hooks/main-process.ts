@@ -1,14 +1,15 @@
-// The kernel drops a signal to PID 1 unless PID 1 has a handler for it.
+// What a container's main process does on its stop signal. The kernel drops a signal that PID 1 has no handler for.
 import { parse, type PipelineNode } from 'unbash';
 import type { ContainerSpec, PodSpec } from '../model/schema.js';
 import type { Container } from '../model/workload.js';
 import type { Behaviour } from './command.js';
 import { readLauncher } from './launchers.js';
-import { followsForEver, programName, words } from './programs.js';
+import { followsForEver, programName, wordSet } from './programs.js';
 import { inlineScript } from './shell-call.js';
 import { ANY_SIGNAL } from './signals.js';
 
 /**
+ * What a container's main process does on SIGTERM, or on the `stopSignal` that replaces it.
  * - `swallows`: a shell stays PID 1, and the program that it runs never hears of the signal.
  * - `may-swallow`: the same, or not, depending on which shell the image has as `sh`.
  * - `ignores`: the container only idles, in `sleep` or the like, and sits out the grace period.
@@ -20,7 +21,8 @@ export function sitsOutGrace(response: SigtermResponse): boolean {
   return response === 'swallows' || response === 'ignores';
 }
 
-export type Runner = (command: readonly string[]) => Behaviour;
+/** Works out what a command does in one container. */
+export type CommandAnalyser = (command: readonly string[]) => Behaviour;
 
 /** A container that sleeps for less is doing a short task, and may well end before its grace period does. */
 const LEAST_IDLE_SECONDS = 60;
@@ -29,9 +31,9 @@ function whileIdle({ duration }: Behaviour): SigtermResponse {
   return duration.greatest < LEAST_IDLE_SECONDS ? 'unknown' : 'ignores';
 }
 
-/** There is no program to replace the shell with. */
-const BUILT_IN = words('wait echo printf true false : exit test [ kill');
-const BRANCHES = words('If Case Subshell BraceGroup');
+/** A shell runs these by itself, so it cannot replace itself with one. */
+const BUILT_IN = wordSet('wait echo printf true false : exit test [ kill');
+const BRANCHES = wordSet('If Case Subshell BraceGroup');
 
 type Shell = 'bash' | 'busybox' | 'dash';
 
@@ -42,7 +44,7 @@ const SH_BY_IMAGE: readonly (readonly [RegExp, Shell])[] = [
   [/debian|ubuntu|bullseye|bookworm|trixie|focal|jammy|noble|-slim\b/, 'dash'],
 ];
 
-/** Any of the three, if the shell is only called `sh` and the image does not say. */
+/** The shells that a program may be. `sh` may be any of the three, unless the image's name gives it away. */
 function shellsMeantBy(program: string, image: string): readonly Shell[] {
   if (program !== 'sh') return [program === 'ash' ? 'busybox' : program === 'dash' ? 'dash' : 'bash'];
   const known = SH_BY_IMAGE.find(([name]) => name.test(image));
@@ -67,7 +69,7 @@ function execsLastCommand(shell: Shell, script: string, last: PipelineNode | und
 }
 
 /** Scripts trap these for other reasons than to stop. */
-const NOT_FOR_STOPPING = words('SIGPIPE SIGHUP SIGINT SIGERR SIGUSR1 SIGUSR2 SIGCHLD SIGWINCH');
+const NOT_FOR_STOPPING = wordSet('SIGPIPE SIGHUP SIGINT SIGERR SIGUSR1 SIGUSR2 SIGCHLD SIGWINCH');
 
 /** Where the manifest names no stop signal the image may, so a trap on SIGQUIT or the like is taken to be for it. */
 function mayHandleStop({ handledSignals }: Behaviour, { lifecycle }: ContainerSpec): boolean {
@@ -92,16 +94,16 @@ function mainCommand({ command, args }: ContainerSpec): readonly string[] {
   return (programName(given[0] ?? '') === 'env' ? readLauncher('env', given.slice(1))?.command : undefined) ?? given;
 }
 
-export function sigtermResponse({ role, spec }: Container, pod: PodSpec, run: Runner): SigtermResponse {
+export function sigtermResponse({ role, spec }: Container, pod: PodSpec, analyse: CommandAnalyser): SigtermResponse {
   if (role === 'init' || pod.shareProcessNamespace || pod.hostPID) return 'unknown';
   if (spec.lifecycle?.stopSignal === 'SIGKILL') return 'unknown';
   const command = mainCommand(spec);
   const [path = '', ...args] = command;
   const program = programName(path);
-  if (program === 'sleep' || followsForEver(program, args)) return whileIdle(run(command));
+  if (program === 'sleep' || followsForEver(program, args)) return whileIdle(analyse(command));
   const script = inlineScript(command);
   if (script === undefined) return 'unknown';
-  const behaviour = run(command);
+  const behaviour = analyse(command);
   if (mayHandleStop(behaviour, spec)) return 'unknown';
   return shellResponse(behaviour, script, shellsMeantBy(program, spec.image ?? ''));
 }

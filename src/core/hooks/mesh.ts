@@ -1,15 +1,15 @@
-// Hooks that a service mesh adds to a pod, with its own limits and reasons.
+// Recognises the hooks that a service mesh adds to a pod, or rewrites.
 import type { HttpGet } from '../model/schema.js';
 import type { Container, Handler } from '../model/workload.js';
 import { innermost } from './launchers.js';
-import { programName, words } from './programs.js';
+import { programName, wordSet } from './programs.js';
 import { inlineScript } from './shell-call.js';
 
-const MESH_PROGRAMS = words('linkerd-await pilot-agent');
-const MESH_CONTAINERS = words('istio-proxy linkerd-proxy kuma-sidecar consul-dataplane');
+const MESH_PROGRAMS = wordSet('linkerd-await pilot-agent');
+const MESH_CONTAINERS = wordSet('istio-proxy linkerd-proxy kuma-sidecar consul-dataplane');
 const SINGLE_COMMAND = /^(?:exec )?([^\s;&|`(]+)(?: [^\n;&|`(]*)?$/;
 
-/** The program, behind any launcher or a shell that runs nothing else. */
+/** The program that a command runs, looking through launchers and through a shell that runs nothing else. */
 function soleProgram(command: readonly string[]): string {
   const inner = innermost(command);
   const [, behindShell] = SINGLE_COMMAND.exec(inlineScript(inner)?.trim() ?? '') ?? [];

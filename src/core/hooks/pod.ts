@@ -3,18 +3,21 @@ import type { HookName } from '../model/settings.js';
 import { resolvePort } from '../model/ports.js';
 import type { Container, Handler, Hook, Workload } from '../model/workload.js';
 import { analyseCommand, CANNOT_TELL, STEPS_PER_COMMAND, type Behaviour } from './command.js';
-import { sigtermResponse, type Runner, type SigtermResponse } from './main-process.js';
+import { sigtermResponse, type CommandAnalyser, type SigtermResponse } from './main-process.js';
+import type { ReadEnv } from './memo.js';
 import { isMeshOwned, isRewrittenByIstio } from './mesh.js';
 import { UNKNOWN } from './shell/value.js';
 import { exactly, INSTANT } from './span.js';
 
+/** A hook, with what it does when it runs. */
 export interface AnalysedHook extends Hook {
   readonly container: Container;
   readonly behaviour: Behaviour;
-  /** A service mesh put it there, and has its own limit and reasons. */
+  /** A service mesh added the hook, and sets its own limit on it. */
   readonly meshOwned: boolean;
 }
 
+/** A container, with its analysed hooks and its response to being stopped. */
 export interface AnalysedContainer extends Container, Readonly<Record<HookName, AnalysedHook | undefined>> {
   /** The signal that the kubelet stops it with: `lifecycle.stopSignal`, or else `SIGTERM`. */
   readonly stopSignal: string;
@@ -22,25 +25,30 @@ export interface AnalysedContainer extends Container, Readonly<Record<HookName, 
   readonly onSigterm: SigtermResponse;
 }
 
+/** The containers of a pod template in the order in which they start, and the hooks of them all. */
 export interface AnalysedPod {
   readonly containers: readonly AnalysedContainer[];
   readonly hooks: readonly AnalysedHook[];
 }
 
-/** Once a pod has used this much, the answer for its other commands is "cannot tell". */
+/** Once a pod has used this many steps of the interpreter, the answer for its other commands is "cannot tell". */
 const STEPS_PER_POD = 2 * STEPS_PER_COMMAND;
 
 const ENDS_AT_ONCE: Behaviour = { ...CANNOT_TELL, duration: INSTANT, untilOutputCloses: INSTANT, risk: 'none' };
 
-/** A value that comes from elsewhere, or that Kubernetes builds from other variables, is set but unknown. */
-function environmentOf({ spec }: Container): ReadonlyMap<string, string> {
-  return new Map(spec.env?.map(({ name, value }) => [name ?? '', !value || value.includes('$(') ? UNKNOWN : value]));
+/** Most commands read no variable, so a container's are gathered only at the first read. */
+function envReaderOf({ spec }: Container): ReadEnv {
+  let env: ReadonlyMap<string, string> | undefined;
+  // A value that comes from `valueFrom`, or that Kubernetes builds from other variables, is set but unknown.
+  const gather = (): Map<string, string> =>
+    new Map(spec.env?.map(({ name, value }) => [name ?? '', !value || value.includes('$(') ? UNKNOWN : value]));
+  return (name) => (env ??= gather()).get(name);
 }
 
-function behaviourOf(handler: Handler, container: Container, run: Runner): Behaviour {
+function behaviourOf(handler: Handler, container: Container, analyse: CommandAnalyser): Behaviour {
   switch (handler.type) {
     case 'exec':
-      return run(handler.command);
+      return analyse(handler.command);
     case 'sleep': {
       const seconds = Math.max(handler.seconds, 0);
       const duration = exactly(seconds);
@@ -53,10 +61,10 @@ function behaviourOf(handler: Handler, container: Container, run: Runner): Behav
       };
     }
     case 'tcpSocket':
-      return { ...ENDS_AT_ONCE, fault: 'tcp-socket' };
+      return { ...ENDS_AT_ONCE, mistake: 'tcp-socket' };
     case 'httpGet': {
       const port = resolvePort(handler.request, container);
-      if (port === undefined) return { ...ENDS_AT_ONCE, fault: 'unknown-port' };
+      if (port === undefined) return { ...ENDS_AT_ONCE, mistake: 'unknown-port' };
       const call = { port, assumed: false, waits: false, needed: true, immediate: true, tested: false };
       // A rewritten request does not show which of the app's ports it ends at.
       const showsLocalPort = !handler.request.host && !isRewrittenByIstio(handler.request);
@@ -65,36 +73,37 @@ function behaviourOf(handler: Handler, container: Container, run: Runner): Behav
   }
 }
 
-// Objects are written out field by field here: a spread costs more than all the rules together.
-export function analysePod(workload: Workload): AnalysedPod {
+export function analysePod({ containers, template }: Workload): AnalysedPod {
   let steps = STEPS_PER_POD;
-  const runnerFor = (container: Container): Runner => {
-    let env: ReadonlyMap<string, string> | undefined;
+  const analyserFor = (container: Container): CommandAnalyser => {
+    const readEnv = envReaderOf(container);
     return (command) => {
       if (steps <= 0) return CANNOT_TELL;
-      const analysis = analyseCommand(command, () => (env ??= environmentOf(container)));
-      steps -= analysis.steps;
-      return analysis.behaviour;
+      const analysed = analyseCommand(command, readEnv);
+      steps -= analysed.steps;
+      return analysed.behaviour;
     };
   };
 
-  // Every hook comes before any main process, which may use up the steps.
-  const hooks: AnalysedHook[] = [];
-  const hooksOf = workload.containers.map((container) =>
-    container.hooks.map(({ name, path, handler, wrapping }): AnalysedHook => {
-      const behaviour = behaviourOf(handler, container, runnerFor(container));
-      return { name, path, handler, wrapping, container, behaviour, meshOwned: isMeshOwned(handler, container) };
-    }),
+  // All hooks are analysed first, so that a long main command cannot use up their steps.
+  const hooksByContainer = containers.map((container) =>
+    container.hooks.map((hook): AnalysedHook => ({
+      container,
+      behaviour: behaviourOf(hook.handler, container, analyserFor(container)),
+      meshOwned: isMeshOwned(hook.handler, container),
+      ...hook,
+    })),
   );
-  const containers = workload.containers.map((container, index): AnalysedContainer => {
-    const { name, role, path, spec } = container;
-    const own = hooksOf[index] ?? [];
-    hooks.push(...own);
-    const postStart = own.find((hook) => hook.name === 'postStart');
-    const preStop = own.find((hook) => hook.name === 'preStop');
-    const onSigterm = sigtermResponse(container, workload.template.spec, runnerFor(container));
-    const stopSignal = spec.lifecycle?.stopSignal ?? 'SIGTERM';
-    return { name, role, path, spec, hooks: own, postStart, preStop, stopSignal, onSigterm };
+  const analysed = containers.map((container, index): AnalysedContainer => {
+    const hooks = hooksByContainer[index] ?? [];
+    return {
+      postStart: hooks.find(({ name }) => name === 'postStart'),
+      preStop: hooks.find(({ name }) => name === 'preStop'),
+      stopSignal: container.spec.lifecycle?.stopSignal ?? 'SIGTERM',
+      onSigterm: sigtermResponse(container, template.spec, analyserFor(container)),
+      ...container,
+      hooks,
+    };
   });
-  return { containers, hooks };
+  return { containers: analysed, hooks: hooksByContainer.flat() };
 }

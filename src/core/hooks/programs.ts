@@ -1,6 +1,6 @@
 // What is known of programs by name.
 
-export function words(list: string): ReadonlySet<string> {
+export function wordSet(list: string): ReadonlySet<string> {
   return new Set(list.trim().split(/\s+/));
 }
 
@@ -8,21 +8,21 @@ export function programName(path: string): string {
   return path.includes('/') ? path.slice(path.lastIndexOf('/') + 1) : path;
 }
 
-export const HTTP_CLIENTS = words('curl wget');
+export const HTTP_CLIENTS = wordSet('curl wget');
 
-export const KILLERS = words('kill pkill killall killall5');
+export const KILLERS = wordSet('kill pkill killall killall5');
 /** With `killall -w` or `kill --timeout`, the program stays until the process that it signalled has gone. */
 const WAITS_FOR_EXIT = /^(?:-[egiIqrv]*w[egiIqrv]*|--wait|--timeout(?:=.*)?)$/;
 
-export const NEVER_FAILS = words('true echo printf date hostname pwd whoami uname sync');
+export const NEVER_FAILS = wordSet('true echo printf date hostname pwd whoami uname sync');
 
-/** Programs whose failure is an answer rather than a mishap. */
-export const QUESTIONS = words('test [ grep egrep fgrep pgrep pidof which cmp diff expr mountpoint ls stat id');
+/** Programs whose exit status answers a question, so that their failure is no error. */
+export const QUESTIONS = wordSet('test [ grep egrep fgrep pgrep pidof which cmp diff expr mountpoint ls stat id');
 
 /** Filters that stay until their input ends, and so never cut the writer short. */
-export const READS_TO_THE_END = words('cat tee sed tr wc sort uniq cut logger');
+export const READS_TO_THE_END = wordSet('cat tee sed tr wc sort uniq cut logger');
 
-const FILE_AND_TEXT_TOOLS = words(`
+const FILE_AND_TEXT_TOOLS = wordSet(`
   false cp mv rm mkdir rmdir touch chmod chown chgrp ln install mktemp truncate readlink realpath basename dirname
   find du df tar gzip gunzip unzip head tail awk gawk mawk paste seq yes env printenv envsubst jq yq base64 md5sum
   sha1sum sha256sum dos2unix setfacl mkfifo ps bc sysctl update-ca-certificates update-ca-trust
@@ -33,7 +33,7 @@ const FILE_AND_TEXT_TOOLS = words(`
 
 const LOCAL_TOOLS = new Set([...FILE_AND_TEXT_TOOLS, ...NEVER_FAILS, ...QUESTIONS, ...READS_TO_THE_END]);
 
-/** Whether it only works on the container's own files or processes, and so ends by itself. */
+/** Whether the program only works on the container's own files or processes, and so ends by itself. */
 export function isLocalTool(program: string, args: readonly string[]): boolean {
   if (program === 'nginx') return args.includes('-s') || args.includes('-t');
   if (program === 'ip') return !args.includes('monitor') && !args.includes('exec');
@@ -44,7 +44,7 @@ export function isLocalTool(program: string, args: readonly string[]): boolean {
   return executed !== 'find' && isLocalTool(executed, args.slice(executes + 2));
 }
 
-/** `tail -f`. With `--pid` it ends when that process does, which is a wait with no limit all the same. */
+/** Whether the command is `tail -f`. With `--pid` that ends when a process does, which is still a wait with no limit. */
 export function followsForEver(program: string, args: readonly string[]): boolean {
   return program === 'tail' && args.some((arg) => /^(?:-[a-zA-Z]{0,4}[fF]|--follow)/.test(arg));
 }

@@ -1,7 +1,9 @@
-import { programName, words } from './programs.js';
+// A shell's own command line, such as `bash -ec SCRIPT`.
+import { programName, wordSet } from './programs.js';
 
-export const SHELLS = words('sh bash dash ash ksh mksh zsh');
+export const SHELLS = wordSet('sh bash dash ash ksh mksh zsh');
 
+/** The options and operands with which a shell is started. */
 export interface ShellCall {
   readonly shell: string;
   /** With `-c`, the first operand is the script itself; without, a file. */

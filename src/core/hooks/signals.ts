@@ -1,3 +1,4 @@
+// The signals that a command sends, and those that a script traps.
 import { HTTP_CLIENTS, isLocalTool, KILLERS, programName } from './programs.js';
 import { SHELLS } from './shell-call.js';
 import { isKnown } from './shell/value.js';
@@ -9,10 +10,10 @@ const STOP_VERB = /(?:^|[\s:.=;])(?:stop|quit|shutdown|terminate|halt|kill|ldm|S
 const STOP_PROGRAM = /(?:^|(?<![pP]re)[-_.])(?:[sS]top|[sS]hutdown|[kK]ill)(?![a-z])|^s6-svc(?:scanctl)?$/;
 const STOP_URL = /\/(?:quitquitquit|quit|shutdown|stop|terminate)\/?(?:\?|$)/;
 
-/** `returns-at-once` is before the app can have stopped. A command that may well wait for that counts as `sent`. */
-type Signal = 'returns-at-once' | 'sent';
+/** A command `returns-at-once`, before the app can have stopped, or has `sent` its signal and may wait for the app. */
+type Signalling = 'returns-at-once' | 'sent';
 
-function signalOfKiller(program: string, args: readonly string[]): Signal | undefined {
+function signalOfKiller(program: string, args: readonly string[]): Signalling | undefined {
   const named = args.includes('-s') ? args[args.indexOf('-s') + 1] : args.find((arg) => arg.startsWith('-'))?.slice(1);
   if (named === '0' || (named === 'l' && program === 'kill')) return undefined;
   return /^(?:9|(?:SIG)?KILL)$/i.test(named ?? '') ? 'sent' : 'returns-at-once';
@@ -22,12 +23,12 @@ function asksToStop(program: string, args: readonly string[]): boolean {
   if (args.some((arg) => STOP_ARGUMENT.test(arg) || STOP_URL.test(arg))) return true;
   if (program === 'sv') return args.includes('down');
   if (program === 'fuser') return args.some((arg) => /^-[a-z]*k/.test(arg));
-  // What an HTTP client sends is as likely to be a notice as an order.
+  // A word like "shutdown" in an HTTP request may only be a notice to someone else, so there only the URL counts.
   return !HTTP_CLIENTS.has(program) && args.some((arg) => STOP_VERB.test(arg));
 }
 
 /** Whether a command tells the app to stop, or by its words may do so. */
-export function signalSentBy(program: string, args: readonly string[]): Signal | undefined {
+export function signalSentBy(program: string, args: readonly string[]): Signalling | undefined {
   if (KILLERS.has(program)) return signalOfKiller(program, args);
   if (program === 'nginx') return args.includes('quit') || args.includes('stop') ? 'returns-at-once' : undefined;
   if (program === 'find' && args.some((arg) => KILLERS.has(programName(arg)))) return 'sent';

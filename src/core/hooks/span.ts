@@ -1,7 +1,7 @@
 /** A time that is known only to lie between two bounds, in seconds. */
 export interface Span {
   readonly least: number;
-  /** Infinity where there is no bound, or none that can be seen. */
+  /** It is Infinity where there is no bound, or none that can be seen. */
   readonly greatest: number;
 }
 
@@ -16,17 +16,17 @@ export function sum(a: Span, b: Span): Span {
   return { least: a.least + b.least, greatest: a.greatest + b.greatest };
 }
 
-/** When both have happened. */
+/** The time by which both of two things have happened. */
 export function later(a: Span, b: Span): Span {
   return { least: Math.max(a.least, b.least), greatest: Math.max(a.greatest, b.greatest) };
 }
 
-/** When the first of the two happens. */
+/** The time at which the first of two things happens. */
 export function earlier(a: Span, b: Span): Span {
   return { least: Math.min(a.least, b.least), greatest: Math.min(a.greatest, b.greatest) };
 }
 
-/** One or the other, not knowing which. */
+/** The least span that holds both, for a time that may be either. */
 export function hull(a: Span, b: Span): Span {
   return { least: Math.min(a.least, b.least), greatest: Math.max(a.greatest, b.greatest) };
 }

@@ -2,15 +2,15 @@ import t from 'tap';
 import { MAX_SCRIPT_DEPTH, MAX_SCRIPT_LENGTH } from '#lib/core/model/input-limits.js';
 import { analyseCommand } from '#lib/core/hooks/command.js';
 
-const behaviourOf = (command, env = {}) => analyseCommand(command, () => new Map(Object.entries(env))).behaviour;
+const behaviourOf = (command, env = {}) => analyseCommand(command, (name) => env[name]).behaviour;
 const bash = (script) => ['bash', '-c', script];
 const EVER = Infinity;
 
 function table(name, toCommand, rows) {
   t.test(name, async (t) => {
     for (const [input, least, greatest, risk = 'none'] of rows) {
-      const { duration, risk: found, fault } = behaviourOf(toCommand(input), { DELAY: '20', TRIES: '3' });
-      t.strictSame({ ...duration, risk: found, fault }, { least, greatest, risk, fault: undefined }, String(input));
+      const { duration, risk: found, mistake } = behaviourOf(toCommand(input), { DELAY: '20', TRIES: '3' });
+      t.strictSame({ ...duration, risk: found, mistake }, { least, greatest, risk, mistake: undefined }, String(input));
     }
   });
 }
@@ -95,7 +95,7 @@ table('a loop with a count or a clock has a limit', bash, [
   ['for ((i = 0; i < 5; i++)); do sleep 2; done', 10, 10],
   ['for i in 1 2; do for j in 1 2; do sleep 1; continue 2; done; sleep 9; done', 2, 2],
   ['i=0; while [ $i -lt 10 ]; do sleep 1; i=$((i + 1)); done', 10, 10],
-  ['i=0; while [ $i -lt 1000000 ]; do sleep 2; i=$((i + 1)); done', 2_000_000, 2_000_000],
+  ['i=0; while [ $i -lt 3600 ]; do sleep 2; i=$((i + 1)); done', 7200, 7200],
   ['i=100; while [ $i -gt 0 ]; do sleep 1; i=$((i - 7)); done; sleep $((0 - i))', 20, 20],
   [
     'i=0; while [ $i -lt 50 ]; do i=$((i + 1)); [ $i -eq 20 ] && sleep 100; [ -e /a ] && { sleep 7; break; }; sleep 1; done',
@@ -214,6 +214,13 @@ t.test('an error that may end the script early does not excuse its sleeps', asyn
   }
 });
 
+t.test('a count too large to follow is still a limit, and is declared', async (t) => {
+  const script = 'i=0; while [ $i -lt 1000000 ]; do sleep 1; i=$((i + 1)); done';
+  const { duration, risk, declaredSeconds } = behaviourOf(bash(script));
+  t.strictSame([duration.greatest, risk, declaredSeconds], [EVER, 'none', 1_000_000]);
+  t.ok(duration.least > 3600 && duration.least <= 1_000_000);
+});
+
 t.test('to a shell other than bash a brace range may be one word', async (t) => {
   t.strictSame(behaviourOf(['sh', '-c', 'for i in {1..10}; do sleep 1; done']).duration, { least: 1, greatest: 10 });
 });
@@ -222,6 +229,8 @@ t.test('a remembered script is worked out again for other variables', async (t) 
   t.equal(behaviourOf(bash('sleep $N'), { N: '1' }).duration.least, 1);
   t.equal(behaviourOf(bash('sleep $N'), { N: '2' }).duration.least, 2);
   t.equal(behaviourOf(bash('sleep $N')).duration.least, 0);
+  t.equal(behaviourOf(['drain', '$n']).unexpandedVariable, undefined);
+  t.equal(behaviourOf(['drain', '$n'], { n: '1' }).unexpandedVariable, 'no-shell');
 });
 
 t.test('past a limit the answer is "cannot tell"', async (t) => {
@@ -233,6 +242,9 @@ t.test('past a limit the answer is "cannot tell"', async (t) => {
     'deeper than the parser goes': nested('( ', ') ', 10_000),
     'deep substitutions': nested('echo $(', ')', 2000),
     'deep arithmetic': `sleep $((${'('.repeat(5000)}1${')'.repeat(5000)}))`,
+    'deep launchers': `${'nice timeout 5 '.repeat(2000)} sleep 99`,
+    'deep builtins': `${'command '.repeat(5000)} sleep 99`,
+    'deep defaults': `sleep 99; echo ${'${a:-'.repeat(100)}1${'}'.repeat(100)}`,
     recursive: 'f() { f; f; }; sleep 99; f',
     'eval of itself': `x='eval "$x"'; sleep 99; eval "$x"`,
     'unclosed substitutions': '$('.repeat(2000),
@@ -244,7 +256,7 @@ t.test('past a limit the answer is "cannot tell"', async (t) => {
   for (const [name, script] of Object.entries(scripts)) {
     t.has(
       behaviourOf(bash(script)),
-      { duration: { least: 0, greatest: EVER }, risk: 'opaque', fault: undefined },
+      { duration: { least: 0, greatest: EVER }, risk: 'opaque', mistake: undefined },
       name,
     );
   }

@@ -1,6 +1,7 @@
+// Shell arithmetic: `$((…))`, `((…))` and `let`.
 import type { ArithmeticBinary, ArithmeticExpression, ArithmeticUnary, ArithmeticWord } from 'unbash';
 import { expandParts, substitute, type Cursor } from './expansion.js';
-import { assign, charge, deeper, lookUp, mayAbort, type Scope } from './scope.js';
+import { assign, lookUp, mayAbort, type Scope } from './scope.js';
 import { join } from './state.js';
 import { PROGRESS, toInteger, UNKNOWN } from './value.js';
 
@@ -22,7 +23,7 @@ const OPERATORS = new Map<string, (a: number, b: number) => number | boolean>([
 ]);
 const COMPARISONS = new Set(['<', '<=', '>', '>=', '==', '!=']);
 
-/** A sum that cannot be worked out is taken for a counter, which spares its loop the charge of having no limit. */
+/** A result that cannot be worked out is taken for a counter, so that a loop that tests it is not called endless. */
 export function calculate(operator: string, left: string, right: string): string {
   const a = toInteger(left);
   const b = toInteger(right);
@@ -40,7 +41,7 @@ function wordValue({ value, parts }: ArithmeticWord, cursor: Cursor, scope: Scop
   return scope.frame.args?.[Number(text[1]) - 1] ?? PROGRESS;
 }
 
-/** Arithmetic on anything but a number ends the shell. */
+/** The shell exits if the word is not a number. */
 function readWord(word: ArithmeticWord, cursor: Cursor, scope: Scope): string {
   const value = wordValue(word, cursor, scope);
   if (toInteger(value) === undefined) mayAbort(cursor.state, scope);
@@ -54,7 +55,6 @@ function store(target: ArithmeticExpression, value: string, cursor: Cursor, scop
 
 function unary({ operator, operand, prefix }: ArithmeticUnary, cursor: Cursor, scope: Scope): string {
   const value = evaluate(operand, cursor, scope);
-  scope.trace.noteOperation(operator.length === 2 ? operator.slice(1) : 'other', value, '1');
   if (operator === '!') return calculate('==', value, '0');
   if (operator !== '++' && operator !== '--') return calculate(operator, '0', value);
   const stepped = store(operand, calculate(operator.slice(1), value, '1'), cursor, scope);
@@ -66,10 +66,9 @@ function binary({ operator, left, right }: ArithmeticBinary, cursor: Cursor, sco
   const first = evaluate(left, cursor, scope);
   const before = cursor.state;
   const second = evaluate(right, cursor, scope);
-  scope.trace.noteOperation(operator === '+=' || operator === '-=' ? operator.slice(0, 1) : operator, first, second);
   // The right side of these two may not run, and so may not assign.
   if (operator === '&&' || operator === '||') cursor.state = join(before, cursor.state);
-  // "Every tenth pass" is no limit, however much it looks like a test of the counter.
+  // A test of `n % 10` picks out every tenth pass. It does not limit the loop, so it is no test of the counter.
   if (operator === '%' && scope.inLoop) return UNKNOWN;
   if (operator === '+' || COMPARISONS.has(operator)) scope.trace.noteBound([first, second]);
   const assigns = operator.endsWith('=') && !COMPARISONS.has(operator);
@@ -78,10 +77,16 @@ function binary({ operator, left, right }: ArithmeticBinary, cursor: Cursor, sco
     : calculate(operator, first, second);
 }
 
-export function evaluate(expression: ArithmeticExpression | undefined, cursor: Cursor, outer: Scope): string {
+export function evaluate(expression: ArithmeticExpression | undefined, cursor: Cursor, scope: Scope): string {
   if (!expression) return UNKNOWN;
-  charge(outer, 1);
-  const scope = expression.type === 'ArithmeticWord' ? outer : deeper(outer);
+  scope.trace.charge(1);
+  scope.trace.descend();
+  const value = valueOf(expression, cursor, scope);
+  scope.trace.ascend();
+  return value;
+}
+
+function valueOf(expression: ArithmeticExpression, cursor: Cursor, scope: Scope): string {
   switch (expression.type) {
     case 'ArithmeticWord':
       return readWord(expression, cursor, scope);

@@ -1,30 +1,30 @@
+// The commands that a shell runs by itself.
 import { declaredByRead } from '../declared-time.js';
 import { ANY_TIME } from '../span.js';
 import { dispatch } from './commands.js';
 import { runArithmeticTest, runTest } from './conditions.js';
 import { runOpaque, runProgram } from './external.js';
 import { waitForJobs } from './jobs.js';
-import { assign, BeyondLimits, deeper, leave, lookUp, loopsAround, mayAbort, type Scope } from './scope.js';
+import { assign, CannotFollow, noteWayOut, lookUp, loopsAround, mayAbort, type Scope } from './scope.js';
 import { parseScript, runText } from './scripts.js';
 import {
   answer,
   attempt,
-  changed,
   either,
   NO_RUNS,
   spend,
   succeed,
   withProgressTest,
-  type Result,
-  type State,
+  type Completion,
+  type ShellState,
 } from './state.js';
 import { exit, subshell } from './statements.js';
 import { derivedFrom, isKnown, PROGRESS, toInteger, UNKNOWN } from './value.js';
 
-type Builtin = (args: readonly string[], state: State, scope: Scope) => Result;
+type Builtin = (args: readonly string[], state: ShellState, scope: Scope) => Completion;
 
-/** With no argument the status is that of the command before, which is not kept. */
-function status([code]: readonly string[], state: State): Result {
+/** The status that `exit` or `return` gives. With no argument it is that of the last command, which is unknown. */
+function status([code]: readonly string[], state: ShellState): Completion {
   const number = toInteger(code);
   return answer(state, number === undefined ? undefined : number % 256 === 0);
 }
@@ -33,23 +33,23 @@ function jump(kind: 'broken' | 'continued'): Builtin {
   return ([count], state, scope) => {
     const levels = toInteger(count) ?? 1;
     const loops = loopsAround(scope, scope.frame.caller).slice(0, levels);
-    // Shells disagree on whether it reaches out of a function or a subshell.
-    if (scope.inLoop && loops.length < levels) throw new BeyondLimits();
+    // Shells disagree on whether `break` reaches out of a function or a subshell.
+    if (scope.inLoop && loops.length < levels) throw new CannotFollow();
     const loop = loops.at(-1);
-    leave(kind === 'broken' ? loops : loops.slice(0, -1), state);
+    noteWayOut(kind === 'broken' ? loops : loops.slice(0, -1), state);
     loop?.[kind].add(succeed(withProgressTest(state, false)));
     return loop ? NO_RUNS : succeed(state);
   };
 }
 
-function returnFrom(args: readonly string[], state: State, scope: Scope): Result {
+function returnFrom(args: readonly string[], state: ShellState, scope: Scope): Completion {
   if (scope.frame.returned) return exit(status(args, state), scope, scope.frame);
   // Outside a function dash exits, and bash complains and goes on.
   exit(answer(state, undefined), scope);
   return answer(state, false);
 }
 
-function declare(note: (name: string, scope: Scope, state: State) => void): Builtin {
+function declare(note: (name: string, scope: Scope, state: ShellState) => void): Builtin {
   return (args, entry, scope) => {
     let state = entry;
     for (const arg of args) {
@@ -62,13 +62,13 @@ function declare(note: (name: string, scope: Scope, state: State) => void): Buil
   };
 }
 
-function overwrite(args: readonly string[], state: State, value: string, scope: Scope): State {
+function overwrite(args: readonly string[], state: ShellState, value: string, scope: Scope): ShellState {
   return args
     .filter((arg) => /^[A-Za-z_]\w*$/.test(arg))
     .reduce((next, name) => assign(next, name, value, scope), state);
 }
 
-function set(args: readonly string[], entry: State, { trace, frame }: Scope): Result {
+function set(args: readonly string[], entry: ShellState, { trace, frame }: Scope): Completion {
   let { errexit } = entry;
   for (const [index, arg] of args.entries()) {
     const before = args[index - 1] ?? '';
@@ -84,11 +84,11 @@ function set(args: readonly string[], entry: State, { trace, frame }: Scope): Re
       break;
     }
   }
-  return succeed(changed(entry, { errexit }));
+  return succeed({ ...entry, errexit });
 }
 
-/** Input ends, so a loop that tests for its end does too. */
-function read(args: readonly string[], state: State, scope: Scope): Result {
+/** Input comes to an end, so `while read` counts as a loop with a limit. */
+function read(args: readonly string[], state: ShellState, scope: Scope): Completion {
   const timeout = declaredByRead(args);
   const waited = timeout === undefined ? state : spend(state, ANY_TIME, timeout);
   return answer(
@@ -97,40 +97,43 @@ function read(args: readonly string[], state: State, scope: Scope): Result {
   );
 }
 
-/** The action may run once, at the end. */
-function trap([action = '']: readonly string[], state: State, scope: Scope): Result {
-  const aside = deeper(scope, { inBackground: true });
+/** A trap's action may run once before the script ends, so it adds to the greatest time but not to the least. */
+function trap([action = '']: readonly string[], state: ShellState, scope: Scope): Completion {
+  const aside = { ...scope, inBackground: true };
   const end = either(subshell(state, aside, (entry, inner) => runText(action === '-' ? '' : action, entry, inner)));
   const greatest = Math.max(end?.elapsed.greatest ?? 0, state.elapsed.greatest);
-  return succeed(changed(state, { elapsed: { least: state.elapsed.least, greatest } }));
+  return succeed({ ...state, elapsed: { least: state.elapsed.least, greatest } });
 }
 
-function evaluateLet([text = '']: readonly string[], state: State, scope: Scope): Result {
+function evaluateLet([text = '']: readonly string[], state: ShellState, scope: Scope): Completion {
   const command = parseScript(`((${text}))`, scope).commands[0]?.command;
   return runArithmeticTest(command?.type === 'ArithmeticCommand' ? command.expression : undefined, state, scope);
 }
 
-function command(args: readonly string[], state: State, scope: Scope): Result {
+function command(args: readonly string[], state: ShellState, scope: Scope): Completion {
   if (args[0]?.startsWith('-')) return answer(state, undefined);
-  return dispatch(args, state, deeper(scope, { functions: new Map() }));
+  scope.trace.descend();
+  const result = dispatch(args, state, { ...scope, functions: new Map() });
+  scope.trace.ascend();
+  return result;
 }
 
-function evaluateText(args: readonly string[], state: State, scope: Scope): Result {
+function evaluateText(args: readonly string[], state: ShellState, scope: Scope): Completion {
   const text = args.join(' ');
   return isKnown(text) ? runText(text, state, scope) : runOpaque('eval', [], state, scope);
 }
 
-function shift(_: readonly string[], state: State, scope: Scope): Result {
+function shift(_: readonly string[], state: ShellState, scope: Scope): Completion {
   scope.frame.args = undefined;
   scope.frame.usesArgs = true;
   // dash exits when there is nothing left to shift.
   mayAbort(state, scope);
-  // Arguments run out, as input does.
+  // Arguments run out, so a loop that tests `shift` has a limit.
   return attempt(withProgressTest(state, scope.tested || state.testedProgress));
 }
 
 /** bash's `printf -v NAME` assigns, and its `%(…)T` reads the clock. */
-function printf(args: readonly string[], state: State, scope: Scope): Result {
+function printf(args: readonly string[], state: ShellState, scope: Scope): Completion {
   const [option, name = '', format = ''] = args;
   if (option !== '-v') return succeed(state);
   return succeed(overwrite([name], state, format.includes(')T') ? PROGRESS : derivedFrom(args.join('')), scope));
@@ -140,7 +143,7 @@ const succeeds: Builtin = (_, state) => succeed(state);
 const local = declare((name, scope, state) => {
   const { locals } = scope.frame;
   const hidden = lookUp(name, state, scope);
-  // Met again, on another path or in another pass, it may hide another value.
+  // If another path or pass has hidden a different value of this variable, the value to restore is unknown.
   locals.set(name, (locals.get(name) ?? hidden) === hidden ? hidden : UNKNOWN);
 });
 const source: Builtin = (args, state, scope) => {

@@ -1,25 +1,31 @@
+// Simple commands: their assignments and redirections, and the search for what their name means.
 import type { Command, CommandNode, CompoundList } from 'unbash';
 import { ANY_SIGNAL, trappedSignal } from '../signals.js';
 import { BUILTINS } from './builtins.js';
 import { expandFields, expandWord, type Cursor } from './expansion.js';
 import { runProgram } from './external.js';
 import { redirected, redirectOutputs } from './redirections.js';
-import { assign, deeper, Landing, lookUp, newFrame, type Scope } from './scope.js';
-import { attempt, mapResult, succeed, type Result, type State } from './state.js';
+import { assign, JumpTarget, lookUp, newFrame, type Scope } from './scope.js';
+import { attempt, mapResult, succeed, type Completion, type ShellState } from './state.js';
 import { run } from './statements.js';
 import { PROGRESS, UNKNOWN } from './value.js';
 
 /** Gives variables back the values that `local` or a prefix assignment hid. */
-function restoring(hidden: ReadonlyMap<string, string>, result: Result, scope: Scope): Result {
+function restoring(hidden: ReadonlyMap<string, string>, result: Completion, scope: Scope): Completion {
   let restored = result;
   for (const [name, value] of hidden) restored = mapResult(restored, (end) => assign(end, name, value, scope));
   return restored;
 }
 
-function callFunction(body: CommandNode | CompoundList, args: readonly string[], state: State, scope: Scope): Result {
-  const returned = new Landing();
+function callFunction(
+  body: CommandNode | CompoundList,
+  args: readonly string[],
+  state: ShellState,
+  scope: Scope,
+): Completion {
+  const returned = new JumpTarget();
   const frame = newFrame(args, returned, scope.loop);
-  returned.add(run(body, state, deeper(scope, { frame })));
+  returned.add(run(body, state, { ...scope, frame }));
   return restoring(frame.locals, returned.result, scope);
 }
 
@@ -32,7 +38,7 @@ function noteHandlers(builtin: string, args: readonly string[], { trace }: Scope
 }
 
 /** Looks a name up as a shell does: among its functions, its builtins, then the programs. */
-export function dispatch(argv: readonly string[], state: State, scope: Scope): Result {
+export function dispatch(argv: readonly string[], state: ShellState, scope: Scope): Completion {
   const name = argv[0] ?? '';
   const body = scope.functions.get(name);
   if (body) return callFunction(body, argv.slice(1), state, scope);
@@ -43,7 +49,7 @@ export function dispatch(argv: readonly string[], state: State, scope: Scope): R
   return builtin(args, state, scope);
 }
 
-export function runCommand(node: Command, entry: State, scope: Scope): Result {
+export function runCommand(node: Command, entry: ShellState, scope: Scope): Completion {
   const cursor: Cursor = { state: entry, mayHaveFailed: false };
   const argv: string[] = [];
   if (node.name) expandFields(node.name, argv, cursor, scope);
@@ -57,9 +63,9 @@ export function runCommand(node: Command, entry: State, scope: Scope): Result {
     const value = item.value.type === 'Word' ? expandWord(item.value, cursor, scope) : UNKNOWN;
     cursor.state = assign(cursor.state, item.name, item.append ? PROGRESS : item.index ? UNKNOWN : value, scope);
     assigned.push(item.name);
-    if (argv.length === 0) for (const counter of scope.trace.counters) counter.noteStored(item.name);
   }
-  if (argv.length === 1 && argv[0] === 'exec') redirectOutputs(node.redirects, scope.outputs);
+  if (argv.length === 1 && argv[0] === 'exec')
+    scope.output.descriptors = redirectOutputs(node.redirects, scope.output.descriptors);
 
   return redirected(node.redirects, cursor.state, scope, (state, inner) => {
     if (argv.length === 0) return cursor.mayHaveFailed ? attempt(state) : succeed(state);

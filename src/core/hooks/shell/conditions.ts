@@ -1,11 +1,12 @@
+// Tests: `test`, `[ ]`, `[[ ]]` and `(( ))`.
 import type { ArithmeticExpression, TestExpression } from 'unbash';
 import { calculate, evaluate } from './arithmetic.js';
 import { expandWord, type Cursor } from './expansion.js';
-import { charge, deeper, type Scope } from './scope.js';
-import { answer, withProgressTest, type Result, type State } from './state.js';
+import { type Scope } from './scope.js';
+import { answer, withProgressTest, type Completion, type ShellState } from './state.js';
 import { isKnown, isProgress, toInteger, UNKNOWN } from './value.js';
 
-/** Undefined where it cannot be told. */
+/** The outcome of a test, or undefined where it cannot be told. */
 type Truth = boolean | undefined;
 
 const NUMERIC = new Map([
@@ -46,29 +47,37 @@ function truthOf(args: readonly string[]): Truth {
   return undefined;
 }
 
-export function decide(truth: Truth, operands: readonly string[], state: State, { trace }: Scope): Result {
+/** Completes a test, and notes whether its operands include a counter or the clock. */
+export function decide(truth: Truth, operands: readonly string[], state: ShellState, { trace }: Scope): Completion {
   if (truth !== undefined) trace.decisions++;
   trace.noteBound(operands);
   return answer(operands.some(isProgress) ? withProgressTest(state, true) : state, truth);
 }
 
-/** `test`, or `[` without its closing bracket. */
-export function runTest(args: readonly string[], state: State, scope: Scope): Result {
-  const [left = '', operator = '', right = ''] = args;
-  scope.trace.noteOperation((args.length === 3 && NUMERIC.get(operator)) || 'other', left, right);
+/** Runs `test`, or `[` without its closing bracket. */
+export function runTest(args: readonly string[], state: ShellState, scope: Scope): Completion {
   return decide(truthOf(args), args, state, scope);
 }
 
-export function runArithmeticTest(expression: ArithmeticExpression | undefined, state: State, scope: Scope): Result {
+export function runArithmeticTest(
+  expression: ArithmeticExpression | undefined,
+  state: ShellState,
+  scope: Scope,
+): Completion {
   const cursor = { state };
   const value = evaluate(expression, cursor, scope);
-  scope.trace.noteOperation('!=', value, '0');
   return decide(isNonZero(value), [value], cursor.state, scope);
 }
 
-function extendedTruth(node: TestExpression, operands: string[], cursor: Cursor, outer: Scope): Truth {
-  charge(outer, 1);
-  const scope = deeper(outer);
+function extendedTruth(node: TestExpression, operands: string[], cursor: Cursor, scope: Scope): Truth {
+  scope.trace.charge(1);
+  scope.trace.descend();
+  const truth = truthOfNode(node, operands, cursor, scope);
+  scope.trace.ascend();
+  return truth;
+}
+
+function truthOfNode(node: TestExpression, operands: string[], cursor: Cursor, scope: Scope): Truth {
   switch (node.type) {
     case 'TestUnary':
       return truthOf([node.operator, expandWord(node.operand, cursor, scope)]);
@@ -83,7 +92,6 @@ function extendedTruth(node: TestExpression, operands: string[], cursor: Cursor,
         evaluate({ type: 'ArithmeticWord', value, pos: 0, end: 0 }, cursor, scope),
       );
       operands.push(a, b);
-      scope.trace.noteOperation(NUMERIC.get(node.operator) ?? 'other', a, b);
       return truthOf([a, node.operator, b]);
     }
     case 'TestLogical': {
@@ -101,8 +109,8 @@ function extendedTruth(node: TestExpression, operands: string[], cursor: Cursor,
   }
 }
 
-/** bash's `[[ ]]`. */
-export function runExtendedTest(expression: TestExpression, state: State, scope: Scope): Result {
+/** Runs bash's `[[ ]]`. */
+export function runExtendedTest(expression: TestExpression, state: ShellState, scope: Scope): Completion {
   const cursor = { state };
   const operands: string[] = [];
   const truth = extendedTruth(expression, operands, cursor, scope);

@@ -1,3 +1,4 @@
+// Word expansion: variables, command substitutions and field splitting.
 import type {
   CommandArgument,
   ParameterDefaultOperation,
@@ -8,14 +9,14 @@ import type {
 } from 'unbash';
 import { evaluate } from './arithmetic.js';
 import { calculates, outputOf } from './known-output.js';
-import { assign, charge, deeper, lookUp, mayAbort, type Scope } from './scope.js';
-import { doubtErrexit, either, type State } from './state.js';
+import { assign, lookUp, mayAbort, type Scope } from './scope.js';
+import { doubtErrexit, either, type ShellState } from './state.js';
 import { runList, subshell } from './statements.js';
 import { derivedFrom, isKnown, OWN_PROCESS, PROGRESS, toInteger, UNKNOWN } from './value.js';
 
 /** Expanding a word can take time and assign variables, so the state moves on while a command's words are read. */
 export interface Cursor {
-  state: State;
+  state: ShellState;
   /** A command substitution ran that may have failed. */
   mayHaveFailed?: boolean;
 }
@@ -31,7 +32,7 @@ function parameter(name: string, { state }: Cursor, scope: Scope): string {
   if (name === '#') return frame.args ? String(frame.args.length) : PROGRESS;
   if (name === '0' || !frame.args) return UNKNOWN;
   if (name !== '@' && name !== '*') return frame.args[Number(name) - 1] ?? '';
-  charge(scope, frame.args.length / FIELDS_PER_STEP);
+  scope.trace.charge(frame.args.length / FIELDS_PER_STEP);
   return frame.args.join(' ');
 }
 
@@ -61,14 +62,14 @@ function withDefault(
   { operator, operand }: ParameterDefaultOperation,
   { cursor, scope }: { cursor: Cursor; scope: Scope },
 ): string {
-  // Whether a variable is unset or only empty is not kept, and only the forms with a colon treat the two alike.
+  // The interpreter cannot tell unset from empty, so the default is certain only in `${NAME:-x}`, which takes both.
   const doubt = isEmpty && operator.startsWith(':') ? '' : UNKNOWN;
-  const chosen = doubt + expandWord(operand, cursor, deeper(scope));
+  const chosen = doubt + expandWord(operand, cursor, scope);
   if (operator.endsWith('=')) cursor.state = assign(cursor.state, name, chosen, scope);
   return chosen;
 }
 
-/** `$(NAME)` is how Kubernetes writes a variable elsewhere in a pod. Here it runs a program of that name. */
+/** `$(NAME)` is how Kubernetes writes a variable elsewhere in a pod. In a script it runs a program of that name. */
 function namesVariable(script: ParsedScript, { trace, functions }: Scope): boolean {
   const command = script.commands.length === 1 ? script.commands[0]?.command : undefined;
   const name = command?.type === 'Command' && command.suffix.length === 0 ? command.name?.text : undefined;
@@ -77,14 +78,14 @@ function namesVariable(script: ParsedScript, { trace, functions }: Scope): boole
 
 export function substitute(script: ParsedScript | undefined, cursor: Cursor, scope: Scope): string {
   if (!script) return UNKNOWN;
-  if (script.errors?.length) scope.trace.faults.add('syntax');
-  if (namesVariable(script, scope)) scope.trace.faults.add('kubernetes-variable');
+  if (script.errors?.length) scope.trace.mistakes.add('syntax');
+  if (namesVariable(script, scope)) scope.trace.usesKubernetesVariable = true;
   const output = outputOf(script, cursor, scope);
   if (output !== undefined) return output;
   const { state } = cursor;
   // dash keeps `set -e` in a substitution, and bash drops it.
   const result = subshell(state, scope, (entry, inner) =>
-    runList(script, doubtErrexit(entry), deeper(inner, { tested: false })),
+    runList(script, doubtErrexit(entry), { ...inner, tested: false }),
   );
   cursor.state = either(result) ?? state;
   if (result.failed) cursor.mayHaveFailed = true;
@@ -115,19 +116,21 @@ function expandPart(part: WordPart, cursor: Cursor, scope: Scope): string {
 }
 
 export function expandParts(parts: readonly WordPart[], cursor: Cursor, scope: Scope): string {
+  scope.trace.descend();
   let value = '';
   for (const part of parts) {
     const text = expandPart(part, cursor, scope);
-    charge(scope, 0.25 + text.length / CHARACTERS_PER_STEP);
+    scope.trace.charge(0.25 + text.length / CHARACTERS_PER_STEP);
     value += text;
   }
+  scope.trace.ascend();
   return value;
 }
 
 export function expandWord(word: Word, cursor: Cursor, scope: Scope): string {
   const { parts } = word;
   if (parts) return expandParts(parts, cursor, scope);
-  charge(scope, 0.25 + word.value.length / CHARACTERS_PER_STEP);
+  scope.trace.charge(0.25 + word.value.length / CHARACTERS_PER_STEP);
   return word.value;
 }
 
@@ -137,7 +140,7 @@ export function braceRange(word: Word, scope: Scope): string[] | undefined {
   const [from, to] = (/^\{(\d+)\.\.(\d+)\}$/.exec(word.text) ?? []).slice(1).map(toInteger);
   if (from === undefined || to === undefined) return undefined;
   const length = Math.abs(to - from) + 1;
-  charge(scope, length / FIELDS_PER_STEP);
+  scope.trace.charge(length / FIELDS_PER_STEP);
   return Array.from({ length }, (_, index) => String(from + index * Math.sign(to - from)));
 }
 
@@ -151,11 +154,11 @@ function fieldsOf(word: Word, parts: readonly WordPart[], cursor: Cursor, scope:
   if (parts.some(isQuoted)) return [/\s/.test(value) ? derivedFrom(value) : value];
   if (cursor.state.variables.has('IFS') || /[*?[]/.test(value)) return [derivedFrom(value)];
   const fields = value.match(/\S+/g) ?? [];
-  charge(scope, fields.length / FIELDS_PER_STEP);
+  scope.trace.charge(fields.length / FIELDS_PER_STEP);
   return fields;
 }
 
-/** Adds to `fields` the arguments that a word becomes. An unknown one is given as one, though it may be any number. */
+/** Adds to `fields` the arguments that a word becomes. An unknown word adds one, though it may be any number. */
 export function expandFields(word: CommandArgument, fields: string[], cursor: Cursor, scope: Scope): void {
   if (word.type === 'Assignment') {
     const value = word.value.type === 'Word' && !word.append ? expandWord(word.value, cursor, scope) : UNKNOWN;

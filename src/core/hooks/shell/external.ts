@@ -1,28 +1,27 @@
-// What running a program does to the state, whether a script or the kubelet starts it.
+// External programs, whether a script or the kubelet starts them.
 import { declaredByVariable, declaredTimeouts, parseSleep } from '../declared-time.js';
 import { readLauncher, readTimeout, type TimeoutCall } from '../launchers.js';
 import { followsForEver, isLocalTool, NEVER_FAILS, programName, QUESTIONS } from '../programs.js';
 import { readShellCall } from '../shell-call.js';
 import { signalSentBy } from '../signals.js';
 import { ANY_TIME, earlier, exactly, hull, sum, type Span } from '../span.js';
-import { assign, deeper, noteRisk, type Call, type Scope } from './scope.js';
+import { assign, noteRisk, type OpaqueCall, type Scope } from './scope.js';
 import { runShell } from './scripts.js';
 import {
   answer,
   attempt,
-  changed,
   either,
   spend,
   succeed,
   withProgressTest,
-  type Result,
-  type State,
+  type Completion,
+  type ShellState,
 } from './state.js';
 import { subshell } from './statements.js';
 import { isKnown, knownPart, OWN_PROCESS } from './value.js';
 
 /** A call that is made again, as on each pass of a loop, is noted once. */
-export function noteCall(program: string, args: readonly string[], state: State, scope: Scope): Call {
+export function noteCall(program: string, args: readonly string[], state: ShellState, scope: Scope): OpaqueCall {
   const { trace, inLoop, inBackground, tested } = scope;
   const key = `${program} ${args.join(' ')}`;
   let call = trace.calls.get(key);
@@ -36,25 +35,25 @@ export function noteCall(program: string, args: readonly string[], state: State,
   return call;
 }
 
-function pass(duration: Span, declared: number, state: State, { trace }: Scope): State {
+function takeTime(duration: Span, declared: number, state: ShellState, { trace }: Scope): ShellState {
   trace.timedCalls++;
   trace.signalUnawaited = false;
   return spend(state, duration, declared);
 }
 
-function sleep(args: readonly string[], state: State, scope: Scope): Result {
+function sleep(args: readonly string[], state: ShellState, scope: Scope): Completion {
   scope.trace.sleeps++;
   const known = args.every(isKnown);
   const seconds = parseSleep(known ? args : args.map(knownPart));
   if (seconds === undefined || !known) {
-    return attempt(pass(ANY_TIME, seconds === Infinity ? 0 : (seconds ?? 0), state, scope));
+    return attempt(takeTime(ANY_TIME, seconds === Infinity ? 0 : (seconds ?? 0), state, scope));
   }
   if (seconds === Infinity) noteRisk(scope, 'wait');
-  return succeed(pass(exactly(seconds), seconds === Infinity ? 0 : seconds, state, scope));
+  return succeed(takeTime(exactly(seconds), seconds === Infinity ? 0 : seconds, state, scope));
 }
 
 /** The longest timeout among the variables that the script hands to the programs that it runs. */
-function exportedTimeout({ variables }: State, { trace }: Scope): number {
+function exportedTimeout({ variables }: ShellState, { trace }: Scope): number {
   let longest = 0;
   for (const [name, value] of variables) {
     if (trace.exported.has(name)) longest = Math.max(longest, declaredByVariable(name, value));
@@ -62,17 +61,17 @@ function exportedTimeout({ variables }: State, { trace }: Scope): number {
   return longest;
 }
 
-export function runOpaque(program: string, args: readonly string[], state: State, scope: Scope): Result {
+export function runOpaque(program: string, args: readonly string[], state: ShellState, scope: Scope): Completion {
   const { longest, limitsTheCall, enforced } = noteCall(program, args, state, scope).timeouts;
   if (state.testedProgress && !scope.tested) scope.trace.callsAfterProgressTest++;
   if (!limitsTheCall) noteRisk(scope, 'opaque');
-  if (enforced) return attempt(pass({ least: 0, greatest: longest }, longest, state, scope));
-  return attempt(pass(ANY_TIME, Math.max(longest, exportedTimeout(state, scope)), state, scope));
+  if (enforced) return attempt(takeTime({ least: 0, greatest: longest }, longest, state, scope));
+  return attempt(takeTime(ANY_TIME, Math.max(longest, exportedTimeout(state, scope)), state, scope));
 }
 
-function runUnderTimeout({ seconds, killAfter, command }: TimeoutCall, state: State, scope: Scope): Result {
-  if (seconds === 0) return runProgram(command, state, deeper(scope));
-  const result = runProgram(command, state, deeper(scope, { worst: { risk: 'none' } }));
+function runUnderTimeout({ seconds, killAfter, command }: TimeoutCall, state: ShellState, scope: Scope): Completion {
+  if (seconds === 0) return runProgram(command, state, scope);
+  const result = runProgram(command, state, { ...scope, worst: { risk: 'none' } });
   const end = either(result) ?? state;
   const limit = sum(
     state.elapsed,
@@ -80,18 +79,18 @@ function runUnderTimeout({ seconds, killAfter, command }: TimeoutCall, state: St
   );
   if (end.elapsed.greatest < limit.least) return result;
   const elapsed = earlier(end.elapsed, limit);
-  const cut = changed(end, { elapsed, declared: state.declared + (seconds ?? 0) });
+  const cut = { ...end, elapsed, declared: state.declared + (seconds ?? 0) };
   const mayFinish = result.ok && result.ok.elapsed.least <= limit.greatest;
   return mayFinish ? attempt(cut) : answer(cut, false);
 }
 
 /** Notes what a `kill`, an `nginx -s quit` or the like means for the app, or for the script's own jobs. */
-function noteSignal(program: string, args: readonly string[], state: State, { trace }: Scope): State {
+function noteSignal(program: string, args: readonly string[], state: ShellState, { trace }: Scope): ShellState {
   const signal = signalSentBy(program, args);
   if (!signal) return state;
   if (args.some((arg) => arg.includes(OWN_PROCESS) || arg.startsWith('%'))) {
     trace.killsOwnAt = Math.min(trace.killsOwnAt, state.elapsed.least);
-    return changed(state, { outputCloses: undefined, jobsEnd: state.jobsEnd && hull(state.jobsEnd, state.elapsed) });
+    return { ...state, outputCloses: undefined, jobsEnd: state.jobsEnd && hull(state.jobsEnd, state.elapsed) };
   }
   trace.signalsAt = Math.min(trace.signalsAt, state.elapsed.least);
   if (state.testedProgress) trace.callsAfterProgressTest++;
@@ -99,29 +98,36 @@ function noteSignal(program: string, args: readonly string[], state: State, { tr
   return state;
 }
 
-function runTool(program: string, args: readonly string[], entry: State, scope: Scope): Result {
+function runTool(program: string, args: readonly string[], entry: ShellState, scope: Scope): Completion {
   if (followsForEver(program, args)) {
     noteRisk(scope, 'wait');
     const never = args.at(-1) === '/dev/null' && !args.some((arg) => arg.startsWith('--pid'));
-    return attempt(pass(never ? exactly(Infinity) : ANY_TIME, 0, entry, scope));
+    return attempt(takeTime(never ? exactly(Infinity) : ANY_TIME, 0, entry, scope));
   }
   const state = noteSignal(program, args, entry, scope);
   if (!isLocalTool(program, args)) return runOpaque(program, args, state, scope);
   if (NEVER_FAILS.has(program)) return succeed(state);
   if (program === 'false') return answer(state, false);
-  // A job of the script's own, such as `sleep 60 &`, can serve as its clock.
+  // `kill -0` on one of the script's own jobs, such as `sleep 60 &`, is a test of the clock.
   if (args.includes('-0') && args.includes(OWN_PROCESS))
     return answer(withProgressTest(state, scope.trace.jobRisk !== 'wait'), undefined);
   return QUESTIONS.has(program) || args.includes('-0') ? answer(state, undefined) : attempt(state);
 }
 
-export function runProgram(argv: readonly string[], state: State, scope: Scope): Result {
+function nested({ trace }: Scope, run: () => Completion): Completion {
+  trace.descend();
+  const result = run();
+  trace.ascend();
+  return result;
+}
+
+export function runProgram(argv: readonly string[], state: ShellState, scope: Scope): Completion {
   const program = programName(argv[0] ?? '');
   const args = argv.slice(1);
   if (program === 'sleep') return sleep(args, state, scope);
 
   const timeout = readTimeout(program, args);
-  if (timeout) return runUnderTimeout(timeout, state, scope);
+  if (timeout) return nested(scope, () => runUnderTimeout(timeout, state, scope));
 
   const shell = readShellCall(program, args);
   const script = shell?.inline ? shell.operands[0] : undefined;
@@ -132,6 +138,6 @@ export function runProgram(argv: readonly string[], state: State, scope: Scope):
   return subshell(state, scope, (entry, inner) => {
     for (const [name] of launcher.env) scope.trace.exported.add(name);
     const withEnv = launcher.env.reduce((next, [name, value]) => assign(next, name, value, scope), entry);
-    return runProgram(launcher.command, withEnv, inner);
+    return nested(scope, () => runProgram(launcher.command, withEnv, inner));
   });
 }

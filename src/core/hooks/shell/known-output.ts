@@ -3,7 +3,7 @@ import type { ParsedScript } from 'unbash';
 import { programName } from '../programs.js';
 import { calculate } from './arithmetic.js';
 import { expandFields, type Cursor } from './expansion.js';
-import { charge, deeper, type Scope } from './scope.js';
+import { type Scope } from './scope.js';
 import { isProgress, PROGRESS, toInteger, UNKNOWN } from './value.js';
 
 const LONGEST_SEQUENCE = 100_000;
@@ -16,7 +16,7 @@ function sequence(args: readonly string[], scope: Scope): string {
   if (numbers.length > 3 || last === undefined || first === undefined || !step) return UNKNOWN;
   const length = Math.max(Math.floor((last - first) / step) + 1, 0);
   if (length > LONGEST_SEQUENCE) return UNKNOWN;
-  charge(scope, length / 16);
+  scope.trace.charge(length / 16);
   return Array.from({ length }, (_, index) => first + index * step).join('\n');
 }
 
@@ -32,13 +32,12 @@ const PRINTERS = new Map<string, (args: readonly string[], scope: Scope) => stri
 ]);
 
 /** What a command substitution gives, if it is a lone call of one of these programs. */
-export function outputOf(script: ParsedScript, cursor: Cursor, outer: Scope): string | undefined {
+export function outputOf(script: ParsedScript, cursor: Cursor, scope: Scope): string | undefined {
   const command = script.commands.length === 1 ? script.commands[0]?.command : undefined;
   if (command?.type !== 'Command' || command.redirects.length > 0) return undefined;
   const name = programName(command.name?.text ?? '');
-  const print = outer.functions.has(name) ? undefined : PRINTERS.get(name);
+  const print = scope.functions.has(name) ? undefined : PRINTERS.get(name);
   if (!print) return undefined;
-  const scope = deeper(outer);
   const args: string[] = [];
   for (const word of command.args) expandFields(word, args, cursor, scope);
   const output = print(args, scope);
@@ -47,7 +46,7 @@ export function outputOf(script: ParsedScript, cursor: Cursor, outer: Scope): st
   return output;
 }
 
-/** `echo "$n + 1" | bc`: like any sum that cannot be worked out, it is taken for a counter. */
+/** Whether a substitution ends in a calculator or the clock, as `echo "$n + 1" | bc` does. Its output may be a counter. */
 export function calculates(script: ParsedScript): boolean {
   const last = script.commands.at(-1)?.command;
   const stages = last?.type === 'Pipeline' ? last.commands : [last];

@@ -1,39 +1,37 @@
-// A loop is followed for as long as its tests can be decided, and summed up from there on.
+// A loop is followed pass by pass while the outcome of its tests is known. Any further passes are approximated.
 import type { ArithmeticFor, For, While } from 'unbash';
 import { ANY_TIME, exactly, INSTANT } from '../span.js';
 import { evaluate } from './arithmetic.js';
 import { runArithmeticTest } from './conditions.js';
-import { counterBetween, type Counter } from './counter.js';
 import { braceRange, expandFields } from './expansion.js';
-import { assign, deeper, Landing, leave, noteRisk, type Loop, type Scope } from './scope.js';
+import { assign, JumpTarget, noteWayOut, noteRisk, type Loop, type Scope } from './scope.js';
 import {
   answer,
-  changed,
   either,
   join,
   joinVariables,
   mapResult,
   merge,
-  mishap,
+  afterError,
   negate,
   NO_RUNS,
   spend,
   succeed,
   withProgressTest,
 } from './state.js';
-import type { Result, State, Variables } from './state.js';
+import type { Completion, ShellState, Variables } from './state.js';
 import { runList } from './statements.js';
 import { isKnown, PROGRESS, toInteger, UNKNOWN } from './value.js';
 
 type LoopNode = While | For | ArithmeticFor;
 
-/** Kept back for summing up, and for the rest of the script. */
+/** The steps that a long loop must leave for its approximation and for the rest of the script. */
 const RESERVED_STEPS = 8000;
 
-/** What decides whether a pass begins. `pass` counts from 0, and is undefined once the loop is being summed up. */
-type Header = (state: State, pass: number | undefined, scope: Scope) => Result;
+/** The part of a loop that decides whether a pass begins. `pass` counts from 0, and is undefined in an approximation. */
+type Header = (state: ShellState, pass: number | undefined, scope: Scope) => Completion;
 
-function forHeader({ name, wordlist }: For, cursor: { state: State }, scope: Scope): Header {
+function forHeader({ name, wordlist }: For, cursor: { state: ShellState }, scope: Scope): Header {
   scope.frame.usesArgs ||= !wordlist;
   const listed: string[] = [];
   let certain = true;
@@ -41,7 +39,7 @@ function forHeader({ name, wordlist }: For, cursor: { state: State }, scope: Sco
     const range = braceRange(word, scope);
     if (!range) expandFields(word, listed, cursor, scope);
     for (const item of range ?? []) listed.push(item);
-    // To any other shell `{1..30}` may be one word.
+    // A shell other than bash may take `{1..30}` for one word.
     certain &&= !range || scope.shell === 'bash';
   }
   const items = wordlist ? listed : (scope.frame.args ?? [UNKNOWN]);
@@ -61,13 +59,13 @@ function forHeader({ name, wordlist }: For, cursor: { state: State }, scope: Sco
   };
 }
 
-function headerOf(node: LoopNode, cursor: { state: State }, outer: Scope): Header {
+function headerOf(node: LoopNode, cursor: { state: ShellState }, outer: Scope): Header {
   switch (node.type) {
     case 'For':
       return forHeader(node, cursor, outer);
     case 'While':
       return (state, _, scope) => {
-        const result = runList(node.clause, state, deeper(scope, { tested: true }));
+        const result = runList(node.clause, state, { ...scope, tested: true });
         return node.kind === 'until' ? negate(result) : result;
       };
     case 'ArithmeticFor':
@@ -88,7 +86,7 @@ function sameVariables(a: Variables, b: Variables): boolean {
   return true;
 }
 
-/** Forgets what changes from one pass to the next. A number that does so is a counter. */
+/** Makes unknown the variables that a pass has changed. A number that changed is taken for a counter. */
 function widen(before: Variables, after: Variables): Variables {
   if (before === after) return before;
   const widened = new Map(joinVariables(before, after));
@@ -103,8 +101,9 @@ function widen(before: Variables, after: Variables): Variables {
 class LoopRun {
   readonly loop: Loop;
   readonly scope: Scope;
+  /** The time declared up to the end of the first pass. */
   declaredByOnePass = Infinity;
-  private passesLeft = NO_RUNS;
+  private endedByHeader = NO_RUNS;
   private bodyMayFail = false;
 
   constructor(
@@ -112,24 +111,30 @@ class LoopRun {
     private readonly header: Header,
     outer: Scope,
   ) {
-    this.loop = { broken: new Landing(), continued: new Landing(), outer: outer.loop, left: false, limited: false };
-    this.scope = deeper(outer, { loop: this.loop, inLoop: true, worst: { risk: 'none' } });
+    this.loop = {
+      broken: new JumpTarget(),
+      continued: new JumpTarget(),
+      outer: outer.loop,
+      hasWayOut: false,
+      limited: false,
+    };
+    this.scope = { ...outer, loop: this.loop, inLoop: true, worst: { risk: 'none' } };
   }
 
-  get result(): Result {
-    return merge(this.passesLeft, this.loop.broken.result);
+  get result(): Completion {
+    return merge(this.endedByHeader, this.loop.broken.result);
   }
 
   /** Runs one pass, and gives the state in which the next one starts. */
-  private pass(state: State, number: number | undefined): State | undefined {
+  private pass(state: ShellState, number: number | undefined): ShellState | undefined {
     const { loop, scope } = this;
     const { ok, failed } = this.header(withProgressTest(state, false), number, scope);
     if (failed) {
-      leave([loop], failed);
+      noteWayOut([loop], failed);
       // A loop ends with the status of its last pass.
       const ended = spend(withProgressTest(failed, false), INSTANT);
-      const endedBadly = this.bodyMayFail ? mishap(ended) : undefined;
-      this.passesLeft = merge(this.passesLeft, { ok: ended, failed: endedBadly });
+      const endedBadly = this.bodyMayFail ? afterError(ended) : undefined;
+      this.endedByHeader = merge(this.endedByHeader, { ok: ended, failed: endedBadly });
     }
     loop.continued.result = NO_RUNS;
     const body = ok ? runList(this.node.body, ok, scope) : NO_RUNS;
@@ -137,21 +142,20 @@ class LoopRun {
     return join(either(body), either(loop.continued.result));
   }
 
-  /** A way out that an earlier pass offered is of no use to the runs that are still in the loop. */
-  private forgetWaysOut(): void {
-    this.loop.left = false;
+  /**
+   * Stands in for any number of further passes, by running passes until no more variables become unknown. It returns
+   * the state of the runs that may never leave the loop, or undefined if the loop has a limit.
+   */
+  private approximate(last: ShellState, next: ShellState, tookTime: () => boolean): ShellState | undefined {
+    // Only the ways out that the remaining passes offer can limit the runs that are still in the loop.
+    this.loop.hasWayOut = false;
     this.loop.limited = false;
-  }
-
-  /** Stands for any number of further passes. Gives the state in which they go on, unless the loop has a limit. */
-  private sumUp(last: State, next: State, tookTime: () => boolean): State | undefined {
-    this.forgetWaysOut();
-    let state = changed(next, { variables: widen(last.variables, next.variables) });
+    let state = { ...next, variables: widen(last.variables, next.variables) };
     for (;;) {
       const after = this.pass(state, undefined);
       const variables = joinVariables(state.variables, after?.variables ?? state.variables, after?.testedProgress);
       if (sameVariables(variables, state.variables)) break;
-      state = changed(state, { variables });
+      state = { ...state, variables };
     }
     if (this.loop.limited && !tookTime()) return undefined;
     state = spend(state, ANY_TIME);
@@ -159,34 +163,29 @@ class LoopRun {
     return this.loop.limited ? undefined : state;
   }
 
-  /** Runs every pass. Gives the state in which they may go on for ever, if they may. */
-  follow(entry: State, tookTime: () => boolean): State | undefined {
+  /** Runs the loop, and returns the state of the runs that may never leave it, if there are any. */
+  follow(entry: ShellState, tookTime: () => boolean): ShellState | undefined {
     const { trace } = this.scope;
-    let counter: Counter | undefined;
     for (let state = entry, pass = 0; ; pass++) {
       const { decisions } = trace;
-      if (counter) trace.counters.push(counter);
       const next = this.pass(state, pass);
-      if (counter) trace.counters.pop();
       if (!next) return undefined;
       if (pass === 0) this.declaredByOnePass = next.declared;
       const advanced = this.node.type !== 'While' || !sameVariables(state.variables, next.variables);
       const decided = trace.decisions > decisions;
-      const ahead = counter ? counter.skip(state, next) : next;
-      if (!ahead || !advanced || !decided || trace.steps < RESERVED_STEPS) return this.sumUp(state, next, tookTime);
-      counter = this.node.type !== 'While' || ahead !== next ? undefined : counterBetween(state, next);
-      state = ahead;
+      if (!advanced || !decided || trace.steps < RESERVED_STEPS) return this.approximate(state, next, tookTime);
+      state = next;
     }
   }
 }
 
-/** `while iptables -D …` repeats an action until there is nothing left to do it to. `until` and `while !` wait. */
+/** Whether the loop repeats an action until it fails, as `while iptables -D …` does, rather than waiting for something. */
 function repeatsWhileItWorks(node: LoopNode): boolean {
   const first = node.type === 'While' && node.kind === 'while' ? node.clause.commands[0]?.command : undefined;
   return first?.type === 'Command' && !/^(?:true|:)$/.test(first.name?.text ?? '') && first.args[0]?.text !== '!';
 }
 
-export function runLoop(node: LoopNode, entry: State, outer: Scope): Result {
+export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Completion {
   const { trace } = outer;
   const { sleeps, timedCalls, callsAfterProgressTest } = trace;
   const tookTime = (): boolean => trace.timedCalls > timedCalls;
@@ -195,16 +194,16 @@ export function runLoop(node: LoopNode, entry: State, outer: Scope): Result {
   trace.signalUnawaited = false;
   const endless = run.follow(cursor.state, tookTime);
 
-  // Retries with a pause and a count declare a limit, as a timeout does.
+  // A counted retry loop with a pause shows that its author has set a limit, so its opaque programs are no risk.
   const pauses = trace.sleeps > sleeps;
   const { risk } = run.scope.worst;
   noteRisk(outer, risk === 'opaque' && pauses ? 'none' : risk);
   if (!endless) return run.result;
 
-  const works = !pauses && run.loop.left && repeatsWhileItWorks(node);
+  const works = !pauses && run.loop.hasWayOut && repeatsWhileItWorks(node);
   const mayGiveUp = trace.callsAfterProgressTest > callsAfterProgressTest;
   noteRisk(outer, works || mayGiveUp ? 'opaque' : 'wait');
-  const result = run.loop.left ? run.result : merge(run.result, succeed(spend(endless, exactly(Infinity))));
-  // However many passes were followed, a loop with no limit declares no more than one.
-  return mapResult(result, (state) => changed(state, { declared: Math.min(state.declared, run.declaredByOnePass) }));
+  const result = run.loop.hasWayOut ? run.result : merge(run.result, succeed(spend(endless, exactly(Infinity))));
+  // A loop with no limit declares the time of one pass, however many passes were followed.
+  return mapResult(result, (state) => ({ ...state, declared: Math.min(state.declared, run.declaredByOnePass) }));
 }

@@ -1,11 +1,12 @@
+// Redirections matter because containerd waits until every process has closed a hook's output.
 import type { Redirect, Redirection } from 'unbash';
 import { noteCall } from './external.js';
 import { expandParts, expandWord, type Cursor } from './expansion.js';
-import { BeyondLimits, charge, deeper, type Scope } from './scope.js';
-import { fail, merge, type Result, type State } from './state.js';
-import type { Runner } from './statements.js';
+import { CannotFollow, type Scope } from './scope.js';
+import { fail, merge, type Completion, type ShellState } from './state.js';
+import type { Body } from './statements.js';
 
-/** Every subshell and redirection copies the set of them. */
+/** The most descriptors that may lead to the hook's output. Every redirection copies the list of them. */
 const MAX_OUTPUTS = 16;
 const OWN_DESCRIPTOR = /^\/(?:dev\/fd|proc\/self\/fd)\/(\d+)$/;
 
@@ -22,25 +23,24 @@ function descriptorsChanged({ operator, descriptor }: Redirect, target: string):
   return operator.startsWith('&') || (operator === '>&' && !/^(?:\d+|-)$/.test(target)) ? [1, 2] : [1];
 }
 
-/** Changes `outputs` to the descriptors that still lead to the hook's output after these redirections. */
-export function redirectOutputs(redirects: readonly Redirection[], outputs: Set<number>): Set<number> {
+/** The descriptors that lead to the hook's output after these redirections, given those that did before. */
+export function redirectOutputs(redirects: readonly Redirection[], before: readonly number[]): readonly number[] {
+  let outputs = before;
   for (const redirect of redirects) {
     if (redirect.type !== 'Redirect' || redirect.operator.startsWith('<')) continue;
     const target = redirect.target?.value ?? '';
     const source = descriptorNamed(redirect.operator, target);
-    const leadsOut = source !== undefined && outputs.has(source);
-    for (const number of descriptorsChanged(redirect, target)) {
-      if (leadsOut) outputs.add(number);
-      else outputs.delete(number);
-    }
+    const changed = descriptorsChanged(redirect, target);
+    const others = outputs.filter((descriptor) => !changed.includes(descriptor));
+    outputs = source !== undefined && outputs.includes(source) ? [...others, ...changed] : others;
+    if (outputs.length > MAX_OUTPUTS) throw new CannotFollow();
   }
-  if (outputs.size > MAX_OUTPUTS) throw new BeyondLimits();
   return outputs;
 }
 
 /** Expands the targets, and says whether opening one of them can fail. */
 function open(redirects: readonly Redirection[], cursor: Cursor, scope: Scope): boolean {
-  charge(scope, redirects.length);
+  scope.trace.charge(redirects.length);
   let mayFail = false;
   for (const redirect of redirects) {
     if (redirect.type === 'HereDoc') expandParts(redirect.body.parts ?? [], cursor, scope);
@@ -53,11 +53,12 @@ function open(redirects: readonly Redirection[], cursor: Cursor, scope: Scope): 
   return mayFail;
 }
 
-export function redirected(redirects: readonly Redirection[], state: State, scope: Scope, body: Runner): Result {
+export function redirected(redirects: readonly Redirection[], state: ShellState, scope: Scope, body: Body): Completion {
   if (redirects.length === 0) return body(state, scope);
   const cursor = { state };
   const mayFail = open(redirects, cursor, scope);
-  const result = body(cursor.state, deeper(scope, { outputs: redirectOutputs(redirects, new Set(scope.outputs)) }));
-  // Only a script that tests for it expects a redirection to fail.
+  const descriptors = redirectOutputs(redirects, scope.output.descriptors);
+  const result = body(cursor.state, { ...scope, output: { descriptors } });
+  // A failed redirection is followed only in a condition, as in `until echo > /dev/tcp/db/5432`.
   return mayFail && scope.tested ? merge(result, fail(cursor.state)) : result;
 }

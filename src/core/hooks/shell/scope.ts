@@ -1,175 +1,175 @@
-// What the interpreter knows apart from the State: where in the script it is, and what it has seen so far.
+// What the interpreter knows besides the ShellState: where in the script it is, and what it has seen so far.
 import type { CommandNode, CompoundList } from 'unbash';
 import { MAX_SCRIPT_DEPTH } from '../../model/input-limits.js';
 import type { DeclaredTimeouts } from '../declared-time.js';
-import type { Counter } from './counter.js';
-import { changed, fail, merge, NO_RUNS, type Result, type State } from './state.js';
+import type { ReadEnv } from '../memo.js';
+import { fail, merge, NO_RUNS, type Completion, type ShellState } from './state.js';
 import { isProgress, knownPart, PROGRESS, toInteger, UNKNOWN } from './value.js';
 
-/** Why a command may never end: it cannot be seen into, or it visibly waits with no limit. */
+/** Why a command may never end: it runs an `opaque` program, or it has a visible `wait` with no limit. */
 export type Risk = 'none' | 'opaque' | 'wait';
 
-/** A program that the script runs and that cannot be seen into. */
-export interface Call {
+/** A script has a syntax error, is split over several items of its command, or is wrapped in quotes of its own. */
+export type ScriptMistake = 'syntax' | 'split-script' | 'quoted-script';
+
+/** A call of an opaque program: one whose work and duration cannot be told from the manifest, such as `./drain`. */
+export interface OpaqueCall {
   readonly program: string;
   readonly args: readonly string[];
   readonly timeouts: DeclaredTimeouts;
-  /** Nothing that takes time comes before it. */
+  /** Nothing that takes time comes before the call. */
   readonly immediate: boolean;
   readonly inLoop: boolean;
   readonly inBackground: boolean;
-  /** The script looks at whether it failed. */
+  /** The script looks at whether the call failed. */
   readonly tested: boolean;
-  /** The script may, as its author means it to, get by without it. */
+  /** The script can succeed without making the call. */
   readonly optional: boolean;
 }
 
-/** The container's variables. Most commands read none, so they are gathered only when asked for. */
-export type Environment = () => ReadonlyMap<string, string>;
+/** Thrown when a script is too long, too deep or too much work, or shells disagree on it. */
+export class CannotFollow extends Error {}
 
-/** One run of the interpreter over one command, with all that it notes on the way. */
+/** The notes that the interpreter takes on one command, over all the paths through it. */
 export class Trace {
-  readonly calls = new Map<string, Call>();
-  /** The container's variables that were read. The outcome holds for any container in which they are the same. */
-  readonly envRead = new Map<string, string | undefined>();
+  readonly calls = new Map<string, OpaqueCall>();
   readonly exported = new Set<string>();
-  readonly faults = new Set<'syntax' | 'split-script' | 'quoted-script' | 'kubernetes-variable'>();
+  readonly mistakes = new Set<ScriptMistake>();
+  /** The signals that the script's own shell may handle. */
+  readonly handledSignals = new Set<string>();
+  usesKubernetesVariable = false;
   /** The least time at which the app is signalled, or asked to stop. */
   signalsAt = Infinity;
   /** The least time at which the script may kill itself or one of its jobs. */
   killsOwnAt = Infinity;
   /** A signal was sent, and nothing that takes time came after it. */
   signalUnawaited = false;
-  /** The signals that the script's own shell may handle. */
-  readonly handledSignals = new Set<string>();
+  /** The worst risk among the background jobs. It becomes the script's own if the script waits for them. */
   jobRisk: Risk = 'none';
   jobs = 0;
-  /** Programs that ran after a test of a counter or the clock, any of which may end the script. */
+  /** How many programs ran after a test of a counter or the clock. Any of them may end the script, as `die` would. */
   callsAfterProgressTest = 0;
   sleeps = 0;
+  /** How many commands that take time have run. */
   timedCalls = 0;
-  /** Tests whose outcome was known. A loop is followed pass by pass only while it makes some. */
+  /** How many tests had a known outcome. A loop is followed pass by pass only while each pass has one. */
   decisions = 0;
-  /** The largest number that the clock, or a counter that cannot be followed, is set against. */
+  /** The largest number that the clock, or a counter of unknown value, is compared with. */
   largestBound = 0;
-  /** The counters of the loops that are being run, each watched for one pass. */
-  readonly counters: Counter[] = [];
+  /** `set -o pipefail` may be on. */
   pipefail = false;
   /** `set -u` may be on. */
   nounset = false;
+  private depth = 0;
 
   constructor(
-    private readonly env: Environment,
+    readonly readEnv: ReadEnv,
+    /** What is left of the budget of work. */
     public steps: number,
   ) {}
+
+  charge(steps: number): void {
+    this.steps -= steps;
+    if (this.steps < 0) throw new CannotFollow();
+  }
+
+  /** Every recursion of the interpreter passes through `descend` and `ascend`, which keeps it within the stack. */
+  descend(): void {
+    if (++this.depth > MAX_SCRIPT_DEPTH) throw new CannotFollow();
+  }
+
+  ascend(): void {
+    this.depth--;
+  }
 
   noteBound(operands: readonly string[]): void {
     if (!operands.some(isProgress)) return;
     for (const operand of operands) this.largestBound = Math.max(this.largestBound, toInteger(knownPart(operand)) ?? 0);
   }
-
-  noteOperation(operator: string, left: string, right: string): void {
-    for (const counter of this.counters) counter.noteOperation(operator, left, right);
-  }
-
-  readEnv(name: string): string | undefined {
-    const value = this.env().get(name);
-    this.envRead.set(name, value);
-    return value;
-  }
 }
 
-/** Where `exit`, `return`, `break` or `continue` leaves its runs for the construct that it ends. */
-export class Landing {
+/** Collects the runs that `exit`, `return`, `break` or `continue` sends to the end of a shell, function or loop. */
+export class JumpTarget {
   result = NO_RUNS;
 
-  add(result: Result): void {
+  add(result: Completion): void {
     this.result = merge(this.result, result);
   }
 }
 
+/** A loop that is being run. */
 export interface Loop {
-  readonly broken: Landing;
-  readonly continued: Landing;
+  readonly broken: JumpTarget;
+  readonly continued: JumpTarget;
   readonly outer: Loop | undefined;
-  /** Some run leaves it. */
-  left: boolean;
-  /** Some run leaves it after testing a counter or the clock. */
+  /** Some run leaves the loop. */
+  hasWayOut: boolean;
+  /** Some run leaves the loop after testing a counter or the clock. */
   limited: boolean;
 }
 
-/** The script's or a function's own arguments, and what `local` hides. */
+/** The call frame of a script or a function. */
 export interface Frame {
+  /** `$1` and the rest. They are undefined once `shift` or `set` has changed them. */
   args: readonly string[] | undefined;
   usesArgs: boolean;
+  /** The outer values of the variables that `local` hides. */
   readonly locals: Map<string, string>;
-  /** Absent outside a function. */
-  readonly returned: Landing | undefined;
-  /** The loop from which it was called, which `return` does not leave. */
+  /** Where `return` goes. It is undefined outside a function. */
+  readonly returned: JumpTarget | undefined;
+  /** The loop from which the function was called, which `return` does not leave. */
   readonly caller: Loop | undefined;
 }
 
+/** Where in the script a command stands. A construct hands a changed copy to the commands inside it. */
 export interface Scope {
   readonly trace: Trace;
+  /** The name of the shell, such as `sh` or `bash`. */
   readonly shell: string;
   readonly functions: Map<string, CommandNode | CompoundList>;
   readonly frame: Frame;
-  readonly exited: Landing;
+  readonly exited: JumpTarget;
   readonly loop: Loop | undefined;
-  /** The descriptors that lead to the hook's own output. */
-  readonly outputs: Set<number>;
-  /** Collects the worst risk. Whatever sets a limit gives its commands a new one. */
+  /** The file descriptors that lead to the hook's own output. `exec >file` changes them for the commands after it. */
+  readonly output: { descriptors: readonly number[] };
+  /** The worst risk so far. A construct that limits its commands, as `timeout` does, collects theirs apart. */
   readonly worst: { risk: Risk };
-  /** In a condition, where `set -e` does not apply. */
+  /** The command is part of a condition, where `set -e` does not apply. */
   readonly tested: boolean;
-  /** In a branch that some runs pass by. */
+  /** The command is in a branch that some runs pass by. */
   readonly optional: boolean;
   readonly inLoop: boolean;
   readonly inBackground: boolean;
-  /** How many shells and subshells deep this is. The script's own shell is 1. */
+  /** How many shells and subshells enclose the command. The script's own shell is 1. */
   readonly forks: number;
-  readonly depth: number;
 }
-
-/** The script is too long, too deep or too much work, or shells disagree on it. The answer is then "cannot tell". */
-export class BeyondLimits extends Error {}
 
 /** How many variables can be copied or compared for the price of one step. */
 export const VARIABLES_PER_STEP = 8;
 const MAX_VARIABLES = 256;
 const MAX_VALUE_LENGTH = 16 * 1024;
 
-export function newFrame(args: readonly string[], returned?: Landing, caller?: Loop): Frame {
+export function newFrame(args: readonly string[], returned?: JumpTarget, caller?: Loop): Frame {
   return { args, usesArgs: false, locals: new Map(), returned, caller };
 }
 
-export function charge({ trace }: Scope, steps: number): void {
-  trace.steps -= steps;
-  if (trace.steps < 0) throw new BeyondLimits();
-}
-
-export function deeper(scope: Scope, changes?: Partial<Scope>): Scope {
-  if (scope.depth >= MAX_SCRIPT_DEPTH) throw new BeyondLimits();
-  const { trace, shell, functions, frame, exited, loop, outputs, worst } = scope;
-  const { tested, optional, inLoop, inBackground, forks } = scope;
-  const depth = scope.depth + 1;
-  const copy = {
+/** The scope of the command that the kubelet starts. */
+export function outermostScope(trace: Trace): Scope {
+  return {
     trace,
-    shell,
-    functions,
-    frame,
-    exited,
-    loop,
-    outputs,
-    worst,
-    tested,
-    optional,
-    inLoop,
-    inBackground,
-    forks,
-    depth,
+    shell: '',
+    functions: new Map(),
+    frame: newFrame([]),
+    exited: new JumpTarget(),
+    loop: undefined,
+    output: { descriptors: [1, 2] },
+    worst: { risk: 'none' },
+    tested: false,
+    optional: false,
+    inLoop: false,
+    inBackground: false,
+    forks: 0,
   };
-  return changes ? Object.assign(copy, changes) : copy;
 }
 
 export function worse(a: Risk, b: Risk): Risk {
@@ -187,28 +187,27 @@ export function loopsAround(scope: Scope, boundary?: Loop): Loop[] {
   return loops;
 }
 
-export function leave(loops: readonly Loop[], state: State): void {
+export function noteWayOut(loops: readonly Loop[], state: ShellState): void {
   for (const loop of loops) {
-    loop.left = true;
+    loop.hasWayOut = true;
     loop.limited ||= state.testedProgress;
   }
 }
 
-/** Notes that the shell may die here of an error. That is no way out of a loop: its author does not count on it. */
-export function mayAbort(state: State, { exited }: Scope): void {
-  exited.add(fail(changed(state, { declared: 0 })));
+/** Notes that the shell may die here of an error. Its author does not count on that, so it is no way out of a loop. */
+export function mayAbort(state: ShellState, { exited }: Scope): void {
+  exited.add(fail({ ...state, declared: 0 }));
 }
 
 /** A variable that the pod does not set may still come from the image, so it is unknown rather than empty. */
-export function lookUp(name: string, state: State, { trace }: Scope): string {
+export function lookUp(name: string, state: ShellState, { trace }: Scope): string {
   if (name === 'SECONDS' || name === 'EPOCHSECONDS') return PROGRESS;
-  for (const counter of trace.counters) if (counter.name === name) counter.noteRead();
   return state.variables.get(name) ?? trace.readEnv(name) ?? UNKNOWN;
 }
 
-export function assign(state: State, name: string, value: string, scope: Scope): State {
-  if (state.variables.size > MAX_VARIABLES) throw new BeyondLimits();
-  charge(scope, state.variables.size / VARIABLES_PER_STEP);
+export function assign(state: ShellState, name: string, value: string, { trace }: Scope): ShellState {
+  if (state.variables.size > MAX_VARIABLES) throw new CannotFollow();
+  trace.charge(state.variables.size / VARIABLES_PER_STEP);
   const variables = new Map(state.variables).set(name, value.length > MAX_VALUE_LENGTH ? UNKNOWN : value);
-  return changed(state, { variables });
+  return { ...state, variables };
 }

@@ -1,10 +1,11 @@
+// Parses the text of a script, and starts a shell on it.
 import { parse, type ParsedScript } from 'unbash';
 import { MAX_SCRIPT_LENGTH } from '../../model/input-limits.js';
-import { holdsArguments } from '../argv-faults.js';
+import { holdsArguments } from '../argv-mistakes.js';
 import type { ShellCall } from '../shell-call.js';
 import { ANY_TIME } from '../span.js';
-import { BeyondLimits, charge, deeper, newFrame, type Scope } from './scope.js';
-import { attempt, changed, spend, type Result, type State } from './state.js';
+import { CannotFollow, newFrame, type Scope } from './scope.js';
+import { attempt, spend, type Completion, type ShellState } from './state.js';
 import { runList, subshell } from './statements.js';
 import { isKnown, UNKNOWN } from './value.js';
 
@@ -14,26 +15,26 @@ const REREAD_CHARACTERS_PER_STEP = 32;
 const WITHIN_BASH = new Set(['sh', 'bash', 'dash', 'ash']);
 
 export function parseScript(text: string, scope: Scope): ParsedScript {
-  if (text.length > MAX_SCRIPT_LENGTH) throw new BeyondLimits();
+  if (text.length > MAX_SCRIPT_LENGTH) throw new CannotFollow();
   // The parser may read on to the end for each substitution, if they turn out not to be closed.
   const substitutions = text.match(/[$<>]\(/g)?.length ?? 0;
-  charge(scope, text.length / CHARACTERS_PER_STEP + (text.length * substitutions) / REREAD_CHARACTERS_PER_STEP);
+  scope.trace.charge(text.length / CHARACTERS_PER_STEP + (text.length * substitutions) / REREAD_CHARACTERS_PER_STEP);
   return parse(text);
 }
 
 /** Runs text in the current shell. */
-export function runText(text: string, state: State, scope: Scope): Result {
+export function runText(text: string, state: ShellState, scope: Scope): Completion {
   const script = parseScript(text, scope);
   const errors = script.errors ?? [];
   if (errors.length === 0) return runList(script, state, scope);
   // dash, unlike bash, takes a simple command as a function's body.
   const doubtful = errors.some(({ message }) => /nesting|function body/.test(message));
-  if (doubtful || !isKnown(text) || !WITHIN_BASH.has(scope.shell)) throw new BeyondLimits();
-  scope.trace.faults.add('syntax');
+  if (doubtful || !isKnown(text) || !WITHIN_BASH.has(scope.shell)) throw new CannotFollow();
+  scope.trace.mistakes.add('syntax');
   return attempt(spend(state, ANY_TIME));
 }
 
-/** One word after a whole script names it, as `$0`. Anything else there was meant to be part of it. */
+/** Whether the items after `sh -c SCRIPT` were meant as part of the script. A single word may be its name, `$0`. */
 function hasLostItems(script: string, items: readonly string[]): boolean {
   const [name, ...others] = items;
   if (name === undefined || /\$\{?[\d@*#]/.test(script)) return false;
@@ -41,26 +42,26 @@ function hasLostItems(script: string, items: readonly string[]): boolean {
   return !/^(?:|_|--?|(?:\/.*\/)?(?:ba|da|a)?sh)$/.test(name) && !(/\s/.test(script) && /^[A-Za-z][\w.-]*$/.test(name));
 }
 
-/** The whole script is in quotes of its own, so the shell looks for a program of that name. */
+/** Whether the whole script is in quotes of its own, so the shell looks for a program of that name. */
 function isQuotedWhole(script: string): boolean {
   const [, , inner] = /^(['"])([^'"$]+)\1\s*$/.exec(script) ?? [];
   return inner !== undefined && holdsArguments(inner);
 }
 
 /** Runs `sh -c SCRIPT`. */
-export function runShell(call: ShellCall, script: string, entry: State, outer: Scope): Result {
+export function runShell(call: ShellCall, script: string, entry: ShellState, outer: Scope): Completion {
   const { trace } = outer;
-  if (isQuotedWhole(script)) trace.faults.add('quoted-script');
+  if (isQuotedWhole(script)) trace.mistakes.add('quoted-script');
   trace.nounset ||= call.nounset;
   trace.pipefail ||= call.pipefail;
   const inherited = new Map<string, string>();
   for (const [name, value] of entry.variables) inherited.set(name, trace.exported.has(name) ? value : UNKNOWN);
   return subshell(entry, outer, (state, inner) => {
     const frame = newFrame(call.operands.slice(2));
-    const scope = deeper(inner, { frame, shell: call.shell, functions: new Map(), tested: false });
-    const result = runText(script, changed(state, { variables: inherited, errexit: call.errexit }), scope);
+    const scope = { ...inner, frame, shell: call.shell, functions: new Map(), tested: false };
+    const result = runText(script, { ...state, variables: inherited, errexit: call.errexit }, scope);
     if (!frame.usesArgs && isKnown(script) && hasLostItems(script, call.operands.slice(1)))
-      trace.faults.add('split-script');
+      trace.mistakes.add('split-script');
     return result;
   });
 }

@@ -1,16 +1,19 @@
-// Scripts are run on sets of possibilities: a State stands for every run that can reach one point of a script.
+// The interpreter does not know how a real run of a script will go, so it follows all possible runs at once.
 import { hull, INSTANT, sum, type Span } from '../span.js';
 import { isProgress, PROGRESS, UNKNOWN } from './value.js';
 
+/** The variables that the script has assigned. */
 export type Variables = ReadonlyMap<string, string>;
 
-export interface State {
+/** What holds for every run that can reach one point of a script. */
+export interface ShellState {
   readonly elapsed: Span;
-  /** The least time of the runs in which the last command did its job. Infinity if it failed in all of them. */
-  readonly intended: number;
+  /** The least time of the runs whose last command had no unexpected error. It is Infinity if all of them had one. */
+  readonly leastWithoutError: number;
   /** The most that the sleeps and declared timeouts so far add up to. */
   readonly declared: number;
   readonly variables: Variables;
+  /** Whether `set -e` is on. */
   readonly errexit: boolean | 'maybe';
   /** Whether this pass of the enclosing loop has tested a counter or the clock. */
   readonly testedProgress: boolean;
@@ -20,17 +23,17 @@ export interface State {
   readonly outputCloses: Span | undefined;
 }
 
-/** The runs that end with status 0, and the others. Undefined means that there is no such run. */
-export interface Result {
-  readonly ok: State | undefined;
-  readonly failed: State | undefined;
+/** How a command ends: the runs with exit status 0, and the others. Undefined means that there is no such run. */
+export interface Completion {
+  readonly ok: ShellState | undefined;
+  readonly failed: ShellState | undefined;
 }
 
-export const NO_RUNS: Result = { ok: undefined, failed: undefined };
+export const NO_RUNS: Completion = { ok: undefined, failed: undefined };
 
-export const START: State = {
+export const START: ShellState = {
   elapsed: INSTANT,
-  intended: 0,
+  leastWithoutError: 0,
   declared: 0,
   variables: new Map(),
   errexit: false,
@@ -39,74 +42,57 @@ export const START: State = {
   outputCloses: undefined,
 };
 
-/** Every step of a script makes a state, and a spread costs several times as much as this. */
-function copy(state: State): { -readonly [Field in keyof State]: State[Field] } {
-  const { elapsed, intended, declared, variables, errexit, testedProgress, jobsEnd, outputCloses } = state;
-  return { elapsed, intended, declared, variables, errexit, testedProgress, jobsEnd, outputCloses };
+/** The state after a command that took `duration`, and whose text states that it may take `declared` seconds. */
+export function spend(state: ShellState, duration: Span, declared = 0): ShellState {
+  const elapsed = sum(state.elapsed, duration);
+  return { ...state, elapsed, leastWithoutError: elapsed.least, declared: state.declared + declared };
 }
 
-export function changed(state: State, changes: Partial<State>): State {
-  return Object.assign(copy(state), changes);
+/** The same runs, had the last command failed with an unexpected error. */
+export function afterError(state: ShellState): ShellState {
+  return { ...state, leastWithoutError: Infinity };
 }
 
-export function spend(state: State, duration: Span, declared = 0): State {
-  const next = copy(state);
-  next.elapsed = sum(state.elapsed, duration);
-  next.intended = next.elapsed.least;
-  next.declared += declared;
-  return next;
+export function withProgressTest(state: ShellState, testedProgress: boolean): ShellState {
+  return state.testedProgress === testedProgress ? state : { ...state, testedProgress };
 }
 
-/** The same runs, had the last command failed to do its job. */
-export function mishap(state: State): State {
-  const next = copy(state);
-  next.intended = Infinity;
-  return next;
+/** Makes `set -e` uncertain, for the places where some shells keep it and others drop it. */
+export function doubtErrexit(state: ShellState): ShellState {
+  return state.errexit ? { ...state, errexit: 'maybe' } : state;
 }
 
-export function withProgressTest(state: State, testedProgress: boolean): State {
-  return state.testedProgress === testedProgress ? state : changed(state, { testedProgress });
+export function succeed(state: ShellState): Completion {
+  return { ok: state.leastWithoutError === state.elapsed.least ? state : spend(state, INSTANT), failed: undefined };
 }
 
-/** For where shells disagree on whether `set -e` still holds. */
-export function doubtErrexit(state: State): State {
-  return state.errexit ? changed(state, { errexit: 'maybe' }) : state;
-}
-
-export function succeed(state: State): Result {
-  return { ok: state.intended === state.elapsed.least ? state : spend(state, INSTANT), failed: undefined };
-}
-
-/** The result of a question, to which "no" is as good an answer as "yes". */
-export function answer(state: State, truth: boolean | undefined): Result {
+/** Completes a test such as `grep -q`, whose failure is an answer and no error. An unknown `truth` goes both ways. */
+export function answer(state: ShellState, truth: boolean | undefined): Completion {
   const { ok } = succeed(state);
   return { ok: truth === false ? undefined : ok, failed: truth === true ? undefined : ok };
 }
 
-/** The result of an error that its author does not count on. */
-export function fail(state: State): Result {
-  return { ok: undefined, failed: mishap(state) };
+/** Completes a command that certainly ends in an unexpected error. */
+export function fail(state: ShellState): Completion {
+  return { ok: undefined, failed: afterError(state) };
 }
 
-/** The result of an action, which its author means to succeed. */
-export function attempt(state: State): Result {
-  return { ok: succeed(state).ok, failed: mishap(state) };
+/** Completes an action such as `cp`, which is meant to succeed but may end in an error. */
+export function attempt(state: ShellState): Completion {
+  return { ok: succeed(state).ok, failed: afterError(state) };
 }
 
-/** A variable that differs is forgotten. If a test of a counter may be why, it moves with that counter. */
+/**
+ * The variables where two paths meet. One that differs between them becomes unknown. If both paths have tested a counter
+ * or the clock, as in `[ $SECONDS -gt 60 ] && over=yes`, it becomes PROGRESS: testing it is as good as testing the clock.
+ */
 export function joinVariables(a: Variables, b: Variables, afterProgressTest = false): Variables {
   if (a === b) return a;
+  const differing = (one: string, other = ''): string =>
+    afterProgressTest || isProgress(one) || isProgress(other) ? PROGRESS : UNKNOWN;
   const joined = new Map<string, string>();
-  const add = (value: string, name: string, other: string | undefined): void => {
-    const moves = afterProgressTest || isProgress(value) || isProgress(other ?? '');
-    joined.set(name, value === other ? value : moves ? PROGRESS : UNKNOWN);
-  };
-  a.forEach((value, name) => {
-    add(value, name, b.get(name));
-  });
-  b.forEach((value, name) => {
-    if (!a.has(name)) add(value, name, undefined);
-  });
+  for (const [name, value] of a) joined.set(name, value === b.get(name) ? value : differing(value, b.get(name)));
+  for (const [name, value] of b) if (!a.has(name)) joined.set(name, differing(value));
   return joined;
 }
 
@@ -114,13 +100,14 @@ function joinEnds(a: Span | undefined, b: Span | undefined): Span | undefined {
   return a === b ? a : hull(a ?? INSTANT, b ?? INSTANT);
 }
 
-export function join(a: State, b: State | undefined): State;
-export function join(a: State | undefined, b: State | undefined): State | undefined;
-export function join(a: State | undefined, b: State | undefined): State | undefined {
+/** The state where two paths through a script meet. */
+export function join(a: ShellState, b: ShellState | undefined): ShellState;
+export function join(a: ShellState | undefined, b: ShellState | undefined): ShellState | undefined;
+export function join(a: ShellState | undefined, b: ShellState | undefined): ShellState | undefined {
   if (!a || !b || a === b) return a ?? b;
   return {
     elapsed: hull(a.elapsed, b.elapsed),
-    intended: Math.min(a.intended, b.intended),
+    leastWithoutError: Math.min(a.leastWithoutError, b.leastWithoutError),
     declared: Math.max(a.declared, b.declared),
     variables: joinVariables(a.variables, b.variables, a.testedProgress && b.testedProgress),
     errexit: a.errexit === b.errexit ? a.errexit : 'maybe',
@@ -130,18 +117,19 @@ export function join(a: State | undefined, b: State | undefined): State | undefi
   };
 }
 
-export function either({ ok, failed }: Result): State | undefined {
+/** All the runs, whatever their exit status. */
+export function either({ ok, failed }: Completion): ShellState | undefined {
   return join(ok, failed);
 }
 
-export function merge(a: Result, b: Result): Result {
+export function merge(a: Completion, b: Completion): Completion {
   return { ok: join(a.ok, b.ok), failed: join(a.failed, b.failed) };
 }
 
-export function negate({ ok, failed }: Result): Result {
+export function negate({ ok, failed }: Completion): Completion {
   return { ok: failed && succeed(failed).ok, failed: ok };
 }
 
-export function mapResult({ ok, failed }: Result, change: (state: State) => State): Result {
+export function mapResult({ ok, failed }: Completion, change: (state: ShellState) => ShellState): Completion {
   return { ok: ok && change(ok), failed: failed && change(failed) };
 }

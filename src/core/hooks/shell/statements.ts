@@ -1,3 +1,4 @@
+// The shell's grammar: lists, branches, pipelines and subshells. `run` is the centre of the interpreter.
 import type { AndOr, Case, CompoundList, If, Pipeline, PipelineNode, Statement } from 'unbash';
 import { programName, READS_TO_THE_END } from '../programs.js';
 import { hull, later } from '../span.js';
@@ -8,18 +9,15 @@ import { startJob } from './jobs.js';
 import { runLoop } from './loops.js';
 import { redirected } from './redirections.js';
 import {
-  BeyondLimits,
-  charge,
-  deeper,
-  Landing,
-  leave,
+  CannotFollow,
+  JumpTarget,
+  noteWayOut,
   loopsAround,
   VARIABLES_PER_STEP,
   type Frame,
   type Scope,
 } from './scope.js';
 import {
-  changed,
   either,
   fail,
   join,
@@ -28,84 +26,80 @@ import {
   negate,
   NO_RUNS,
   succeed,
-  type Result,
-  type State,
+  type Completion,
+  type ShellState,
 } from './state.js';
 import { isKnown } from './value.js';
 
-export type Runner = (state: State, scope: Scope) => Result;
+/** The commands inside a construct such as a subshell, ready to be run. */
+export type Body = (state: ShellState, scope: Scope) => Completion;
 
-export function runList({ commands }: { commands: readonly Statement[] }, entry: State, outer: Scope): Result {
-  const scope = deeper(outer);
+export function runList({ commands }: { commands: readonly Statement[] }, entry: ShellState, scope: Scope): Completion {
+  scope.trace.descend();
   let result = succeed(entry);
   for (const { command, background } of commands) {
     const state = either(result);
     if (!state) break;
     result = background ? startJob(command, state, scope) : run(command, state, scope);
   }
+  scope.trace.ascend();
   return result;
 }
 
-/** Runs in a process of its own: time passes, but no variable, option or job comes back. */
-export function subshell(state: State, scope: Scope, body: Runner): Result {
-  const exited = new Landing();
+/** Runs `body` in a process of its own: its time counts, but its variables, options and jobs are lost when it ends. */
+export function subshell(state: ShellState, scope: Scope, body: Body): Completion {
+  const exited = new JumpTarget();
   const { args, locals, returned, caller } = scope.frame;
   const frame = { args, usesArgs: false, locals, returned: returned && exited, caller };
-  const inner = deeper(scope, {
-    exited,
-    frame,
-    loop: undefined,
-    outputs: new Set(scope.outputs),
-    forks: scope.forks + 1,
-  });
-  exited.add(body(state.jobsEnd ? changed(state, { jobsEnd: undefined }) : state, inner));
+  const inner = { ...scope, exited, frame, loop: undefined, output: { ...scope.output }, forks: scope.forks + 1 };
+  exited.add(body(state.jobsEnd ? { ...state, jobsEnd: undefined } : state, inner));
   scope.frame.usesArgs ||= frame.usesArgs;
   const { variables, errexit, jobsEnd } = state;
-  return mapResult(exited.result, (end) => changed(end, { variables, errexit, jobsEnd }));
+  return mapResult(exited.result, (end) => ({ ...end, variables, errexit, jobsEnd }));
 }
 
-/** Ends the shell or, given its frame, a function. */
-export function exit(result: Result, scope: Scope, frame?: Frame): Result {
+/** Sends runs to the end of the shell or, if a function's frame is given, to the end of that function. */
+export function exit(result: Completion, scope: Scope, frame?: Frame): Completion {
   const state = either(result);
-  if (state) leave(loopsAround(scope, frame?.caller), state);
+  if (state) noteWayOut(loopsAround(scope, frame?.caller), state);
   (frame?.returned ?? scope.exited).add(result);
   return NO_RUNS;
 }
 
-function applyErrexit(result: Result, scope: Scope): Result {
+function applyErrexit(result: Completion, scope: Scope): Completion {
   const { ok, failed } = result;
   if (!failed?.errexit || scope.tested) return result;
   exit({ ok: undefined, failed }, scope);
   return failed.errexit === 'maybe' ? result : { ok, failed: undefined };
 }
 
-/** The scope of a branch, given the runs that do not take it. */
-function branch(scope: Scope, others: State | undefined): Scope {
-  return others && !scope.optional ? deeper(scope, { optional: true }) : scope;
+/** The scope inside a branch. Its commands are optional if there are `others`, runs that do not take it. */
+function branch(scope: Scope, others: ShellState | undefined): Scope {
+  return others && !scope.optional ? { ...scope, optional: true } : scope;
 }
 
-function runAndOr({ commands, operators }: AndOr, entry: State, scope: Scope): Result {
-  const condition = deeper(scope, { tested: true });
-  let result: Result = { ok: entry, failed: undefined };
+function runAndOr({ commands, operators }: AndOr, entry: ShellState, scope: Scope): Completion {
+  const condition = { ...scope, tested: true };
+  let result: Completion = { ok: entry, failed: undefined };
   commands.forEach((command, index) => {
     const onFailure = operators[index - 1] === '||';
     const state = onFailure ? result.failed : result.ok;
     const skipped = { ok: onFailure ? result.ok : undefined, failed: onFailure ? undefined : result.failed };
-    // What follows `mkdir x &&` is meant to run. What follows `[ -f x ] &&` need not.
-    const others = skipped.failed?.intended === Infinity ? undefined : either(skipped);
+    // A command after `[ -f x ] &&` is optional. One after `mkdir x &&` is not, since only an error skips it.
+    const others = skipped.failed?.leastWithoutError === Infinity ? undefined : either(skipped);
     const inner = branch(index < operators.length ? condition : scope, others);
     result = state ? merge(skipped, run(command, state, inner)) : skipped;
   });
   return result;
 }
 
-function runIf(node: If, entry: State, outer: Scope): Result {
+function runIf(node: If, entry: ShellState, outer: Scope): Completion {
   let scope = outer;
   let result = NO_RUNS;
-  let state: State | undefined = entry;
+  let state: ShellState | undefined = entry;
   for (const { clause, then } of [node, ...node.elif]) {
     if (!state) return result;
-    const tested = runList(clause, state, deeper(scope, { tested: true }));
+    const tested = runList(clause, state, { ...scope, tested: true });
     scope = branch(scope, tested.ok && tested.failed);
     if (tested.ok) result = merge(result, runList(then, tested.ok, scope));
     state = tested.failed;
@@ -117,20 +111,20 @@ function isPlain(text: string): boolean {
   return isKnown(text) && !/[*?[]/.test(text);
 }
 
-function runCase({ word, items }: Case, entry: State, outer: Scope): Result {
+function runCase({ word, items }: Case, entry: ShellState, outer: Scope): Completion {
   let scope = outer;
   const cursor = { state: entry };
-  const subject = expandWord(word, cursor, scope);
+  const value = expandWord(word, cursor, scope);
   let result = NO_RUNS;
-  const subjectIsPlain = isPlain(subject);
-  let unmatched: State | undefined = cursor.state;
+  const valueIsPlain = isPlain(value);
+  let unmatched: ShellState | undefined = cursor.state;
   for (const { pattern, body, terminator = ';;' } of items) {
-    if (terminator !== ';;') throw new BeyondLimits();
+    if (terminator !== ';;') throw new CannotFollow();
     if (!unmatched) return result;
     const patterns = pattern.map((each) => expandWord(each, cursor, scope));
-    const plain = subjectIsPlain && patterns.every(isPlain);
+    const plain = valueIsPlain && patterns.every(isPlain);
     const matchesAll = pattern.some(({ text }) => text === '*') || undefined;
-    const { ok, failed } = decide(plain ? patterns.includes(subject) : matchesAll, [subject], unmatched, scope);
+    const { ok, failed } = decide(plain ? patterns.includes(value) : matchesAll, [value], unmatched, scope);
     scope = branch(scope, ok && failed);
     if (ok) result = merge(result, runList(body, ok, scope));
     unmatched = failed;
@@ -142,8 +136,8 @@ function readsToTheEnd(node: PipelineNode): boolean {
   return node.type === 'Command' && READS_TO_THE_END.has(programName(node.name?.text ?? ''));
 }
 
-/** The stages run side by side, and the shell waits for them all. */
-function runStages(stages: readonly PipelineNode[], entry: State, scope: Scope): Result {
+/** The stages of a pipeline run side by side, and the shell waits for them all. */
+function runStages(stages: readonly PipelineNode[], entry: ShellState, scope: Scope): Completion {
   const results = stages.map((stage) => subshell(entry, scope, (state, inner) => run(stage, state, inner)));
   // A stage whose reader may leave early can die of SIGPIPE at any time.
   const firstCertain = stages.findLastIndex((stage) => !readsToTheEnd(stage));
@@ -151,29 +145,27 @@ function runStages(stages: readonly PipelineNode[], entry: State, scope: Scope):
   results.slice(0, -1).forEach((stage, index) => {
     const end = either(stage) ?? entry;
     const elapsed = index >= firstCertain ? end.elapsed : hull(entry.elapsed, end.elapsed);
-    result = mapResult(result, (state) =>
-      changed(join(state, end), {
-        elapsed: later(state.elapsed, elapsed),
-        intended: Math.max(state.intended, elapsed.least),
-      }),
-    );
+    result = mapResult(result, (state) => ({
+      ...join(state, end),
+      elapsed: later(state.elapsed, elapsed),
+      leastWithoutError: Math.max(state.leastWithoutError, elapsed.least),
+    }));
     const mayFail = scope.trace.pipefail && (stage.failed !== undefined || index < firstCertain);
     if (mayFail && result.ok) result = merge(result, fail(result.ok));
   });
   return result;
 }
 
-function runPipeline({ commands, prefixes }: Pipeline, state: State, outer: Scope): Result {
+function runPipeline({ commands, prefixes }: Pipeline, state: ShellState, outer: Scope): Completion {
   const negated = prefixes.filter(({ type }) => type === 'Negation').length % 2 === 1;
-  const scope = negated ? deeper(outer, { tested: true }) : outer;
+  const scope = negated ? { ...outer, tested: true } : outer;
   const [only] = commands;
   const result = only && commands.length === 1 ? run(only, state, scope) : runStages(commands, state, scope);
   return negated ? negate(result) : applyErrexit(result, scope);
 }
 
-export function run(node: PipelineNode | AndOr | CompoundList, state: State, scope: Scope): Result {
-  charge(scope, 1 + state.variables.size / VARIABLES_PER_STEP);
-  for (const counter of scope.trace.counters) counter.noteCommand();
+export function run(node: PipelineNode | AndOr | CompoundList, state: ShellState, scope: Scope): Completion {
+  scope.trace.charge(1 + state.variables.size / VARIABLES_PER_STEP);
   switch (node.type) {
     case 'Command':
       return applyErrexit(runCommand(node, state, scope), scope);
@@ -209,6 +201,6 @@ export function run(node: PipelineNode | AndOr | CompoundList, state: State, sco
       return succeed(state);
     case 'Select':
     case 'Coproc':
-      throw new BeyondLimits();
+      throw new CannotFollow();
   }
 }

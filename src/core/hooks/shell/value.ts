@@ -1,7 +1,7 @@
 // A shell value is a string in which a control character stands for each part that cannot be known.
 
 export const UNKNOWN = '\u0000';
-/** Unknown, but it moves on with each pass of a loop: a counter or the clock. A loop that tests it has a limit. */
+/** An unknown value that grows as a loop goes on: a counter or the clock. A loop that tests it has a limit. */
 export const PROGRESS = '\u0001';
 /** The process id of the script itself, or of one of its jobs. */
 export const OWN_PROCESS = '\u0002';
@@ -18,12 +18,12 @@ export function isProgress(value: string): boolean {
   return value.includes(PROGRESS);
 }
 
-/** What is made of a value in a way that cannot be followed. It still moves on if the value does. */
+/** The result of an operation that the interpreter does not model. What comes of a counter is still a counter. */
 export function derivedFrom(value: string): string {
   return isProgress(value) ? PROGRESS : UNKNOWN;
 }
 
-/** What is left without the unknown parts: of `${DELAY:-60}`, the default. */
+/** The value without its unknown parts. For `${DELAY:-60}` that is the default, 60. */
 export function knownPart(value: string): string {
   return value.replace(MARKERS, '');
 }

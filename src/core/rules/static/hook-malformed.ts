@@ -1,10 +1,10 @@
-import type { Behaviour } from '../../hooks/command.js';
+import type { Mistake } from '../../hooks/command.js';
 import { manual } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { exec, pod } from './examples.js';
 import { hookFault } from './faults.js';
 
-const ADVICE: Readonly<Record<NonNullable<Behaviour['fault']>, { problem: string; fix: string }>> = {
+const ADVICE: Readonly<Record<Mistake, { problem: string; fix: string }>> = {
   empty: { problem: 'has no command.', fix: 'Give it one, or remove the hook.' },
   'one-item': {
     problem: 'has a program and its arguments in one list item, so no such program will be found.',
@@ -49,8 +49,8 @@ export const hookMalformed: StaticRule = {
   severities: ['error'],
   check({ pod }) {
     return pod.hooks.flatMap((hook) => {
-      if (!hook.behaviour.fault) return [];
-      const { problem, fix } = ADVICE[hook.behaviour.fault];
+      if (!hook.behaviour.mistake) return [];
+      const { problem, fix } = ADVICE[hook.behaviour.mistake];
       return hookFault('error', hook, problem, manual(fix));
     });
   },

@@ -1,28 +1,30 @@
 // Mistakes in a command's list of items, which the kubelet hands to the program exactly as they stand.
 import { innermost } from './launchers.js';
-import { programName, words } from './programs.js';
+import type { ReadEnv } from './memo.js';
+import { programName, wordSet } from './programs.js';
 import { readShellCall, SHELLS } from './shell-call.js';
 
-export type ArgvFault = 'empty' | 'one-item' | 'needs-shell' | 'missing-script';
+/** A command has no items, holds its arguments in one item, uses shell syntax with no shell, or lacks `-c SCRIPT`. */
+export type ArgvMistake = 'empty' | 'one-item' | 'needs-shell' | 'missing-script';
 
-const SHELL_WORDS = words('cd source . export exec exit eval set if while until for case trap unset');
-/** These hand their arguments to a shell, or have operators of their own. */
-const TAKES_OPERATORS = words(`
+const SHELL_WORDS = wordSet('cd source . export exec exit eval set if while until for case trap unset');
+/** These programs hand their arguments to a shell, or have operators of their own. */
+const TAKES_OPERATORS = wordSet(`
   ssh su sudo runuser watch tmux screen find expr test [ tr grep egrep parallel execlineb nft varnishadm
   cmd cmd.exe powershell powershell.exe pwsh pwsh.exe
 `);
 const OPERATOR = /^(?:&&|\|\||[|;&<]|[12&]?>>?|[12]?>&[12]|[12&]?>>? ?\/\S*)$/;
 const TAKES_A_CHARACTER = /^-[dFts]$|^--.*(?:sep|delim|op)/;
-/** At the end of a command these would be a syntax error, so there they are meant as text. */
+/** These operators need an operand, so at the end of a command they are meant as text. */
 const NEEDS_MORE = /^(?:[|<]|>>?)$/;
 const SUBSTITUTION = /^(?:\$\(|`)[a-z]+ [^)`]*[)`]$/;
-/** To these a `$` is their own syntax, in any argument. */
+/** These programs give `$` a meaning of their own, in any argument. */
 const OWN_DOLLAR =
   /^(?:[gm]?awk|sed|[ef]?grep|[jy]q|envsubst|ssh|su|sudo|watch|execlineb|cmd|powershell|pwsh)(?:\.exe)?$/i;
 const CODE_OPTION = /^(?:-[a-zA-Z]{0,3}[ceEr]|--(?:eval|execute|command|print))$/;
 const INTERPRETER = /^(?:python|perl|ruby|php|node|lua|mongo|psql|mysql|mariadb|erl|tclsh|fish|runuser|t?csh$|r?bash)/;
 
-/** A path may hold a space, as `/opt/My App/stop.sh` does. What follows the space tells the two apart. */
+/** Whether one item holds a program and its arguments, and not just a path with a space, like `/opt/My App/stop.sh`. */
 export function holdsArguments(item: string): boolean {
   const [first = '', ...rest] = item.trim().split(/\s+/);
   if (rest.length === 0) return item !== first;
@@ -46,7 +48,7 @@ function hasOperator(program: string, args: readonly string[]): boolean {
   return args.some(isOperator);
 }
 
-export function argvFault(command: readonly string[]): ArgvFault | undefined {
+export function argvMistake(command: readonly string[]): ArgvMistake | undefined {
   const [path, ...args] = innermost(command);
   if (!path) return 'empty';
   if (holdsArguments(path)) return 'one-item';
@@ -62,12 +64,13 @@ export function argvFault(command: readonly string[]): ArgvFault | undefined {
 }
 
 const WHOLE_VARIABLE = /^(?:--?[\w.-]+=)?\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)(?::?-[^}]*)?\}|\(([A-Za-z_][\w.-]*)\))$/;
-/** In the program's own path a variable is never meant as text, whoever sets it. */
+/** A program's path that starts with a variable, as `$HOME/stop.sh` does, is never meant literally. */
 const VARIABLE_FOLDER = /^\$[{(]?[A-Za-z_]\w*[})]?\//;
 const ANY_VARIABLE = /(?<![$\\])\$[{(]?([A-Za-z_]\w*)/g;
 
-/** Whether an item is a variable that nothing will expand. `isSet` says whether the container has one of that name. */
-export function hasUnexpandedVariable(command: readonly string[], isSet: (name: string) => boolean): boolean {
+/** Whether an item is a variable that nothing will expand. */
+export function hasUnexpandedVariable(command: readonly string[], readEnv: ReadEnv): boolean {
+  if (!command.some((item) => item.includes('$'))) return false;
   const items = innermost(command);
   const program = programName(items[0] ?? '');
   if (OWN_DOLLAR.test(program)) return false;
@@ -82,7 +85,7 @@ export function hasUnexpandedVariable(command: readonly string[], isSet: (name: 
     const name = WHOLE_VARIABLE.exec(item)?.slice(1).find(Boolean);
     if (name !== undefined && (!/[a-z]/.test(name) || !item.endsWith(name))) return true;
     // Inside longer text a `$` may be meant as it stands, and an item with spaces may be code.
-    return !/\s/.test(item) && [...item.matchAll(ANY_VARIABLE)].some(([, each = '']) => isSet(each));
+    return !/\s/.test(item) && [...item.matchAll(ANY_VARIABLE)].some(([, each = '']) => readEnv(each) !== undefined);
   };
   const isCode = (index: number): boolean =>
     index === script ||
