@@ -1,55 +1,44 @@
-// Fetches what only a pod that looks stuck is worth fetching: its events and its node.
-import * as z from 'zod';
+// Fetches the events and the nodes of the pods for which a live rule asks for them.
+import { nodeSchema, podEventSchema, type NodeState, type PodEvent } from '../core/index.js';
+import { ApiError } from '../kube/errors.js';
 import { resourcePath } from '../kube/resources.js';
-import type { LiveNode, PodEvent } from '../core/index.js';
-import { forEachAtOnce } from './concurrency.js';
-import { podEvents } from './events.js';
-import type { Owner } from './inventory.js';
-import { NODES } from './kinds.js';
-import { isRefusal, type Gap, type Lister } from './lister.js';
+import { affects, forEachAtOnce, orRefusal, type Gap, type Lister, type Listing } from './lister.js';
+import type { Observation } from './workloads.js';
 
-const nodeSchema = z.object({
-  status: z.object({
-    conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]),
-    images: z.array(z.object({ names: z.array(z.string()).nullish() })).default([]),
-  }),
-});
+const EVENTS = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
+const NODES = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };
 
-export async function gatherEvidence(lister: Lister, owners: readonly Owner[]): Promise<Gap[]> {
-  const stuck = owners.flatMap(({ namespace, suspects }) =>
-    suspects.filter(({ containers }) => containers.length > 0).map((pod) => ({ namespace, pod })),
-  );
-
-  const events = new Map(stuck.map(({ pod }): [string, PodEvent[]] => [pod.uidInEvents, []]));
-  const gaps = await lister.eachOf(
-    new Set(stuck.map(({ namespace }) => namespace)),
-    podEvents(({ uid, reason, warning, container, lastAt }) => {
-      events.get(uid)?.push({ reason, warning, container, lastAt });
-    }),
-  );
-
-  const nodes = new Map<string | undefined, LiveNode | undefined>();
-  await forEachAtOnce(new Set(stuck.flatMap(({ pod }) => pod.nodeName ?? [])), async (name) => {
-    nodes.set(name, await readNode(lister, name));
-  });
-
-  const unread = new Set(gaps.map(({ namespace }) => namespace));
-  for (const { namespace, pod } of stuck) {
-    pod.events = unread.has(namespace) ? undefined : events.get(pod.uidInEvents);
-    pod.node = nodes.get(pod.nodeName);
-  }
-  return gaps;
+/** The listing of all pods' events, or only of those with one reason. */
+export function podEvents(visit: (event: PodEvent) => void, reason?: string): Listing<PodEvent> {
+  const fieldSelector = `involvedObject.kind=Pod${reason ? `,reason=${reason}` : ''}`;
+  return { resource: EVENTS, schema: podEventSchema, query: { fieldSelector }, visit };
 }
 
-/** Few users of one namespace may read nodes. The rules then say less, but miss no pod. */
-async function readNode({ client, signal }: Lister, name: string): Promise<LiveNode | undefined> {
-  try {
-    const { status } = await client.get(resourcePath(NODES, undefined, name), nodeSchema, { signal });
-    const ready = status.conditions.some((condition) => condition.type === 'Ready' && condition.status === 'True');
-    const images = status.images.flatMap(({ names }) => names ?? []);
-    return { state: ready ? 'ready' : 'down', images };
-  } catch (error) {
-    if (!isRefusal(error)) throw error;
-    return error.status === 404 ? { state: 'gone', images: [] } : undefined;
-  }
+/** Resolves with the same observations, whose pods have their events and their node where they need them. */
+export async function withEvidence(
+  lister: Lister,
+  observations: readonly Observation[],
+): Promise<{ observations: Observation[]; gaps: Gap[] }> {
+  const needing = observations.filter(({ pod }) => pod?.needsEvidence);
+  const events = new Map(needing.map(({ object }): [string, PodEvent[]] => [object.uidInEvents, []]));
+  const namespaces = needing.map(({ object }) => object.namespace);
+  const listing = podEvents((event) => events.get(event.podUid)?.push(event));
+  const gaps = await lister.eachOf(namespaces, listing);
+
+  const nodes = new Map<string, NodeState>();
+  await forEachAtOnce(new Set(needing.flatMap(({ pod }) => (pod?.nodeName ? pod.nodeName : []))), async (name) => {
+    const path = resourcePath(NODES, undefined, name);
+    const node = await orRefusal(lister.client.get(path, nodeSchema, { signal: lister.scope.signal }));
+    // Few users of one namespace may read nodes. The rules then say less but miss no pod, so that is no gap.
+    if (!(node instanceof ApiError)) nodes.set(name, node);
+    else if (node.status === 404) nodes.set(name, { state: 'gone', images: [] });
+  });
+
+  const complete = (observation: Observation): Observation => {
+    const { object, pod } = observation;
+    if (!pod?.needsEvidence) return observation;
+    const known = affects(gaps, object.namespace) ? undefined : events.get(object.uidInEvents);
+    return { ...observation, pod: { ...pod, events: known, node: nodes.get(pod.nodeName) } };
+  };
+  return { observations: observations.map(complete), gaps };
 }

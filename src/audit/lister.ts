@@ -1,90 +1,100 @@
 import type * as z from 'zod';
-import { ApiError, type Client, type RequestOptions } from '../kube/client.js';
+import type { Client, RequestOptions } from '../kube/client.js';
+import { ApiError } from '../kube/errors.js';
 import { resourcePath, type Resource } from '../kube/resources.js';
-import { forEachAtOnce } from './concurrency.js';
 
+const REQUESTS_AT_ONCE = 8;
+export const FORBIDDEN = 'you may not list them';
+
+/** Where a scan lists, how it is called off, and who is told how many objects of a kind it has read so far. */
+export interface ListerScope {
+  /** The namespace to scan. Without one, all are scanned. */
+  namespace: string | undefined;
+  signal?: AbortSignal | undefined;
+  onProgress?: ((plural: string, count: number) => void) | undefined;
+}
+
+/** A kind to list, and what to do with each item as it arrives. */
 export interface Listing<T> extends Pick<RequestOptions, 'query' | 'accept'> {
   resource: Resource;
   schema: z.ZodType<T>;
   visit: (item: T) => void;
 }
 
+/** A kind that could not be listed in one namespace or, if that is absent, in any. */
 export interface Gap {
   plural: string;
-  /** Absent for all of them. */
   namespace: string | undefined;
   reason: string;
 }
 
-export type OnProgress = (plural: string, count: number) => void;
-
-/** A refusal of one request. Any other failure, bad credentials included, would meet every request, and ends the scan. */
-export function isRefusal(error: unknown): error is ApiError {
-  return error instanceof ApiError && error.status !== 401;
+/** Resolves with the refusal of this one request. Any other failure, such as bad credentials, ends the audit. */
+export function orRefusal<T>(request: Promise<T>): Promise<T | ApiError> {
+  return request.catch((error: unknown) => {
+    if (error instanceof ApiError && error.status !== 401) return error;
+    throw error;
+  });
 }
 
-export const FORBIDDEN = 'you may not list them';
-
-export function reasonOf({ status, message }: ApiError): string {
-  return status === 403 ? FORBIDDEN : message;
+/** Makes a request for each item, a few at a time. After a failure no more are made. */
+export async function forEachAtOnce<T>(items: Iterable<T>, request: (item: T) => Promise<unknown>): Promise<void> {
+  const queue = [...items].map((item) => () => request(item)).reverse();
+  const work = async (): Promise<void> => {
+    for (let next = queue.pop(); next; next = queue.pop()) await next();
+  };
+  await Promise.all(Array.from({ length: REQUESTS_AT_ONCE }, work)).finally(() => (queue.length = 0));
 }
 
-/** Lists kinds over the scope of a scan, one page in memory at a time. */
+/** Lists kinds one page at a time. Each method resolves with what could not be listed. */
 export class Lister {
-  /** Where to try one by one, for a user whose rights are not cluster-wide. */
-  namespaces: readonly string[] = [];
-
   constructor(
     readonly client: Client,
-    readonly scope: string | undefined,
-    readonly signal: AbortSignal | undefined,
-    private readonly onProgress?: OnProgress,
+    readonly scope: ListerScope,
+    /** The namespaces to try one by one, for a user whose rights are not cluster-wide. */
+    private readonly namespaces: readonly string[] = [],
   ) {}
 
-  /** Resolves with what could not be listed. */
   async everywhere<T>(listing: Listing<T>, namespaces = this.namespaces): Promise<Gap[]> {
-    const { plural } = listing.resource;
-    const refusal = await this.within(this.scope, listing);
-    if (!refusal) return [];
-    const whole = [{ plural, namespace: this.scope, reason: reasonOf(refusal) }];
-    if (refusal.status !== 403 || this.scope !== undefined) return whole;
+    const whole = await this.eachOf([this.scope.namespace], listing);
+    if (whole[0]?.reason !== FORBIDDEN || this.scope.namespace !== undefined) return whole;
     const gaps = await this.eachOf(namespaces, listing);
     return gaps.length === namespaces.length ? whole : gaps;
   }
 
-  async eachOf<T>(namespaces: Iterable<string>, listing: Listing<T>): Promise<Gap[]> {
+  async eachOf<T>(namespaces: Iterable<string | undefined>, listing: Listing<T>): Promise<Gap[]> {
     const gaps: Gap[] = [];
-    await forEachAtOnce(namespaces, async (namespace) => {
-      const refusal = await this.within(namespace, listing);
-      if (refusal) gaps.push({ plural: listing.resource.plural, namespace, reason: reasonOf(refusal) });
+    await forEachAtOnce(new Set(namespaces), async (namespace) => {
+      const refusal = await orRefusal(this.#list(namespace, listing));
+      const reason = refusal?.status === 403 ? FORBIDDEN : refusal?.message;
+      if (reason !== undefined) gaps.push({ plural: listing.resource.plural, namespace, reason });
     });
     return gaps;
   }
 
-  async within<T>(namespace: string | undefined, listing: Listing<T>): Promise<ApiError | undefined> {
-    const { resource, schema, visit, query, accept } = listing;
-    const { signal } = this;
+  async #list<T>(
+    namespace: string | undefined,
+    { resource, schema, visit, ...options }: Listing<T>,
+  ): Promise<undefined> {
+    const { signal, onProgress } = this.scope;
     let count = 0;
-    try {
-      for await (const page of this.client.list(resourcePath(resource, namespace), schema, { query, accept, signal })) {
-        for (const item of page.items) visit(item);
-        count += page.items.length;
-        this.onProgress?.(resource.plural, count);
-      }
-      return undefined;
-    } catch (error) {
-      if (isRefusal(error)) return error;
-      throw error;
+    for await (const { items } of this.client.list(resourcePath(resource, namespace), schema, { ...options, signal })) {
+      for (const item of items) visit(item);
+      count += items.length;
+      onProgress?.(resource.plural, count);
     }
   }
 }
 
-/** One sentence for each namespace and reason. */
+export function affects(gaps: readonly Gap[], namespace: string): boolean {
+  return gaps.some((gap) => (gap.namespace ?? namespace) === namespace);
+}
+
+/** Gives a phrase for each namespace and reason, such as "pods, jobs in namespace shop: you may not list them". */
 export function describeGaps(gaps: readonly Gap[]): string[] {
   const groups = new Map<string, Set<string>>();
   for (const { plural, namespace, reason } of gaps) {
     const rest = `${namespace === undefined ? 'in any namespace' : `in namespace ${namespace}`}: ${reason}`;
     groups.set(rest, (groups.get(rest) ?? new Set<string>()).add(plural));
   }
-  return [...groups].map(([rest, plurals]) => `not scanned: ${[...plurals].join(', ')} ${rest}`).sort();
+  return [...groups].map(([rest, plurals]) => `${[...plurals].join(', ')} ${rest}`).sort();
 }

@@ -1,15 +1,17 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import { rules, SEVERITIES } from '../core/index.js';
 import type { Publication } from './publish.js';
-import type { Scan } from './scan.js';
+import type { AuditResult } from './scan.js';
 
 /** The namespaces with the most findings get a series. The rest are summed under a name that none can have. */
 const MAX_NAMESPACES = 200;
 const OTHER_NAMESPACES = '(other)';
 const OUTCOMES = ['complete', 'partial', 'failed'] as const;
 
+/** How a cycle ended. It is `partial` if something could not be listed. */
 export type Outcome = (typeof OUTCOMES)[number];
 
+/** The Prometheus metrics of `audit --interval`. */
 export class AuditMetrics {
   readonly registry = new Registry();
   readonly #findings = this.#gauge('findings', 'Findings of the last scan.', ['rule', 'severity']);
@@ -27,7 +29,7 @@ export class AuditMetrics {
     'failed',
   ]);
 
-  recordScan({ workloads, problems, published }: Scan): void {
+  recordScan({ workloads, problems, published }: AuditResult): void {
     this.#workloads.set(workloads.length);
     this.#notScanned.set(problems.length);
     this.#reportApi.set(published.api ? 1 : 0);

@@ -1,42 +1,61 @@
-// What the audit reads of the cluster's objects, beyond their pod templates. Times become seconds since the epoch.
+// What the audit reads of every object's metadata.
 import * as z from 'zod';
-import { IGNORE_ANNOTATION, MIRROR_POD_ANNOTATION } from '../core/index.js';
-
-export const time = z.string().transform((text) => Date.parse(text) / 1000);
+import { IGNORE_ANNOTATION, MIRROR_POD_ANNOTATION, splitList, timeSchema } from '../core/index.js';
 
 const referenceSchema = z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string() });
 
-export const metadataSchema = z.object({
+export const objectMetadataSchema = z.object({
   name: z.string(),
   generateName: z.string().optional(),
   namespace: z.string().default(''),
   uid: z.string(),
-  creationTimestamp: time,
-  deletionTimestamp: time.optional(),
-  deletionGracePeriodSeconds: z.number().optional(),
-  finalizers: z.array(z.string()).optional(),
+  creationTimestamp: timeSchema,
   annotations: z
     .object({ [IGNORE_ANNOTATION]: z.string().optional(), [MIRROR_POD_ANNOTATION]: z.string().optional() })
     .optional(),
-  ownerReferences: z.array(referenceSchema.extend({ controller: z.boolean().optional() })).optional(),
+  ownerReferences: z.array(referenceSchema.extend({ controller: z.boolean().optional() })).default([]),
 });
 
-export const objectSchema = z.object({ metadata: metadataSchema });
+type ObjectMetadata = z.infer<typeof objectMetadataSchema>;
 
-export type Reference = z.infer<typeof referenceSchema>;
-export type ObjectMetadata = z.infer<typeof metadataSchema>;
-
-/** A static pod's events carry the kubelet's own UID for it, which its mirror has only as an annotation. */
-export function uidInEvents({ annotations, uid }: ObjectMetadata): string {
-  return annotations?.[MIRROR_POD_ANNOTATION] ?? uid;
+/** Names an object. A cluster-scoped owner has one of these for each namespace in which it owns something. */
+export interface ObjectReference extends Readonly<z.infer<typeof referenceSchema>> {
+  readonly namespace: string;
 }
 
-export function controllerOf({ ownerReferences = [] }: ObjectMetadata): Reference | undefined {
+/** An object that was seen to exist. */
+export interface ListedObject extends ObjectReference {
+  readonly createdAt: number;
+  readonly controller: ObjectReference | undefined;
+  /** The rules that its `ignore` annotation turns off. */
+  readonly ignored: readonly string[];
+  readonly generateName: string | undefined;
+  /** A static pod's events carry the kubelet's own UID for it, which its mirror pod has only as an annotation. */
+  readonly uidInEvents: string;
+}
+
+export function keyOf({ namespace, uid }: Pick<ObjectReference, 'namespace' | 'uid'>): string {
+  return `${namespace}/${uid}`;
+}
+
+/** The items of a list carry no kind, so it is given beside the metadata. */
+export function toListedObject(
+  { apiVersion, kind }: Pick<ObjectReference, 'apiVersion' | 'kind'>,
+  metadata: ObjectMetadata,
+): ListedObject {
+  const { name, generateName, namespace, uid, annotations = {}, creationTimestamp: createdAt } = metadata;
+  const ignored = splitList(annotations[IGNORE_ANNOTATION]);
+  const uidInEvents = annotations[MIRROR_POD_ANNOTATION] ?? uid;
+  const controller = controllerOf(metadata);
+  return { apiVersion, kind, name, generateName, namespace, uid, uidInEvents, createdAt, controller, ignored };
+}
+
+export function controllerOf({ namespace, ownerReferences }: ObjectMetadata): ObjectReference | undefined {
   // Some operators, such as Strimzi and OLM, own what they make without marking themselves as its controller.
   const [sole] =
     ownerReferences.length === 1 ? ownerReferences.filter(({ apiVersion }) => apiVersion.includes('.')) : [];
   const owner = ownerReferences.find(({ controller }) => controller) ?? sole;
   // A static pod names its Node as owner, but is edited as a pod.
   if (!owner || (owner.apiVersion === 'v1' && owner.kind === 'Node')) return undefined;
-  return { apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name, uid: owner.uid };
+  return { apiVersion: owner.apiVersion, kind: owner.kind, name: owner.name, uid: owner.uid, namespace };
 }

@@ -1,9 +1,9 @@
-// The reports that earlier audits left in the cluster. They are also its only memory.
+// The reports that earlier audits left in the cluster.
 import * as z from 'zod';
 import { REPORT_APIS, REPORT_LABELS, reportNameOf, type ReportApi } from '../report/policy-report.js';
-import { hookFailed, publishedFailure, type HookFailure } from '../core/index.js';
 import { discover } from '../kube/resources.js';
-import { isRefusal, type Gap, type Lister } from './lister.js';
+import { orRefusal, type Gap, type Lister } from './lister.js';
+import { keyOf } from './objects.js';
 
 const resultSchema = z.looseObject({
   policy: z.string(),
@@ -20,15 +20,18 @@ const reportSchema = z.object({
   results: z.array(resultSchema).default([]),
 });
 
+/** One result in a published report. */
 export type PublishedResult = z.infer<typeof resultSchema>;
 
+/** A report that an audit published, and the key of the workload that it is about. */
 export interface PublishedReport extends z.infer<typeof reportSchema> {
   readonly api: ReportApi;
-  readonly ownerUid: string;
+  readonly ownerKey: string;
 }
 
+/** The audit's reports in a cluster. */
 export interface Published {
-  /** The one to write to: the older where a cluster has both, since more tools read it. */
+  /** The API to write to. Where a cluster has both it is the older one, since more tools read that. */
   readonly api: ReportApi | undefined;
   readonly reports: readonly PublishedReport[];
   /** Where reports could not be listed. That matters only when publishing. */
@@ -45,29 +48,15 @@ export async function readPublished(lister: Lister): Promise<Published> {
   const gaps: Gap[] = [];
   for (const api of [REPORT_APIS.wgpolicy, REPORT_APIS.openreports]) {
     // Where discovery is refused, the list below says why.
-    const served = await discover(lister.client, api, lister.signal).catch((error: unknown) => {
-      if (isRefusal(error)) return api;
-      throw error;
-    });
-    if (!served) continue;
+    if (!(await orRefusal(discover(lister.client, api, lister.scope.signal)))) continue;
     installed.push(api);
     const visit = (report: z.infer<typeof reportSchema>): void => {
       const { scope, metadata } = report;
       // The label alone is no proof: `check --format policy-report` sets it too, and people copy reports.
-      if (scope?.uid && metadata.name === reportNameOf(scope)) reports.push({ ...report, api, ownerUid: scope.uid });
+      if (!scope?.uid || metadata.name !== reportNameOf(scope)) return;
+      reports.push({ ...report, api, ownerKey: keyOf({ namespace: metadata.namespace, uid: scope.uid }) });
     };
     gaps.push(...(await lister.everywhere({ resource: api, schema: reportSchema, query: { labelSelector }, visit })));
   }
   return { api: installed[0], reports, gaps };
-}
-
-export function rememberedFailures({ reports }: Published): (namespace: string, uid: string) => HookFailure[] {
-  const failures = new Map<string, HookFailure[]>();
-  for (const { metadata, ownerUid, results } of reports) {
-    const key = `${metadata.namespace}/${ownerUid}`;
-    const kept = results.filter(({ policy }) => policy === hookFailed.id);
-    const read = kept.flatMap(({ properties }) => publishedFailure(properties) ?? []);
-    if (read.length > 0) failures.set(key, [...(failures.get(key) ?? []), ...read]);
-  }
-  return (namespace, uid) => failures.get(`${namespace}/${uid}`) ?? [];
 }

@@ -1,33 +1,27 @@
-// Decides the least that must be written for the cluster's reports to say what a scan found.
+// Works out the fewest writes that are needed for the cluster's reports to say what a scan found.
 import { isDeepStrictEqual } from 'node:util';
 import { buildPolicyReport, type PolicyReport, type ReportApi } from '../report/policy-report.js';
+import { keyOf } from './objects.js';
 import type { PublishedReport, PublishedResult } from './published.js';
-import type { Scan } from './scan.js';
+import type { AuditResult } from './scan.js';
 
-interface Target {
+/** One request that changes a report. */
+export interface Write {
+  readonly action: 'create' | 'update' | 'delete';
   readonly api: ReportApi;
   readonly namespace: string;
   readonly name: string;
+  readonly body: object;
 }
 
-export type Write = Target &
-  (
-    | { readonly action: 'create'; readonly body: PolicyReport }
-    | { readonly action: 'update'; readonly body: object }
-    | { readonly action: 'delete'; readonly resourceVersion: string }
-  );
-
 /** Deletions come last, so that a failure among the other writes can still call them off. */
-export function planWrites(scan: Scan, api: ReportApi): Write[] {
-  const keyOf = (apiVersion: string, namespace: string, uid: string): string => `${apiVersion}/${namespace}/${uid}`;
-  const leftOver = new Map(
-    scan.published.reports.map((old) => [keyOf(old.api.apiVersion, old.metadata.namespace, old.ownerUid), old]),
-  );
+export function planWrites(scan: AuditResult, api: ReportApi): Write[] {
+  const leftOver = new Map(scan.published.reports.map((old) => [`${old.api.apiVersion}/${old.ownerKey}`, old]));
   const writes: Write[] = [];
   for (const workload of scan.workloads) {
-    const { namespace, uid, findings, unreadable, provisional } = workload;
+    const { namespace, findings, unreadable, provisional } = workload;
     if (provisional || (findings.length === 0 && !unreadable)) continue;
-    const key = keyOf(api.apiVersion, namespace, uid);
+    const key = `${api.apiVersion}/${keyOf(workload)}`;
     const old = leftOver.get(key);
     leftOver.delete(key);
     const report = buildPolicyReport(workload, api, scan.time);
@@ -40,8 +34,10 @@ export function planWrites(scan: Scan, api: ReportApi): Write[] {
     }
   }
   if (!scan.complete) return writes;
-  for (const { api: oldApi, metadata } of leftOver.values())
-    writes.push({ ...metadata, api: oldApi, action: 'delete' });
+  for (const { api: oldApi, metadata } of leftOver.values()) {
+    const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
+    writes.push({ ...metadata, api: oldApi, action: 'delete', body });
+  }
   return writes;
 }
 

@@ -1,80 +1,60 @@
-import * as z from 'zod';
+// One scan of a cluster. Each step lists something, and takes the results of the steps before it.
+import { INJECT_LABEL, needs, type Context, type Policy, type Workload } from '../core/index.js';
 import type { Client } from '../kube/client.js';
-import { PODS, type Resource } from '../kube/resources.js';
-import { isRecord } from '../base/path.js';
-import { parseKubernetesVersion, type Policy } from '../core/index.js';
 import type { Result } from '../report/result.js';
-import { readController } from './controllers.js';
-import { resolveOwners } from './custom-owners.js';
-import { gatherEvidence } from './evidence.js';
-import { FailedPods } from './failed-pods.js';
-import { Inventory } from './inventory.js';
-import { CONTROLLERS } from './kinds.js';
-import { describeGaps, Lister, type Gap, type OnProgress } from './lister.js';
-import { readPod } from './pods.js';
-import { readPublished, rememberedFailures, type Published } from './published.js';
-import { recordFailures } from './revisions.js';
-import { subjectsOf, type Subject } from './subjects.js';
-import { readSurroundings } from './surroundings.js';
+import { withEvidence } from './evidence.js';
+import { gatherFacts } from './facts.js';
+import { HookFailureSearch } from './hook-failures/index.js';
+import { describeGaps, type ListerScope } from './lister.js';
+import { resolveOwners } from './owners.js';
+import { readPublished, type Published } from './published.js';
+import { resultsOf, type OwnerResult } from './results.js';
+import { listWorkloads } from './workloads.js';
 
-export interface ScanOptions {
+/** What to scan, and under which policy. */
+export interface ScanOptions extends ListerScope {
   policy: Policy;
-  /** Absent for all of them. */
-  namespace: string | undefined;
   /** Namespaces that the webhook never sees, so that nothing there is injected or refused. */
   webhookExcludes: readonly string[];
-  signal?: AbortSignal | undefined;
-  onProgress?: OnProgress | undefined;
 }
 
-export interface Scan extends Result {
-  readonly workloads: readonly Subject[];
+/** What a scan found, and what must be known besides to publish it. */
+export interface AuditResult extends Result {
+  readonly workloads: readonly OwnerResult[];
   /** Whether everything in scope was listed. */
   readonly complete: boolean;
   readonly published: Published;
+  /** The namespaces that are being deleted, in which nothing can be created. */
   readonly terminatingNamespaces: ReadonlySet<string>;
 }
 
-const anyObject = z.custom<object>(isRecord);
-
-export async function scan(client: Client, options: ScanOptions): Promise<Scan> {
+export async function scan(client: Client, options: ScanOptions): Promise<AuditResult> {
   const { policy, namespace, webhookExcludes, signal } = options;
-  const lister = new Lister(client, namespace, signal, options.onProgress);
   // Everything is read after this moment, so nothing is thought to have lasted longer than it has.
   const { version, time } = await client.about(signal);
   const now = time.getTime() / 1000;
-  const base = { policy, kubernetesVersion: parseKubernetesVersion(version), live: true };
-  const isGuarded = (name: string): boolean => !webhookExcludes.includes(name);
-  const { contextOf, gaps, unknown, terminating } = await readSurroundings(lister, base, isGuarded);
+  const isBehindWebhook = (name: string): boolean => !webhookExcludes.includes(name);
+  const facts = await gatherFacts(client, options, version);
+  const contextOf = (workload: Workload): Context => {
+    const context = { ...facts.factsFor({ workload, keys: needs(workload) }), policy, live: true };
+    if (isBehindWebhook(workload.namespace ?? '')) return context;
+    return { ...context, namespaceLabels: { ...context.namespaceLabels, [INJECT_LABEL]: 'disabled' } };
+  };
 
-  const failedPods = new FailedPods();
-  gaps.push(...(await failedPods.read(lister)));
-  const inventory = new Inventory();
-  const reading = { inventory, contextOf, troubled: failedPods.namespaces, now, failedPods, isGuarded };
-  const list = (resource: Resource, visit: (item: object) => void): Promise<Gap[]> =>
-    lister.everywhere({ resource, schema: anyObject, visit });
-  for (const resource of CONTROLLERS) {
-    gaps.push(
-      ...(await list(resource, (item) => {
-        readController(item, resource, reading);
-      })),
-    );
-  }
-  gaps.push(
-    ...(await list(PODS, (item) => {
-      readPod(item, reading);
-    })),
-  );
-
-  gaps.push(...(await resolveOwners(lister, inventory, gaps)));
-  const { owners } = inventory;
-  gaps.push(...(await recordFailures(lister, failedPods.place(owners))), ...(await gatherEvidence(lister, owners)));
+  const { lister } = facts;
+  const search = await HookFailureSearch.start(lister);
+  const listing = { now, contextOf, isBehindWebhook, onObject: search.see };
+  const listed = await listWorkloads(lister, listing);
+  const ownership = await resolveOwners(lister, listed);
+  const evidence = await withEvidence(lister, listed.observations);
   const published = await readPublished(lister);
-  const workloads = subjectsOf(owners, { now, contextOf, isGuarded, remembered: rememberedFailures(published) });
+  const hooks = await search.finish(ownership, published.reports);
+  const workloads = resultsOf(evidence.observations, { ...hooks, now, policy, ownership, isBehindWebhook });
 
-  const notListed = [...unknown, ...describeGaps(gaps)];
+  const gaps = [facts, hooks, listed, ownership, evidence].flatMap((step) => step.gaps);
+  const notListed = [...facts.unknown, ...describeGaps(gaps)];
   const notRead = workloads.flatMap(({ kind, namespace: place, name, unreadable }) =>
-    unreadable ? [`not scanned: ${kind} ${place}/${name}: ${unreadable}`] : [],
+    unreadable ? [`${kind} ${place}/${name}: ${unreadable}`] : [],
   );
   return {
     command: 'audit',
@@ -82,9 +62,9 @@ export async function scan(client: Client, options: ScanOptions): Promise<Scan> 
     time,
     workloads,
     skipped: 0,
-    problems: [...notListed, ...notRead].map((message) => ({ message })),
+    problems: [...notListed, ...notRead].map((what) => ({ message: `not scanned: ${what}` })),
     complete: notListed.length === 0,
     published,
-    terminatingNamespaces: terminating,
+    terminatingNamespaces: facts.terminatingNamespaces,
   };
 }

@@ -1,15 +1,119 @@
-// The engine's entry for the live rules.
+// The engine's entry for running workloads. A cluster is too large to hold, so each template and each pod is reduced
+// as it is listed, by `summarise` and `observePod`, and `diagnose` judges what is left for each top owner.
+import { wouldBeRefused, type Analysis } from './engine.js';
+import type { Policy } from './model/policy.js';
+import { specPath } from './model/workload.js';
+import { applyOverrides } from './policy/overrides.js';
+import { toFinding, type Finding } from './rules/finding.js';
+import { hookDigests, type Sha256 } from './rules/live/hook-digests.js';
+import { liveRules } from './rules/live/index.js';
+import type { LiveFault, LiveTemplate, LiveWorkload, ObservedPod, PodCandidate } from './rules/live/rule.js';
+import { postStartHooks } from './rules/live/running-poststart.js';
+import { manual } from './rules/remedy.js';
+import type { Timeline } from './timeline/timeline.js';
+
+export { digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDigests } from './rules/live/hook-digests.js';
 export { FAILURE_EVENTS, hookFailed, publishedFailure } from './rules/live/hook-failed.js';
-export { liveRules } from './rules/live/index.js';
-export { REPORTING_SECONDS } from './rules/live/running-past-deadline.js';
-export {
-  digestOf,
-  NOT_IN_TEMPLATE,
-  type HookFailure,
-  type LiveContainer,
-  type LiveNode,
-  type LivePod,
-  type Outline,
-  type PodEvent,
-} from './rules/live/state.js';
-export { OVERDUE_SECONDS } from './rules/live/stuck-terminating.js';
+export { jobDeadlineSchema, nodeSchema, podEventSchema, podStateSchema, timeSchema } from './rules/live/pod.js';
+export type { ActiveDeadline, NodeState, PodEvent } from './rules/live/pod.js';
+export type { HookFailure, ObservedPod } from './rules/live/rule.js';
+
+/** What is kept of the analysis of one pod template. */
+export interface TemplateSummary extends LiveTemplate {
+  /** The objects that hold the template, in words that outlast a rollout: `StatefulSet db`, or `Pods`. */
+  readonly heldBy: string;
+  readonly findings: readonly Finding[];
+  /** The timeline is kept only where a report may draw it. */
+  readonly timeline: Timeline | undefined;
+  readonly refused: boolean;
+}
+
+/** The pod templates below a top owner. A Deployment has one, and a custom resource any number. */
+export interface OwnerTemplates {
+  readonly inUse: readonly TemplateSummary[];
+  /** The one among those that is in the owner's own spec. */
+  readonly own?: TemplateSummary | undefined;
+  /** The last template of an owner that has none in use, such as a finished Job. It raises no findings itself. */
+  readonly last?: TemplateSummary | undefined;
+}
+
+/** A top owner as the cluster showed it at the time `now`, and the policy under which it is judged. */
+export interface Observed extends Omit<LiveWorkload, 'templates'> {
+  readonly now: number;
+  readonly policy: Policy;
+  /** The rules that the top owner's annotation turns off. */
+  readonly ignored: readonly string[];
+  /** The rules that annotations below the top owner turn off. These reach only the live rules. */
+  readonly ignoredBelow: readonly string[];
+}
+
+/** A finding on a running workload. */
+export type LiveFinding = Finding & Pick<LiveFault, 'properties'>;
+
+/** The objects of these kinds get a new name with every rollout or run. */
+const SHORT_LIVED_KINDS = new Set(['Pod', 'ReplicaSet', 'ReplicationController', 'Job']);
+
+export function summarise(analysis: Analysis, sha256: Sha256): TemplateSummary {
+  const { workload, pod, findings } = analysis;
+  return {
+    heldBy: SHORT_LIVED_KINDS.has(workload.kind) ? `${workload.kind}s` : `${workload.kind} ${workload.name}`,
+    findings,
+    timeline: findings.length > 0 || pod.hooks.length > 0 ? analysis.timeline : undefined,
+    refused: wouldBeRefused(analysis),
+    specPath: specPath(workload),
+    jobPath: workload.job?.path,
+    digests: hookDigests(workload, sha256),
+    containers: pod.containers.map(({ name, path, preStop }) => {
+      const preStopStopsApp = preStop?.behaviour.signalsApp === true && preStop.behaviour.programs === 'none';
+      return { name, path, preStopStopsApp };
+    }),
+  };
+}
+
+/** Gives what the live rules need of a pod, or nothing if none of them wants it, as with every healthy pod. */
+export function observePod(candidate: PodCandidate): ObservedPod | undefined {
+  const wanting = liveRules.filter((rule) => rule.wants?.(candidate));
+  if (wanting.length === 0) return undefined;
+  const analysis = candidate.analysis();
+  return {
+    ...candidate.pod,
+    wantedBy: wanting.map(({ id }) => id),
+    needsEvidence: wanting.some(({ needsEvidence }) => needsEvidence),
+    postStarts: analysis ? postStartHooks(candidate.pod, analysis) : new Map(),
+  };
+}
+
+/** All the findings on a top owner, with the policy applied: first those in its templates, then the live ones. */
+export function diagnose(templates: OwnerTemplates, observed: Observed): LiveFinding[] {
+  const { namespace, policy, ignored, ignoredBelow } = observed;
+  return [
+    ...applyOverrides(templateFindings(templates, observed), { namespace, ignored }, policy),
+    ...applyOverrides(liveFindings(templates, observed), { namespace, ignored: [...ignored, ...ignoredBelow] }, policy),
+  ];
+}
+
+/** A finding outside the owner's own spec says which object is meant. Its edits would not fit the owner, and go. */
+function templateFindings({ inUse, own }: OwnerTemplates, { kind, name }: Observed): Finding[] {
+  const where = own ? ', not in its own spec' : `: edit the ${kind}`;
+  const distinct = new Map<string, Finding>();
+  for (const template of inUse.toSorted((a, b) => a.heldBy.localeCompare(b.heldBy, 'en'))) {
+    for (const finding of template.findings) {
+      const key = JSON.stringify([template === own, template.heldBy, finding.rule, finding.container, finding.message]);
+      const fix = `${finding.fix} This is in the ${template.heldBy} that ${kind} ${name} manages${where}.`;
+      distinct.set(key, template === own ? finding : { ...finding, fix, remedy: manual(fix) });
+    }
+  }
+  return [...distinct.values()];
+}
+
+function liveFindings({ inUse, last }: OwnerTemplates, observed: Observed): LiveFinding[] {
+  const { allowIgnoreAnnotation } = observed.policy.exemptions;
+  const templates = inUse.length === 0 && last ? [last] : inUse;
+  return liveRules.flatMap((rule) => {
+    const pods = observed.pods.filter(({ ignored }) => !(allowIgnoreAnnotation && ignored.includes(rule.id)));
+    return rule.check({ ...observed, templates, pods }, observed.now).map(({ properties, ...fault }) => ({
+      ...toFinding(rule, { ...fault, restsOn: 'observation' }),
+      properties,
+    }));
+  });
+}

@@ -1,6 +1,5 @@
 // What the rest of the program may use of the core. The linter keeps it from importing any other file here.
 export { analyse, explain, parsePolicy, review, wouldBeRefused, type Analysis, type Explanation } from './engine.js';
-export { analysePod } from './hooks/pod.js';
 export type { Span } from './hooks/span.js';
 export { MAX_MESSAGE_LENGTH } from './model/input-limits.js';
 export {
@@ -29,8 +28,7 @@ export { needs, type Context, type FactKey, type Facts } from './model/facts.js'
 export { WORKLOAD_KINDS, workloadKindOf, type WorkloadKind } from './model/kinds.js';
 export { isMirrorPod, specPath, type Handler, type Limit, type Workload } from './model/workload.js';
 export { wantsInjection } from './mutations/eligibility.js';
-export { entryFor, type PlannedHook } from './model/injection.js';
-export { defaultPostStartLimit } from './mutations/hook-limit.js';
+export type { PlannedHook } from './model/injection.js';
 export { restoreEdits } from './mutations/index.js';
 export { SKIP_REASONS, type Plan, type Skip, type SkipReason } from './mutations/plan.js';
 export { modeOf } from './policy/mode.js';

@@ -55,7 +55,7 @@ t.test('audit --publish', async (t) => {
     t.equal(await metric('findings{rule="prestop-over-grace",severity="error"}'), 1);
     t.equal(await metric('namespace_findings{namespace="shop",severity="error"}'), 1);
     t.equal(await metric('report_api_available'), 0);
-    t.same(await child.stop('SIGTERM'), { code: 0, signal: null });
+    t.strictSame(await child.stop('SIGTERM'), { code: 0, signal: null });
     t.match(child.output(), /installReportCRD/);
   });
 
@@ -68,19 +68,19 @@ t.test('audit --publish', async (t) => {
     await installReportApi(api);
     await waitFor('discovery', () => api.get('/apis/wgpolicyk8s.io/v1alpha2'));
     t.match((await publish()).stderr, '1 created, 0 updated, 1 removed');
-    t.same(await reportsIn(api, 'shop', OPEN_REPORTS), []);
+    t.strictSame(await reportsIn(api, 'shop', OPEN_REPORTS), []);
   });
 
   await t.test('a workload with findings owns one report, which is written only when it changes', async (t) => {
     const reports = await reportsIn(api, 'shop');
-    t.same(scopesOf(reports), ['web']);
+    t.strictSame(scopesOf(reports), ['web']);
     t.has(reports[0], {
       metadata: { ownerReferences: [{ kind: 'Deployment', uid: web.metadata.uid }] },
       summary: { fail: 1 },
       results: [{ source: 'gracekeeper', policy: 'prestop-over-grace', result: 'fail' }],
     });
     t.match((await publish()).stderr, '0 created, 0 updated, 0 removed');
-    t.same(versionsOf(await reportsIn(api, 'shop')), versionsOf(reports));
+    t.strictSame(versionsOf(await reportsIn(api, 'shop')), versionsOf(reports));
 
     await shop.change(web, withSpec({ terminationGracePeriodSeconds: 40 }));
     t.match((await publish()).stderr, '1 updated');
@@ -94,7 +94,7 @@ t.test('audit --publish', async (t) => {
       { apiGroups: ['wgpolicyk8s.io', 'openreports.io'], resources: ['*'], verbs: ['*'] },
     ];
     t.match(await publish(await userWith(api, 'no-apps', { '*': rules })), { code: 2, stderr: /0 removed/ });
-    t.same(versionsOf(await reportsIn(api, 'shop')), versionsOf([report]));
+    t.strictSame(versionsOf(await reportsIn(api, 'shop')), versionsOf([report]));
 
     const live = { policy: 'not-injected', result: 'warn', properties: { resultID: 'live' } };
     await api.send('PATCH', selfLink(report), { results: [...report.results, live] });
@@ -120,7 +120,7 @@ t.test('audit --publish', async (t) => {
     await shop.change(web, withSpec({ terminationGracePeriodSeconds: 90 }));
     t.match((await runAudit(api, ['-n', 'default', '--publish'])).stderr, '0 removed');
     t.match(await publish(), { code: 0, stderr: /1 removed/ });
-    t.same(versionsOf(await reportsIn(api, 'shop')), versionsOf(others));
+    t.strictSame(versionsOf(await reportsIn(api, 'shop')), versionsOf(others));
   });
 
   await t.test('a failed hook outlasts its event, until the hook changes or 30 days pass', async (t) => {
@@ -138,11 +138,15 @@ t.test('audit --publish', async (t) => {
     }
     await failOnce();
     t.match((await publish()).stderr, '0 created, 0 updated, 0 removed');
-    t.same(foundOn(await runAudit(api, ['-n', 'memory']), 'hook-failed'), ['StatefulSet/db'], 'a plain audit shows it');
+    t.strictSame(
+      foundOn(await runAudit(api, ['-n', 'memory']), 'hook-failed'),
+      ['StatefulSet/db'],
+      'a plain audit shows it',
+    );
 
     await change(db, withSpec({ containers: [{ ...db.spec.template.spec.containers[0], image: 'app:2' }] }));
     await backdate(29);
-    t.same(foundOn(await publish(), 'hook-failed'), ['StatefulSet/db']);
+    t.strictSame(foundOn(await publish(), 'hook-failed'), ['StatefulSet/db']);
     await backdate(31);
     t.match((await publish()).stderr, '1 removed');
 
@@ -174,13 +178,13 @@ t.test('audit --publish', async (t) => {
     await cycles('complete', 2);
     await api.restart(() => cycles('failed'));
     await cycles('complete');
-    t.same(versionsOf(await reportsIn(api)), before);
+    t.strictSame(versionsOf(await reportsIn(api)), before);
     for (const action of ['create', 'update', 'delete'])
       t.equal(await metric(`report_writes_total{action="${action}"}`), 0);
 
     await shop.make('DaemonSet', 'new', overGrace);
     await waitFor('its report', async () => scopesOf(await reportsIn(api, 'shop')).includes('new'));
-    t.same(await child.stop('SIGTERM'), { code: 0, signal: null });
+    t.strictSame(await child.stop('SIGTERM'), { code: 0, signal: null });
     t.match(child.output(), /"cause":"cannot reach the cluster/);
   });
 });

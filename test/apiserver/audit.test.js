@@ -40,7 +40,7 @@ t.test('audit', async (t) => {
     await make('Deployment', 'clean', podSpec());
 
     const result = await runAudit(api, ['-n', 'owners']);
-    t.same(foundOn(result, 'prestop-over-grace'), [
+    t.strictSame(foundOn(result, 'prestop-over-grace'), [
       ...['CronJob/nightly', 'DaemonSet/x', 'Deployment/web'],
       ...['Pod/bare', 'ReplicationController/x', 'StatefulSet/x'],
     ]);
@@ -73,7 +73,7 @@ t.test('audit', async (t) => {
     await make('Deployment', 'quiet', overGrace, { owner: await custom('Database', 'quiet', { metadata }) });
 
     const result = await scanned('custom');
-    t.same(foundOn(result, 'prestop-over-grace'), ['Addon/gpu', 'Database/orders', 'Database/orders']);
+    t.strictSame(foundOn(result, 'prestop-over-grace'), ['Addon/gpu', 'Database/orders', 'Database/orders']);
     t.match(result.findings.at(-1).fix, 'StatefulSet orders-main that Database orders manages');
     t.notOk(
       result.workloads.some(({ refused }) => refused),
@@ -91,11 +91,11 @@ t.test('audit', async (t) => {
     await make('Pod', 'task', overGrace, { owner: await make('Deployment', 'manager', podSpec()) });
     await make('Pod', 'executor', overGrace, { owner: await make('Pod', 'driver', overGrace) });
     const { findings } = await scanned('spawned');
-    t.same(
-      findings.map(({ workload, fix, paste }) => [workload.name, /This is in .*/.exec(fix)?.[0] ?? paste.at]),
+    t.strictSame(
+      findings.map(({ workload, fix, remedy }) => [workload.name, /This is in .*/.exec(fix)?.[0] ?? remedy.kind]),
       [
         ['manager', 'This is in the Pods that Deployment manager manages, not in its own spec.'],
-        ['driver', ['spec']],
+        ['driver', 'safe'],
         ['driver', 'This is in the Pods that Pod driver manages, not in its own spec.'],
       ],
     );
@@ -125,12 +125,12 @@ t.test('audit', async (t) => {
       return findings.filter(({ rule }) => rule === 'stuck-in-poststart');
     };
     const verdicts = async (policy) => (await stuck(policy)).map((one) => `${one.workload.name} ${one.severity}`);
-    t.same(await verdicts({}), ['unknown warning', 'hung error']);
+    t.strictSame(await verdicts({}), ['unknown warning', 'hung error']);
     t.match((await stuck({}))[1], { message: /^Pod hung-0, like 1 more,/, fix: /kubectl exec -it hung-0 -n starting/ });
-    t.same(await verdicts({ injection: { postStartTimeout: '10m' } }), []);
-    t.same(await verdicts({ rules: { 'stuck-in-poststart': 'note' } }), ['unknown note', 'hung note']);
-    t.same(await verdicts({ rules: { 'stuck-in-poststart': 'disabled' } }), []);
-    t.same(await verdicts({ exemptions: { namespaces: ['starting'] } }), []);
+    t.strictSame(await verdicts({ injection: { postStartTimeout: '10m' } }), []);
+    t.strictSame(await verdicts({ rules: { 'stuck-in-poststart': 'note' } }), ['unknown note', 'hung note']);
+    t.strictSame(await verdicts({ rules: { 'stuck-in-poststart': 'disabled' } }), []);
+    t.strictSame(await verdicts({ exemptions: { namespaces: ['starting'] } }), []);
     t.equal((await stuck({ exemptions: { allowIgnoreAnnotation: false } })).length, 4);
   });
 
@@ -147,8 +147,8 @@ t.test('audit', async (t) => {
       await event({ metadata: { name, uid } }, reason, { at: ago(390) });
     }
     const result = await scanned('static');
-    t.same(foundOn(result, 'stuck-in-poststart'), ['Pod/hung']);
-    t.same(foundOn(result, 'hook-failed'), ['Pod/failing']);
+    t.strictSame(foundOn(result, 'stuck-in-poststart'), ['Pod/hung']);
+    t.strictSame(foundOn(result, 'hook-failed'), ['Pod/failing']);
   });
 
   await t.test('a pod that outstays its deletion is laid to what holds it, even with its owner gone', async (t) => {
@@ -159,7 +159,7 @@ t.test('audit', async (t) => {
     await remove(await make('Pod', 'held', podSpec(), { metadata: { finalizers: ['example.com/backup'] } }));
     await remove(owner);
 
-    t.same((await scanned('ending', { later: 30 })).findings, []);
+    t.strictSame((await scanned('ending', { later: 30 })).findings, []);
     const { findings } = await scanned('ending', { later: 100 });
     t.match(Object.fromEntries(findings.map(({ workload, message }) => [workload.name, message])), {
       up: /node up has not finished stopping/,
@@ -198,7 +198,7 @@ t.test('audit', async (t) => {
       await event(pod, 'FailedPreStopHook');
     }
     await event(await setStatus(await make('Pod', 'finished', spec), { phase: 'Failed' }), 'FailedPreStopHook');
-    t.same(foundOn(await scanned('failing'), 'hook-failed'), [
+    t.strictSame(foundOn(await scanned('failing'), 'hook-failed'), [
       ...['CronJob/nightly', 'DaemonSet/agent', `Deployment/${long}`, 'Deployment/pruned', 'Deployment/web'],
       ...['Job/indexed', 'Pod/finished', 'PodSet/broker', 'StatefulSet/db'],
     ]);
@@ -208,7 +208,7 @@ t.test('audit', async (t) => {
     const { make, event } = await populate(api, 'namesakes');
     for (const kind of ['CronJob', 'Deployment', 'Job']) await make(kind, 'shop', draining('/drain'));
     await event('shop-29876544-x2k4z', 'FailedPreStopHook');
-    t.same(foundOn(await scanned('namesakes'), 'hook-failed'), ['CronJob/shop']);
+    t.strictSame(foundOn(await scanned('namesakes'), 'hook-failed'), ['CronJob/shop']);
   });
 
   await t.test('a custom resource keeps the failure of a Job that has finished', async (t) => {
@@ -216,7 +216,7 @@ t.test('audit', async (t) => {
     const owner = await custom('Database', 'orders');
     await setStatus(await make('Job', 'backup', draining('/drain'), { owner }), failedJob);
     await event('backup-x2k4z', 'FailedPreStopHook');
-    t.same(foundOn(await scanned('idle'), 'hook-failed'), ['Database/orders']);
+    t.strictSame(foundOn(await scanned('idle'), 'hook-failed'), ['Database/orders']);
   });
 
   await t.test('the failure of a preStop that itself stops the app is only a note', async (t) => {
@@ -233,7 +233,7 @@ t.test('audit', async (t) => {
       await event(`${name}-0`, 'FailedPreStopHook');
     }
     const failed = (await scanned('waiting')).findings.filter(({ rule }) => rule === 'hook-failed');
-    t.same(
+    t.strictSame(
       failed.map(({ workload, severity }) => `${workload.name} ${severity}`),
       ['polls note', 'returns note', 'sleeps note', 'unseen warning', 'worded warning'],
     );
@@ -248,7 +248,7 @@ t.test('audit', async (t) => {
     await make('Pod', 'broker-0', spec, { metadata, owner: await custom('PodSet', 'broker') });
     await setStatus(await make('Job', 'done', spec, { annotations }), failedJob);
     for (const pod of ['web-5d8f7c9b6-x2k4z', 'broker-0', 'done-x2k4z']) await event(pod, 'FailedPreStopHook');
-    t.same(foundOn(await scanned('ignoring'), 'hook-failed'), ['Deployment/web']);
+    t.strictSame(foundOn(await scanned('ignoring'), 'hook-failed'), ['Deployment/web']);
   });
 
   await t.test('a failure is not laid to a namesake, nor to a hook that has been repaired', async (t) => {
@@ -263,11 +263,11 @@ t.test('audit', async (t) => {
     for (const pod of ['web-5d8f7c9b6-x2k4z', 'agent-debug', 'removed-0', 'db-0'])
       await event(pod, 'FailedPreStopHook');
     await event('agent-x2k4z', 'FailedPreStopHook', { at: ago(600) });
-    t.same(foundOn(await scanned('repaired'), 'hook-failed'), []);
+    t.strictSame(foundOn(await scanned('repaired'), 'hook-failed'), []);
 
     await event('db-1', 'Scheduled');
     await event('db-1', 'FailedPreStopHook');
-    t.same(foundOn(await scanned('repaired'), 'hook-failed'), ['StatefulSet/db'], 'but a pod made since counts');
+    t.strictSame(foundOn(await scanned('repaired'), 'hook-failed'), ['StatefulSet/db'], 'but a pod made since counts');
   });
 
   await t.test('only a pod that injection would have changed is not-injected', async (t) => {
@@ -285,8 +285,8 @@ t.test('audit', async (t) => {
     };
     await api.apply((await run([...gracekeeper, 'inject', '-'], { input })).stdout);
 
-    t.same(foundOn(await runAudit(api, ['-n', 'opted-in']), 'not-injected'), ['DaemonSet/missed']);
-    t.same(foundOn(await runAudit(api, ['-n', 'opted-in', '--webhook-excludes=opted-in']), 'not-injected'), []);
+    t.strictSame(foundOn(await runAudit(api, ['-n', 'opted-in']), 'not-injected'), ['DaemonSet/missed']);
+    t.strictSame(foundOn(await runAudit(api, ['-n', 'opted-in', '--webhook-excludes=opted-in']), 'not-injected'), []);
   });
 
   await t.test('what may not be listed is named, and the rest is still scanned', async (t) => {
@@ -319,8 +319,8 @@ t.test('audit', async (t) => {
 
     const result = await scanned('odd');
     t.match(result.problems, [{ message: /^not scanned: Deployment odd\/huge: .*more than 500 containers/ }]);
-    t.same(foundOn(result, 'prestop-over-grace'), ['Thing/a b']);
-    t.same(foundOn(result, 'hook-failed'), ['StatefulSet/db']);
+    t.strictSame(foundOn(result, 'prestop-over-grace'), ['Thing/a b']);
+    t.strictSame(foundOn(result, 'hook-failed'), ['StatefulSet/db']);
   });
 
   await t.test('release says what to do for a pod that it cannot help', async (t) => {

@@ -23,5 +23,5 @@ t.test('a finding that was fixed leaves a zero, and its namespace no series', as
   metrics.recordScan(scanOf([{ namespace: 'shop', findings: [finding] }]));
   metrics.recordScan(scanOf([{ namespace: 'shop', findings: [] }]));
   t.equal((await series(metrics, 'findings')).find(({ labels }) => labels.rule === finding.rule).value, 0);
-  t.same(await series(metrics, 'namespace_findings'), []);
+  t.strictSame(await series(metrics, 'namespace_findings'), []);
 });

@@ -117,7 +117,7 @@ t.test('audit on a real kubelet', async (t) => {
 
   await t.test('a hung postStart is found, in the right container, and nothing that only looks like one', async (t) => {
     const stuck = ['Deployment/second', 'Pod/hung-injected', 'Pod/hung-plain', 'Pod/restarted', 'Pod/starting'];
-    t.same(foundOn(result, 'stuck-in-poststart'), stuck);
+    t.strictSame(foundOn(result, 'stuck-in-poststart'), stuck);
     for (const name of stuck)
       t.has(finding('stuck-in-poststart', name.split('/')[1]), { severity: 'error', container: 'app' });
     t.match(finding('stuck-in-poststart', 'starting').fix, `gracekeeper release starting -n ${namespace}`);
@@ -125,15 +125,15 @@ t.test('audit on a real kubelet', async (t) => {
   });
 
   await t.test('the other faults are each found with their cause', async (t) => {
-    t.same(foundOn(result, 'stuck-terminating'), ['Pod/held', 'Pod/hung-injected', 'Pod/hung-plain']);
+    t.strictSame(foundOn(result, 'stuck-terminating'), ['Pod/held', 'Pod/hung-injected', 'Pod/hung-plain']);
     t.match(finding('stuck-terminating', 'held').message, 'the finalizer "example.com/backup" holds it');
     t.match(finding('stuck-terminating', 'hung-plain').message, 'the postStart hook of "app" holds it');
-    t.same(foundOn(result, 'running-past-deadline'), ['Pod/late']);
+    t.strictSame(foundOn(result, 'running-past-deadline'), ['Pod/late']);
     t.match(finding('running-past-deadline', 'late').message, 'using its grace period of 900s');
-    t.same(foundOn(result, 'hook-failed'), ['Deployment/web', 'StatefulSet/clean', 'StatefulSet/db']);
+    t.strictSame(foundOn(result, 'hook-failed'), ['Deployment/web', 'StatefulSet/clean', 'StatefulSet/db']);
     t.equal(finding('hook-failed', 'db').severity, 'warning');
     t.equal(finding('hook-failed', 'clean').severity, 'note', 'the kubelet calls a clean stop a failure too');
-    t.same(foundOn(result, 'not-injected'), ['Pod/missed']);
+    t.strictSame(foundOn(result, 'not-injected'), ['Pod/missed']);
   });
 
   await t.test('kubectl shows the reports, and a second cycle changes none', async (t) => {
@@ -143,7 +143,7 @@ t.test('audit on a real kubelet', async (t) => {
     for (const { workload } of result.findings) t.match(stdout, new RegExp(`${workload.kind} +${workload.name} `));
     const before = await versions();
     t.match((await audit('--publish')).stderr, '0 created, 0 updated, 0 removed');
-    t.same(await versions(), before);
+    t.strictSame(await versions(), before);
   });
 
   await t.test('release lets a hung pod start, or go', async (t) => {
@@ -165,9 +165,9 @@ t.test('audit on a real kubelet', async (t) => {
     const repaired = { spec: { template: { spec: { containers: [container('app', { preStop: exec('true') })] } } } };
     await Promise.all([web, db].map((workload) => change(workload, repaired)));
     await Promise.all(old.map(gone));
-    t.same(foundOn(await audit('--publish'), 'hook-failed'), ['StatefulSet/clean']);
+    t.strictSame(foundOn(await audit('--publish'), 'hook-failed'), ['StatefulSet/clean']);
     const reported = (await reportsIn(cluster)).map(({ scope }) => scope.name);
-    t.same(
+    t.strictSame(
       reported.filter((name) => ['web', 'db', 'held', 'hung-plain'].includes(name)),
       [],
     );

@@ -1,7 +1,8 @@
 import { HOOK_NAMES, memberOf } from '../../model/settings.js';
 import { quote } from '../../../base/text.js';
-import { hookPath, type LiveRule } from './rule.js';
-import { digestOf, type HookFailure, type LiveWorkload } from './state.js';
+import { manual } from '../remedy.js';
+import { digestOf } from './hook-digests.js';
+import { hookPath, type HookFailure, type LiveRule } from './rule.js';
 
 const DAY_SECONDS = 86_400;
 const KEPT_DAYS = 30;
@@ -25,50 +26,46 @@ const MEANINGS = {
 
 export const hookFailed: LiveRule = {
   id: 'hook-failed',
-  since: '0.1',
   summary: 'A postStart or preStop hook of this workload has failed.',
   reason:
     'A failed preStop hook leaves only an event, on a pod that is then gone, and events last an hour. So it is ' +
     `matched to the workload by the pod's name, and a published result stays until the hook changes or ${KEPT_DAYS} ` +
     'days pass. It is a note for a preStop that only signals the app and waits, since a quick exit kills the hook.',
   fix: "Run the hook by hand with `kubectl exec` to see why. Its output is otherwise only in the kubelet's log.",
+  since: '0.1',
   severities: ['warning', 'note'],
   check(workload, now) {
     const latest = new Map<string, HookFailure>();
-    for (const failure of workload.failures.toSorted((a, b) => a.lastAt - b.lastAt)) {
+    for (const failure of workload.hookFailures.toSorted((a, b) => a.lastAt - b.lastAt)) {
       const { container, hook, digest, lastAt } = failure;
-      const unchanged = workload.outlines.some((outline) => digestOf(outline, container, hook) === digest);
+      const unchanged = workload.templates.some(({ digests }) => digestOf(digests, failure) === digest);
       if (unchanged && dayOf(now) - dayOf(lastAt) <= KEPT_DAYS) latest.set(`${container}/${hook}`, failure);
     }
+    const containers = workload.templates.flatMap((template) => template.containers);
     return [...latest.values()].map(({ container, hook, digest, lastAt }) => {
       // Only the day is given, so that a hook which keeps failing costs one write a day.
       const lastFailed = new Date(lastAt * 1000).toISOString().slice(0, 10);
       const event = `${FAILURE_EVENTS[hook]}, last on ${lastFailed}`;
-      const { severity, meaning, fix } =
-        MEANINGS[hook === 'preStop' && stopsApp(workload, container) ? 'stopsApp' : hook];
+      const stopsApp = containers.some(({ name, preStopStopsApp }) => name === container && preStopStopsApp);
+      const { severity, meaning, fix } = MEANINGS[hook === 'preStop' && stopsApp ? 'stopsApp' : hook];
       return {
-        rule: this.id,
         severity,
         container,
         path: hookPath(workload, container, hook),
         message: `The ${hook} hook of ${quote(container)} failed (${event}). ${meaning}`,
-        fix,
+        remedy: manual(fix),
         properties: { container, hook, hookDigest: digest, lastFailed },
       };
     });
   },
 };
 
-/** The failure that a published result of this rule stands for. */
+/** Reads a failure back from the properties of a result that this rule has published. */
 export function publishedFailure(properties: Readonly<Record<string, string>>): HookFailure | undefined {
   const { container, hookDigest: digest, lastFailed = '' } = properties;
   const hook = memberOf(HOOK_NAMES, properties.hook);
   const lastAt = Date.parse(lastFailed) / 1000;
   return container && hook && digest && lastAt > 0 ? { container, hook, digest, lastAt } : undefined;
-}
-
-function stopsApp({ outlines }: LiveWorkload, container: string): boolean {
-  return outlines.flatMap(({ containers }) => containers).some((one) => one.name === container && one.preStopStopsApp);
 }
 
 function dayOf(time: number): number {

@@ -1,30 +1,35 @@
-import { podSpecPath, type LiveRule } from './rule.js';
-import type { LiveWorkload } from './state.js';
+import { wantsInjection } from '../../mutations/eligibility.js';
+import { manual } from '../remedy.js';
+import { podSpecPath, type LiveRule, type LiveWorkload } from './rule.js';
 
 const RESTARTABLE = new Set(['Deployment', 'StatefulSet', 'DaemonSet']);
 
 export const notInjected: LiveRule = {
   id: 'not-injected',
-  since: '0.1',
   summary: 'A pod that should have the sidecar lacks it.',
   reason:
     'A pod can be injected only as it is created. One made before the install or the opt-in, or while the webhook ' +
     'was down, runs its hooks with no limit.',
   fix: 'Make sure that the webhook is up, and replace the pod.',
+  since: '0.1',
   severities: ['warning'],
+  wants({ pod, behindWebhook, analysis }) {
+    const analysed = behindWebhook && pod.hasHooks && !pod.finished && !pod.deletion ? analysis() : undefined;
+    if (!analysed || analysed.workload.injectedIndex !== undefined) return false;
+    return wantsInjection(analysed.workload, analysed.context) && analysed.edits.length > 0;
+  },
   check(workload) {
-    if (!workload.pods.some((pod) => pod.missedInjection && !pod.finished && !pod.deletion)) return [];
+    if (!workload.pods.some(({ wantedBy }) => wantedBy.includes(this.id))) return [];
     // No pod is named or counted: they come and go while the fault stays the same.
     const who = workload.kind === 'Pod' ? 'This pod' : 'At least one pod';
     return [
       {
-        rule: this.id,
         severity: 'warning',
         path: podSpecPath(workload),
         message:
           `${who} lacks the sidecar that is asked for, so its hooks have no limit. ` +
           'It was made before the install or the opt-in, or while the webhook was down.',
-        fix: `Make sure that the webhook is up, then ${howToReplace(workload)}`,
+        remedy: manual(`Make sure that the webhook is up, then ${howToReplace(workload)}`),
       },
     ];
   },

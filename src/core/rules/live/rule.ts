@@ -1,31 +1,99 @@
 import type { FieldPath } from '../../../base/path.js';
+import type { Analysis } from '../../engine.js';
 import type { HookName } from '../../model/settings.js';
-import type { Finding } from '../finding.js';
+import type { Handler } from '../../model/workload.js';
+import type { Fault } from '../finding.js';
 import type { RuleDoc } from '../rule.js';
-import type { LivePod, LiveWorkload } from './state.js';
+import type { HookDigests } from './hook-digests.js';
+import type { NodeState, PodEvent, PodState } from './pod.js';
 
-export interface LiveFinding extends Omit<Finding, 'remedy' | 'since'> {
-  /** Published with the finding. */
+/** A pod that has just been listed, as it is offered to each rule. */
+export interface PodCandidate {
+  readonly pod: PodState;
+  readonly now: number;
+  /** Whether the webhook sees the pods of this namespace. */
+  readonly behindWebhook: boolean;
+  /** Gives the analysis of the pod, unless its spec is invalid. The first call takes time, so a rule makes it last. */
+  readonly analysis: () => Analysis | undefined;
+}
+
+/** A postStart hook of a running pod. */
+export interface PostStartHook {
+  readonly handler: Handler['type'];
+  /** How long the hook may run before it counts as stuck. */
+  readonly allowedSeconds: number;
+  /** Whether the hook is wrapped, in a pod whose sidecar can end it. */
+  readonly releasable: boolean;
+}
+
+/** A pod that at least one rule wanted a closer look at. */
+export interface ObservedPod extends PodState {
+  /** The ids of the rules that wanted it. */
+  readonly wantedBy: readonly string[];
+  /** Whether one of those rules reads its events and its node. */
+  readonly needsEvidence: boolean;
+  /** The postStart hooks, by the name of their container. */
+  readonly postStarts: ReadonlyMap<string, PostStartHook>;
+  /** The node and the events are absent where they were not needed, or could not be read. */
+  readonly node?: NodeState | undefined;
+  readonly events?: readonly PodEvent[] | undefined;
+}
+
+/** A hook that failed in one of a workload's pods, with the digest that it had then. */
+export interface HookFailure {
+  readonly container: string;
+  readonly hook: HookName;
+  readonly digest: string;
+  readonly lastAt: number;
+}
+
+/** What the live rules know of a pod template: where its fields are, and which hooks it has. */
+export interface LiveTemplate {
+  readonly specPath: FieldPath;
+  readonly jobPath: FieldPath | undefined;
+  readonly digests: HookDigests;
+  /** `preStopStopsApp` says that the hook only signals the app and waits, and so may still run when the app has gone. */
+  readonly containers: readonly { name: string; path: FieldPath; preStopStopsApp: boolean }[];
+}
+
+/** A top owner, such as a Deployment or a custom resource, with what was observed of the pods below it. */
+export interface LiveWorkload {
+  /** The API version, kind and name may come from an ownerReference, which can hold any text. */
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace: string;
+  /** A custom resource may have several pod templates, or none. */
+  readonly templates: readonly LiveTemplate[];
+  readonly pods: readonly ObservedPod[];
+  readonly hookFailures: readonly HookFailure[];
+}
+
+/** A fault in running pods. Its text holds no elapsed time, which would change a published report at every scan. */
+export interface LiveFault extends Fault {
+  /** These are published with the finding. */
   readonly properties?: Readonly<Record<string, string>>;
 }
 
-/** A finding's text holds no elapsed time: it would change a published report at every cycle. */
+/** A rule on what is happening in a cluster. Only the audit runs these. */
 export interface LiveRule extends RuleDoc {
-  check(workload: LiveWorkload, now: number): LiveFinding[];
+  /** Whether the rule wants a closer look at a pod. It is asked of every pod, and one that no rule wants is dropped. */
+  wants?(candidate: PodCandidate): boolean;
+  /** Whether the events and the node of the pods that it wants are to be fetched. */
+  readonly needsEvidence?: true;
+  check(workload: LiveWorkload, now: number): LiveFault[];
 }
 
-export interface PodFault extends Omit<LiveFinding, 'rule'> {
+/** A fault in one pod. Its message reads on from "Pod NAME". */
+export interface PodFault extends Fault {
   readonly cause: string;
-  /** Reads on from "Pod NAME". */
-  readonly message: string;
 }
 
-/** One finding for each cause and container, however many pods share it. It names the first of them. */
+/** Gives one fault for each cause and container, however many pods share it, and names the first of those pods. */
 export function oncePerCause(
-  rule: string,
-  pods: readonly LivePod[],
-  faultOf: (pod: LivePod) => PodFault | undefined,
-): LiveFinding[] {
+  pods: readonly ObservedPod[],
+  faultOf: (pod: ObservedPod) => PodFault | undefined,
+): LiveFault[] {
   const groups = new Map<string, { fault: PodFault; pod: string; others: number }>();
   for (const pod of pods.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
     const fault = faultOf(pod);
@@ -37,17 +105,16 @@ export function oncePerCause(
   }
   return [...groups.values()].map(({ fault: { cause, message, ...fault }, pod, others }) => ({
     ...fault,
-    rule,
     message: `Pod ${pod}${others > 0 ? `, like ${others} more,` : ''} ${message}`,
     properties: { cause },
   }));
 }
 
-export function podSpecPath({ outlines }: LiveWorkload, ...field: FieldPath): FieldPath {
-  return [...(outlines[0]?.specPath ?? ['spec']), ...field];
+export function podSpecPath({ templates }: LiveWorkload): FieldPath {
+  return templates[0]?.specPath ?? ['spec'];
 }
 
 export function hookPath(workload: LiveWorkload, container: string, hook: HookName): FieldPath {
-  const found = workload.outlines.flatMap(({ containers }) => containers).find(({ name }) => name === container);
-  return found ? [...found.path, 'lifecycle', hook] : podSpecPath(workload);
+  const path = workload.templates.flatMap(({ containers }) => containers).find(({ name }) => name === container)?.path;
+  return path ? [...path, 'lifecycle', hook] : podSpecPath(workload);
 }

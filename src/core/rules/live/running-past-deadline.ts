@@ -1,29 +1,32 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import { oncePerCause, podSpecPath, type LiveRule, type PodFault } from './rule.js';
+import { manual } from '../remedy.js';
+import type { ActiveDeadline, PodState } from './pod.js';
+import { oncePerCause, podSpecPath, type LiveRule, type ObservedPod, type PodFault } from './rule.js';
 import { howToEnd, runningPostStart } from './running-poststart.js';
-import type { LivePod } from './state.js';
 
 /** Even a pod that stops at once takes a few seconds to be signalled and reported. */
-export const REPORTING_SECONDS = 5;
+const REPORTING_SECONDS = 5;
 
 export const runningPastDeadline: LiveRule = {
   id: 'running-past-deadline',
-  since: '0.1',
   summary: 'A pod still runs after its activeDeadlineSeconds.',
   reason:
     'The deadline only begins termination. The pod then gets its whole grace period, and a postStart hook that ' +
     'hangs keeps the kubelet from acting on the deadline at all.',
   fix: 'Make the app exit on SIGTERM, or lower terminationGracePeriodSeconds.',
+  since: '0.1',
   severities: ['warning'],
+  wants: ({ pod, now }) => passedDeadline(pod, now) !== undefined,
+  needsEvidence: true,
   check(workload, now) {
-    return oncePerCause(this.id, workload.pods, (pod) => {
-      const { deadline } = pod;
-      if (!deadline || pod.finished || now - deadline.at <= REPORTING_SECONDS) return undefined;
+    return oncePerCause(workload.pods, (pod) => {
+      const deadline = passedDeadline(pod, now);
+      if (!deadline) return undefined;
       const inGrace = now - deadline.at <= pod.graceSeconds + 2 * REPORTING_SECONDS;
       const { message, ...why } = explain(pod, workload.namespace, inGrace);
-      const ofJob = deadline.source === 'job';
-      const spec = (ofJob ? workload.outlines[0]?.jobPath : undefined) ?? podSpecPath(workload);
+      const ofJob = deadline === pod.jobDeadline;
+      const spec = (ofJob ? workload.templates[0]?.jobPath : undefined) ?? podSpecPath(workload);
       const limit = `${ofJob ? "its Job's" : 'its'} activeDeadlineSeconds of ${formatDuration(deadline.seconds)}`;
       const path = [...spec, 'activeDeadlineSeconds'];
       return { ...why, severity: 'warning', path, message: `still runs after ${limit}: ${message}` };
@@ -31,20 +34,34 @@ export const runningPastDeadline: LiveRule = {
   },
 };
 
-function explain(pod: LivePod, namespace: string, inGrace: boolean): Omit<PodFault, 'severity' | 'path'> {
+/** The first of the pod's own deadline and its Job's, if the pod still runs after it. */
+function passedDeadline(
+  { finished, startedAt, deadline, jobDeadline }: PodState,
+  now: number,
+): ActiveDeadline | undefined {
+  const first = (jobDeadline?.at ?? Infinity) < (deadline?.at ?? Infinity) ? jobDeadline : deadline;
+  return !finished && startedAt !== undefined && now - (first?.at ?? now) > REPORTING_SECONDS ? first : undefined;
+}
+
+function explain(pod: ObservedPod, namespace: string, inGrace: boolean): Omit<PodFault, 'severity' | 'path'> {
   const running = runningPostStart(pod);
   if (running?.proven) {
     const message = `the postStart hook of ${quote(running.container)} holds it.`;
-    return { cause: 'postStart', container: running.container, message, fix: howToEnd(running, pod.name, namespace) };
+    return {
+      cause: 'postStart',
+      container: running.container,
+      message,
+      remedy: manual(howToEnd(running, pod.name, namespace)),
+    };
   }
   const nodeIsUp = (pod.node?.state ?? 'ready') === 'ready';
   if (inGrace && nodeIsUp) {
     const message = `it is using its grace period of ${formatDuration(pod.graceSeconds)}.`;
-    return { cause: 'grace', message, fix: runningPastDeadline.fix };
+    return { cause: 'grace', message, remedy: manual(runningPastDeadline.fix) };
   }
   return {
     cause: 'node',
     message: nodeIsUp ? 'its grace period is over too, and its node has not stopped it.' : 'its node is down.',
-    fix: `Check the kubelet and the container runtime on node ${pod.nodeName ?? ''}.`,
+    remedy: manual(`Check the kubelet and the container runtime on node ${pod.nodeName}.`),
   };
 }

@@ -1,20 +1,26 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
+import { manual } from '../remedy.js';
 import { hookPath, oncePerCause, type LiveRule } from './rule.js';
 import { howToEnd, runningPostStart } from './running-poststart.js';
 
 export const stuckInPostStart: LiveRule = {
   id: 'stuck-in-poststart',
-  since: '0.1',
   summary: 'A container has been waiting on its postStart hook past its limit, or past the default one.',
   reason:
     'Until a postStart hook returns, the kubelet starts no later container, reports no status and acts on no delete. ' +
     'It is an error when a Started event or the node proves that the hook runs, and otherwise a warning, since a ' +
     'slow image pull looks the same.',
   fix: 'Run `gracekeeper release POD` if the pod is injected. Otherwise kill the hook with `kubectl exec`.',
+  since: '0.1',
   severities: ['error', 'warning'],
+  wants: ({ pod: { finished, startedAt, containers } }) =>
+    !finished &&
+    startedAt !== undefined &&
+    containers.some(({ spec, status }) => spec.lifecycle?.postStart && status?.ready === false),
+  needsEvidence: true,
   check(workload, now) {
-    return oncePerCause(this.id, workload.pods, (pod) => {
+    return oncePerCause(workload.pods, (pod) => {
       const running = runningPostStart(pod);
       if (!running || now - running.since <= running.hook.allowedSeconds) return undefined;
       const { container } = running;
@@ -23,14 +29,14 @@ export const stuckInPostStart: LiveRule = {
       const ending = howToEnd(running, pod.name, workload.namespace);
       if (running.proven) {
         const message = `has been in the postStart hook of ${quote(container)} for more than ${allowed}.`;
-        return { ...where, severity: 'error', cause: 'hook', message, fix: ending };
+        return { ...where, severity: 'error', cause: 'hook', message, remedy: manual(ending) };
       }
       return {
         ...where,
         severity: 'warning',
         cause: 'hook-or-pull',
         message: `has waited more than ${allowed} for ${quote(container)}: its postStart hook, or a slow image pull.`,
-        fix: `If kubectl exec reaches that container, it is the hook. ${ending}`,
+        remedy: manual(`If kubectl exec reaches that container, it is the hook. ${ending}`),
       };
     });
   },

@@ -1,86 +1,113 @@
+// Each case is a pod, its events and its node as the API server gives them, put through the engine as the audit does.
 import t from 'tap';
-import { liveRules } from '#lib/core/rules/live/index.js';
+import { analyse, applyEdits, diagnose, observePod, parsePolicy, readWorkload, summarise } from '#lib/core/index.js';
+import { jobDeadlineSchema, nodeSchema, podEventSchema, podStateSchema, publishedFailure } from '#lib/core/index.js';
+import { sha256 } from '#lib/report/sha256.js';
 
 const NOW = 1_800_000_000;
 const DAY = 86_400;
-const postStart = { handler: 'exec', allowedSeconds: 300, releasable: false };
-const container = (name, fields) => ({ name, role: 'app', image: 'app:1', waiting: 'ContainerCreating', ...fields });
-const app = (fields) => container('app', { postStart, ...fields });
-const running = (fields) => app({ waiting: undefined, runningSince: NOW - 900, ...fields });
-const event = (reason, ago = 400, name = 'app') => ({
-  reason,
-  container: name,
-  warning: /^(Failed|BackOff)/.test(reason),
-  lastAt: NOW - ago,
-});
-const pod = (fields) => ({
-  name: 'web-0',
-  startedAt: NOW - 1000,
-  graceSeconds: 30,
-  finalizers: [],
-  containers: [app()],
-  nodeName: 'n1',
-  node: { state: 'ready', images: [] },
-  events: [],
-  ...fields,
-});
-const outlines = [{ specPath: ['spec'], containers: [{ name: 'app', path: ['app'], digests: { preStop: 'abc' } }] }];
+const ago = (seconds) => new Date((NOW - seconds) * 1000).toISOString();
+const exec = (...command) => ({ exec: { command } });
 
-function check(id, fields, now = NOW) {
-  const workload = {
-    apiVersion: 'apps/v1',
-    kind: 'StatefulSet',
-    name: 'web',
-    namespace: 'shop',
-    outlines,
-    pods: [],
-    failures: [],
-    ...fields,
+// A container is its spec together with its `status`, which `pod` moves to where Kubernetes has it.
+const waiting = (reason, rest) => ({ ready: false, state: { waiting: { reason } }, ...rest });
+const runningFor = (seconds) => ({ ready: true, state: { running: { startedAt: ago(seconds) } } });
+const terminated = (started, finished, exitCode = 1) => ({
+  terminated: { exitCode, startedAt: ago(started), finishedAt: ago(finished) },
+});
+const exited = (...times) => ({ ready: false, state: terminated(...times) });
+const container = (name, fields) => ({ name, image: 'app:1', status: waiting('ContainerCreating'), ...fields });
+const lifecycle = { postStart: exec('/warm-up') };
+const app = (fields) => container('app', { lifecycle, ...fields });
+const running = app({ status: runningFor(900) });
+const unready = (seconds) => app({ status: { ...runningFor(seconds), ready: false } });
+
+function pod({ name = 'web-0', containers = [app()], init = [], metadata, spec, phase = 'Pending' } = {}) {
+  const specsOf = (list) => list.map((one) => ({ ...one, status: undefined }));
+  const statusesOf = (list) => list.map((one) => ({ name: one.name, ...one.status }));
+  const specs = { containers: specsOf(containers), initContainers: specsOf(init) };
+  const statuses = { containerStatuses: statusesOf(containers), initContainerStatuses: statusesOf(init) };
+  return {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: { name, namespace: 'shop', ...metadata },
+    spec: { nodeName: 'n1', terminationGracePeriodSeconds: 30, ...specs, ...spec },
+    status: { phase, startTime: ago(1000), ...statuses },
   };
-  return liveRules.find((rule) => rule.id === id).check(workload, now);
 }
+
+const event = (reason, seconds = 400, name = 'app') => ({
+  metadata: { namespace: 'shop', creationTimestamp: ago(seconds) },
+  involvedObject: { name: 'web-0', uid: 'uid', fieldPath: `spec.containers{${name}}` },
+  reason,
+  type: reason.startsWith('Failed') ? 'Warning' : 'Normal',
+});
+const node = (status, ...names) => ({ status: { conditions: [{ type: 'Ready', status }], images: [{ names }] } });
+
+const analysisOf = (object, policy = {}) =>
+  analyse(readWorkload(object).workload, { policy: parsePolicy(policy), live: true });
+
+function observe(object, { now = NOW, job, behindWebhook = true, analysis = () => analysisOf(object) } = {}) {
+  const state = { ...podStateSchema.parse(object), jobDeadline: job && jobDeadlineSchema.parse(job) };
+  return observePod({ pod: state, now, behindWebhook, analysis });
+}
+
+/** The findings on a StatefulSet that has these pods. `events: null` stands for events that may not be listed. */
+function findings(pods, { events = [], onNode = node('True'), now = NOW, templates, owner, ...options } = {}) {
+  const evidence = { events: events?.map((one) => podEventSchema.parse(one)), node: nodeSchema.parse(onNode) };
+  const observed = pods.flatMap((one) => observe(one, { now, ...options }) ?? []);
+  return diagnose(templates ?? { inUse: [], last: summarise(analysisOf(pods[0]), sha256) }, {
+    ...{ apiVersion: 'apps/v1', kind: 'StatefulSet', name: 'web', namespace: 'shop' },
+    ...{ now, policy: parsePolicy({}), ignored: [], ignoredBelow: [], hookFailures: [] },
+    pods: observed.map((one) => (one.needsEvidence ? { ...one, ...evidence } : one)),
+    ...owner,
+  });
+}
+
+const ofRule = (id, ...input) => findings(...input).filter(({ rule }) => rule === id);
 
 function table(id, describe, rows) {
   t.test(id, async (t) => {
     for (const [name, fields, expected] of rows) {
-      t.same(check(id, { pods: [pod(fields)] }).map(describe), expected ? [expected] : [], name);
+      t.strictSame(ofRule(id, [pod(fields)], fields).map(describe), expected ? [expected] : [], name);
     }
   });
 }
 
 const started = [event('Started')];
-const down = { state: 'down', images: [] };
-const withImage = { state: 'ready', images: ['docker.io/library/app:1'] };
-const init = (fields) => container('init', { role: 'init', waiting: undefined, ...fields });
+const down = node('Unknown');
+const withImage = node('True', 'docker.io/library/app:1');
+const timeout = (value) => ({ annotations: { 'gracekeeper.dev/poststart-timeout': value } });
+const sidecar = (fields) => container('proxy', { restartPolicy: 'Always', status: runningFor(900), ...fields });
+const initialising = [app({ status: waiting('PodInitializing') })];
 
 table('stuck-in-poststart', ({ severity, container }) => `${severity} ${container}`, [
   ['started, and not reported since', { events: started }, 'error app'],
-  ['within its limit', { events: [event('Started', 300)] }],
+  ['within the default limit', { events: [event('Started', 300)] }],
+  ['past a shorter limit of its own', { events: [event('Started', 100)], metadata: timeout('60s') }, 'error app'],
+  ['past the default, under a longer limit', { events: started, metadata: timeout('1h') }, 'error app'],
+  [
+    'visibly needing longer',
+    { events: started, containers: [app({ lifecycle: { postStart: exec('sleep', '600') } })] },
+  ],
   ['with no hook', { events: started, containers: [container('app')] }],
-  ['running', { events: started, containers: [running({ runningSince: NOW - 400 })] }],
-  ['on a node that is down', { events: started, node: down }],
+  ['running', { events: started, containers: [unready(400)] }],
+  ['on a node that is down', { events: started, onNode: down }],
   ['whose hook has failed', { events: [...started, event('FailedPostStartHook', 100)] }],
   [
     'that has exited since',
-    { events: started, containers: [app({ waiting: 'CrashLoopBackOff', lastExitAt: NOW - 9 })] },
+    { events: started, containers: [app({ status: waiting('CrashLoopBackOff', { lastState: terminated(400, 9) }) })] },
   ],
-  [
-    'hung in a restart',
-    { events: started, containers: [app({ waiting: undefined, lastExitAt: NOW - 500 })] },
-    'error app',
-  ],
+  ['hung in a restart', { events: started, containers: [app({ status: exited(900, 500) })] }, 'error app'],
   [
     'hung in a restart within the second of the exit',
-    { events: started, containers: [app({ waiting: undefined, lastStartAt: NOW - 900, lastExitAt: NOW - 400 })] },
+    { events: started, containers: [app({ status: exited(900, 400) })] },
     'error app',
   ],
-  [
-    'that exited within the second of its start',
-    { events: started, containers: [app({ waiting: undefined, lastStartAt: NOW - 400, lastExitAt: NOW - 400 })] },
-  ],
+  ['that exited within the second of its start', { events: started, containers: [app({ status: exited(400, 400) })] }],
   [
     'hung after a liveness failure',
-    { events: [event('Killing', 430), ...started], containers: [running()] },
+    { events: [event('Killing', 430), ...started], containers: [unready(900)] },
     'error app',
   ],
   [
@@ -89,95 +116,165 @@ table('stuck-in-poststart', ({ severity, container }) => `${severity} ${containe
   ],
   [
     'the second of two',
-    { events: [...started, event('Started', 400, 'next')], containers: [app(), container('next', { postStart })] },
+    { events: [...started, event('Started', 400, 'next')], containers: [app(), container('next', { lifecycle })] },
     'error next',
   ],
   ['with no events left', {}, 'warning app'],
-  ['with no events left, and the image on the node', { node: withImage }, 'error app'],
-  ['the same, but always pulled', { node: withImage, containers: [app({ pullPolicy: 'Always' })] }, 'warning app'],
-  ['the same, but events unreadable', { node: withImage, events: undefined }, 'warning app'],
+  ['with no events left, and the image on the node', { onNode: withImage }, 'error app'],
+  [
+    'the same, but always pulled',
+    { onNode: withImage, containers: [app({ imagePullPolicy: 'Always' })] },
+    'warning app',
+  ],
+  ['the same, but events unreadable', { onNode: withImage, events: null }, 'warning app'],
   ['pulling', { events: [event('Pulling')] }],
   ['only just pulled', { events: [event('Pulling'), event('Pulled', 2)] }],
-  ['waiting for a volume', { events: [event('FailedMount')], node: withImage }],
+  ['waiting for a volume', { events: [event('FailedMount')], onNode: withImage }],
   ['scheduled, while a slow volume raises no warning', { events: [event('Scheduled', 1000)] }],
   ['scheduled, and started', { events: [event('Scheduled', 1000), ...started] }, 'error app'],
-  ['whose image is missing', { containers: [app({ waiting: 'ImagePullBackOff' })] }],
-  [
-    'behind an init container',
-    { containers: [init({ runningSince: NOW - 900 }), app({ waiting: 'PodInitializing' })] },
-  ],
-  ['just after an init container', { containers: [init({ letsNextStart: true, lastExitAt: NOW - 5 }), app()] }],
+  ['whose image is missing', { containers: [app({ status: waiting('ImagePullBackOff') })] }],
+  ['behind an init container', { init: [container('init', { status: runningFor(900) })], containers: initialising }],
+  ['just after an init container', { init: [container('init', { status: exited(900, 5, 0) })] }],
+  ['long after an init container', { init: [container('init', { status: exited(900, 800, 0) })] }, 'warning app'],
+  ['behind the startup probe of a sidecar', { init: [sidecar({ startupProbe: {} })], containers: initialising }],
+  ['after a sidecar that is up', { init: [sidecar()], containers: initialising }, 'warning app'],
 ]);
 
-const deletion = { dueAt: NOW - 61, graceSeconds: 30 };
+const deleted = (late, rest) => ({ deletionTimestamp: ago(late), deletionGracePeriodSeconds: 30, ...rest });
 const finalizers = ['batch.kubernetes.io/job-tracking'];
-const stopped = (ago) => ({ finished: true, containers: [app({ waiting: undefined, lastExitAt: NOW - ago })] });
-const stopping = [running({ hasPreStop: true })];
+const held = deleted(61, { finalizers });
+const stopped = (seconds) => ({ phase: 'Succeeded', containers: [app({ status: exited(900, seconds) })] });
+const stopping = [container('app', { lifecycle: { preStop: exec('/drain') }, status: runningFor(900) })];
 
 table('stuck-terminating', ({ properties }) => properties.cause, [
-  ['a minute late', { deletion: { ...deletion, dueAt: NOW - 60 } }],
-  ['in postStart, whatever its finalizers', { deletion, finalizers, events: started }, 'postStart'],
-  ['in preStop', { deletion, containers: stopping }, 'preStop'],
-  ['on a node that is down, whatever its hooks', { deletion, finalizers, containers: stopping, node: down }, 'node'],
-  ['stopped, with a finalizer', { deletion, finalizers, finished: true }, 'finalizer'],
-  ['only just stopped, with its deletion time moved back', { deletion, finalizers, ...stopped(5) }],
-  ['the same, a minute on', { deletion, finalizers, ...stopped(61) }, 'finalizer'],
-  ['force-deleted, with a finalizer', { deletion: { ...deletion, graceSeconds: 0 }, finalizers }, 'finalizer'],
-  ['stopped, with none', { deletion, finished: true }, 'node'],
+  ['a minute late', { metadata: deleted(60) }],
+  ['in postStart, whatever its finalizers', { metadata: held, events: started }, 'postStart'],
+  ['in preStop', { metadata: deleted(61), containers: stopping }, 'preStop'],
+  ['on a node that is down, whatever its hooks', { metadata: held, containers: stopping, onNode: down }, 'node'],
+  ['only just stopped, with its deletion time moved back', { metadata: held, ...stopped(5) }],
+  ['the same, a minute on', { metadata: held, ...stopped(61) }, 'finalizer'],
+  ['force-deleted, with a finalizer', { metadata: { ...held, deletionGracePeriodSeconds: 0 } }, 'finalizer'],
+  ['stopped, with none', { metadata: deleted(61), ...stopped(61) }, 'node'],
 ]);
 
-const past = (seconds) => ({ deadline: { at: NOW - seconds, seconds: 60, source: 'pod' }, containers: [running()] });
+const past = (seconds) => ({ spec: { activeDeadlineSeconds: 1000 - seconds }, containers: [running] });
+const job = (spec) => ({ spec: { activeDeadlineSeconds: 80, ...spec }, status: { startTime: ago(100) } });
 
 table('running-past-deadline', ({ properties }) => properties.cause, [
   ['only just', past(3)],
-  ['finished', { ...past(20), finished: true }],
+  ['finished', { ...past(20), phase: 'Failed' }],
   ['in its grace period', past(20), 'grace'],
   ['beyond that', past(100), 'node'],
-  ['on a node that is down', { ...past(20), node: down }, 'node'],
+  ['on a node that is down', { ...past(20), onNode: down }, 'node'],
   ['in postStart', { ...past(100), containers: [app()], events: started }, 'postStart'],
+  ["past its Job's, which comes first", { ...past(3), job: job() }, 'grace'],
+  ["past its own, which comes before its Job's", { ...past(100), job: job() }, 'node'],
+  ['of a suspended Job', { containers: [running], job: job({ suspend: true }) }],
 ]);
 
+const optedIn = { labels: { 'gracekeeper.dev/inject': 'enabled' } };
+const missed = { metadata: optedIn, containers: [running] };
+const bounded = [container('app', { lifecycle: { preStop: exec('sleep', '5') }, status: runningFor(900) })];
+
+const injected = (object) => applyEdits(object, analysisOf(object).edits);
+
 table('not-injected', ({ fix }) => fix.split(': ')[1], [
-  ['missed', { missedInjection: true }, 'kubectl rollout restart statefulset/web -n shop'],
-  ['on its way out', { missedInjection: true, deletion }],
-  ['not asked for', {}],
+  ['missed', missed, 'kubectl rollout restart statefulset/web -n shop'],
+  ['on its way out', { ...missed, metadata: deleted(0, optedIn) }],
+  ['finished', { ...missed, phase: 'Succeeded' }],
+  ['where the webhook does not look', { ...missed, behindWebhook: false }],
+  ['not asked for', { containers: [running] }],
+  ['with nothing to wrap', { ...missed, containers: bounded }],
 ]);
+
+t.test('nothing is kept of a healthy pod, and one with no hook is not even analysed', async (t) => {
+  const healthy = [pod({ containers: [running] }), pod({ ...missed, containers: bounded }), injected(pod(missed))];
+  for (const object of healthy) t.equal(observe(object), undefined);
+  const plain = pod({ ...missed, containers: [container('app', { status: runningFor(900) })] });
+  t.equal(observe(plain, { analysis: () => t.fail('it was analysed') }), undefined);
+  t.equal(observe(pod(missed)).needsEvidence, false, 'and one that missed injection costs no request');
+});
 
 t.test("no command is made from another group's kind, or from a name that is not one", async (t) => {
   for (const owner of [{ apiVersion: 'apps.kruise.io/v1beta1' }, { name: 'web; reboot' }]) {
-    t.notMatch(check('not-injected', { ...owner, pods: [pod({ missedInjection: true })] })[0].fix, 'kubectl');
+    t.match(ofRule('not-injected', [pod(missed)], { owner })[0].fix, /then replace the pods that have no/);
   }
 });
 
 t.test('the next step fits the hook', async (t) => {
-  const fix = (hook) => {
-    const containers = [app({ postStart: { ...postStart, ...hook } })];
-    return check('stuck-in-poststart', { pods: [pod({ events: started, containers })] })[0].fix;
-  };
-  t.equal(fix({ releasable: true }), 'End it now: gracekeeper release web-0 -n shop');
-  t.match(fix({}), /^Kill the hook's process, from kubectl exec -it web-0 -n shop -c app/);
-  t.match(fix({ handler: 'httpGet' }), /^Kill the server/);
+  const fix = (object) => ofRule('stuck-in-poststart', [object], { events: started })[0].fix;
+  t.equal(fix(injected(pod())), 'End it now: gracekeeper release web-0 -n shop');
+  t.match(fix(pod()), /^Kill the hook's process, from kubectl exec -it web-0 -n shop -c app/);
+  t.match(fix(pod({ containers: [app({ lifecycle: { postStart: { httpGet: { port: 80 } } } })] })), /^Kill the server/);
 });
+
+/** As 0.1.0 published it for the hook `/drain`. */
+const published = { container: 'app', hook: 'preStop', hookDigest: '82542b', lastFailed: '2027-01-15' };
 
 t.test('hook-failed lasts while the hook is the same, for 30 days', async (t) => {
-  const failure = { container: 'app', hook: 'preStop', digest: 'abc', lastAt: NOW };
-  const found = (fields, now) => check('hook-failed', { failures: [{ ...failure, ...fields }] }, now).length;
-  t.same([found({}, NOW + 30 * DAY), found({}, NOW + 31 * DAY), found({ digest: 'old' })], [1, 0, 0]);
-  t.equal(found({ container: 'istio-proxy', digest: 'none' }), 1, 'a hook that another webhook added counts');
-  const findings = check('hook-failed', { failures: [failure, { ...failure, lastAt: NOW - 3 * DAY }] });
-  t.same(
-    findings.map(({ properties }) => properties.lastFailed),
-    ['2027-01-15'],
-  );
+  const daysOf = (results, now = NOW) => {
+    const hookFailures = results.map((fields) => publishedFailure({ ...published, ...fields }));
+    const found = ofRule('hook-failed', [pod({ containers: stopping })], { now, owner: { hookFailures } });
+    return found.map(({ properties }) => properties.lastFailed);
+  };
+  t.strictSame(daysOf([{}], NOW + 30 * DAY), ['2027-01-15']);
+  t.strictSame(daysOf([{}], NOW + 31 * DAY), []);
+  t.strictSame(daysOf([{ hookDigest: 'other' }]), []);
+  t.strictSame(daysOf([{}, { lastFailed: '2027-01-12' }]), ['2027-01-15']);
+  t.strictSame(daysOf([{ container: 'istio-proxy', hookDigest: 'none' }]), ['2027-01-15'], 'another webhook added it');
 });
 
-t.test('findings do not change with the clock, or with the order of the pods', async (t) => {
-  const fields = { ...past(100), deletion, containers: [app()], events: started, missedInjection: true };
-  const pods = [pod({ ...fields, name: 'web-1' }), pod(fields), pod({ name: 'web-2', missedInjection: true })];
-  const failures = [{ container: 'app', hook: 'preStop', digest: 'abc', lastAt: NOW }];
-  for (const { id } of liveRules) {
-    const findings = check(id, { pods, failures });
-    t.ok(findings.length > 0, id);
-    t.same(check(id, { pods: pods.toReversed(), failures }, NOW + 3000), findings);
+t.test('hook digests are those that 0.1.0 published, with the hook wrapped or not', async (t) => {
+  const handlers = [exec('/drain'), { httpGet: { path: '/', port: 80 } }, { sleep: { seconds: 5 } }, { tcpSocket: {} }];
+  const object = pod({
+    containers: handlers.map((postStart, at) => container(`c${at}`, { lifecycle: { postStart } })),
+  });
+  for (const form of [object, injected(object)]) {
+    const { digests } = summarise(analysisOf(form), sha256);
+    t.strictSame(
+      digests.map(({ postStart }) => postStart),
+      ['82542b', 'a00604', 'ef2d12', '02d9bc'],
+    );
   }
+});
+
+t.test('findings rest on observation, and change neither with the clock nor with the order of the pods', async (t) => {
+  const containers = [app({ lifecycle: { ...lifecycle, preStop: exec('/drain') } })];
+  const fields = { ...past(100), metadata: deleted(61), containers };
+  const pods = [pod({ ...fields, name: 'web-1' }), pod(fields), pod({ ...missed, name: 'web-2' })];
+  const templates = { inUse: [], last: summarise(analysisOf(pods[0]), sha256) };
+  const options = { events: started, templates, owner: { hookFailures: [publishedFailure(published)] } };
+  const found = findings(pods, options);
+  t.strictSame(
+    found.map(({ rule, restsOn }) => [rule, restsOn]),
+    ['stuck-in-poststart', 'stuck-terminating', 'running-past-deadline', 'hook-failed', 'not-injected'].map((id) => [
+      id,
+      'observation',
+    ]),
+  );
+  t.strictSame(findings(pods.toReversed(), { ...options, now: NOW + 3000 }), found);
+});
+
+const overGrace = (name) => container(name, { lifecycle: { preStop: exec('sleep', '75') } });
+const templateOf = (containers) => summarise(analysisOf(pod({ containers })), sha256);
+
+t.test("a finding outside the owner's own spec says where it is, and offers no edit", async (t) => {
+  const [own, other] = [templateOf([overGrace('a')]), templateOf([overGrace('b')])];
+  const [first, second] = findings([], { templates: { inUse: [own, other], own } });
+  t.strictSame(first, own.findings[0]);
+  t.match(second.fix, /This is in the Pods that StatefulSet web manages, not in its own spec\.$/);
+  t.strictSame(second.remedy, { kind: 'manual', advice: second.fix });
+});
+
+t.test('an ignore annotation below the top owner reaches the live rules only', async (t) => {
+  const ids = ['prestop-over-grace', 'stuck-in-poststart'];
+  const templates = { inUse: [templateOf([overGrace('app')])] };
+  const rulesWith = (owner, fields) => findings([pod(fields)], { templates, owner }).map(({ rule }) => rule);
+  const annotated = { metadata: { annotations: { 'gracekeeper.dev/ignore': ids[1] } } };
+  t.strictSame(rulesWith({}), ids);
+  t.strictSame(rulesWith({ ignored: ids }), []);
+  t.strictSame(rulesWith({ ignoredBelow: ids }), [ids[0]]);
+  t.strictSame(rulesWith({}, annotated), [ids[0]]);
+  const policy = parsePolicy({ exemptions: { allowIgnoreAnnotation: false } });
+  t.strictSame(rulesWith({ policy, ignored: ids }, annotated), ids);
 });

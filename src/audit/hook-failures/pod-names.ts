@@ -1,4 +1,6 @@
 // Works back from the name of a pod that has gone to the controller that named it.
+import { workloadKindOf } from '../../core/index.js';
+import type { ObjectReference } from '../objects.js';
 
 /** The API server's alphabet for generated names. It has no vowels, so words are not mistaken for them. */
 const RANDOM = '[bcdfghjklmnpqrstvwxz2456789]';
@@ -16,9 +18,7 @@ const PATTERNS = [
   { kind: 'CronJob', pattern: new RegExp(`^(.+)-\\d{8,}-${RANDOM}{5}$`) },
 ];
 
-const GENERATING_KINDS = new Set(['ReplicaSet', 'ReplicationController', 'DaemonSet', 'Job']);
-
-/** Keys under which the maker of this pod may be found, the surest first. */
+/** The keys under which the owner of a pod with this name may be found, the surest first. */
 export function keysOfPod(name: string): string[] {
   const prefix = GENERATED.exec(name)?.[1];
   const controllers = PATTERNS.flatMap(({ kind, pattern }) => {
@@ -28,8 +28,11 @@ export function keysOfPod(name: string): string[] {
   return [`pod:${name}`, ...(prefix ? [`prefix:${prefix}`] : []), ...controllers];
 }
 
-export function keysOfController(kind: string, name: string): string[] {
-  return [`${kind}:${name}`, ...(GENERATING_KINDS.has(kind) ? [prefixKey(`${name}-`)] : [])];
+export function keysOfController(controller: ObjectReference): string[] {
+  const { kind, name } = controller;
+  // Every controller of pods gives them generated names, but for a StatefulSet, which numbers them.
+  const generates = workloadKindOf(controller)?.makes === 'Pod' && kind !== 'StatefulSet';
+  return [`${kind}:${name}`, ...(generates ? [prefixKey(`${name}-`)] : [])];
 }
 
 /** A pod of a custom resource stands for those that it replaced: they had its name, or its generateName. */

@@ -1,0 +1,101 @@
+// Follows ownerReferences to the top, through kinds that the audit does not otherwise list: StrimziPodSet to Kafka.
+import * as z from 'zod';
+import { workloadKindOf } from '../core/index.js';
+import { ApiError } from '../kube/errors.js';
+import { discover, METADATA_ONLY } from '../kube/resources.js';
+import { affects, FORBIDDEN, orRefusal, type Gap, type Lister } from './lister.js';
+import { keyOf, objectMetadataSchema, toListedObject, type ListedObject, type ObjectReference } from './objects.js';
+import type { ListedWorkloads } from './workloads.js';
+
+const MAX_DEPTH = 5;
+
+const objectSchema = z.object({ metadata: objectMetadataSchema });
+
+/** Who owns what. An owner that is neither listed nor gone is one whose kind could not be listed. */
+export class Ownership {
+  constructor(
+    readonly listed: ReadonlyMap<string, ListedObject>,
+    private readonly gone: ReadonlySet<string>,
+    readonly gaps: readonly Gap[],
+  ) {}
+
+  isGone(reference: ObjectReference | undefined): boolean {
+    return reference !== undefined && this.gone.has(keyOf(reference));
+  }
+
+  /** The highest owner that still exists. ownerReferences can form a ring, which ends the climb too. */
+  topOf(reference: ObjectReference, below = new Set<string>()): ObjectReference {
+    const key = keyOf(reference);
+    const listed = this.listed.get(key);
+    // An ownerReference may have the right UID and any name, so the object's own word is preferred.
+    if (!listed?.controller || this.isGone(listed.controller) || below.has(key)) return listed ?? reference;
+    return this.topOf(listed.controller, below.add(key));
+  }
+}
+
+/** Whether this is one of the built-in controllers, all of which the audit lists. */
+export function isBuiltInController(reference: ObjectReference): boolean {
+  const known = workloadKindOf(reference);
+  return known?.builtIn === true && known.makes !== undefined;
+}
+
+/**
+ * Finds out whether each owner that is only named exists, and what owns it. A kind that may not be listed is no gap in
+ * the scan: the pods were read, and their findings are reported on the owner that they name.
+ */
+export async function resolveOwners(lister: Lister, workloads: ListedWorkloads): Promise<Ownership> {
+  const listed = new Map(workloads.owners);
+  const tried = new Set<string>();
+  const gone = new Set<string>();
+  const gaps: Gap[] = [];
+  for (let depth = 0; depth < MAX_DEPTH; depth++) {
+    const objects = [...listed.values(), ...workloads.observations.map(({ object }) => object)];
+    const named = objects.flatMap(({ controller }) => controller ?? []);
+    for (const owners of byKind(named.filter((owner) => !listed.has(keyOf(owner)) && !tried.has(keyOf(owner))))) {
+      for (const owner of owners) tried.add(keyOf(owner));
+      const isBuiltIn = isBuiltInController(owners[0]);
+      const missed = isBuiltIn
+        ? workloads.gaps.filter(({ plural }) => plural === workloadKindOf(owners[0])?.plural)
+        : await listOwners(lister, owners, (object) => listed.set(keyOf(object), object));
+      if (!missed) continue;
+      const absent = owners.filter((owner) => !listed.has(keyOf(owner)) && !affects(missed, owner.namespace));
+      for (const owner of absent) gone.add(keyOf(owner));
+      gaps.push(...missed.filter(({ reason }) => !isBuiltIn && reason !== FORBIDDEN));
+    }
+  }
+  return new Ownership(listed, gone, gaps);
+}
+
+type SameKind = [ObjectReference, ...ObjectReference[]];
+
+function byKind(owners: readonly ObjectReference[]): Iterable<SameKind> {
+  const groups = new Map<string, SameKind>();
+  for (const owner of owners) {
+    const key = `${owner.apiVersion} ${owner.kind}`;
+    if (!groups.get(key)?.push(owner)) groups.set(key, [owner]);
+  }
+  return groups.values();
+}
+
+/** Resolves with where the owners could not be listed, or with nothing if their kind cannot be had at all. */
+async function listOwners(
+  lister: Lister,
+  owners: SameKind,
+  onFound: (object: ListedObject) => void,
+): Promise<Gap[] | undefined> {
+  const [kind] = owners;
+  // Secrets can own things too, and no auditor should be seen asking for those.
+  if (kind.apiVersion === 'v1' && kind.kind !== 'Pod') return undefined;
+  const resource = await orRefusal(discover(lister.client, kind, lister.scope.signal));
+  if (!resource || resource instanceof ApiError) return undefined;
+
+  const wanted = new Set(owners.map(keyOf));
+  const namespaces = [...new Set(owners.map(({ namespace }) => namespace))];
+  const visit = ({ metadata }: z.infer<typeof objectSchema>): void => {
+    for (const namespace of resource.namespaced ? [metadata.namespace] : namespaces) {
+      if (wanted.has(keyOf({ ...metadata, namespace }))) onFound(toListedObject(resource, { ...metadata, namespace }));
+    }
+  };
+  const listing = { resource, schema: objectSchema, accept: METADATA_ONLY, visit };
+  return resource.namespaced ? lister.everywhere(listing, namespaces) : lister.eachOf([undefined], listing);
+}

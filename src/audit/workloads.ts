@@ -1,0 +1,139 @@
+// Lists controllers and then pods, and puts each to the engine as it arrives. No object is kept whole, and nothing is
+// kept of a healthy pod that is a copy of its controller's template.
+import * as z from 'zod';
+import { formatPath } from '../base/path.js';
+import { analyse, ignoredRules, jobDeadlineSchema, observePod, podStateSchema, readWorkload } from '../core/index.js';
+import { summarise, WORKLOAD_KINDS, workloadKindOf } from '../core/index.js';
+import type { ActiveDeadline, Analysis, Context, ObservedPod, TemplateSummary, Workload } from '../core/index.js';
+import type { Resource } from '../kube/resources.js';
+import { sha256 } from '../report/sha256.js';
+import type { Gap, Lister } from './lister.js';
+import { keyOf, objectMetadataSchema, toListedObject, type ListedObject, type ObjectReference } from './objects.js';
+
+const itemSchema = z.looseObject({ metadata: z.unknown() });
+
+const usageSchema = z.object({
+  spec: z.object({ replicas: z.number().optional() }),
+  status: z.object({ conditions: z.array(z.object({ type: z.string(), status: z.string() })).optional() }).optional(),
+});
+
+/** A controller or pod as it passes by. Its template is analysed only if someone asks, and then only once. */
+export interface PassingObject {
+  readonly object: ListedObject;
+  /** The controller of a pod that has one. For anything else this is the object itself. */
+  readonly owner: ObjectReference;
+  /** Whether a controller that has been listed made it from its own template. */
+  readonly isCopy: boolean;
+  readonly analysis: () => Analysis | undefined;
+}
+
+/** What one controller or pod adds to the result of its top owner. */
+export interface Observation extends Pick<PassingObject, 'object' | 'owner'> {
+  readonly template?: TemplateSummary | undefined;
+  /** Whether pods still run from the template, or will. */
+  readonly inUse?: boolean;
+  readonly pod?: ObservedPod | undefined;
+  /** Why the object's template could not be read. */
+  readonly unreadable?: string;
+}
+
+/** What the listing of workloads needs from the rest of the scan. */
+export interface WorkloadListing {
+  readonly now: number;
+  readonly contextOf: (workload: Workload) => Context;
+  readonly isBehindWebhook: (namespace: string) => boolean;
+  readonly onObject: (passing: PassingObject) => void;
+}
+
+/** The outcome of listing the workloads. `owners` has the controllers, and the pods that have none, by `keyOf`. */
+export interface ListedWorkloads {
+  readonly owners: ReadonlyMap<string, ListedObject>;
+  readonly observations: readonly Observation[];
+  readonly gaps: readonly Gap[];
+}
+
+/** The table of kinds has each before those that it makes, so an object's controller is known when it is read. */
+export async function listWorkloads(lister: Lister, listing: WorkloadListing): Promise<ListedWorkloads> {
+  const reader = new WorkloadReader(listing);
+  const gaps: Gap[] = [];
+  for (const resource of WORKLOAD_KINDS.filter(({ builtIn }) => builtIn)) {
+    gaps.push(
+      ...(await lister.everywhere({ resource, schema: itemSchema, visit: reader.read.bind(reader, resource) })),
+    );
+  }
+  return { owners: reader.owners, observations: reader.observations, gaps };
+}
+
+class WorkloadReader {
+  readonly owners = new Map<string, ListedObject>();
+  readonly observations: Observation[] = [];
+  readonly #jobDeadlines = new Map<string, ActiveDeadline | undefined>();
+  readonly #podTemplates = new Map<string, TemplateSummary>();
+
+  constructor(private readonly listing: WorkloadListing) {}
+
+  read({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): void {
+    const object = toListedObject({ apiVersion, kind }, objectMetadataSchema.parse(item.metadata));
+    const controller = object.controller && this.owners.get(keyOf(object.controller));
+    const owner = kind === 'Pod' ? (object.controller ?? object) : object;
+    const isCopy = controller !== undefined && workloadKindOf(controller)?.makes === kind;
+    let first: { analysis: Analysis | undefined } | undefined;
+    const analysis = (): Analysis | undefined =>
+      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }) }).analysis;
+    const passing = { object, owner, isCopy, analysis };
+    this.listing.onObject(passing);
+    if (kind === 'Pod') this.#readPod(item, passing);
+    else this.#readController(item, passing);
+  }
+
+  #analyse(item: object, source: Observation): Analysis | undefined {
+    const read = readWorkload(item);
+    if (read.type === 'workload') return analyse(read.workload, this.listing.contextOf(read.workload));
+    const [problem] = read.type === 'invalid' ? read.problems : [];
+    const unreadable = problem ? `${formatPath(problem.path)}: ${problem.message}` : 'it has no pod template';
+    this.observations.push({ ...source, unreadable });
+    return undefined;
+  }
+
+  #readController(item: object, { object, owner, isCopy, analysis }: PassingObject): void {
+    const original = isCopy ? undefined : analysis();
+    const inUse = !isCopy && isInUse(item, object.kind);
+    if (original) this.observations.push({ object, owner, inUse, template: summarise(original, sha256) });
+    // A template's annotation counts while it is in use, and in a finished Job, whose failed hooks are still reported.
+    const ignored = original && (inUse || object.kind === 'Job') ? ignoredRules(original.workload) : object.ignored;
+    // A Deployment copies its annotations to its ReplicaSets and never takes one back, so those of a copy are stale.
+    this.owners.set(keyOf(object), { ...object, ignored: isCopy ? [] : ignored });
+    if (object.kind === 'Job') this.#jobDeadlines.set(keyOf(object), jobDeadlineSchema.parse(item));
+  }
+
+  #readPod(item: object, { object, owner, isCopy, analysis }: PassingObject): void {
+    const { now, isBehindWebhook } = this.listing;
+    if (!object.controller) this.owners.set(keyOf(object), object);
+    const state = { ...podStateSchema.parse(item), jobDeadline: this.#jobDeadlines.get(keyOf(owner)) };
+    const candidate = { pod: state, now, behindWebhook: isBehindWebhook(object.namespace), analysis };
+    // A pod made since the scan began may have an owner that was made too late to be listed.
+    const pod = object.createdAt > now ? undefined : observePod(candidate);
+    // A finished pod's spec matters only if it has a hook, which may have failed.
+    const original = isCopy || (state.finished && !state.hasHooks) ? undefined : analysis();
+    if (!original) {
+      if (pod) this.observations.push({ object, owner, pod });
+      return;
+    }
+    // An owner's pods share one template if they are alike. Its finished pods all count as alike.
+    const summary = summarise(original, sha256);
+    const likeness = state.finished ? '' : sha256(JSON.stringify([summary.digests, summary.findings]), 'base64');
+    const key = `${keyOf(owner)}/${String(owner === object)}/${likeness}`;
+    const known = this.#podTemplates.get(key);
+    if (!known) this.#podTemplates.set(key, summary);
+    if (!known || pod)
+      this.observations.push({ object, owner, pod, inUse: !state.finished, template: known ?? summary });
+  }
+}
+
+/** A Deployment at zero will be scaled up as it is, but a ReplicaSet at zero is a past revision. */
+function isInUse(item: object, kind: string): boolean {
+  const { spec, status } = usageSchema.parse(item);
+  if (kind === 'ReplicaSet' || kind === 'ReplicationController') return spec.replicas !== 0;
+  const outcomes = status?.conditions?.filter(({ type }) => type === 'Complete' || type === 'Failed');
+  return kind !== 'Job' || !outcomes?.some((condition) => condition.status === 'True');
+}

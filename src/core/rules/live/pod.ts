@@ -1,0 +1,158 @@
+// What the API server says of a running pod, its events and its node. Every time is in seconds since the epoch.
+import * as z from 'zod';
+import { IGNORE_ANNOTATION } from '../../model/keys.js';
+import { splitList } from '../../model/settings.js';
+import type { Role } from '../../model/workload.js';
+
+/** Reads a Kubernetes timestamp as seconds since the epoch. */
+export const timeSchema = z.string().transform((text) => Date.parse(text) / 1000);
+
+const text = z.string().default('');
+const present = z.object({}).optional();
+
+const containerSpecSchema = z.object({
+  name: z.string(),
+  image: text,
+  imagePullPolicy: text,
+  restartPolicy: text,
+  lifecycle: z.object({ postStart: present, preStop: present }).optional(),
+  startupProbe: present,
+});
+
+const stateSchema = z.object({
+  waiting: z.object({ reason: text }).optional(),
+  running: z.object({ startedAt: timeSchema.nullish() }).optional(),
+  terminated: z
+    .object({ exitCode: z.number(), startedAt: timeSchema.nullish(), finishedAt: timeSchema.nullish() })
+    .optional(),
+});
+
+const containerStatusSchema = z.object({
+  name: z.string(),
+  ready: z.boolean().default(false),
+  started: z.boolean().default(false),
+  state: stateSchema.default({}),
+  lastState: stateSchema.default({}),
+});
+
+const podSchema = z.object({
+  metadata: z.object({
+    name: z.string(),
+    deletionTimestamp: timeSchema.optional(),
+    deletionGracePeriodSeconds: z.number().default(0),
+    finalizers: z.array(z.string()).default([]),
+    annotations: z.object({ [IGNORE_ANNOTATION]: z.string().optional() }).optional(),
+  }),
+  spec: z.object({
+    containers: z.array(containerSpecSchema).default([]),
+    initContainers: z.array(containerSpecSchema).default([]),
+    nodeName: text,
+    activeDeadlineSeconds: z.number().optional(),
+    terminationGracePeriodSeconds: z.number().default(0),
+  }),
+  status: z.object({
+    phase: text,
+    startTime: timeSchema.optional(),
+    containerStatuses: z.array(containerStatusSchema).default([]),
+    initContainerStatuses: z.array(containerStatusSchema).default([]),
+  }),
+});
+
+/** A container as the kubelet last reported it. While a postStart hook runs, the kubelet reports nothing. */
+export interface ContainerState {
+  readonly role: Role;
+  readonly spec: z.infer<typeof containerSpecSchema>;
+  readonly status: z.infer<typeof containerStatusSchema> | undefined;
+}
+
+/** An activeDeadlineSeconds that has begun to count, and the time at which it passes. */
+export interface ActiveDeadline {
+  readonly at: number;
+  readonly seconds: number;
+}
+
+/** Reads a pod as far as that can be done without analysing its hooks. */
+export const podStateSchema = podSchema.transform(({ metadata, spec, status }) => {
+  const statuses = [...status.initContainerStatuses, ...status.containerStatuses];
+  const containers = [...spec.initContainers, ...spec.containers].map((container, index): ContainerState => {
+    const initRole = container.restartPolicy === 'Always' ? 'sidecar' : 'init';
+    const role = index < spec.initContainers.length ? initRole : 'app';
+    return { role, spec: container, status: statuses.find(({ name }) => name === container.name) };
+  });
+  const { deletionTimestamp: dueAt, deletionGracePeriodSeconds: graceSeconds } = metadata;
+  return {
+    name: metadata.name,
+    /** The rules that the pod's own annotation turns off. */
+    ignored: splitList(metadata.annotations?.[IGNORE_ANNOTATION]),
+    finished: status.phase === 'Succeeded' || status.phase === 'Failed',
+    startedAt: status.startTime,
+    graceSeconds: spec.terminationGracePeriodSeconds,
+    deadline: activeDeadline(status.startTime, spec.activeDeadlineSeconds),
+    /** `dueAt` includes the grace period. The kubelet sets `graceSeconds` to 0 once it is done with the pod. */
+    deletion: dueAt === undefined ? undefined : { dueAt, graceSeconds },
+    finalizers: metadata.finalizers,
+    nodeName: spec.nodeName,
+    /** The containers in the order in which they start, with the injected one, since the others wait for it too. */
+    containers,
+    hasHooks: containers.some(({ spec: { lifecycle } }) => lifecycle?.postStart ?? lifecycle?.preStop),
+  };
+});
+
+/** How far a pod has come in its life, and the deadline of its Job if it has one. */
+export type PodState = z.infer<typeof podStateSchema> & { readonly jobDeadline?: ActiveDeadline | undefined };
+
+function activeDeadline(start?: number, seconds?: number): ActiveDeadline | undefined {
+  return start === undefined || seconds === undefined ? undefined : { at: start + seconds, seconds };
+}
+
+/** Reads the deadline of a Job that has started and is not suspended. */
+export const jobDeadlineSchema = z
+  .object({
+    spec: z.object({ activeDeadlineSeconds: z.number().optional(), suspend: z.boolean().optional() }),
+    status: z.object({ startTime: timeSchema.optional() }).optional(),
+  })
+  .transform(({ spec, status }) =>
+    spec.suspend ? undefined : activeDeadline(status?.startTime, spec.activeDeadlineSeconds),
+  );
+
+/** Reads an Event about a pod. Its message is left out, because before Kubernetes 1.26 it quotes the hook. */
+export const podEventSchema = z
+  .object({
+    metadata: z.object({ namespace: z.string(), creationTimestamp: timeSchema }),
+    involvedObject: z.object({ name: text, uid: text, fieldPath: text }),
+    reason: text,
+    type: text,
+    lastTimestamp: timeSchema.nullish(),
+    eventTime: timeSchema.nullish(),
+    series: z.object({ lastObservedTime: timeSchema.nullish() }).nullish(),
+  })
+  .transform(({ metadata, involvedObject, series, ...event }) => ({
+    namespace: metadata.namespace,
+    podName: involvedObject.name,
+    podUid: involvedObject.uid,
+    container: /^spec\.\w+\{([a-z0-9-]{1,63})\}$/.exec(involvedObject.fieldPath)?.[1],
+    reason: event.reason,
+    warning: event.type === 'Warning',
+    lastAt: series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? metadata.creationTimestamp,
+  }));
+
+/** An Event about a pod or one of its containers, such as `Started` or `FailedMount`. */
+export type PodEvent = z.infer<typeof podEventSchema>;
+
+/** The node that a pod is bound to, and the images that it has already pulled. */
+export interface NodeState {
+  readonly state: 'ready' | 'down' | 'gone';
+  readonly images: readonly string[];
+}
+
+export const nodeSchema = z
+  .object({
+    status: z.object({
+      conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]),
+      images: z.array(z.object({ names: z.array(z.string()).nullish() })).default([]),
+    }),
+  })
+  .transform(({ status: { conditions, images } }): NodeState => {
+    const ready = conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
+    return { state: ready ? 'ready' : 'down', images: images.flatMap(({ names }) => names ?? []) };
+  });
