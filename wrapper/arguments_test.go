@@ -1,6 +1,9 @@
 package main
 
 import (
+	"encoding/json"
+	"os"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -8,13 +11,38 @@ import (
 
 	"gracekeeper/wrapper/internal/hook"
 	"gracekeeper/wrapper/internal/report"
+	"gracekeeper/wrapper/internal/volume"
 )
+
+// The tests of injection read the same file, and so hold both sides to one format.
+func TestTheArgumentsThatInjectionWrites(t *testing.T) {
+	var cases []struct {
+		Name, Hook, Container, OnTimeout, Output string
+		Command, Program                         []string
+		TimeoutSeconds, DelaySeconds             time.Duration
+		HandOver                                 bool
+	}
+	content, _ := os.ReadFile("testdata/arguments.json")
+	if err := json.Unmarshal(content, &cases); err != nil || len(cases) == 0 {
+		t.Fatal("no cases: ", err)
+	}
+	for _, c := range cases {
+		equal(t, c.Name, strings.Join(c.Command[:2], " "), volume.DefaultDir+"/gracekeeper-hook run")
+		want := hook.Spec{
+			Hook: c.Hook, Container: c.Container, Limit: c.TimeoutSeconds * time.Second, Delay: c.DelaySeconds * time.Second,
+			HandOver: c.HandOver, OnTimeout: c.OnTimeout, Output: c.Output, Dir: volume.DefaultDir, Command: c.Program,
+		}
+		if got, err := parseRun(c.Command[2:]); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: %v\n got %+v\nwant %+v", c.Name, err, got, want)
+		}
+	}
+}
 
 func TestTimeouts(t *testing.T) {
 	for text, want := range map[string]time.Duration{
 		"90": 90 * time.Second, "90s": 90 * time.Second, "1m30s": 90 * time.Second, "0.5": 500 * time.Millisecond,
-		"250ms": 250 * time.Millisecond, "9223372036854775777s": longestTimeout, "2000000h": longestTimeout,
-		"": 0, "0": 0, "0s": 0, "-5": 0, "-5s": 0, "s": 0, "none": 0, "5 s": 0, "1e3": 0, "NaN": 0, "1.2.3": 0,
+		"250ms": 250 * time.Millisecond, "9223372036854775777s": hook.Forever, "2000000h": hook.Forever,
+		"": 0, "0": 0, "0s": 0, "-5": 0, "-5s": 0, "s": 0, "None": 0, "5 s": 0, "1e3": 0, "NaN": 0, "1.2.3": 0,
 	} {
 		got, err := parseTimeout(text)
 		equal(t, text, got, want)
@@ -34,6 +62,12 @@ func TestBadUsageNamesItsCause(t *testing.T) {
 		"run --output some":                  "--output must be tail or all or none",
 		"run --container Web":                "--container must be a container's name",
 		"run --limit 1":                      "not defined: -limit",
+		"run --delay -1s":                    "--delay must be a duration",
+		"run --hook postStart --delay 1":     "only for a preStop",
+		"run --hook preStop --hand-over":     "only for a postStart",
+		"run --hook postStart --hand-over":   "--hand-over needs --container",
+		"await":                              "await needs --container",
+		"release --all --container web":      "not both",
 		"supervise":                          "not by hand",
 		"http-get":                           "takes one argument",
 		"http-get {":                         "not valid",
@@ -62,6 +96,7 @@ func TestThePortFlagResolvesANamedPort(t *testing.T) {
 func FuzzArguments(f *testing.F) {
 	for _, seed := range []string{
 		"--hook postStart --timeout 300s --on-timeout kill --container web --output all -- sh -c --hook",
+		"--hook preStop --timeout none --delay 5s -- true",
 		"4 --hook=preStop --timeout=.5 true",
 		`--port 8080 {"port":"http","path":"/a?b","scheme":"HTTPS","httpHeaders":[{"name":"Host","value":"x"}]}`,
 		"--container web --dir /x",
@@ -83,7 +118,7 @@ func FuzzArguments(f *testing.F) {
 		if duration, _ := parseSleep(args); duration < 0 {
 			t.Errorf("sleep for %v", duration)
 		}
-		parseSidecarCommand("release", args)
+		parseVolumeCommand("release", args)
 
 		spec, err := parseRun(append([]string{"--hook", "preStop", "--timeout", "1", "--"}, args...))
 		if err != nil || !slices.Equal(spec.Command, args) {
@@ -93,8 +128,8 @@ func FuzzArguments(f *testing.F) {
 }
 
 func checkSpec(t *testing.T, spec hook.Spec, args []string) {
-	if spec.Limit <= 0 || spec.Limit > longestTimeout {
-		t.Errorf("limit %v", spec.Limit)
+	if min(spec.Limit, spec.Delay) < 0 || max(spec.Limit, spec.Delay) > hook.Forever {
+		t.Errorf("limit %v, delay %v", spec.Limit, spec.Delay)
 	}
 	if len(spec.Command) == 0 || !slices.Equal(spec.Command, args[len(args)-len(spec.Command):]) {
 		t.Errorf("the command %q is not the end of %q", spec.Command, args)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,13 +69,18 @@ func (p pod) wrap(flags string, command ...string) []string {
 func (p pod) hook(flags, script string) *child { return p.start(p.wrap(flags, "sh", "-c", script)...) }
 
 func (p pod) sidecar() *child {
-	sidecar := p.start(binary, "sidecar", "--dir", p.dir)
+	p.write("record", "", 0o644) // the kubelet gives each start of a container an empty termination log
+	sidecar := p.start(binary, "sidecar", "--dir", p.dir, "--record", "record")
 	sidecar.awaitOutput("waiting for hooks")
 	return sidecar
 }
 
 func (p pod) release(flags ...string) *child {
 	return p.start(append([]string{binary, "release", "--dir", p.dir}, flags...)...)
+}
+
+func (p pod) await(container string) *child {
+	return p.start(binary, "await", "--dir", p.dir, "--container", container)
 }
 
 func (p pod) start(argv ...string) *child { return p.launch(exec.Command(argv[0], argv[1:]...)) }
@@ -173,6 +179,12 @@ func (c *child) wait() int {
 	return c.cmd.ProcessState.ExitCode()
 }
 
+func (c *child) kill() {
+	c.t.Helper()
+	c.cmd.Process.Kill()
+	c.wait()
+}
+
 func (c *child) exits(want int) *child {
 	c.t.Helper()
 	if code := c.wait(); code != want {
@@ -249,6 +261,45 @@ func (p pod) sealed(script string, args ...string) *exec.Cmd {
 	guarded := "[ $$ = 1 ] || exit 99; " + script
 	return exec.Command("unshare", append(append(unshare, "sh", "-c", guarded, "sh"), args...)...)
 }
+
+// box stands in for a container: a PID 1 in namespaces of its own, with a termination log as the kubelet mounts one.
+type box struct {
+	pod
+	pid1 process
+}
+
+// container starts a command as the PID 1 of a container named web, and waits until it sleeps.
+func (p pod) container(argv ...string) box {
+	p.Helper()
+	p.needs("nsenter")
+	log := fmt.Sprintf("pods/uid/containers/web/%08x", rand.Uint32())
+	os.MkdirAll(p.path(filepath.Dir(log)), 0o755)
+	p.write(log, "", 0o644)
+	unshare := p.launch(p.sealed(`mount --bind "$1" "$1" && shift && exec "$@"`, append([]string{log}, argv...)...)).cmd.Process.Pid
+	var pid int
+	eventually(p.T, "PID 1", func() bool {
+		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", unshare))
+		pid, _ = strconv.Atoi(strings.TrimSpace(string(children)))
+		command, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		return string(command) == strings.Join(argv, "\x00")+"\x00" && stat(pid, statState) == "S"
+	})
+	return box{p, process{pid, stat(pid, statStartTime)}}
+}
+
+// exec runs a command in the container.
+func (b box) exec(argv ...string) *child {
+	nsenter := []string{"nsenter", "--target", strconv.Itoa(b.pid1.pid), "--pid", "--mount", "--wd"}
+	if os.Getuid() != 0 {
+		nsenter = append(nsenter, "--user", "--preserve-credentials")
+	}
+	return b.start(append(nsenter, argv...)...)
+}
+
+func (b box) hook(flags, script string) *child {
+	return b.exec(b.wrap("--container web "+flags, "sh", "-c", script)...)
+}
+
+func (b box) await() *child { return b.exec(binary, "await", "--dir", b.dir, "--container", "web") }
 
 func (p pod) needs(program string) {
 	p.Helper()

@@ -17,17 +17,20 @@ import (
 
 const usage = `Usage: gracekeeper-hook COMMAND
 
-  run --hook postStart|preStop --timeout DURATION [--on-timeout kill|detach]
-      [--container NAME] [--output tail|all|none] -- PROGRAM [ARGUMENT...]
+  run --hook postStart|preStop --timeout DURATION|none [--on-timeout kill|detach]
+      [--container NAME] [--output tail|all|none] [--delay DURATION] [--hand-over]
+      -- PROGRAM [ARGUMENT...]
                               run a hook under a time limit
+  await --container NAME      wait for the container's postStart, and exit as it did
   http-get [--port N] JSON    send an httpGet hook's request as the kubelet would
   sleep SECONDS               stand in for a sleep handler
-  sidecar                     log what the pod's hooks report, and serve release
+  sidecar [--record FILE]     log and record what the pod's hooks report, and serve release
   install                     copy this program into the shared volume
   release [--container NAME]  end the running postStart now, as a success
+  release --all               do that, and skip every postStart that has yet to start
   version                     print the version
 
-run, sidecar, install and release take --dir, the shared volume (default ` + volume.DefaultDir + `).
+run, await, sidecar, install and release take --dir, the shared volume (default ` + volume.DefaultDir + `).
 `
 
 const (
@@ -60,6 +63,8 @@ func dispatch(args []string) (int, error) {
 		return run(args)
 	case hook.SuperviseCommand:
 		return supervise(args)
+	case "await":
+		return await(args)
 	case "http-get":
 		return httpGet(args)
 	case "sleep":
@@ -96,6 +101,14 @@ func supervise(args []string) (int, error) {
 	return 0, nil
 }
 
+func await(args []string) (int, error) {
+	options, err := parseVolumeCommand("await", hook.HideCommandLine(args))
+	if err != nil {
+		return exitUsage, err
+	}
+	return hook.Await(options.dir, options.container)
+}
+
 func httpGet(args []string) (int, error) {
 	action, err := parseHTTPGet(args)
 	if err != nil {
@@ -117,17 +130,19 @@ func sleep(args []string) (int, error) {
 }
 
 func inSidecar(command string, args []string) (int, error) {
-	dir, container, err := parseSidecarCommand(command, args)
+	options, err := parseVolumeCommand(command, args)
 	if err != nil {
 		return exitUsage, err
 	}
-	switch command {
-	case "sidecar":
-		sidecar.Serve(dir, version, os.Stdout)
-	case "install":
-		err = dir.Install()
-	case "release":
-		err = sidecar.Release(dir, container, os.Stdout)
+	switch {
+	case command == "sidecar":
+		sidecar.Serve(options.dir, options.record, version, os.Stdout)
+	case command == "install":
+		err = options.dir.Install()
+	case options.all:
+		err = sidecar.ReleaseAll(options.dir, os.Stdout)
+	default:
+		err = sidecar.Release(options.dir, options.container, os.Stdout)
 	}
 	if err != nil {
 		return exitFailure, err

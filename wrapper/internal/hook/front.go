@@ -31,8 +31,14 @@ type front struct {
 
 // Run runs the hook and returns the exit code for the kubelet. args are the arguments that spec was read from.
 func Run(spec Spec, args []string) (int, error) {
-	limit := time.Now().Add(spec.Limit)
+	start := time.Now()
 	signals := catchSignals()
+	spec = spec.located()
+	// A state file that cannot be read is no reason to skip the hook.
+	if first, err := join(spec); err == nil {
+		return first.report(), nil
+	}
+
 	adoptOrphans() // the hook's processes, should the supervisor die
 	f, err := startSupervisor(args)
 	if err != nil {
@@ -44,7 +50,10 @@ func Run(spec Spec, args []string) (int, error) {
 	go copyOutput(os.Stdout, f.stdout, &copying)
 	go copyOutput(os.Stderr, f.stderr, &copying)
 
-	r := f.await(limit.Add(killWait + supervisorGrace))
+	r := f.await(start.Add(spec.longestRun()))
+	if r.ending == handedOver {
+		return spec.exitCode(r), nil
+	}
 	if r.ending == unsupervised && spec.OnTimeout == Kill {
 		watchTree(f.supervisor).terminate()
 	} else if !r.lingers {
@@ -62,7 +71,7 @@ func Run(spec Spec, args []string) (int, error) {
 	}()
 	patience := lastWords
 	if r.ending == exited {
-		patience += max(0, time.Until(limit))
+		patience += max(0, spec.Delay+spec.allowed()-time.Since(start))
 	}
 	closedWithin(said, patience)
 	return spec.exitCode(r), nil

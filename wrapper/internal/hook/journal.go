@@ -3,11 +3,13 @@ package hook
 import (
 	"bytes"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"gracekeeper/wrapper/internal/container"
 	"gracekeeper/wrapper/internal/report"
 )
 
@@ -30,25 +32,29 @@ type journal struct {
 }
 
 func newJournal(spec Spec) *journal {
+	var pid1 *os.File
+	if spec.Hook == report.PreStop && spec.Container != "" {
+		pid1 = container.OpenPID1()
+	}
 	return &journal{
-		spec: spec, start: time.Now(), sidecar: report.NewClient(spec.Dir.Socket()),
+		spec: spec, start: time.Now(), sidecar: report.NewClient(spec.Dir.Socket(), pid1),
 		tail: make([]byte, 0, tailBytes), budget: report.Budget{Burst: 200, PerSecond: 20},
 	}
 }
 
 func (j *journal) message(event report.Event) report.Message {
-	return report.Message{
-		Event: event, Container: j.spec.Container, Hook: j.spec.Hook, Limit: j.spec.Limit, Elapsed: time.Since(j.start),
-	}
+	m := j.spec.message(event)
+	m.Elapsed = time.Since(j.start)
+	return m
 }
 
-func (j *journal) announce(event report.Event) {
+func (j *journal) announce(m report.Message) {
 	j.sidecar.Connect()
-	j.sidecar.Send(j.message(event))
+	j.sidecar.Send(m)
 }
 
 // conclude reports an outcome and, if it is a failure, the output that the sidecar has not seen.
-func (j *journal) conclude(event report.Event, code uint8) {
+func (j *journal) conclude(outcome report.Message) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
 	j.sidecar.Connect()
@@ -58,10 +64,9 @@ func (j *journal) conclude(event report.Event, code uint8) {
 		}
 	}
 
-	outcome := j.message(event)
-	outcome.Code, outcome.Skipped = code, j.skipped
+	outcome.Skipped = j.skipped
 	messages := []report.Message{outcome}
-	failed := event != report.Exited || code != 0
+	failed := outcome.Event != report.Exited || outcome.Code != 0
 	if failed && (j.spec.Output == OutputTail || j.skipped > 0) {
 		for _, line := range lastLines(j.tail) {
 			output := j.message(report.Output)

@@ -5,12 +5,17 @@
 // The front is the process that the container runtime started. It alone holds the runtime's pipes, so the kubelet's
 // call returns when it exits, whatever the hook left running. It is also what the runtime kills when the kubelet
 // restarts. The timer and the hook's pipes therefore belong to the supervisor, which has a session of its own.
+//
+// A hook runs once in each instance of a container. A later wrapper, such as the startup probe that awaits a hook
+// that was handed over, joins the first run: see join.go.
 package hook
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
+	"gracekeeper/wrapper/internal/container"
 	"gracekeeper/wrapper/internal/report"
 	"gracekeeper/wrapper/internal/volume"
 )
@@ -28,23 +33,58 @@ const (
 	OutputNone = "none"
 )
 
-// Exit codes of our own, as timeout(1) has them.
+// Forever stands in for no limit. It is short enough that the sum of a limit and a delay cannot overflow.
+const Forever = 100 * 365 * 24 * time.Hour
+
+// Exit codes of our own, as timeout(1) and shells have them.
 const (
 	exitTimedOut      = 124
 	exitWrapperFailed = 125
 	exitCannotRun     = 126
 	exitNotFound      = 127
+	exitInterrupted   = 143
 )
 
 // Spec is a hook and its limit.
 type Spec struct {
 	Hook      string
 	Container string
-	Limit     time.Duration
+	Limit     time.Duration // zero if there is none
+	Delay     time.Duration
+	HandOver  bool
 	OnTimeout string
 	Output    string
 	Dir       volume.Dir
 	Command   []string
+
+	instance string // of the container; without one, every wrapper runs the hook itself
+}
+
+// located returns the spec with the instance of its container filled in.
+func (s Spec) located() Spec {
+	if s.Container != "" {
+		s.instance = container.Instance(s.Container)
+	}
+	return s
+}
+
+// allowed is how long the hook may run.
+func (s Spec) allowed() time.Duration { return cmp.Or(s.Limit, Forever) }
+
+// longestRun is how long after its start a supervisor that has given no outcome counts as frozen.
+func (s Spec) longestRun() time.Duration {
+	longest := s.Delay + s.allowed() + killWait + supervisorGrace
+	if s.Hook == report.PreStop {
+		longest += interruptPatience
+	}
+	return longest
+}
+
+func (s Spec) message(event report.Event) report.Message {
+	return report.Message{
+		Event: event, Container: s.Container, Instance: s.instance, Hook: s.Hook,
+		Limit: s.Limit, Delay: s.Delay, Detaches: s.OnTimeout == Detach,
+	}
 }
 
 // ending is why the front returns.
@@ -54,6 +94,8 @@ const (
 	exited ending = iota
 	timedOut
 	released
+	interrupted  // by preStop
+	handedOver   // the hook runs on, and await will give its outcome
 	unsupervised // the supervisor died or froze
 )
 
@@ -81,7 +123,10 @@ func (s Spec) exitCode(r result) int {
 	switch {
 	case r.ending == exited:
 		return int(r.code)
-	case r.ending == released, s.OnTimeout == Detach && s.Hook == report.PostStart:
+	case r.ending == interrupted:
+		// A success could make the container ready, though its hook never finished.
+		return exitInterrupted
+	case r.ending == released, r.ending == handedOver, s.OnTimeout == Detach && s.Hook == report.PostStart:
 		// The container is to live, and the kubelet stops one whose postStart fails.
 		return 0
 	case r.ending == unsupervised:
@@ -102,6 +147,8 @@ func (s Spec) notice(r result) string {
 		return fmt.Sprintf("%s timed out after %v and was %s", s.Hook, s.Limit, fate)
 	case released:
 		return s.Hook + " was released"
+	case interrupted:
+		return s.Hook + " was ended because the container is stopping"
 	case unsupervised:
 		return fmt.Sprintf("%s lost its supervisor and was %s", s.Hook, fate)
 	default:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"runtime/debug"
@@ -11,8 +12,10 @@ import (
 	"syscall"
 	"time"
 
+	"gracekeeper/wrapper/internal/container"
 	"gracekeeper/wrapper/internal/inherit"
 	"gracekeeper/wrapper/internal/report"
+	"gracekeeper/wrapper/internal/volume"
 )
 
 const (
@@ -23,13 +26,19 @@ const (
 	relayWait = 100 * time.Millisecond
 	// redialEvery is how soon a sidecar that has restarted hears of a running hook, and so can release it.
 	redialEvery = 500 * time.Millisecond
+	// handOverAfter is how long a hook that may be handed over holds the kubelet, so that a quick one needs no probe
+	// to fail it and leaves no orphan. Readiness waits for it too, since no probe runs until it is over.
+	handOverAfter = 500 * time.Millisecond
 )
 
 type supervisor struct {
 	spec    Spec
 	front   *os.File
 	journal *journal
+	callers *callers
+	state   *volume.StateWriter // nil until the sidecar has given one
 	streams []*stream
+	sigterm report.Sigterm // as it stood when preStop began
 }
 
 // Supervise runs the hook, tells the front how it ended, and returns when nothing can write to the hook's pipes any
@@ -41,9 +50,20 @@ func Supervise(spec Spec, control int) {
 	signals := catchSignals()
 	adoptOrphans()
 
-	s := &supervisor{spec: spec, front: pollable(control), journal: newJournal(spec)}
-	s.journal.announce(report.Started)
-	if hook, code := s.start(); hook == nil {
+	spec = spec.located()
+	s := &supervisor{spec: spec, front: pollable(control), journal: newJournal(spec), callers: newCallers(spec)}
+	if first, err := s.listenOrJoin(); err == nil {
+		// As a plain exit, because the front would answer a lost supervisor by killing this one.
+		s.front.Write(result{ending: exited, code: uint8(first.report())}.encode())
+		return
+	}
+	if spec.Hook == report.PreStop {
+		s.prepareStop()
+	}
+	s.announce(report.Started)
+	if s.allReleased() {
+		s.finish(result{ending: released}, report.Released)
+	} else if hook, code := s.start(); hook == nil {
 		s.finish(result{ending: exited, code: code}, report.Exited)
 	} else {
 		go forwardSignals(signals, s.front, hook)
@@ -51,6 +71,79 @@ func Supervise(spec Spec, control int) {
 	}
 	for _, stream := range s.streams {
 		<-stream.ended
+	}
+}
+
+// listenOrJoin settles which of two wrappers that started together runs the hook: the one that gets the socket's name.
+// The other joins it. If the name is held by something else, the hook runs with no socket.
+func (s *supervisor) listenOrJoin() (joined, error) {
+	if s.spec.instance == "" {
+		return joined{}, errNoRun
+	}
+	// Several tries, because a name is taken a moment before it answers, and is given up without notice.
+	for range 3 {
+		if listener, err := net.ListenUnix("unix", socketAddress(s.spec)); err == nil {
+			first, err := joinByFile(s.spec)
+			if err == nil {
+				listener.Close()
+			} else {
+				go s.callers.serve(listener)
+			}
+			return first, err
+		}
+		if first, err := join(s.spec); err == nil {
+			return first, nil
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return joined{}, errNoRun
+}
+
+// prepareStop does what comes before a preStop's command. The limit counts from its end.
+func (s *supervisor) prepareStop() {
+	interruptPostStart(s.spec)
+	s.sigterm = container.Sigterm()
+	if s.spec.Delay > 0 {
+		s.journal.start = time.Now()
+		end := time.After(s.spec.Delay)
+		s.announce(report.Delayed)
+		<-end
+	}
+	s.journal.start = time.Now()
+}
+
+// finalSigterm judges PID 1 by the start and the end of preStop together. A young app may set its handler in between,
+// and one that preStop has told to stop may already have dropped it.
+func (s *supervisor) finalSigterm() report.Sigterm {
+	if s.spec.Hook != report.PreStop || s.sigterm == report.Handled {
+		return s.sigterm
+	}
+	if now := container.Sigterm(); now == report.Handled || now == s.sigterm {
+		return now
+	}
+	return ""
+}
+
+func (s *supervisor) allReleased() bool {
+	return s.spec.Hook == report.PostStart && s.spec.Dir.AllReleased()
+}
+
+// announce reports an event of a hook that has no outcome yet.
+func (s *supervisor) announce(event report.Event) {
+	m := s.journal.message(event)
+	if s.sigterm == report.Handled {
+		m.Sigterm = s.sigterm
+	}
+	s.store(m)
+	s.journal.announce(m)
+}
+
+// store writes the hook's state file, and first claims one if need be.
+func (s *supervisor) store(m report.Message) {
+	if s.state != nil {
+		s.state.Write(m) // should an outcome not be written, readers take the supervisor for lost
+	} else if s.spec.instance != "" {
+		s.state = s.spec.Dir.ClaimState(m)
 	}
 }
 
@@ -107,17 +200,23 @@ func startProgram(argv []string, stdout, stderr int) (pid int, err error) {
 }
 
 func (s *supervisor) watch(hook *tree) {
-	limit := time.After(s.spec.Limit - time.Since(s.journal.start))
+	limit := time.After(s.spec.allowed() - time.Since(s.journal.start))
 	heartbeat := time.NewTimer(heartbeatAfter(0))
 	redial := time.Tick(redialEvery)
+	var handOver <-chan time.Time
+	if s.spec.HandOver {
+		handOver = time.After(handOverAfter - time.Since(s.journal.start))
+	}
 	for {
 		select {
 		case code := <-hook.exited:
 			s.finish(result{ending: exited, code: code}, report.Exited)
 			return
 		case <-s.journal.sidecar.Release:
-			hook.terminate()
-			s.finish(result{ending: released}, report.Released)
+			s.end(hook, released, report.Released)
+			return
+		case <-s.callers.interrupt:
+			s.end(hook, interrupted, report.Interrupted)
 			return
 		case <-limit:
 			if len(hook.exited) > 0 {
@@ -125,15 +224,35 @@ func (s *supervisor) watch(hook *tree) {
 			}
 			s.timeOut(hook)
 			return
+		case <-handOver:
+			if s.state == nil {
+				// Only the kubelet's call can carry a failure, so it goes on waiting until a sidecar gives us a file.
+				handOver = time.After(handOverAfter)
+				continue
+			}
+			s.front.Write(result{ending: handedOver, lingers: true}.encode())
+			s.announce(report.HandedOver)
 		case <-heartbeat.C:
-			s.journal.announce(report.Running)
+			s.announce(report.Running)
 			heartbeat.Reset(heartbeatAfter(time.Since(s.journal.start)))
 		case <-redial:
+			if s.allReleased() { // the sidecar's order misses a hook that is not connected
+				s.end(hook, released, report.Released)
+				return
+			}
 			if s.journal.sidecar.Connect() {
-				s.journal.announce(report.Running)
+				s.announce(report.Running)
+			} else if s.state == nil {
+				s.store(s.journal.message(report.Running))
 			}
 		}
 	}
+}
+
+// end kills the hook, and gives the reason as its outcome.
+func (s *supervisor) end(hook *tree, why ending, event report.Event) {
+	hook.terminate()
+	s.finish(result{ending: why}, event)
 }
 
 // heartbeatAfter is often while someone may be watching the log, and then seldom.
@@ -146,8 +265,7 @@ func heartbeatAfter(elapsed time.Duration) time.Duration {
 
 func (s *supervisor) timeOut(hook *tree) {
 	if s.spec.OnTimeout == Kill {
-		hook.terminate()
-		s.finish(result{ending: timedOut}, report.Killed)
+		s.end(hook, timedOut, report.Killed)
 		return
 	}
 	s.finish(result{ending: timedOut, lingers: true}, report.Detached)
@@ -155,16 +273,19 @@ func (s *supervisor) timeOut(hook *tree) {
 	for _, stream := range s.streams {
 		closedWithin(stream.ended, stragglerWait)
 	}
-	s.journal.conclude(report.Exited, code)
+	late := s.journal.message(report.Exited)
+	late.Code = code
+	s.journal.conclude(late)
 }
 
-// finish lets the front return. The sidecar is told first, because the kubelet may stop the container at once.
+// finish gives the hook its outcome. The state file comes first, so that whoever is told of a success can be told the
+// same again. The kubelet, by way of a probe or the front, comes last, because it may stop the container at once.
 func (s *supervisor) finish(r result, event report.Event) {
 	now := time.Now()
 	read, write := now, now
 	if r.ending == exited {
 		read = now.Add(stragglerWait)
-		write = now.Add(max(0, s.spec.Limit-time.Since(s.journal.start)))
+		write = now.Add(max(0, s.spec.allowed()-time.Since(s.journal.start)))
 	}
 	for _, stream := range s.streams {
 		stream.settleBy(read, write.Add(relayWait))
@@ -177,6 +298,13 @@ func (s *supervisor) finish(r result, event report.Event) {
 			r.lingers = true
 		}
 	}
-	s.journal.conclude(event, r.code)
+	outcome := s.journal.message(event)
+	outcome.Code, outcome.Sigterm = r.code, s.finalSigterm()
+	s.store(outcome)
+	s.journal.conclude(outcome)
+	if s.state != nil {
+		s.state.Close()
+	}
+	s.callers.tell(outcome)
 	s.front.Write(r.encode())
 }

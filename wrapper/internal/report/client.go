@@ -2,6 +2,7 @@ package report
 
 import (
 	"net"
+	"os"
 	"sync"
 	"time"
 )
@@ -9,19 +10,25 @@ import (
 // patience is the longest that a sidecar which has stopped reading can hold up one report.
 const patience = 50 * time.Millisecond
 
+// claimPatience is the same for a claim, which needs an answer from a sidecar that may be short of CPU.
+const claimPatience = 250 * time.Millisecond
+
 // Client reports to the sidecar if there is one. A hook never depends on it: what cannot be sent at once is dropped.
 type Client struct {
 	// Release receives when the sidecar orders the hook's release.
 	Release chan struct{}
 
 	socket string
+	pid1   *os.File
+
 	mutex  sync.Mutex
-	conn   net.Conn
+	conn   *net.UnixConn
+	unsent *os.File // pid1, until this connection has carried it
 }
 
-// NewClient returns a client that is not yet connected.
-func NewClient(socket string) *Client {
-	return &Client{socket: socket, Release: make(chan struct{}, 1)}
+// NewClient returns a client that is not yet connected. pid1, unless nil, is a pidfd for the sidecar to watch.
+func NewClient(socket string, pid1 *os.File) *Client {
+	return &Client{socket: socket, pid1: pid1, Release: make(chan struct{}, 1)}
 }
 
 // Connect dials the sidecar unless it is connected already, and says whether it made a new connection.
@@ -36,7 +43,7 @@ func (c *Client) Connect() bool {
 	if err != nil {
 		return false
 	}
-	c.conn = conn
+	c.conn, c.unsent = conn, c.pid1
 	go c.awaitOrder(conn)
 	return true
 }
@@ -53,7 +60,8 @@ func (c *Client) Send(messages ...Message) bool {
 		lines = append(lines, message.Encode()...)
 	}
 	c.conn.SetWriteDeadline(time.Now().Add(patience))
-	if _, err := c.conn.Write(lines); err != nil {
+	err := WriteWithFile(c.conn, lines, c.unsent)
+	if c.unsent = nil; err != nil {
 		// Half a line may have gone, so the stream cannot be continued.
 		c.conn.Close()
 		c.conn = nil
@@ -61,7 +69,7 @@ func (c *Client) Send(messages ...Message) bool {
 	return c.conn != nil
 }
 
-func (c *Client) awaitOrder(conn net.Conn) {
+func (c *Client) awaitOrder(conn *net.UnixConn) {
 	order := make([]byte, len(ReleaseOrder))
 	for {
 		if _, err := conn.Read(order); err != nil {
@@ -80,4 +88,20 @@ func (c *Client) awaitOrder(conn net.Conn) {
 	if c.conn == conn {
 		c.conn = nil
 	}
+}
+
+// ClaimStateFile asks the sidecar for the state file of the message's hook, open for writing. It returns nil if there
+// is no sidecar, or the sidecar has no such file to give.
+func ClaimStateFile(socket string, hook Message) *os.File {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	conn.SetDeadline(time.Now().Add(claimPatience))
+	hook.Event = Claim
+	conn.Write(hook.Encode())
+	answer := FileReader{Conn: conn}
+	answer.Read(make([]byte, 1))
+	return answer.Take()
 }

@@ -9,8 +9,11 @@ import (
 	"gracekeeper/wrapper/internal/report"
 )
 
-// wentSilent is the event of a connection that closed while its hook ran. No sender can name it.
-const wentSilent report.Event = "wentSilent"
+// The events that the sidecar sees for itself. No sender can name them.
+const (
+	wentSilent      report.Event = "wentSilent" // a connection closed while its hook ran
+	containerExited report.Event = "containerExited"
+)
 
 // hookLog writes what containers report. Nothing proves who sent a message, so each line is marked as a report, holds
 // free text only in quotes, and is paid for from a budget.
@@ -47,6 +50,10 @@ func (l *hookLog) write(m report.Message) {
 		gap = fmt.Sprintf(" (%d earlier lines dropped)", l.dropped)
 		l.dropped = 0
 	}
+	if m.Event == containerExited {
+		fmt.Fprintf(l.out, "%s has exited%s\n", nameOf(m.Container), gap)
+		return
+	}
 	fmt.Fprintf(l.out, "%s reports: %s %s%s\n", nameOf(m.Container), m.Hook, describe(m), gap)
 }
 
@@ -59,11 +66,21 @@ func nameOf(container string) string {
 
 func describe(m report.Message) string {
 	elapsed := m.Elapsed.Round(time.Millisecond)
+	limit := "no limit"
+	if m.Limit > 0 {
+		limit = fmt.Sprint("limit ", m.Limit)
+	}
 	switch m.Event {
+	case report.Delayed:
+		return fmt.Sprintf("will start after a delay of %v", m.Delay)
 	case report.Started:
-		return fmt.Sprintf("started, limit %v", m.Limit)
+		return "started, " + limit
+	case report.HandedOver:
+		return "was handed over to the startup probe"
+	case report.Interrupted:
+		return fmt.Sprintf("was ended by preStop after %v", elapsed)
 	case report.Running:
-		return fmt.Sprintf("still running after %v, limit %v", elapsed.Round(time.Second), m.Limit)
+		return fmt.Sprintf("still running after %v, %s", elapsed.Round(time.Second), limit)
 	case report.Exited:
 		if m.Code == 0 {
 			return fmt.Sprintf("succeeded after %v", elapsed)

@@ -21,16 +21,21 @@ type receipt struct {
 	Unconfirmed []string `json:"unconfirmed"`
 }
 
+var (
+	errNoneRunning = errors.New("no postStart is running")
+	errNoAnswer    = errors.New("the sidecar does not answer")
+)
+
 // Release ends the running postStart of one container, or of any if the name is empty, and prints what it ended.
 func Release(dir volume.Dir, container string, out io.Writer) error {
 	ticket, err := dir.WriteTicket(container)
 	if err != nil {
-		return fmt.Errorf("release works only in the gracekeeper container, which can write to the volume: %w", err)
+		return cannotWrite(err)
 	}
 	defer dir.TakeTicket(ticket) // if the sidecar has not
 	answer, err := present(dir, ticket)
 	if err != nil {
-		return fmt.Errorf("the sidecar does not answer: %w", err)
+		return fmt.Errorf("%w: %w", errNoAnswer, err)
 	}
 
 	for _, name := range answer.Released {
@@ -42,10 +47,27 @@ func Release(dir volume.Dir, container string, out io.Writer) error {
 	case len(answer.Released) > 0:
 		return nil
 	case container != "":
-		return fmt.Errorf("no postStart is running in %s", nameOf(container))
+		return fmt.Errorf("%w in %s", errNoneRunning, nameOf(container))
 	default:
-		return errors.New("no postStart is running")
+		return errNoneRunning
 	}
+}
+
+// ReleaseAll ends every running postStart, and leaves an order by which each later one succeeds without running.
+func ReleaseAll(dir volume.Dir, out io.Writer) error {
+	if err := dir.ReleaseAll(); err != nil {
+		return cannotWrite(err)
+	}
+	// A running hook looks for the order too, so a sidecar that does not answer costs only the receipt.
+	if err := Release(dir, "", out); err != nil && !errors.Is(err, errNoneRunning) && !errors.Is(err, errNoAnswer) {
+		return err
+	}
+	fmt.Fprintln(out, "every postStart that has yet to start in this pod will be skipped")
+	return nil
+}
+
+func cannotWrite(err error) error {
+	return fmt.Errorf("release works only in the gracekeeper container, which can write to the volume: %w", err)
 }
 
 func present(dir volume.Dir, ticket string) (answer receipt, err error) {
@@ -87,7 +109,7 @@ func (s *server) release(conn net.Conn, ticket string) {
 		// Any other outcome means that the hook ended by itself just then.
 		if last.Event == report.Released {
 			answer.Released = append(answer.Released, last.Container)
-		} else if running(last) {
+		} else if last.Event.Unfinished() {
 			answer.Unconfirmed = append(answer.Unconfirmed, last.Container)
 		}
 	}
@@ -99,7 +121,7 @@ func (s *server) runningPostStarts(container string) []*peer {
 	defer s.mutex.Unlock()
 	var hooks []*peer
 	for _, p := range s.peers {
-		if running(p.last) && p.last.Hook == report.PostStart && (container == "" || p.last.Container == container) {
+		if p.last.Event.Unfinished() && p.last.Hook == report.PostStart && (container == "" || p.last.Container == container) {
 			hooks = append(hooks, p)
 		}
 	}

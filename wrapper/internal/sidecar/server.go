@@ -1,9 +1,11 @@
 // Package sidecar logs what a pod's hooks report, where `kubectl logs` can read it while the app's own log is
-// refused, and passes release orders on to them. Any process in a hooked container can connect, so none is trusted.
+// refused. It also keeps the record of them, gives them their state files, and passes release orders on to them.
+// Any process in a hooked container can connect, so none is trusted.
 package sidecar
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -25,12 +27,17 @@ const (
 	retryEvery = time.Second
 	// farewell is how long a stopping sidecar goes on logging what has already been sent.
 	farewell = 50 * time.Millisecond
+	// lastExitWait is how long a stopping sidecar waits for containers that have not exited. At the end of grace it gets
+	// SIGTERM just before they get SIGKILL, and has 2 s until its own.
+	lastExitWait = 1500 * time.Millisecond
 )
 
 type server struct {
-	dir   volume.Dir
-	log   *hookLog
-	slots chan struct{}
+	dir    volume.Dir
+	log    *hookLog
+	record *record
+	exits  *exitWatch
+	slots  chan struct{}
 
 	mutex sync.Mutex
 	peers []*peer // oldest first
@@ -45,17 +52,19 @@ type peer struct {
 
 // Serve runs until the kubelet stops the container. It outlasts every error, because a sidecar in back-off makes its
 // pod unready and delays the restart of the app.
-func Serve(dir volume.Dir, version string, out io.Writer) {
+func Serve(dir volume.Dir, recordPath, version string, out io.Writer) {
 	debug.SetGCPercent(25)
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGQUIT)
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
 
+	s := newServer(dir, recordPath, out)
 	go install(dir, out)
 	go func() {
 		listener := listen(dir.Socket(), out)
+		// After listening, so that a hook which ends meanwhile is either in its file or waiting to be accepted.
+		s.record.restore(dir.States())
 		fmt.Fprintf(out, "gracekeeper-hook %s: waiting for hooks to report\n", version)
-		s := newServer(dir, out)
 		for {
 			if conn, err := listener.Accept(); err == nil {
 				s.admit(conn)
@@ -65,11 +74,14 @@ func Serve(dir volume.Dir, version string, out io.Writer) {
 		}
 	}()
 	<-stop
+	s.exits.wait(lastExitWait)
 	time.Sleep(farewell)
+	s.record.close()
 }
 
-func newServer(dir volume.Dir, out io.Writer) *server {
-	return &server{dir: dir, log: newHookLog(out), slots: make(chan struct{}, maxPeers)}
+func newServer(dir volume.Dir, recordPath string, out io.Writer) *server {
+	log := newHookLog(out)
+	return &server{dir: dir, log: log, record: newRecord(recordPath), exits: newExitWatch(log), slots: make(chan struct{}, maxPeers)}
 }
 
 // install does the work of the sidecar's postStart as well. A kubelet that restarts as the sidecar starts never runs
@@ -135,32 +147,58 @@ func (s *server) admit(conn net.Conn) *peer {
 
 // read returns at the end of the connection, or at the first line that is too long or is no message.
 func (s *server) read(p *peer) {
-	lines := bufio.NewReaderSize(p.conn, report.MaxMessage)
+	source := &report.FileReader{Conn: p.conn}
+	defer func() { source.Take().Close() }()
+	lines := bufio.NewReaderSize(source, report.MaxMessage)
 	for {
 		line, err := lines.ReadSlice('\n')
+		if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+			s.hungUp(p)
+		}
 		if err != nil {
-			if last := p.last; err == io.EOF && (running(last) || last.Event == report.Detached) {
-				s.log.write(report.Message{Event: wentSilent, Container: last.Container, Hook: last.Hook})
-			}
 			return
 		}
 		m, err := report.Decode(line)
 		if err != nil {
 			return
 		}
-		if m.Event == report.Release {
+		switch m.Event {
+		case report.Release:
 			s.release(p.conn, m.Text)
 			return
-		}
-		s.log.write(m)
-		if m.Event != report.Output {
+		case report.Claim:
+			s.giveStateFile(p.conn, m)
+			return
+		case report.Output:
+			s.log.write(m)
+		default:
 			s.mutex.Lock()
 			p.last = m
 			s.mutex.Unlock()
+			s.record.note(m, p)
+			s.log.write(m)
+			if pid1 := source.Take(); pid1 != nil {
+				s.exits.watch(m, pid1)
+			}
 		}
 	}
 }
 
-func running(last report.Message) bool {
-	return last.Event == report.Started || last.Event == report.Running
+func (s *server) hungUp(p *peer) {
+	if last := p.last; last.Event.Unfinished() || last.Event == report.Detached {
+		s.record.interrupt(p)
+		s.log.write(report.Message{Event: wentSilent, Container: last.Container, Hook: last.Hook})
+	}
+}
+
+// giveStateFile answers a claim. With no answer the hook still runs, but is not handed over.
+func (s *server) giveStateFile(conn net.Conn, claim report.Message) {
+	socket, isSocket := conn.(*net.UnixConn)
+	if !isSocket || claim.Container == "" || claim.Instance == "" {
+		return
+	}
+	if file, err := s.dir.CreateState(claim); err == nil {
+		report.WriteWithFile(socket, []byte{'\n'}, file)
+		file.Close()
+	}
 }

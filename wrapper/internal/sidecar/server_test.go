@@ -21,7 +21,7 @@ var (
 	started  = report.Message{Event: report.Started, Container: "other", Hook: report.PostStart, Limit: time.Minute}
 	released = report.Message{Event: report.Released, Container: "other", Hook: report.PostStart}
 	logLine  = regexp.MustCompile(`^(a container|container "[a-z0-9-]{1,63}") reports: (postStart|preStop) ` +
-		`([a-zµ0-9., ]+|output: "([^"\\]|\\.)*")( \(\d+ earlier lines dropped\))?$`)
+		`([a-zSµ0-9., ]+|output: "([^"\\]|\\.)*")( \(\d+ earlier lines dropped\))?$`)
 )
 
 // exchange sends bytes to the server as one connection, and returns once it has finished with them.
@@ -78,7 +78,7 @@ func FuzzSocket(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		var log bytes.Buffer
-		s := newServer(volume.Dir(dir), &log)
+		s := newServer(volume.Dir(dir), "", &log)
 		wasReleased := runHook(s)
 		exchange(s, sent)
 		if wasReleased() {
@@ -97,7 +97,7 @@ func FuzzSocket(f *testing.F) {
 }
 
 func TestATicketReleasesItsContainerOnce(t *testing.T) {
-	s := newServer(volume.Dir(t.TempDir()), io.Discard)
+	s := newServer(volume.Dir(t.TempDir()), "", io.Discard)
 	elsewhere, _ := s.dir.WriteTicket("web")
 	ticket, _ := s.dir.WriteTicket("other")
 	for _, c := range []struct {
@@ -114,7 +114,7 @@ func TestATicketReleasesItsContainerOnce(t *testing.T) {
 
 func TestTheLogIsLimitedInRateAcrossConnections(t *testing.T) {
 	var log bytes.Buffer
-	s := newServer(volume.Dir(t.TempDir()), &log)
+	s := newServer(volume.Dir(t.TempDir()), "", &log)
 	output := report.Message{Event: report.Output, Hook: report.PostStart, Text: "x"}
 	start := time.Now()
 	for range 100 {
@@ -133,7 +133,7 @@ func TestTheLogIsLimitedInRateAcrossConnections(t *testing.T) {
 }
 
 func TestConnectionsThatStayOpenAreBounded(t *testing.T) {
-	s := newServer(volume.Dir(t.TempDir()), io.Discard)
+	s := newServer(volume.Dir(t.TempDir()), "", io.Discard)
 	before := runtime.NumGoroutine()
 	for range 20 * maxPeers {
 		client, conn := net.Pipe()

@@ -31,3 +31,15 @@ func (d Dir) TakeTicket(ticket string) (container string, err error) {
 	}
 	return string(order), os.Remove(path)
 }
+
+// releasedMarker is the standing order of `release --all`. It is empty, so it fits in a volume that is full.
+const releasedMarker = "all-released"
+
+// ReleaseAll orders the release of every postStart for the rest of the pod's life.
+func (d Dir) ReleaseAll() error { return os.WriteFile(d.path(releasedMarker), nil, 0o644) }
+
+// AllReleased says whether that order has been given.
+func (d Dir) AllReleased() bool {
+	_, err := os.Stat(d.path(releasedMarker))
+	return err == nil
+}
