@@ -1,5 +1,6 @@
 # Two targets: `server`, the webhook and the audit, and `wrapper`, which is injected into pods.
-# RUNTIME_IMAGE may be any image with `node` on its PATH.
+# RUNTIME_IMAGE may be any image with `node` on its PATH. The tags float, so that a build has Node's security fixes;
+# src/kube/trust.ts allows for the releases that match no IPv6 address in a certificate.
 ARG NODE_IMAGE=node:24-bookworm-slim
 ARG RUNTIME_IMAGE=node:24-bookworm-slim
 ARG GO_IMAGE=golang:1.26
@@ -24,13 +25,12 @@ RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY tsconfig.json ./
 COPY scripts/bundle.js scripts/
 COPY src/ src/
-RUN node scripts/bundle.js \
-  && npm prune --omit=dev --ignore-scripts --no-audit --no-fund
+RUN node scripts/bundle.js
 
 FROM ${RUNTIME_IMAGE} AS server
 LABEL org.opencontainers.image.title="gracekeeper" org.opencontainers.image.licenses="Apache-2.0"
 WORKDIR /app
-COPY --from=build-server /app/node_modules/ node_modules/
+# The bundle holds every dependency, and THIRD-PARTY-NOTICES.txt their licences.
 COPY --from=build-server /app/dist/bin/ dist/bin/
 COPY package.json LICENSE ./
 # V8 sizes its young generation by the machine, which would cost a small server tens of MiB for no speed.

@@ -1,7 +1,10 @@
 // npm run bench [-- NAME...]    runs the named benchmarks, or all of them, one after another.
 // MANIFESTS names a folder of real workloads for `check` to be timed on.
 import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { delimiter, dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { obstacle, provide, tool } from '../test/support/tools.js';
 
 const BENCHMARKS = new Map([
   ['webhook', 'requests a second, latency, CPU and memory, beside Pepr and bare fastify'],
@@ -20,10 +23,22 @@ if (unknown.length > 0) {
   process.exit(2);
 }
 
+// The figures are to hold for the image, so everything runs on its Node and is given its options.
+provide('node24');
+const node = tool('node24');
+if (!node) {
+  console.error(`A benchmark ${obstacle(['node24'])}`);
+  process.exit(2);
+}
+const [, NODE_OPTIONS = ''] =
+  /^ENV .*\bNODE_OPTIONS="?((?<=")[^"]*|\S*)/m.exec(readFileSync(new URL('../Dockerfile', import.meta.url), 'utf8')) ?? [];
+const env = { ...process.env, NODE_OPTIONS, PATH: `${dirname(node)}${delimiter}${process.env.PATH}` };
+console.log(`Node ${spawnSync(node, ['--version'], { encoding: 'utf8' }).stdout.trim()}, NODE_OPTIONS=${NODE_OPTIONS}`);
+
 const failed = names.filter((name) => {
   console.log(`\n# ${name}: ${BENCHMARKS.get(name)}\n`);
   const script = fileURLToPath(new URL(`${name}.js`, import.meta.url));
-  return spawnSync(process.execPath, [script], { stdio: 'inherit' }).status !== 0;
+  return spawnSync(node, [script], { env, stdio: 'inherit' }).status !== 0;
 });
 if (failed.length > 0) {
   console.error(`\nThese did not end well: ${failed.join(', ')}`);

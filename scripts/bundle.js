@@ -1,22 +1,35 @@
-// Builds dist/bin, the command line as one bundle, and dist/lib, the library as one module for each source file.
-import { readdirSync, rmSync } from 'node:fs';
+// Builds dist/lib, the library as one module for each source file, and dist/bin, the command line as one bundle that
+// holds its dependencies. Each command's code is a chunk of its own, which loads when that command runs.
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
-const common = { platform: 'node', target: 'node20', format: 'esm', sourcemap: true, logLevel: 'warning' };
+const common = { platform: 'node', target: 'node20', format: 'esm', logLevel: 'warning' };
 const sources = readdirSync('src', { recursive: true }).filter((path) => path.endsWith('.ts'));
 
 // A module that was renamed or deleted must not live on in the build.
 for (const folder of ['dist/lib', 'dist/bin']) rmSync(folder, { recursive: true, force: true });
-await build({ ...common, entryPoints: sources.map((path) => `src/${path}`), outdir: 'dist/lib' });
-await build({
+await build({ ...common, entryPoints: sources.map((path) => `src/${path}`), outdir: 'dist/lib', sourcemap: true });
+const { metafile } = await build({
   ...common,
   entryPoints: { gracekeeper: 'src/cli/main.ts', thread: 'src/webhook/thread.ts' },
   outdir: 'dist/bin',
   bundle: true,
   splitting: true,
-  // Only the long-running commands load these, and they stay ordinary dependencies.
-  external: ['fastify', 'pino', 'prom-client', '@peculiar/x509', 'reflect-metadata'],
+  metafile: true,
+  // Node keeps the source text in memory. Names stay as they are, so that a stack trace can be read.
+  minifyWhitespace: true,
+  lineLimit: 200,
+  // CommonJS dependencies load Node's own modules with require.
   banner: {
     js: "import { createRequire as __require_ } from 'node:module'; const require = __require_(import.meta.url);",
   },
 });
+
+function noticeOf(folder) {
+  const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+  const files = readdirSync(folder).filter((file) => /^(licen[cs]e|notice|copying)/i.test(file));
+  return [`${name} ${version} (${license})`, ...files.map((file) => readFileSync(`${folder}/${file}`))].join('\n\n');
+}
+
+const packages = Object.keys(metafile.inputs).flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
+writeFileSync('dist/bin/THIRD-PARTY-NOTICES.txt', [...new Set(packages)].sort().map(noticeOf).join('\n\n----\n\n'));

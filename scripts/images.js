@@ -19,7 +19,7 @@ function addBase(text, bases) {
 
 const options = new Command('npm run images --')
   .option('--base <NAME=IMAGE>', 'use another base image; may be repeated', addBase, defaults)
-  .option('--stand-ins', "pull nothing: make the bases from this machine's Node and Go, and skip a repeated build")
+  .option('--stand-ins', "pull nothing: make the bases from the tests' Node 24 and Go, and skip a repeated build")
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse()
   .opts();

@@ -1,77 +1,83 @@
-// Runs the tests. docs/testing.md describes the tiers.
+// Chooses the test files and their order. docs/testing.md describes the tiers.
 import { spawnSync } from 'node:child_process';
-import { rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { relative, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { join, relative, resolve } from 'node:path';
 import { Command } from 'commander';
-import { tool } from '../test/support/tools.js';
-import { runBounded } from './suite/command.js';
-import { runGoTests } from './suite/go.js';
-import { wholeNumber } from './suite/options.js';
-import { inParallel, outcomeOf, Tally } from './suite/tally.js';
-import { runTapFile, testFiles } from './suite/tap.js';
+import { ROOT } from '../test/support/cli.js';
+import { buildImages, buildNeeds } from '../test/support/release.js';
+import { obstacle, provide, tool } from '../test/support/tools.js';
+import { emptyTotal, runFiles, totalLine } from './suite.js';
 
-// Files of the upper tiers each start a cluster and then mostly wait, so two fit on even a small machine.
-const tiers = {
-  unit: { seconds: 300, jobs: availableParallelism() },
-  apiserver: { seconds: 600, jobs: 2 },
-  kubelet: { seconds: 1200, jobs: 2 },
-};
-const tierOf = (file) => /^test\/(apiserver|kubelet)\//.exec(file)?.[1] ?? 'unit';
-const samples = '.tap/coverage';
+// Each tier's time limit for a file, in seconds. Those with the longest files come first, and so start first.
+const TIERS = { kubelet: 1200, package: 900, apiserver: 600, go: 600, unit: 300 };
+const tierOf = (path) => Object.keys(TIERS).find((tier) => path.startsWith(`test/${tier}/`)) ?? 'unit';
+const collect = (value, earlier = []) => [...earlier, value];
+const positive = (text) => (/^[1-9]\d{0,5}$/.test(text) ? Number(text) : program.error(`"${text}" is not a count.`));
 
 const program = new Command('npm test --')
-  .argument('[selection...]', 'go, unit, apiserver, kubelet, or test files and folders (default: everything)')
+  .argument('[selection...]', `${Object.keys(TIERS).join(', ')}, or test files and folders (default: everything)`)
+  .option('-g, --grep <pattern>', 'only the tests whose name matches; repeat it for each level of subtests', collect)
+  .option('-i, --invert', 'only the tests that --grep does not match')
+  .option('-O, --only', 'only the tests that are marked {only: true}')
+  .option('-b, --bail', 'stop at the first failure')
+  .option('-j, --jobs <n>', 'test files to run at once', positive)
+  .option('-t, --timeout <seconds>', 'the time limit of a file that sets none itself', positive)
   .option('--coverage', 'report which lines of src/ ran, and write coverage/index.html')
-  .option('--jobs <n>', 'test files to run at once', wholeNumber)
-  .option('--timeout <seconds>', "each file's time limit", wholeNumber)
-  .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
-  .parse();
-const options = program.opts();
+  .exitOverride(({ exitCode }) => process.exit(exitCode && 2));
+const { grep, invert, only, bail, jobs, timeout, coverage } = program.parse().opts();
 const calledFrom = process.env.INIT_CWD ?? process.cwd();
-process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+process.chdir(ROOT);
 
-function filesOf(selection) {
-  if (selection === 'go') return [];
-  if (Object.hasOwn(tiers, selection)) return testFiles('test').filter((file) => tierOf(file) === selection);
+const testsIn = (folder) =>
+  readdirSync(folder, { recursive: true }).flatMap((name) => (name.endsWith('.test.js') ? join(folder, name) : []));
+
+function pathsOf(selection) {
+  if (Object.hasOwn(TIERS, selection)) return testsIn('test').filter((path) => tierOf(path) === selection);
   const path = relative('.', resolve(calledFrom, selection)) || '.';
-  const entry = statSync(path, { throwIfNoEntry: false });
-  const files = entry?.isDirectory() ? testFiles(path) : entry ? [path] : [];
-  if (files.length === 0) program.error(`"${selection}" is not a tier, a test file, or a folder that holds one.`);
-  return files;
+  const paths = !existsSync(path) ? [] : statSync(path).isDirectory() ? testsIn(path) : [path];
+  if (paths.length === 0) program.error(`"${selection}" is not a tier, a test file, or a folder that holds one.`);
+  return paths;
 }
 
-const selections = program.args.length > 0 ? program.args : ['go', ...Object.keys(tiers)];
-const files = [...new Set(selections.flatMap(filesOf))];
+const selections = program.args.length > 0 ? program.args : Object.keys(TIERS);
+// Within a tier, a file's size stands for how long it takes.
+const paths = [...new Set(selections.flatMap(pathsOf))].sort((a, b) => statSync(b).size - statSync(a).size);
+const [onKubelet, ...others] = Object.entries(TIERS).map(([tier, seconds]) =>
+  paths.filter((path) => tierOf(path) === tier).map((path) => ({ path, seconds: timeout ?? seconds })),
+);
+const samples = resolve('.tap/coverage');
+const env = {
+  ...(grep && { TAP_GREP: grep.join('\n') }),
+  ...(invert && { TAP_INVERT: '1' }),
+  ...(only && { TAP_ONLY: '1' }),
+  ...(coverage && { NODE_V8_COVERAGE: samples }),
+};
+const total = emptyTotal();
 
-// A tool that cannot be had is not an error here: the tests that need it say so.
-spawnSync('bash', ['scripts/tools.sh'], { stdio: ['ignore', 2, 2] });
+function runScript(...args) {
+  if (spawnSync(process.execPath, args, { stdio: 'inherit' }).status === 0) return;
+  total.failed += 1;
+  total.failedFiles.push(args[0]);
+}
 
-const tally = new Tally().finishOnSignal();
-const node = (args, seconds) => runBounded([process.execPath, ...args], { seconds });
-if (tool('go')) await tally.record('wrapper build', () => node(['scripts/build-wrapper.js'], 600).then(outcomeOf));
-if (selections.includes('go')) await tally.record('wrapper/ (Go)', () => runGoTests({ seconds: 600 }));
-
+provide();
+if (tool('go')) runScript('scripts/build-wrapper.js');
 rmSync(samples, { recursive: true, force: true });
-const env = options.coverage ? { NODE_V8_COVERAGE: resolve(samples) } : {};
-for (const [tier, { seconds, jobs }] of Object.entries(tiers)) {
-  const members = files.filter((file) => tierOf(file) === tier);
-  if (members.length > 0) console.log(`\n${tier}`);
-  await inParallel(members, options.jobs ?? jobs, (file) =>
-    tally.record(file, () => runTapFile(file, { seconds: options.timeout ?? seconds, env })),
-  );
-}
 
-if (options.coverage) {
-  await tally.record('coverage report', async () => {
-    // Source maps lead dist/lib back to src/.
-    const scope = ['--all', '--src=src', '--include=src/**', '--exclude-after-remap', '--merge-async'];
-    const reporters = ['--reporter=text', '--reporter=html', '--skip-full'];
-    const c8 = ['node_modules/c8/bin/c8.js', 'report', `--temp-directory=${samples}`];
-    const result = await node([...c8, ...scope, ...reporters], 900);
-    console.log(`\n${result.stdout}`);
-    return outcomeOf(result);
-  });
+// A test that needs the images builds them if this fails, and then reports why.
+const needsImages = selections.includes('kubelet') && !obstacle(buildNeeds, { root: true });
+const images = needsImages && buildImages().catch(() => {});
+const cores = availableParallelism();
+await Promise.all([images, runFiles(others.flat(), { jobs: jobs ?? cores, bail, env }, total)]);
+// Tests on a kubelet measure seconds, so nothing busy runs beside them. They mostly wait, so more fit at once.
+if (!bail || total.failed === 0) await runFiles(onKubelet, { jobs: jobs ?? Math.min(cores + 1, 4), bail, env }, total);
+
+if (coverage) {
+  // Source maps lead dist/lib back to src/.
+  const scope = ['--all', '--src=src', '--include=src/**', '--exclude-after-remap', '--merge-async'];
+  const reporters = ['--reporter=text', '--reporter=html', '--skip-full'];
+  runScript('node_modules/c8/bin/c8.js', 'report', `--temp-directory=${samples}`, ...scope, ...reporters);
 }
-tally.finish();
+console.log(['', ...total.failedFiles.map((path) => `failed: ${path}`), totalLine(total)].join('\n'));
+process.exitCode = total.failed > 0 ? 1 : 0;

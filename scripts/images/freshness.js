@@ -11,7 +11,7 @@ const filesUnder = (path) =>
 
 export function fingerprint() {
   const context = readFileSync('.dockerignore', 'utf8').match(/(?<=^!).+/gm);
-  const hash = createHash('sha256').update(JSON.stringify([process.version, archives]));
+  const hash = createHash('sha256').update(JSON.stringify(archives));
   for (const file of ['Dockerfile', 'scripts/images', ...context].flatMap(filesUnder).sort()) {
     hash.update(`\0${file}\0`).update(readFileSync(file));
   }

@@ -1,18 +1,18 @@
-// Builds the Dockerfile where no image can be pulled, on bases made from this machine's Node, npm, Go and busybox.
-import { spawnSync } from 'node:child_process';
+// Builds the Dockerfile where no image can be pulled, on bases made from the tests' Node 24, npm, Go and busybox.
 import { copyFileSync, existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { run, whenAbandoned } from '../../test/support/processes.js';
-import { obstacle, tool } from '../../test/support/tools.js';
+import { obstacle, provide, tool } from '../../test/support/tools.js';
 import { buildFlags } from './engines.js';
 
-const needs = ['buildah', 'go', 'busybox'];
+const needs = ['buildah', 'go', 'busybox', 'node24'];
 const bases = {
   NODE_IMAGE: 'localhost/stand-in-node',
   RUNTIME_IMAGE: 'localhost/stand-in-runtime',
   GO_IMAGE: 'localhost/stand-in-go',
 };
+const node = () => realpathSync(tool('node24'));
 const output = async (...argv) => (await run(argv)).stdout.trim();
 
 function place(root, path, source, how = copyFileSync) {
@@ -22,8 +22,8 @@ function place(root, path, source, how = copyFileSync) {
 
 /** Node keeps its path, by which it may find its libraries. */
 async function addNode(root) {
-  const libraries = (await output('ldd', process.execPath)).match(/\/\S+(?= \(0x)/g) ?? [];
-  for (const file of [process.execPath, ...libraries]) place(root, file, file);
+  const libraries = (await output('ldd', node())).match(/\/\S+(?= \(0x)/g) ?? [];
+  for (const file of [node(), ...libraries]) place(root, file, file);
 }
 
 function addShell(root) {
@@ -62,7 +62,7 @@ async function toolchains() {
 /** An engine, as in engines.js, with a store of its own that `close()` removes. */
 export async function standIns() {
   if (process.platform !== 'linux') throw new Error('needs a Docker engine that can pull the base images');
-  spawnSync('bash', ['scripts/tools.sh', ...needs], { stdio: ['ignore', 2, 2] });
+  provide(...needs);
   if (obstacle(needs)) throw new Error(`with no base image to pull, the build ${obstacle(needs)}`);
 
   const folder = mkdtempSync(join(tmpdir(), 'gracekeeper-images-'));
@@ -80,7 +80,7 @@ export async function standIns() {
   }
 
   const { volumes, npmEnv, goEnv } = await toolchains();
-  const PATH = `${dirname(process.execPath)}:/usr/local/bin:/opt/go/bin:/bin`;
+  const PATH = `${dirname(node())}:/usr/local/bin:/opt/go/bin:/bin`;
   await makeBase(bases.RUNTIME_IMAGE, { PATH }, addNode);
   await makeBase(bases.GO_IMAGE, { PATH, ...goEnv }, addShell);
   await makeBase(bases.NODE_IMAGE, { PATH, ...npmEnv }, async (root) => {

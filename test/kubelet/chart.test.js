@@ -44,16 +44,11 @@ t.test('the chart, from install to uninstall', async (t) => {
   });
 
   await t.test(
-    "the server's image has no development dependency, and each wrapper is for its architecture",
+    "the server's image is the bundle on Node 24, and each wrapper is for its architecture",
     async (t) => {
-      const script = 'JSON.stringify([process.getuid(), fs.readdirSync("/app/node_modules")])';
+      const script = 'JSON.stringify([process.getuid(), parseInt(process.versions.node), fs.readdirSync("/app")])';
       const exec = ['exec', '-n', 'gracekeeper', 'deployment/gracekeeper', '--', 'node', '--print', script];
-      const [uid, modules] = JSON.parse((await cluster.kubectl(exec)).stdout);
-      t.equal(uid, 65532);
-      t.same(
-        ['fastify', 'typescript', 'esbuild', 'tap'].filter((name) => modules.includes(name)),
-        ['fastify'],
-      );
+      t.strictSame(JSON.parse((await cluster.kubectl(exec)).stdout), [65532, 24, ['LICENSE', 'dist', 'package.json']]);
 
       const member = (archive, name) => execFileSync('tar', ['-xOf', archive, name], { maxBuffer: Infinity });
       for (const { file, architecture } of archives.filter(({ target }) => target === 'wrapper')) {

@@ -2,7 +2,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
-import { runTapFile } from '../../scripts/suite/tap.js';
+import { emptyTotal, runFiles } from '../../scripts/suite.js';
+import { ROOT } from '../support/cli.js';
 import { run } from '../support/processes.js';
 import { waitFor } from '../support/wait.js';
 
@@ -30,21 +31,58 @@ const files = [
   ['lacks a tool in CI', tapFile(needsNothingKnown), [0, 1, 0], { CI: 'true' }],
   ['cannot be loaded', write('import "./absent.js";'), [0, 1, 0]],
   ['asserts nothing', write(''), [0, 1, 0]],
+  ['imports tap and asserts nothing', tapFile(''), [0, 1, 0]],
+  ['has only a test that asserts nothing', tapFile('t.test("a", async () => {});'), [0, 1, 0]],
   ['exits 0 before its plan is done', printing('1..2\nok 1'), [1, 1, 0]],
   ['passes and then exits 3', printing('ok 1\n1..1', 'process.exitCode = 3;'), [1, 1, 0]],
   ['passes and is then killed', printing('ok 1\n1..1', 'process.kill(process.pid, "SIGKILL");'), [1, 1, 0]],
 ];
 
+/** Runs one file as `npm test` does, and resolves with how many passed, failed and were skipped. */
+async function countsOf(path, { seconds = 120, env } = {}) {
+  const total = emptyTotal();
+  await runFiles([{ path, seconds }], { jobs: 1, env, print: () => {} }, total);
+  return [total.passed, total.failed, total.skipped];
+}
+
+async function hasGone(pidFile) {
+  const { stdout } = await run(['ps', '-o', 'stat=', '-p', readFileSync(pidFile, 'utf8')], { mayFail: true });
+  return /^Z|^$/.test(stdout.trim());
+}
+
+t.setTimeout(300_000);
+
 t.test('the runner counts truly for a file that', async (t) => {
   for (const [behaviour, file, expected, env] of files) {
-    const { passed, failures, skips } = await runTapFile(file, { seconds: 120, env });
-    t.same([passed, failures.length, skips.length], expected, behaviour);
+    t.strictSame(await countsOf(file, { env }), expected, behaviour);
   }
 });
 
 t.test('a file that never ends is a failure', async (t) => {
-  const { failures } = await runTapFile(write('setInterval(() => {}, 1000);'), { seconds: 0 });
-  t.match(failures, [{ name: /timed out/ }]);
+  t.strictSame(await countsOf(write('setInterval(() => {}, 1000);'), { seconds: 1 }), [0, 1, 0]);
+});
+
+t.test("the command passes tap's flags on, ends with the total, and exits with 1 after a failure", async (t) => {
+  const file = tapFile('t.test("good", async (t) => t.ok(1)); t.test("bad", async (t) => t.ok(0));');
+  const ending = async (...flags) => {
+    const argv = [process.execPath, join(ROOT, 'scripts/test.js'), file, ...flags];
+    const { code, stdout } = await run(argv, { mayFail: true });
+    return [code, stdout.trimEnd().split('\n').at(-1)];
+  };
+  t.strictSame(await ending(), [1, '1 passed, 1 failed']);
+  t.strictSame(await ending('--grep', 'good'), [0, '1 passed, 0 failed, 1 skipped']);
+});
+
+t.test('a process that a file leaves behind is ended', async (t) => {
+  const mark = join(folder, 'left-behind');
+  const file = printing(
+    'ok 1\n1..1',
+    `const child = (await import('node:child_process')).spawn('sleep', ['300'], { stdio: 'inherit' });
+    child.unref();
+    (await import('node:fs')).writeFileSync(${JSON.stringify(mark)}, String(child.pid));`,
+  );
+  t.strictSame(await countsOf(file), [1, 0, 0]);
+  await t.resolves(waitFor('the process to go', () => hasGone(mark)));
 });
 
 t.test('a server goes when its test is killed', async (t) => {
@@ -55,7 +93,5 @@ t.test('a server goes when its test is killed', async (t) => {
     writeFileSync(${JSON.stringify(mark)}, String(start(['sleep', '300']).pid));
     process.kill(process.pid, 'SIGKILL');`);
   await run([process.execPath, file], { mayFail: true });
-  const state = async () =>
-    (await run(['ps', '-o', 'stat=', '-p', readFileSync(mark, 'utf8')], { mayFail: true })).stdout;
-  await t.resolves(waitFor('the server to go', async () => /^Z|^$/.test((await state()).trim())));
+  await t.resolves(waitFor('the server to go', () => hasGone(mark)));
 });

@@ -14,7 +14,7 @@ export const SECRET = `${OURS}/secrets/gracekeeper-tls`;
 export const CONFIGURATIONS = ['validating', 'mutating'].map(
   (type) => `/apis/admissionregistration.k8s.io/v1/${type}webhookconfigurations/gracekeeper`,
 );
-export const buildNeeds = ['buildah', 'go', 'busybox', 'flock'];
+export const buildNeeds = ['buildah', 'go', 'busybox', 'node24', 'flock'];
 
 /** Test files run side by side. The lock lets one build, and the others then find the images up to date. */
 export const buildImages = () =>

@@ -13,6 +13,12 @@ export function tool(name) {
   return located.get(name);
 }
 
+/** Installs these tools, or all that the tests need. One that cannot be had is left for `obstacle` to name. */
+export function provide(...names) {
+  spawnSync('bash', [script, ...names], { stdio: ['ignore', 2, 2] });
+  located.clear();
+}
+
 /** Why these tools cannot be used here, or undefined if they can. */
 export function obstacle(names, { linux = false, root = false } = {}) {
   if (linux && process.platform !== 'linux') return 'needs Linux';
@@ -29,3 +35,6 @@ export function requireTools(t, names, options) {
   else t.pass(t.name, { skip: reason });
   return false;
 }
+
+/** The environment for `go`: it needs no C compiler, and downloads no other toolchain. */
+export const goEnvironment = { ...process.env, CGO_ENABLED: '0', GOTOOLCHAIN: 'local' };

@@ -58,6 +58,8 @@ async function installAndUse(t, specifier) {
     'use.ts': PROGRAM,
   });
   await run(['npm', 'install', '--prefer-offline', '--no-audit', '--no-fund', specifier], { cwd, env });
+  const notices = readFileSync(join(cwd, 'node_modules/gracekeeper/dist/bin/THIRD-PARTY-NOTICES.txt'), 'utf8');
+  t.match(notices, /^fastify \S+ \(MIT\)\n\n.*Permission is hereby granted/ms, 'the bundle carries its licences');
   const bin = join(cwd, 'node_modules/.bin/gracekeeper');
   t.match(await run([bin, 'check', 'web.yaml'], { cwd, env, mayFail: true }), {
     code: 1,
