@@ -31,7 +31,8 @@ if (!node) {
   process.exit(2);
 }
 const [, NODE_OPTIONS = ''] =
-  /^ENV .*\bNODE_OPTIONS="?((?<=")[^"]*|\S*)/m.exec(readFileSync(new URL('../Dockerfile', import.meta.url), 'utf8')) ?? [];
+  /^ENV .*\bNODE_OPTIONS="?((?<=")[^"]*|\S*)/m.exec(readFileSync(new URL('../Dockerfile', import.meta.url), 'utf8')) ??
+  [];
 const env = { ...process.env, NODE_OPTIONS, PATH: `${dirname(node)}${delimiter}${process.env.PATH}` };
 console.log(`Node ${spawnSync(node, ['--version'], { encoding: 'utf8' }).stdout.trim()}, NODE_OPTIONS=${NODE_OPTIONS}`);
 

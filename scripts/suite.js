@@ -14,14 +14,15 @@ function killGroupAfter(file) {
 
 /** A file that crashed, ran out of time or asserted nothing counts as a failure, even if no assertion failed. */
 function report(file, stderr, total, print) {
-  const { pass, skip, todo } = file.counts;
   // tap counts a test with no assertion as one that passed.
-  const emptyTests = file.output.match(/^ +1\.\.0$/gm)?.length ?? 0;
+  const emptyTests = file.output.match(/^ +1\.\.0\n+ *ok /gm)?.length ?? 0;
+  const pass = file.counts.pass - emptyTests;
   const isBroken = !file.passing() || file.counts.total === emptyTests;
   const failed = Math.max(file.counts.fail, Number(isBroken));
   const word = failed > 0 ? 'FAIL' : pass > 0 ? 'ok  ' : 'skip';
   print(`${word}  ${file.name} (${pass} ok, ${(file.time / 1000).toFixed(1)}s)`);
-  for (const one of [...file.lists.skip, ...file.lists.todo]) print(`      skipped ${one.name}: ${one.skip || one.todo}`);
+  for (const one of [...file.lists.skip, ...file.lists.todo])
+    print(`      skipped ${one.name}: ${one.skip || one.todo}`);
   if (failed > 0) {
     const { exitCode, signal } = file.options;
     const details = file.output.replace(/^ *(ok |1\.\.|# Subtest|TAP version|$).*\n/gm, '') + stderr.slice(-8000);
@@ -31,7 +32,7 @@ function report(file, stderr, total, print) {
   }
   total.passed += pass;
   total.failed += failed;
-  total.skipped += skip + todo;
+  total.skipped += file.counts.skip + file.counts.todo;
 }
 
 export const emptyTotal = () => ({ passed: 0, failed: 0, skipped: 0, failedFiles: [] });

@@ -26,8 +26,10 @@ its warnings. Leaving it out also lets workloads heal while the webhook is down 
 */}}
 {{- define "gracekeeper.cel.notBuiltInController" -}}
 {{- $users := list "system:kube-controller-manager" -}}
-{{- range list "cronjob" "daemon-set" "deployment" "job" "replicaset" "replication" "statefulset" -}}
-{{- $users = append $users (printf "system:serviceaccount:kube-system:%s-controller" .) -}}
+{{- range $kinds := include "gracekeeper.templatedKinds" . | fromYaml -}}
+{{- range $account := $kinds -}}
+{{- $users = append $users (printf "system:serviceaccount:kube-system:%s" $account) -}}
+{{- end -}}
 {{- end -}}
 !(request.userInfo.username in {{ toJson $users }}
   {{- with .controllerUsers }}

@@ -17,14 +17,16 @@ metadata:
 rules:
   # The workloads, what decides their mode and injection, and the events that tell of their hooks.
   - apiGroups: [""]
-    resources: [pods, replicationcontrollers, namespaces, limitranges, events]
+    resources: [pods, namespaces, limitranges, events]
     verbs: [list]
+  {{- range $group, $kinds := include "gracekeeper.templatedKinds" . | fromYaml }}
+  - apiGroups: [{{ quote $group }}]
+    resources: [{{ keys $kinds | sortAlpha | join ", " }}]
+    verbs: [list]
+  {{- end }}
   # ControllerRevisions tell whether a hook that failed has been changed since.
   - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets, daemonsets, controllerrevisions]
-    verbs: [list]
-  - apiGroups: [batch]
-    resources: [jobs, cronjobs]
+    resources: [controllerrevisions]
     verbs: [list]
   # Only the node of a pod that looks stuck is read, to tell a dead node from a hung hook.
   - apiGroups: [""]

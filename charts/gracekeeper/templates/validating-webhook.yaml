@@ -25,19 +25,11 @@ webhooks:
         resources: [pods]
         operations: [CREATE]
         scope: Namespaced
-      - apiGroups: ['']
+      {{- range $group, $kinds := include "gracekeeper.templatedKinds" . | fromYaml }}
+      - apiGroups: [{{ quote $group }}]
         apiVersions: [v1]
-        resources: [replicationcontrollers]
+        resources: [{{ keys $kinds | sortAlpha | join ", " }}]
         operations: [CREATE, UPDATE]
         scope: Namespaced
-      - apiGroups: [apps]
-        apiVersions: [v1]
-        resources: [daemonsets, deployments, replicasets, statefulsets]
-        operations: [CREATE, UPDATE]
-        scope: Namespaced
-      - apiGroups: [batch]
-        apiVersions: [v1]
-        resources: [cronjobs, jobs]
-        operations: [CREATE, UPDATE]
-        scope: Namespaced
+      {{- end }}
 {{- end }}
