@@ -43,8 +43,11 @@ function stepToWrite(object: unknown, path: FieldPath, value: unknown, inserts: 
     // A field that is null here may be absent from the API server's copy, and `add` does for both.
     return { op: (valueAt(parent, [key]) ?? null) === null ? 'add' : 'replace', path, value };
   }
-  if (!Array.isArray(parent) || parent.length === 0)
-    return { ...stepToWrite(object, parentPath, [value], false), op: 'add' };
+  if (!Array.isArray(parent) || parent.length === 0) {
+    const step = stepToWrite(object, parentPath, [value], false);
+    // `add` does for a field that is there too, but would put a second item into a list.
+    return typeof step.path.at(-1) === 'string' ? { ...step, op: 'add' } : step;
+  }
   if (!inserts && key < parent.length) return { op: 'replace', path, value };
   return { op: 'add', path: [...parentPath, Math.min(key, parent.length)], value };
 }
