@@ -1,5 +1,6 @@
-import { analyse, toJsonPatch, type SkipReason } from '../core/index.js';
-import { rewrite, toJsonList } from '../manifests/write/rewrite.js';
+import { analyse, type SkipReason } from '../core/index.js';
+import { rewrite } from '../manifests/write/rewrite.js';
+import { toJsonList, toYamlStream } from '../manifests/write/stream.js';
 import { describeNoWorkload, describeProblem, describeSkip, titleOf } from '../report/words.js';
 import { formatOption, manifestCommand, offlineContext, type OfflineOptions } from './options.js';
 import { printProblems, subjectOf } from './output.js';
@@ -14,15 +15,20 @@ export const inject = manifestCommand('inject')
   .action(async (paths: string[], options: OfflineOptions & { format: 'yaml' | 'json' }) => {
     const context = offlineContext(options);
     const remarks: string[] = [];
-    const { text, workloads, problems, reformatted } = await rewrite(paths, (workload) => {
+    const files = await rewrite(paths, (workload) => {
       const { edits, plan } = analyse(workload, context);
       const skips = plan.skips.filter(({ reason }) => !UNREMARKABLE.includes(reason));
       remarks.push(...skips.map((skip) => `${titleOf(workload)}: ${describeSkip(skip)}`));
-      return toJsonPatch(workload.object, edits);
+      return edits;
     });
+    const problems = files.flatMap((file) => file.problems);
     // The output goes to `kubectl apply` or to Helm, where a missing document is a deleted object.
     if (problems.length > 0) return printProblems(problems);
-    if (workloads === 0) remarks.push(describeNoWorkload({ subject: subjectOf(paths), skipped: 0, problems }));
+    if (files.every(({ workloads }) => workloads === 0)) {
+      remarks.push(describeNoWorkload({ subject: subjectOf(paths), skipped: 0, problems }));
+    }
+    // A values.yaml or a package.json from a folder would only make kubectl refuse the stream.
+    const text = toYamlStream(files.filter(({ isManifest }) => isManifest).map(({ documents }) => documents));
     await print(options.format === 'json' ? toJsonList(text) : text);
-    return printRemarks([...remarks, ...reformatted.map(describeProblem)]);
+    return printRemarks([...remarks, ...files.flatMap(({ reformatted }) => reformatted.map(describeProblem))]);
   });

@@ -4,8 +4,9 @@ import jsonPatch from 'fast-json-patch';
 import t from 'tap';
 import YAML from 'yaml';
 import { defaultPolicy, evaluate, inject, readWorkload, rules } from '#lib/index.js';
+import { analyse } from '#lib/core/index.js';
 import { readManifests } from '#lib/manifests/read/objects.js';
-import { rewriteSource } from '#lib/manifests/write/rewrite.js';
+import { rewriteFile } from '#lib/manifests/write/rewrite.js';
 import { decode } from '#lib/manifests/read/text.js';
 import { property } from '../support/property.js';
 
@@ -88,9 +89,8 @@ const written = fc
 const parse = (text) => JSON.parse(JSON.stringify(YAML.parse(text, { version: '1.1', maxAliasCount: -1 })));
 
 function rewritten(text) {
-  const result = { workloads: 0, problems: [], reformatted: [] };
-  const output = rewriteSource(sourceOf(text), patchOf, result).join('');
-  return { ...result, output };
+  const result = rewriteFile(sourceOf(text), (workload) => analyse(workload, context).edits);
+  return { ...result, output: result.documents.join('') };
 }
 
 property(

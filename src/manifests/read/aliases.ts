@@ -1,8 +1,9 @@
 import { EVENT_ID, type Event } from 'js-yaml';
 import { LimitError } from './errors.js';
-import { inMebibytes, MAX_ALIAS_BYTES, MAX_DEPTH, type Budget } from './input-limits.js';
+import { inMebibytes, MAX_ALIAS_BYTES, MAX_DEPTH, type ExpansionBudget } from './input-limits.js';
 
-interface Extent {
+/** The size of a value with its aliases written out. It is `open` until all of its members have been read. */
+interface ExpandedSize {
   bytes: number;
   depth: number;
   open: boolean;
@@ -10,11 +11,11 @@ interface Extent {
 
 const VALUE_BYTES = 16;
 
-/** Measures a document as if its aliases were written out, without writing them out. */
-export function chargeAliases(source: string, events: readonly Event[], budget: Budget): void {
-  const anchors = new Map<string, Extent>();
-  const parents: Extent[] = [];
-  const addToParent = (child: Extent): void => {
+/** Takes the size of each alias from the budget, and refuses a document whose aliases loop or expand too far. */
+export function chargeAliases(source: string, events: readonly Event[], budget: ExpansionBudget): void {
+  const anchors = new Map<string, ExpandedSize>();
+  const parents: ExpandedSize[] = [];
+  const addToParent = (child: ExpandedSize): void => {
     child.open = false;
     const parent = parents.at(-1);
     if (!parent) return;
@@ -39,18 +40,18 @@ export function chargeAliases(source: string, events: readonly Event[], budget: 
       addToParent(target);
       continue;
     }
-    const extent = { bytes: VALUE_BYTES, depth: 1, open: true };
-    if (name) anchors.set(name, extent);
+    const size = { bytes: VALUE_BYTES, depth: 1, open: true };
+    if (name) anchors.set(name, size);
     if (event.type === EVENT_ID.SCALAR) {
-      extent.bytes = Math.max(VALUE_BYTES, event.valueEnd - event.valueStart);
-      addToParent(extent);
+      size.bytes = Math.max(VALUE_BYTES, event.valueEnd - event.valueStart);
+      addToParent(size);
     } else {
-      parents.push(extent);
+      parents.push(size);
     }
   }
 }
 
-function refusalOf(target: Extent, depth: number, budget: Budget): string | undefined {
+function refusalOf(target: ExpandedSize, depth: number, budget: ExpansionBudget): string | undefined {
   if (target.open) return 'an alias refers to a value that contains it';
   if (budget.aliasBytes < 0) return `aliases expand to more than the limit of ${inMebibytes(MAX_ALIAS_BYTES)}`;
   if (depth + target.depth > MAX_DEPTH) return `aliases nest deeper than the limit of ${MAX_DEPTH} levels`;

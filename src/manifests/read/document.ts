@@ -4,23 +4,25 @@ import { chargeAliases } from './aliases.js';
 import { explainParseError } from './parse-errors.js';
 import { InputError, LimitError } from './errors.js';
 import { parseLeniently } from './events.js';
-import { fullBudget, MAX_VALUES, type Budget } from './input-limits.js';
+import { fullBudget, MAX_VALUES, type ExpansionBudget } from './input-limits.js';
 import { lineCounter } from './lines.js';
 import { KUBECTL_SCHEMA } from './schema.js';
 import { splitDocuments, type Chunk } from './split.js';
 import { buildTree, offsetOf, type SourceNode } from './tree.js';
 
+/** One YAML or JSON document of a file, parsed. */
 export interface Document {
   type: 'document';
   text: string;
-  /** Null for a document that is empty or holds only comments. */
+  /** The value is null for a document that is empty or holds only comments. */
   value: unknown;
-  /** Where each value is in `text`. Built on first use: most documents never need it. */
+  /** Where each value is in `text`. The tree is built on first use, since most documents never need it. */
   tree(): SourceNode;
   /** The line of the field, or of its nearest ancestor that is written down. */
   lineOf(path: FieldPath): number;
 }
 
+/** A document that could not be parsed, with the line and the cause. */
 export interface BrokenDocument {
   type: 'broken';
   text: string;
@@ -41,7 +43,7 @@ export function* readDocuments(text: string, schema = KUBECTL_SCHEMA): Generator
   }
 }
 
-function parseDocument({ text, firstLine }: Chunk, schema: Schema, budget: Budget): Document {
+function parseDocument({ text, firstLine }: Chunk, schema: Schema, budget: ExpansionBudget): Document {
   refuseIfTooManyValues(text);
   const parsed = parseLeniently(text, budget);
   const { source, events } = parsed;
@@ -62,7 +64,7 @@ function parseDocument({ text, firstLine }: Chunk, schema: Schema, budget: Budge
   return { type: 'document', text, value: values[0] ?? null, tree, lineOf: (path) => lineAt(offsetOf(tree(), path)) };
 }
 
-/** Estimated from what separates values, since parsing them to count them is what must not happen. */
+/** The values are estimated from their separators, since parsing too many of them would exhaust memory. */
 function refuseIfTooManyValues(text: string): void {
   if (text.length <= MAX_VALUES) return;
   const separator = /[,[{\r\n]\s*|[-?] /g;

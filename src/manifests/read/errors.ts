@@ -26,7 +26,7 @@ export function codeOf(error: unknown): string {
   return error instanceof Error && 'code' in error ? String(error.code) : '';
 }
 
-/** Node's own messages repeat the path and name a system call. */
+/** The cause of a file error in plain words. Node's own messages repeat the path and name a system call. */
 export function causeOf(error: unknown): string {
   return SYSTEM_CAUSES.get(codeOf(error)) ?? messageOf(error);
 }

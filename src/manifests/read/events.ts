@@ -1,70 +1,59 @@
 import { parseEvents, YAMLException, type Event } from 'js-yaml';
-import { InputError } from './errors.js';
-import { MAX_DEPTH, type Budget } from './input-limits.js';
-import { startOfLine } from './lines.js';
+import { InputError, LimitError } from './errors.js';
+import { inMebibytes, MAX_DEPTH, MAX_FILE_BYTES, type ExpansionBudget } from './input-limits.js';
+import { RepairFinder } from './repairs.js';
 
-export interface Parsed {
-  /** What the events' offsets refer to: the text, with any repairs. */
+/** One document's text as the parser's events. */
+export interface ParsedText {
+  /** The text that the events' offsets refer to, which is the document's with any repairs. */
   source: string;
   events: Event[];
-  /** Turns an offset in `source` into one in the text. */
+  /** Turns an offset in `source` into one in the document's text. */
   toOriginal: (offset: number) => number;
 }
 
-interface Repair {
-  offset: number;
-  length: number;
+/** Parses a document as kubectl does. Only one that is not valid YAML 1.2 is repaired, and parsed a second time. */
+export function parseLeniently(text: string, budget: ExpansionBudget): ParsedText {
+  // YAML 1.2 may take `---#comment` for the start of a plain scalar, without any error.
+  const events = text.startsWith('---#') ? undefined : parse(text);
+  if (Array.isArray(events)) return { source: text, events, toOriginal: (offset) => offset };
+
+  const { repairs, unclosed } = new RepairFinder(text);
+  // The stretches of text between the repairs, each with its offset in `source` and in the document's text.
+  const stretches = [{ repaired: 0, original: 0 }];
+  let source = '';
+  let position = 0;
+  for (const { offset, inserted, removed = 0 } of repairs) {
+    if (typeof inserted === 'number' && (budget.indentationBytes -= inserted) < 0) {
+      throw new LimitError(`lines lack more than the limit of ${inMebibytes(MAX_FILE_BYTES)} of indentation`, offset);
+    }
+    source += text.slice(position, offset) + (typeof inserted === 'number' ? ' '.repeat(inserted) : inserted);
+    position = offset + removed;
+    stretches.push({ repaired: source.length, original: position });
+  }
+  source += text.slice(position);
+
+  const toOriginal = (offset: number): number => {
+    let [low, high] = [0, stretches.length];
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if ((stretches[middle]?.repaired ?? 0) <= offset) low = middle;
+      else high = middle;
+    }
+    const { repaired = 0, original = 0 } = stretches[low] ?? {};
+    return Math.min(original + offset - repaired, repairs[low]?.offset ?? text.length);
+  };
+  const result = parse(source);
+  if (Array.isArray(result)) return { source, events: result, toOriginal };
+  const opening = result.reason.startsWith('unexpected end') ? unclosed : undefined;
+  throw new InputError(result.reason, opening ?? toOriginal(result.mark?.position ?? 0));
 }
 
-/**
- * kubectl accepts three things that YAML 1.2 does not: a line of a `[…]` or a quoted string that is not indented past
- * its key, a bare dash as in `[apply, -f, -]`, and a comment with no space before it. Each is repaired by inserting
- * characters that change no meaning.
- */
-export function parseLeniently(text: string, budget: Budget): Parsed {
-  const repairs: Repair[] = [];
-  const toOriginal = (offset: number): number =>
-    repairs.reduceRight(
-      (at, repair) => (at > repair.offset ? Math.max(repair.offset, at - repair.length) : at),
-      offset,
-    );
-
-  for (let source = text; ;) {
-    try {
-      return { source, events: parseEvents(source, { maxDepth: MAX_DEPTH }), toOriginal };
-    } catch (error) {
-      if (!(error instanceof YAMLException)) throw error;
-      const position = error.mark?.position ?? 0;
-      const insertions = repairOf(source, position, error.reason);
-      const repeated = insertions[0]?.offset === repairs.at(-1)?.offset;
-      if (insertions.length === 0 || repeated || (budget.reparsedCharacters -= source.length) < 0) {
-        // A quote that is never closed swallows the lines after it, and the first repair is where that began.
-        const runaway = error.reason.startsWith('unexpected end') ? repairs[0] : undefined;
-        throw new InputError(error.reason, runaway ? runaway.offset - 1 : toOriginal(position));
-      }
-      for (const { offset, inserted } of insertions) {
-        repairs.push({ offset, length: inserted.length });
-        source = source.slice(0, offset) + inserted + source.slice(offset);
-      }
-    }
+function parse(source: string): Event[] | YAMLException {
+  try {
+    return parseEvents(source, { maxDepth: MAX_DEPTH });
+  } catch (error) {
+    if (error instanceof YAMLException) return error;
+    throw error;
   }
-
-  /** What to insert, in order, for the parser to get past `position`. Empty if kubectl would stop there too. */
-  function repairOf(source: string, position: number, reason: string): { offset: number; inserted: string }[] {
-    if (reason === 'deficient indentation') {
-      const offset = startOfLine(source, Math.min(position, source.length));
-      return [{ offset, inserted: ' '.repeat(deepestIndentation(text, toOriginal(offset)) + 2) }];
-    }
-    if (reason.startsWith('missed comma') && /^-[,\]}]/.test(source.slice(position, position + 2))) {
-      return [position, position + 2].map((offset) => ({ offset, inserted: '"' }));
-    }
-    return /^["'\]}|>+-]#/.test(source.slice(position - 1, position + 1)) ? [{ offset: position, inserted: ' ' }] : [];
-  }
-}
-
-function deepestIndentation(text: string, end: number): number {
-  let deepest = 0;
-  for (const [indentation] of text.slice(0, end).matchAll(/^[ ?:-]+/gm))
-    deepest = Math.max(deepest, indentation.length);
-  return deepest;
 }

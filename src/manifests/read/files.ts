@@ -5,9 +5,10 @@ import { readStream, readText } from './text.js';
 
 export const STANDARD_INPUT = '<stdin>';
 
-export type Source = {
+/** A file's text, or the reason that it could not be read. */
+export type InputFile = {
   file: string;
-  /** Named by the user, rather than found in a folder among whatever else is there. */
+  /** Whether the user named the file. Otherwise it was found in a folder, and may be anything. */
   named: boolean;
 } & ({ text: string } | { unreadable: string });
 
@@ -15,7 +16,7 @@ const MANIFEST_NAME = /\.(ya?ml|json)$/i;
 const NEVER_MANIFESTS = new Set(['.git', 'node_modules']);
 
 /** Reads one file at a time, in a stable order, and each only once however many paths and links lead to it. */
-export async function* readSources(paths: readonly string[]): AsyncGenerator<Source> {
+export async function* readInputFiles(paths: readonly string[]): AsyncGenerator<InputFile> {
   const seen = new Set<string>();
   for (const path of new Set(paths)) {
     if (path !== '-') {
@@ -36,7 +37,7 @@ async function readStandardInput(): Promise<string> {
 }
 
 /** Follows a path of unknown type, which may be a link. */
-function* visit(file: string, named: boolean, seen: Set<string>): Generator<Source> {
+function* visit(file: string, named: boolean, seen: Set<string>): Generator<InputFile> {
   try {
     const stats = statSync(file);
     if (stats.isDirectory()) yield* visitFolder(file, realpathSync.native(file), seen);
@@ -48,7 +49,7 @@ function* visit(file: string, named: boolean, seen: Set<string>): Generator<Sour
   }
 }
 
-function* visitFile(file: string, named: boolean, realPath: string, seen: Set<string>): Generator<Source> {
+function* visitFile(file: string, named: boolean, realPath: string, seen: Set<string>): Generator<InputFile> {
   if (seen.has(realPath)) return;
   seen.add(realPath);
   try {
@@ -65,7 +66,7 @@ function causeAt(file: string, error: unknown): string {
   return misread ? 'its name is not UTF-8; rename it' : causeOf(error);
 }
 
-function* visitFolder(folder: string, realPath: string, seen: Set<string>): Generator<Source> {
+function* visitFolder(folder: string, realPath: string, seen: Set<string>): Generator<InputFile> {
   if (seen.has(realPath)) return;
   seen.add(realPath);
   // Links come last, so a file is reported under its own name.

@@ -4,16 +4,18 @@ import { formatPath, isRecord, valueAt, type FieldPath } from '../../base/path.j
 import { quote } from '../../base/text.js';
 import { readWorkload, type Problem, type Workload } from '../../core/index.js';
 import { readDocuments, type BrokenDocument, type Document } from './document.js';
-import type { Source } from './files.js';
+import type { InputFile } from './files.js';
 
+/** One object of a document: the document itself, or an item of a List. */
 export interface ManifestObject {
-  /** From the document's root: empty, but for an item of a List. */
+  /** The path from the document's root. It is empty unless the object is an item of a List. */
   path: FieldPath;
   value: unknown;
-  /** Absent for other kinds, and for YAML that is not a Kubernetes object. */
+  /** The workload is absent for other kinds, and for YAML that is not a Kubernetes object. */
   workload?: Workload;
 }
 
+/** A file, or a line of one, that could not be read, and the reason. */
 export interface Unreadable {
   file: string;
   line?: number;
@@ -28,30 +30,30 @@ export interface Manifest {
   problems: Unreadable[];
 }
 
-export function* readManifests(source: Source): Generator<Manifest> {
+export function* readManifests(source: InputFile): Generator<Manifest> {
   const { file } = source;
   if ('unreadable' in source) {
     yield { text: '', objects: [], problems: [{ file, message: source.unreadable }] };
     return;
   }
-  let matters: boolean | undefined;
+  let mustReport: boolean | undefined;
   for (const document of readDocuments(source.text)) {
     if (document.type === 'document') {
       yield readObjects(document, file);
     } else {
-      matters ??= source.named || looksLikeManifest(source.text);
-      yield toBrokenManifest(document, file, matters);
+      mustReport ??= source.named || looksLikeManifest(source.text);
+      yield toBrokenManifest(document, file, mustReport);
     }
   }
 }
 
-/** A folder also holds a tsconfig.json with comments, or a Jinja template, and those are not ours to judge. */
+/** A folder also holds a tsconfig.json with comments, or a Jinja template, which are not errors when they fail to parse. */
 function looksLikeManifest(text: string): boolean {
   return /\b(apiVersion|kind)["']?\s*:|\{\{-? *(include|template) "/.test(text);
 }
 
-function toBrokenManifest({ text, line, message }: BrokenDocument, file: string, matters: boolean): Manifest {
-  if (matters) return { text, objects: [], problems: [{ file, line, message }] };
+function toBrokenManifest({ text, line, message }: BrokenDocument, file: string, mustReport: boolean): Manifest {
+  if (mustReport) return { text, objects: [], problems: [{ file, line, message }] };
   return { text, objects: [{ path: [], value: text }], problems: [] };
 }
 

@@ -1,13 +1,13 @@
 import { truncate } from '../../base/text.js';
 import { LimitError, type InputError } from './errors.js';
 import { MAX_DEPTH } from './input-limits.js';
-import { endOfLine, startOfLine } from './lines.js';
+import { startOfNextLine, startOfLine } from './lines.js';
 import { isJson } from './split.js';
 
 /** `{{` where a key, a value or a list item would start. */
 const TEMPLATE_ACTION = /(?:^[ \t]*|[:-][ \t]+)\{\{/m;
 
-/** What does not belong in a manifest at all, wherever the parser came to a halt. */
+/** Text that belongs nowhere in a manifest. It is blamed wherever the parser stopped. */
 const STRAY_TEXT: readonly (readonly [RegExp, string])[] = [
   [/\0/, 'this is binary, not text; if it is a packaged chart, render it with helm template'],
   [/^<{7} /m, 'an unresolved merge conflict starts here'],
@@ -16,11 +16,11 @@ const STRAY_TEXT: readonly (readonly [RegExp, string])[] = [
   [/^[ -]*(?:[\w./"][\w./"-]*:)?\u00a0/m, 'a no-break space (U+00A0) stands where a space should'],
 ];
 
-/** A parser's complaint is often about a symptom. These are the causes that people meet. */
+/** Gives the cause of a parse error and its offset, since the parser's own message often names only a symptom. */
 export function explainParseError(text: string, error: InputError): { message: string; offset: number } {
   const offset = Math.max(0, Math.min(error.offset ?? 0, text.length - 1));
   const lineStart = startOfLine(text, offset);
-  const lineEnd = endOfLine(text, offset);
+  const lineEnd = startOfNextLine(text, offset);
   const line = text.slice(lineStart, lineEnd);
 
   if (error instanceof LimitError) return { offset, message: error.message };

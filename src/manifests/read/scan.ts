@@ -1,8 +1,9 @@
 import type { FieldPath } from '../../base/path.js';
 import type { Workload } from '../../core/index.js';
-import { readSources } from './files.js';
+import { readInputFiles } from './files.js';
 import { isKubernetesObject, readManifests, type Manifest, type Unreadable } from './objects.js';
 
+/** A workload, with the place in a file where it was found. */
 export interface FoundWorkload {
   workload: Workload;
   apiVersion: string;
@@ -12,16 +13,20 @@ export interface FoundWorkload {
   lineOf: (path: FieldPath) => number;
 }
 
-export interface Scan<Kept> {
+/** What was kept of each workload in the files, how many other objects they hold, and what could not be read. */
+export interface ScannedFiles<Kept> {
   workloads: Kept[];
   skipped: number;
   problems: Unreadable[];
 }
 
 /** Reads every workload under `paths`, and keeps only what `keep` makes of each. */
-export async function scan<Kept>(paths: readonly string[], keep: (found: FoundWorkload) => Kept): Promise<Scan<Kept>> {
-  const result: Scan<Kept> = { workloads: [], skipped: 0, problems: [] };
-  for await (const source of readSources(paths)) {
+export async function scan<Kept>(
+  paths: readonly string[],
+  keep: (found: FoundWorkload) => Kept,
+): Promise<ScannedFiles<Kept>> {
+  const result: ScannedFiles<Kept> = { workloads: [], skipped: 0, problems: [] };
+  for await (const source of readInputFiles(paths)) {
     for (const manifest of readManifests(source)) {
       for (const problem of manifest.problems) result.problems.push(detach(problem));
       const found = workloadsOf(manifest, source.file);
@@ -41,7 +46,7 @@ function workloadsOf({ text, document, objects }: Manifest, file: string): Found
   });
 }
 
-/** V8 keeps a whole file's text alive for as long as any name sliced from it. A copy lets the file go. */
+/** A string that is sliced from a file's text keeps all of that text in memory, so what is kept is copied. */
 function detach<Value>(value: Value): Value {
   return structuredClone(value);
 }

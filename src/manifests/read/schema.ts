@@ -57,7 +57,7 @@ export const KUBECTL_SCHEMA = FAILSAFE_SCHEMA.withTags(
   }),
 );
 
-/** For writing objects out again: an int64 that a double would round is read as a bigint. */
+/** The schema for objects that are written out again. An int64 that a double would round is read as a bigint. */
 export const EXACT_SCHEMA = KUBECTL_SCHEMA.withTags(
   numberTag(INTEGER, (source) => (/^-?[1-9]\d{15,19}$/.test(source) ? BigInt(source) : resolveNumber(source))),
 );

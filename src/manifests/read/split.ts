@@ -1,4 +1,5 @@
 import { countLineBreaks } from './lines.js';
+import { DOUBLE_QUOTED } from './repairs.js';
 
 /** One document's share of a file. Joined in order, the chunks are the file again. */
 export interface Chunk {
@@ -14,7 +15,7 @@ export function* splitDocuments(text: string): Generator<Chunk> {
     if (end === start) continue;
     const chunk = text.slice(start, end);
     yield { text: chunk, firstLine };
-    if (end < text.length) firstLine += countLineBreaks(chunk, 0, chunk.length);
+    if (end < text.length) firstLine += countLineBreaks(chunk);
     start = end;
   }
 }
@@ -22,7 +23,7 @@ export function* splitDocuments(text: string): Generator<Chunk> {
 /** A document starts at its `---`, or at the `%YAML` directive before that, and ends after a `...`. */
 function* yamlBoundaries(text: string): Generator<number> {
   let afterDirective = false;
-  for (const match of text.matchAll(/^(?:---(?=\s|$)|%(?:YAML|TAG) |\.\.\.(?:[ \t].*)?$\r?\n?)/gm)) {
+  for (const match of text.matchAll(/^(?:---(?=[\s#]|$)|%(?:YAML|TAG) |\.\.\.(?:[ \t].*)?$\r?\n?)/gm)) {
     const [marker] = match;
     // JavaScript also starts a line after U+2028; YAML does not.
     if (match.index > 0 && !/[\r\n]/.test(text.charAt(match.index - 1))) continue;
@@ -35,16 +36,12 @@ function* yamlBoundaries(text: string): Generator<number> {
 /** kubectl also takes JSON objects one after another, as `jq '.items[]'` prints them. */
 function jsonBoundaries(text: string): number[] | undefined {
   if (!/^\s*\{\s*"/.test(text) || /^---/m.test(text)) return undefined;
-  const starts: number[] = [];
-  let depth = 0;
-  for (let index = 0, quoted = false; index < text.length; index++) {
-    const character = text[index];
-    if (character === '"') quoted = !quoted;
-    else if (quoted) index += character === '\\' ? 1 : 0;
-    else if (character === '}') depth--;
-    else if (character === '{' && depth++ === 0) starts.push(index);
+  // Outside strings, `}{` occurs only between two objects.
+  const ends: number[] = [];
+  for (const match of text.matchAll(new RegExp(`${DOUBLE_QUOTED.source}|\\}\\s*(?=\\{)`, 'g'))) {
+    if (match[0].startsWith('}')) ends.push(match.index + match[0].length);
   }
-  return starts.slice(1);
+  return ends;
 }
 
 export function isJson(text: string): boolean {

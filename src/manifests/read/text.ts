@@ -1,19 +1,21 @@
-import { closeSync, openSync, readSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { InputError } from './errors.js';
 import { inMebibytes, MAX_FILE_BYTES } from './input-limits.js';
 
-/** Grows to the largest file and is used for each, since the collector is slow to notice discarded buffers. */
-let buffer = Buffer.allocUnsafe(64 * 1024);
+const PIPE_BYTES = 64 * 1024;
 
-/** Reads until the end, since the size of a pipe such as `<(helm template .)` is not known beforehand. */
+/** Reads a file or a pipe, such as `<(helm template .)`. `readFileSync` would read an endless pipe past any limit. */
 export function readText(path: string): string {
   const descriptor = openSync(path, 'r');
   try {
+    const { size } = fstatSync(descriptor);
+    refuseIfTooLarge(size);
+    let bytes = Buffer.allocUnsafe(size + 1);
     for (let total = 0; ;) {
-      if (total === buffer.length) buffer = Buffer.concat([buffer], Math.min(total * 2, MAX_FILE_BYTES + 1));
-      const size = readSync(descriptor, buffer, total, buffer.length - total, null);
-      if (size === 0) return decode(buffer.subarray(0, total));
-      refuseIfTooLarge((total += size));
+      if (total === bytes.length) bytes = Buffer.concat([bytes], total * 2 + PIPE_BYTES);
+      const count = readSync(descriptor, bytes, total, bytes.length - total, null);
+      if (count === 0) return decode(bytes.subarray(0, total));
+      refuseIfTooLarge((total += count));
     }
   } finally {
     closeSync(descriptor);

@@ -1,157 +1,118 @@
+// Where each value of a document is written, for the line of a finding and for the editor.
 import { COLLECTION_STYLE, EVENT_ID, getScalarValue, SCALAR_STYLE } from 'js-yaml';
-import type { Event, MappingEvent, ScalarEvent, SequenceEvent } from 'js-yaml';
 import type { FieldPath } from '../../base/path.js';
-import type { Parsed } from './events.js';
+import type { ParsedText } from './events.js';
+import { skipFiller } from './lines.js';
 
-interface Extent {
-  /** Offsets in the document's text. `start` is that of the content, after any anchor or tag. */
+/** A value as it is written in a document's text. */
+export interface SourceNode {
+  type: 'scalar' | 'alias' | 'mapping' | 'list';
+  /** The style of a mapping or list. A `pair` is a mapping with no braces, as in `[a: b]`. */
+  style: 'block' | 'flow' | 'pair';
+  /** The offset after the colon, dash, anchor or tag that introduces the value. */
+  opening: number;
   start: number;
   end: number;
-  anchored: boolean;
+  /** The name of the anchor that the node defines, or that an alias refers to. It is empty if there is none. */
+  anchor: string;
+  /** The node that an alias refers to. */
+  target?: SourceNode | undefined;
+  /** The text of a scalar that is a key, or that an alias may use as one. */
+  text?: string;
+  /** Whether it is a plain or quoted scalar with no anchor or tag. */
+  bare?: boolean;
+  members: Member[];
 }
 
-export interface ScalarNode extends Extent {
-  type: 'scalar';
-  text: string;
-}
-
-export interface AliasNode extends Extent {
-  type: 'alias';
-  target: SourceNode | undefined;
-}
-
-export interface SequenceNode extends Extent {
-  type: 'sequence';
-  flow: boolean;
-  items: SourceNode[];
-}
-
-export interface MappingNode extends Extent {
-  type: 'mapping';
-  flow: boolean;
-  entries: Entry[];
-}
-
-export interface Entry {
-  name: string;
-  key: SourceNode;
+/** A field of a mapping, or an item of a list. An item has no name and no key. */
+export interface Member {
+  name?: string;
+  key?: SourceNode;
   value: SourceNode;
 }
 
-export type SourceNode = ScalarNode | AliasNode | SequenceNode | MappingNode;
-
 export const MERGE_KEY = '<<';
+const QUOTED_STYLES = new Set<number>([SCALAR_STYLE.SINGLE_QUOTED, SCALAR_STYLE.DOUBLE_QUOTED]);
 
-export function childrenOf(node: SourceNode): SourceNode[] {
-  if (node.type === 'mapping') return node.entries.flatMap(({ key, value }) => [key, value]);
-  return node.type === 'sequence' ? node.items : [];
+export function nodesOf({ key, value }: Member): SourceNode[] {
+  return key ? [key, value] : [value];
 }
 
-export function buildTree(text: string, parsed: Parsed): SourceNode {
-  return new TreeBuilder(text, parsed).node() ?? { type: 'scalar', text: '', start: 0, end: 0, anchored: false };
-}
+export function buildTree(text: string, { source, events, toOriginal }: ParsedText): SourceNode {
+  const anchors = new Map<string, SourceNode>();
+  // The first event opens the document.
+  let next = 1;
+  // Empty values and closing brackets have no offset of their own, so they are placed after what was last read.
+  let position = 0;
+  return readNode() ?? emptyNode(0, '');
 
-class TreeBuilder {
-  /** The first event opens the document. */
-  private next = 1;
-  /** The end of what has been read, which places the values and brackets that have no offset of their own. */
-  private position = 0;
-  private readonly anchors = new Map<string, SourceNode>();
-
-  constructor(
-    private readonly text: string,
-    private readonly parsed: Parsed,
-  ) {}
-
-  node(indicator?: string): SourceNode | undefined {
-    const event: Event | undefined = this.parsed.events[this.next++];
+  function readNode(indicator?: string): SourceNode | undefined {
+    const event = events[next++];
     if (!event || event.type === EVENT_ID.POP || event.type === EVENT_ID.DOCUMENT) return undefined;
-    const { source, toOriginal } = this.parsed;
     const anchor = source.slice(event.anchorStart, event.anchorEnd);
-    let node: SourceNode;
     if (event.type === EVENT_ID.ALIAS) {
-      const [start, end] = [toOriginal(event.anchorStart) - 1, toOriginal(event.anchorEnd)];
-      node = { type: 'alias', target: this.anchors.get(anchor), start, end, anchored: false };
-    } else {
-      node = event.type === EVENT_ID.SCALAR ? this.scalar(event, indicator) : this.collection(event);
-      if (anchor) this.anchors.set(anchor, node);
+      const start = toOriginal(event.anchorStart) - 1;
+      position = start + 1 + anchor.length;
+      return { ...emptyNode(start, anchor), type: 'alias', end: position, target: anchors.get(anchor) };
     }
-    this.position = node.end;
+    const propertiesEnd = Math.max(event.anchorEnd, event.tagEnd);
+    const node = emptyNode(propertiesEnd < 0 ? after(indicator) : toOriginal(propertiesEnd), anchor);
+    if (event.type !== EVENT_ID.SCALAR) {
+      node.type = event.type === EVENT_ID.MAPPING ? 'mapping' : 'list';
+      node.start = toOriginal(event.start);
+      readMembers(node, event.style === COLLECTION_STYLE.FLOW);
+    } else if (event.valueStart >= 0) {
+      const quote = QUOTED_STYLES.has(event.style) ? 1 : 0;
+      node.start = toOriginal(event.valueStart - quote);
+      node.end = toOriginal(event.valueEnd + quote);
+      node.bare = propertiesEnd < 0 && (quote === 1 || event.style === SCALAR_STYLE.PLAIN);
+      if (!indicator || anchor) node.text = getScalarValue(source, event);
+    }
+    if (anchor) anchors.set(anchor, node);
+    position = node.end;
     return node;
   }
 
-  private scalar(event: ScalarEvent, indicator: string | undefined): ScalarNode {
-    const { source, toOriginal } = this.parsed;
-    const anchored = event.anchorStart >= 0;
-    if (event.valueStart < 0) {
-      const properties = Math.max(event.anchorEnd, event.tagEnd);
-      const end = properties < 0 ? this.after(indicator) : toOriginal(properties);
-      return { type: 'scalar', text: '', start: end, end, anchored };
+  function readMembers(node: SourceNode, isFlow: boolean): void {
+    const [open, close] = node.type === 'mapping' ? '{}' : '[]';
+    if (isFlow) node.style = text[node.start] === open ? 'flow' : 'pair';
+    position = node.start + (node.style === 'flow' ? 1 : 0);
+    if (node.type === 'list') {
+      for (let value; (value = readNode('-'));) node.members.push({ value });
+    } else {
+      for (let key, value; (key = readNode()) && (value = readNode(':'));) {
+        node.members.push({ name: (key.target ?? key).text ?? '', key, value });
+      }
     }
-    const quote = event.style === SCALAR_STYLE.SINGLE_QUOTED || event.style === SCALAR_STYLE.DOUBLE_QUOTED ? 1 : 0;
-    const [start, end] = [toOriginal(event.valueStart - quote), toOriginal(event.valueEnd + quote)];
-    return { type: 'scalar', text: getScalarValue(source, event), start, end, anchored };
+    node.end = node.style === 'flow' ? after(close) : position;
   }
 
-  private collection(event: MappingEvent | SequenceEvent): MappingNode | SequenceNode {
-    const start = this.parsed.toOriginal(event.start);
-    const flow = event.style === COLLECTION_STYLE.FLOW;
-    const anchored = event.anchorStart >= 0;
-    // A pair in a flow sequence, `[a: b]`, is a mapping with no braces.
-    const bracketed = flow && this.text[start] === (event.type === EVENT_ID.MAPPING ? '{' : '[');
-    this.position = bracketed ? start + 1 : start;
-
-    if (event.type === EVENT_ID.SEQUENCE) {
-      const items: SourceNode[] = [];
-      for (let item; (item = this.node('-'));) items.push(item);
-      return { type: 'sequence', flow, items, start, end: bracketed ? this.after(']') : this.position, anchored };
-    }
-    const entries: Entry[] = [];
-    for (let key, value; (key = this.node()) && (value = this.node(':'));) {
-      const named = key.type === 'alias' ? key.target : key;
-      entries.push({ name: named?.type === 'scalar' ? named.text : '', key, value });
-    }
-    return { type: 'mapping', flow, entries, start, end: bracketed ? this.after('}') : this.position, anchored };
-  }
-
-  /** The offset past `indicator`, if only blanks, commas and comments come before it. */
-  private after(indicator: string | undefined): number {
-    const filler = /[\s,]+|#[^\r\n]*/y;
-    let index = (filler.lastIndex = this.position);
-    while (filler.test(this.text)) index = filler.lastIndex;
-    return this.text[index] === indicator ? index + 1 : this.position;
+  function after(indicator?: string): number {
+    const index = !indicator || text[position] === indicator ? position : skipFiller(text, position);
+    return text[index] === indicator ? index + 1 : position;
   }
 }
 
-/** Follows aliases and merge keys, so the offset is where the value has to be changed. */
+function emptyNode(offset: number, anchor: string): SourceNode {
+  return { type: 'scalar', style: 'block', opening: offset, start: offset, end: offset, anchor, members: [] };
+}
+
+/** The offset at which a field is written. Aliases and merge keys are followed to where the value has to be changed. */
 export function offsetOf(root: SourceNode, path: FieldPath): number {
-  let node = root;
-  let offset = root.start;
+  let member: Member = { value: root };
   for (const step of path) {
-    const holder = resolve(node);
-    const item = holder.type === 'sequence' && typeof step === 'number' ? holder.items[step] : undefined;
-    const found = item ? { key: item, value: item } : entryOf(holder, String(step));
+    const holder = member.value.target ?? member.value;
+    const found = typeof step === 'number' ? holder.members[step] : fieldOf(holder, step);
     if (!found) break;
-    offset = found.key.start;
-    node = found.value;
+    member = found;
   }
-  return offset;
+  return (member.key ?? member.value).start;
 }
 
-function resolve(node: SourceNode): SourceNode {
-  return node.type === 'alias' && node.target ? node.target : node;
-}
-
-function entryOf(node: SourceNode, name: string): Entry | undefined {
-  if (node.type !== 'mapping') return undefined;
-  const own = node.entries.findLast((entry) => entry.name === name);
-  if (own) return own;
-  for (const merge of node.entries.filter((entry) => entry.name === MERGE_KEY)) {
-    const merged = resolve(merge.value);
-    for (const source of merged.type === 'sequence' ? merged.items : [merged]) {
-      const inherited = entryOf(resolve(source), name);
-      if (inherited) return inherited;
-    }
-  }
-  return undefined;
+/** A mapping's own or merged field. A list is searched as the value of a merge key would be. */
+export function fieldOf(node: SourceNode, name: string): Member | undefined {
+  const { type, members } = node.target ?? node;
+  let field = members.findLast((member) => member.name === name);
+  for (const member of members) if (type === 'list' || member.name === MERGE_KEY) field ??= fieldOf(member.value, name);
+  return field;
 }

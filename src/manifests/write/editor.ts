@@ -1,117 +1,176 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord } from '../../base/path.js';
+import { isRecord, valueAt } from '../../base/path.js';
+import { applyEdits, type Edit } from '../../core/index.js';
 import { readDocuments, type Document } from '../read/document.js';
+import { MERGE_KEY, fieldOf, nodesOf, type Member, type SourceNode } from '../read/tree.js';
+import { partsOf, revise, valueOf, type Draft, type Origin } from './draft.js';
+import { joinMembers, renderMember, renderNested, renderScalar, type MemberStyle } from './layout.js';
 import { Splices } from './splices.js';
-import { childrenOf, MERGE_KEY, type MappingNode, type SequenceNode, type SourceNode } from '../read/tree.js';
 
 /**
- * Changes a document's text to mean `after`, and leaves every other byte as it was. The result is read back
- * before it is trusted; undefined means that the document is laid out in a way that cannot be edited in place.
+ * Makes the edits in a document's text, and leaves every other byte as it was. The result is read back before it is
+ * trusted. Undefined means that the document is laid out in a way that cannot be edited in place.
  */
-export function editDocument(document: Document, after: unknown): string | undefined {
+export function editDocument(document: Document, edits: readonly Edit[]): string | undefined {
+  const root: Draft = { value: document.value, node: document.tree() };
   const splices = new Splices(document.text);
-  if (!new Editor(splices).edit(document.tree(), document.value, after)) return undefined;
+  if (!new Editor(splices, revise(root, edits)).editInPlace(root)) return undefined;
   const text = splices.apply();
   const [reread, ...more] = readDocuments(text);
-  return reread?.type === 'document' && more.length === 0 && isDeepStrictEqual(reread.value, after) ? text : undefined;
+  const isRight = reread?.type === 'document' && isDeepStrictEqual(reread.value, applyEdits(document.value, edits));
+  return isRight && more.length === 0 ? text : undefined;
 }
 
+/** Turns a draft into splices. It goes in the order of the new text, since an alias must follow its anchor. */
 class Editor {
-  /** Anchored values that were changed or removed. Their aliases no longer mean what they did. */
-  private readonly stale = new Set<SourceNode>();
+  /** The anchors written so far that still have the value that their aliases mean. */
+  private readonly anchors = new Map<string, SourceNode>();
 
-  constructor(private readonly splices: Splices) {}
+  constructor(
+    private readonly splices: Splices,
+    private readonly moved: ReadonlySet<Member>,
+  ) {}
 
-  /** False when the node has to be written afresh, which is its parent's job. */
-  edit(node: SourceNode, before: unknown, after: unknown): boolean {
-    if (isDeepStrictEqual(before, after) && !this.usesStale(node)) return true;
-    const count = this.splices.count;
-    let edited = false;
-    if (node.type === 'mapping' && isRecord(before) && isRecord(after)) edited = this.mapping(node, before, after);
-    if (node.type === 'sequence' && Array.isArray(before) && Array.isArray(after))
-      edited = this.sequence(node, before, after);
-    if (node.anchored) this.stale.add(node);
-    if (!edited) this.splices.rollBackTo(count);
-    return edited;
-  }
-
-  private mapping(node: MappingNode, before: Record<string, unknown>, after: Record<string, unknown>): boolean {
-    const { entries } = node;
-    const written = new Map(entries.map((entry) => [entry.name, entry]));
-    const pick = (names: string[]): object => Object.fromEntries(names.map((name) => [name, after[name]]));
-    const inherited = Object.keys(after).filter((name) => !written.has(name));
-    let missing = inherited.filter((name) => !isDeepStrictEqual(before[name], after[name]));
-    const lost = Object.keys(before).some((name) => !written.has(name) && !Object.hasOwn(after, name));
-    if (entries.length === 0) return false;
-
-    for (const [index, entry] of entries.entries()) {
-      const { name, value } = entry;
-      let replacement = [name];
-      if (name === MERGE_KEY) {
-        if (!lost && !this.usesStale(value)) continue;
-        [replacement, missing] = [inherited, []];
-      } else if (written.get(name) !== entry) {
-        continue;
-      } else if (!Object.hasOwn(before, name)) {
-        // A key such as `on` or `010` is read as another; it holds nothing that a patch reaches.
-        if (this.usesStale(value)) return false;
-        continue;
-      } else if (!Object.hasOwn(after, name)) {
-        [replacement, missing] = [missing, []];
-      } else if (this.edit(value, before[name], after[name])) {
-        continue;
-      }
-      if (replacement.length === 0) return false;
-      this.retire(value);
-      this.splices.replace(node, index, pick(replacement));
-    }
-    if (missing.length > 0) this.splices.insert(node, entries.length, pick(missing));
+  /** False means that the value has to be written afresh, which is its parent's job. */
+  editInPlace(draft: Draft): boolean {
+    const { node } = draft;
+    if (!node) return false;
+    if (!draft.parts && this.keep(node)) return true;
+    const unchanged = isDeepStrictEqual(valueOf(draft), draft.value);
+    if (node.members.length === 0 || node.style === 'pair') return unchanged && this.keep(node);
+    this.splices.within(node, () => {
+      if (node.type === 'list') this.editItems(node, partsOf(draft));
+      else this.editFields(node, partsOf(draft), draft.value);
+    });
+    if (unchanged) this.anchors.set(node.anchor, node);
+    else this.anchors.delete(node.anchor);
     return true;
   }
 
-  private sequence(node: SequenceNode, before: unknown[], after: unknown[]): boolean {
-    const places = align(before, after);
-    if (!places || before.length === 0) return false;
-    let next = 0;
-    for (const [index, item] of node.items.entries()) {
-      const place = places[index] ?? next;
-      if (place > next) this.splices.insert(node, index, after.slice(next, place));
-      if (!this.edit(item, before[index], after[place])) {
-        this.retire(item);
-        this.splices.replace(node, index, [after[place]]);
-      }
-      next = place + 1;
-    }
-    if (next < after.length) this.splices.insert(node, node.items.length, after.slice(next));
+  /** Notes the anchors of text that stays as it is. False means that an alias in it has lost its anchor. */
+  private keep(node: SourceNode): boolean {
+    if (node.type === 'alias') return this.anchors.get(node.anchor) === node.target;
+    if (!node.members.every((member) => nodesOf(member).every((child) => this.keep(child)))) return false;
+    this.anchors.set(node.anchor, node);
     return true;
   }
 
-  private usesStale(node: SourceNode): boolean {
-    if (this.stale.size === 0) return false;
-    if (node.type === 'alias') return node.target !== undefined && this.stale.has(node.target);
-    return childrenOf(node).some((child) => this.usesStale(child));
+  private editItems(holder: SourceNode, items: Draft[]): void {
+    const staying = new Set<Member>();
+    let previous: Origin | undefined;
+    let added: Draft[] = [];
+    for (const item of items) {
+      const origin = this.originIn(holder, item);
+      if (!origin) {
+        added.push(item);
+        continue;
+      }
+      this.insert(holder, added, previous, origin);
+      this.editMember(item, origin);
+      staying.add(origin.member);
+      [previous, added] = [origin, []];
+    }
+    this.insert(holder, added, previous);
+    this.splices.removeOthers(holder, staying, this.moved, items.length === 0);
   }
 
-  private retire(node: SourceNode): void {
-    if (node.anchored) this.stale.add(node);
-    for (const child of childrenOf(node)) this.retire(child);
+  private editFields(holder: SourceNode, fields: Draft[], before: unknown): void {
+    const drafts = new Map(fields.map((field) => [this.originIn(holder, field)?.member, field]));
+    const stayingNames = new Set([...drafts.keys()].map((member) => member?.name));
+    const names = new Set(fields.map(({ name }) => name));
+    const lost = Object.keys(isRecord(before) ? before : {}).filter((name) => !names.has(name));
+    const staying = new Set<Member>();
+    let unwritten = fields.filter((field) => !this.originIn(holder, field));
+    let mergesAreGone = false;
+    let previous: Origin | undefined;
+    for (const [index, member] of holder.members.entries()) {
+      const { name = '', value } = member;
+      const origin = { holder, index, member };
+      const draft = drafts.get(member);
+      if (draft) {
+        this.editMember(draft, origin);
+      } else if (name !== MERGE_KEY) {
+        // This field is gone, unless a later one hides it, or its key is one like `on`, which is read as `true`.
+        if (!stayingNames.has(name) && valueAt(before, [name]) !== undefined) continue;
+        this.keep(value);
+      } else if ((mergesAreGone ||= lost.some((each) => fieldOf(value, each)) || !this.keep(value))) {
+        // A merge key cannot leave a field out, so it gives way to the fields that it supplied.
+        if (unwritten.length === 0) continue;
+        this.splices.replace(
+          origin,
+          this.renderAll(unwritten, this.splices.styleIn(holder)),
+          this.holdsMoved(unwritten),
+        );
+        unwritten = [];
+      }
+      staying.add(member);
+      previous = origin;
+    }
+    const isInherited = ({ name = '', ...field }: Draft): boolean =>
+      isDeepStrictEqual(valueOf(field), valueAt(before, [name])) && !holder.members.some((each) => each.name === name);
+    const added = unwritten.filter((field) => !isInherited(field));
+    this.insert(holder, added, previous);
+    this.splices.removeOthers(holder, staying, this.moved, staying.size + added.length === 0);
   }
-}
 
-/** Where each old item is in the new list. Matched from the end, since a wrapper goes in front of a command. */
-function align(before: unknown[], after: unknown[]): number[] | undefined {
-  if (before.length === after.length) return [...before.keys()];
-  const places: number[] = [];
-  let place = after.length;
-  for (const item of before.toReversed()) {
-    do place--;
-    while (place >= 0 && !isDeepStrictEqual(identityOf(item), identityOf(after[place])));
-    if (place < 0) return undefined;
-    places.push(place);
+  /** Where a draft is written in this collection, if it stays there. */
+  private originIn(holder: SourceNode, { origin }: Draft): Origin | undefined {
+    return origin?.holder === holder && !this.moved.has(origin.member) ? origin : undefined;
   }
-  return places.reverse();
-}
 
-function identityOf(item: unknown): unknown {
-  return isRecord(item) && typeof item.name === 'string' ? [item.name, item.mountPath] : item;
+  private insert(holder: SourceNode, added: Draft[], previous?: Origin, next?: Origin): void {
+    if (added.length === 0) return;
+    const text = this.renderAll(added, this.splices.styleIn(holder));
+    this.splices.insert(holder, text, { previous, next }, this.holdsMoved(added));
+  }
+
+  private editMember(draft: Draft, origin: Origin): void {
+    const style = this.splices.styleIn(origin.holder);
+    const { name, key, value: node } = origin.member;
+    const value = valueOf(draft);
+    const isScalar = typeof value !== 'object' || value === null;
+    if (key) this.keep(key);
+    if (this.editInPlace(draft)) {
+      if (key && draft.name !== name) this.splices.overwrite(key, renderScalar(draft.name, style));
+    } else if (isScalar && draft.name === name && node.bare) {
+      this.splices.overwrite(node, renderScalar(value, style));
+    } else {
+      this.splices.replace(origin, this.renderAfresh(draft, style), this.holdsMoved(draft.parts));
+    }
+  }
+
+  private renderAll(drafts: readonly Draft[], style: MemberStyle): string {
+    const texts = drafts.map((draft) => this.render(draft, style));
+    return joinMembers(texts, style);
+  }
+
+  /** The text of a member in a new place. One that was moved there brings its old text, if the styles allow. */
+  private render(draft: Draft, style: MemberStyle): string {
+    const { origin, name } = draft;
+    if (!origin || !this.moved.has(origin.member)) return this.renderAfresh(draft, style);
+    const fromFlow = origin.holder.style !== 'block';
+    const sameKind = (name === undefined) === (origin.member.name === undefined);
+    const needsDash = fromFlow && !style.flow && name === undefined;
+    if (!sameKind || (fromFlow !== style.flow && !needsDash)) {
+      return this.splices.commentsOf(origin, style) + this.renderAfresh(draft, style);
+    }
+    const textAt = (target: MemberStyle): string =>
+      this.splices.carry(origin, target, () => {
+        this.editMember(draft, origin);
+      });
+    return needsDash ? `- ${textAt({ ...style, indentation: `${style.indentation}  ` })}` : textAt(style);
+  }
+
+  private renderAfresh(draft: Draft, style: MemberStyle): string {
+    if (!this.holdsMoved(draft.parts)) return renderMember(draft.name, valueOf(draft), style);
+    return renderNested(draft.name, Array.isArray(draft.value), style, (inside) =>
+      this.renderAll(partsOf(draft), inside),
+    );
+  }
+
+  private holdsMoved(drafts: readonly Draft[] = []): boolean {
+    return drafts.some(
+      ({ origin, parts }) => (origin && this.moved.has(origin.member)) === true || this.holdsMoved(parts),
+    );
+  }
 }

@@ -6,7 +6,7 @@ import { isJson } from '../read/split.js';
 export interface Layout {
   newline: string;
   json: boolean;
-  /** Of a JSON document; empty when it is all on one line. */
+  /** One level of indentation in a JSON document. It is empty if the document is all on one line. */
   indentation: string;
   /** Whether a list's dashes stand further in than its key. */
   indentedLists: boolean;
@@ -21,8 +21,8 @@ export function layoutOf(text: string): Layout {
   };
 }
 
-const OPTIONS: DumpOptions = {
-  // Quotes whatever any reader, kubectl included, would take for something other than text.
+const DUMP_OPTIONS: DumpOptions = {
+  // This schema quotes whatever any reader, kubectl included, would take for something other than text.
   schema: DUMP_SCHEMA.withTags(numberTag('!kubectl-number')),
   noRefs: true,
   lineWidth: -1,
@@ -35,16 +35,58 @@ const OPTIONS: DumpOptions = {
   ],
 };
 
-/** Block style, to be written at `column`: every line but the first is indented to it. */
-export function asBlock(value: unknown, column: number, layout: Layout): string {
-  const lines = dump(value, { ...OPTIONS, seqNoIndent: !layout.indentedLists }).replace(/\n$/, '');
-  return lines.replaceAll('\n', layout.newline + ' '.repeat(column));
+/** How the members of one mapping or list are written. */
+export interface MemberStyle {
+  layout: Layout;
+  flow: boolean;
+  /** Whether each member starts a line. In block style, each does. */
+  ownLine: boolean;
+  indentation: string;
 }
 
-/** The inside of a flow collection, without its brackets. `margin` is the line break before each member, if any. */
-export function asFlowMembers(collection: unknown[] | object, margin: string | undefined, layout: Layout): string {
-  if (!layout.json) return dump(collection, { ...OPTIONS, flowLevel: 0 }).slice(1, -2);
-  if (margin === undefined) return JSON.stringify(collection).slice(1, -1);
-  const { indentation } = layout;
-  return JSON.stringify(collection, null, indentation).slice(1, -1).trim().replaceAll(`\n${indentation}`, margin);
+export function lineBreakAt({ layout, indentation }: MemberStyle): string {
+  return layout.newline + indentation;
+}
+
+export function renderDocument(value: unknown, layout: Layout): string {
+  return dump(value, { ...DUMP_OPTIONS, seqNoIndent: !layout.indentedLists });
+}
+
+/** A field, or a list item if there is no name. Every line but the first is indented as the style says. */
+export function renderMember(name: string | undefined, value: unknown, style: MemberStyle): string {
+  const { layout, flow, ownLine } = style;
+  const collection = name === undefined ? [value] : { [name]: value };
+  if (!flow) return renderDocument(collection, layout).slice(0, -1).replaceAll('\n', lineBreakAt(style));
+  if (!layout.json) return dump(collection, { ...DUMP_OPTIONS, flowLevel: 0 }).slice(1, -2);
+  const json = JSON.stringify(collection, null, ownLine ? layout.indentation : '');
+  return json.slice(1, -1).trim().replaceAll(`\n${layout.indentation}`, lineBreakAt(style));
+}
+
+export function renderScalar(value: unknown, style: MemberStyle): string {
+  return renderMember(undefined, value, style).slice(style.flow ? 0 : '- '.length);
+}
+
+export function joinMembers(texts: readonly string[], style: MemberStyle): string {
+  if (!style.flow) return texts.join(lineBreakAt(style));
+  return texts.join(style.layout.json ? `,${style.ownLine ? lineBreakAt(style) : ''}` : ', ');
+}
+
+/** A field or list item whose value is a new collection. `renderInside` gives the members of that collection. */
+export function renderNested(
+  name: string | undefined,
+  isList: boolean,
+  style: MemberStyle,
+  renderInside: (inside: MemberStyle) => string,
+): string {
+  const { layout, flow, ownLine } = style;
+  const isFlush = !flow && isList && name !== undefined && !layout.indentedLists;
+  const inside = {
+    ...style,
+    indentation: style.indentation + (isFlush ? '' : layout.json ? layout.indentation : '  '),
+  };
+  const members = renderInside(inside);
+  if (!flow)
+    return name === undefined ? `- ${members}` : `${renderScalar(name, style)}:${lineBreakAt(inside)}${members}`;
+  const body = ownLine ? lineBreakAt(inside) + members + lineBreakAt(style) : members;
+  return (name === undefined ? '' : `${renderScalar(name, style)}: `) + (isList ? `[${body}]` : `{${body}}`);
 }
