@@ -1,59 +1,83 @@
-// From the bytes of a review to the bytes of its answer, on whichever thread.
-import { valueAt } from '../base/path.js';
-import type { Context } from '../core/index.js';
+// The path of one review, on either thread: read the request, read its workload, gather facts, and decide.
+import { formatPath, valueAt } from '../base/path.js';
+import { printable, truncate } from '../base/text.js';
+import { type Facts, isMirrorPod, MAX_MESSAGE_LENGTH, needs, type Policy, readWorkload } from '../core/index.js';
+import type { Change, Problem, Workload } from '../core/index.js';
+import type { FactRequest } from '../kube/facts.js';
 import { traceOf } from '../runtime/error-trace.js';
-import { type About, allow, type Decision, type Route, type Summary } from './decision.js';
+import { type AdmissionRequest, readRequest, writeResponse } from './admission-review.js';
+import { BadRequest } from './bad-request.js';
+import { allow, type Decision, type RequestIdentity, type ReviewSummary, type Route } from './decision.js';
 import { mutate } from './mutate.js';
-import { Refusal } from './refusal.js';
-import { rememberingPods } from './repeats.js';
 import { validate } from './validate.js';
-import { type AdmissionRequest, readRequest, writeResponse } from './wire.js';
 
-export type ContextSource = (namespace: string | undefined) => Context | Promise<Context>;
+/** All that a review depends on besides its own body. */
+export interface ReviewInputs {
+  policy: Policy;
+  factsFor: (request: FactRequest) => Facts | Promise<Facts>;
+}
 
+/** The HTTP response to one request, with what logs and metrics may know of it. */
 export interface Answer {
   status: number;
-  /** JSON. */
+  /** The response's JSON text. */
   body: string;
-  summary: Summary;
-  about?: About;
+  summary: ReviewSummary;
+  request?: RequestIdentity;
 }
 
-interface Written {
-  bodyFor: (uid: string) => string;
-  summary: Summary;
-}
-
-const DECIDERS = {
-  validate: rememberingPods((request, context) => written(validate(request, context))),
-  mutate: rememberingPods((request, context) => written(mutate(request, context))),
-};
-
-function written({ response, summary }: Decision): Written {
-  return { bodyFor: writeResponse(response), summary };
-}
-
-/** Never rejects. */
-export async function answer(route: Route, body: Buffer, contextFor: ContextSource): Promise<Answer> {
+/** Answers the bytes of an AdmissionReview. It never rejects. */
+export async function answer(route: Route, body: Buffer, inputs: ReviewInputs): Promise<Answer> {
   let request: AdmissionRequest;
   try {
     request = readRequest(body);
   } catch (error) {
     return failure(error);
   }
-  const { uid, operation, namespace } = request;
-  let decision: Written;
-  try {
-    const isOurs = (operation === 'CREATE' || operation === 'UPDATE') && !request.subResource;
-    decision = isOurs ? DECIDERS[route](request, await contextFor(namespace), body) : written(allow('ignored'));
-  } catch (error) {
-    // A fault of ours is no reason to hold up someone's pod.
-    decision = written({ response: { allowed: true }, summary: { outcome: 'error', fault: traceOf(error) } });
-  }
-  return { status: 200, body: decision.bodyFor(uid), summary: decision.summary, about: about(request) };
+  const { response, summary } = await decide(route, request, inputs).catch(allowDespite);
+  return { status: 200, body: writeResponse(request.uid, response), summary, request: identityOf(request) };
 }
 
-function about({ uid, operation, kind, namespace, name, object, dryRun }: AdmissionRequest): About {
+async function decide(route: Route, request: AdmissionRequest, { policy, factsFor }: ReviewInputs): Promise<Decision> {
+  const { operation, subResource, object, oldObject, userInfo: user = {} } = request;
+  if ((operation !== 'CREATE' && operation !== 'UPDATE') || subResource) return allow('ignored');
+  // Templates stay as their owners wrote them, or every GitOps tool would report drift.
+  if (route === 'mutate' && valueAt(object, ['kind']) !== 'Pod') return allow('ignored');
+  const read = readWorkload(object);
+  if (read.type === 'invalid') return allowUnread(route, read.problems);
+  if (read.type === 'other' || isMirrorPod(read.workload)) return allow('ignored');
+
+  const workload = inNamespaceOf(request, read.workload);
+  const old = operation === 'UPDATE' ? readWorkload(oldObject) : undefined;
+  const oldWorkload = old?.type === 'workload' ? inNamespaceOf(request, old.workload) : undefined;
+  const change: Change = { operation, workload, oldWorkload, user };
+
+  const { kind, namespace, name } = workload;
+  const keys = oldWorkload ? [...new Set([...needs(workload), ...needs(oldWorkload)])] : needs(workload);
+  const context = { ...(await factsFor({ workload: { kind, namespace, name }, keys })), policy };
+  return route === 'validate' ? validate(change, context) : mutate(change, context);
+}
+
+/** An object may leave its namespace to the URL that it was sent to. */
+function inNamespaceOf({ namespace }: AdmissionRequest, workload: Workload): Workload {
+  return namespace && namespace !== workload.namespace ? { ...workload, namespace } : workload;
+}
+
+/** The API server has accepted this object, so silence from /validate would read as a clean result. */
+function allowUnread(route: Route, problems: readonly Problem[]): Decision {
+  const causes = problems.map(({ path, message }) => `${formatPath(path)}: ${message}`);
+  const cause = truncate(printable(causes.join('; ')), MAX_MESSAGE_LENGTH);
+  const warnings = [truncate(`gracekeeper: not checked: ${cause}`, MAX_MESSAGE_LENGTH)];
+  const response = route === 'validate' ? { allowed: true, warnings } : { allowed: true };
+  return { response, summary: { outcome: 'unreadable', cause } };
+}
+
+/** A bug of ours is no reason to hold up someone's pod. */
+function allowDespite(error: unknown): Decision {
+  return { response: { allowed: true }, summary: { outcome: 'error', trace: traceOf(error) } };
+}
+
+function identityOf({ uid, operation, kind, namespace, name, object, dryRun }: AdmissionRequest): RequestIdentity {
   // A controller's pod has no name until the mutating webhooks are through with it.
   const known = name === undefined || name === '' ? valueAt(object, ['metadata', 'generateName']) : name;
   const shown = typeof known === 'string' ? known : undefined;
@@ -62,10 +86,10 @@ function about({ uid, operation, kind, namespace, name, object, dryRun }: Admiss
 
 /** An HTTP error, for when there is no review to answer. The webhook's `failurePolicy` then decides. */
 export function failure(error: unknown): Answer {
-  if (!(error instanceof Refusal)) {
-    const summary: Summary = { outcome: 'error', fault: traceOf(error) };
+  if (!(error instanceof BadRequest)) {
+    const summary: ReviewSummary = { outcome: 'error', trace: traceOf(error) };
     return { status: 500, body: JSON.stringify({ error: 'internal error' }), summary };
   }
-  const { status, message: cause } = error;
+  const { statusCode: status, message: cause } = error;
   return { status, body: JSON.stringify({ error: cause }), summary: { outcome: 'bad_request', cause } };
 }

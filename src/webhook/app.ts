@@ -1,19 +1,19 @@
-// The HTTP side of the webhook: routes, and limits on connections.
+// The HTTP side of the webhook: its routes, and its limits on connections and bodies.
 import type { Server } from 'node:https';
-import { setImmediate } from 'node:timers/promises';
-import { errorCodes, fastify, type FastifyInstance, type FastifyReply } from 'fastify';
+import type { Readable } from 'node:stream';
+import { finished } from 'node:stream/promises';
+import { fastify, type FastifyError, type FastifyInstance, type FastifyReply } from 'fastify';
 import { parseDuration } from '../base/duration.js';
-import { type Answer, answer, type ContextSource, failure } from './answer.js';
-import { BodyReader } from './body.js';
+import { type Answer, answer, failure, type ReviewInputs } from './answer.js';
+import { BadRequest } from './bad-request.js';
+import { BodyBudget, LARGE_BODY_BYTES } from './body-budget.js';
 import type { Route } from './decision.js';
 import type { GracefulShutdown } from './graceful-shutdown.js';
-import { LargeReviews } from './large.js';
-import { KEEP_ALIVE_MS, LARGE_BODY_BYTES, MAX_CONNECTIONS, REQUEST_TIMEOUT_MS } from './limits.js';
+import { LargeReviews } from './large-reviews.js';
 import type { Recorder } from './recorder.js';
-import { Refusal } from './refusal.js';
 
-export interface AppOptions {
-  contextFor: ContextSource;
+/** What the routes need from the rest of the server. */
+export interface AppOptions extends ReviewInputs {
   /** What the server still waits for. It is ready when that is nothing. */
   waitingFor: () => string[];
   recorder: Recorder;
@@ -21,51 +21,41 @@ export interface AppOptions {
   requestTimeoutMs?: number;
 }
 
+/** The API server takes objects of 3 MiB, and a review of an update holds two. */
+const MAX_BODY_MIB = 8;
+const MAX_CONNECTIONS = 4096;
+/** The longest `timeoutSeconds` that a webhook can have. After that, nobody is waiting for the answer. */
+const REQUEST_TIMEOUT_MS = 30_000;
+/** The API server closes an idle connection after 90 s. If we closed it first, a review sent just then would fail. */
+const KEEP_ALIVE_MS = 120_000;
+const LINGER_MS = 1000;
 const NO_BODY = Buffer.alloc(0);
 const ROUTES = 'POST /validate, POST /mutate, GET /healthz and GET /readyz';
 
+/** What to say of the errors that fastify raises while it reads a body, by their status code. */
+const BODY_ERRORS = new Map([
+  [400, 'the connection broke before the end of the body'],
+  [413, `the body is larger than ${MAX_BODY_MIB} MiB`],
+  [415, 'the Content-Type header is malformed'],
+]);
+
 /** The caller gives `app.server` its certificate, and has it listen. */
 export function createApp(options: AppOptions): FastifyInstance<Server> {
-  const { contextFor, waitingFor, recorder, shutdown } = options;
-  const app = createServer(options.requestTimeoutMs ?? REQUEST_TIMEOUT_MS);
-  const bodies = new BodyReader();
-  const large = new LargeReviews(contextFor);
-  app.addHook('onClose', large.close.bind(large));
-
-  app.removeAllContentTypeParsers();
-  app.addContentTypeParser('*', (request, stream, done) => {
-    if (request.is404) done(null);
-    else bodies.read(stream, Number(request.headers['content-length']), done);
+  const { waitingFor, shutdown, requestTimeoutMs: timeoutMs = REQUEST_TIMEOUT_MS } = options;
+  const app = fastify({
+    https: { handshakeTimeout: timeoutMs, connectionsCheckingInterval: Math.ceil(timeoutMs / 10) },
+    bodyLimit: MAX_BODY_MIB * 1024 * 1024,
+    requestTimeout: timeoutMs,
+    // This ends the connection of a caller that does not read its answer.
+    connectionTimeout: timeoutMs * 2,
+    keepAliveTimeout: KEEP_ALIVE_MS,
   });
+  app.server.headersTimeout = timeoutMs;
+  app.server.maxConnections = MAX_CONNECTIONS;
 
-  const send = (reply: FastifyReply, route: Route, result: Answer, seconds?: number): void => {
-    recorder.review(route, result, seconds);
-    shutdown.noteReview();
-    if (shutdown.begun) reply.header('connection', 'close');
-    reply.code(result.status).header('content-type', 'application/json; charset=utf-8').send(result.body);
-  };
-  for (const route of ['validate', 'mutate'] as const) {
-    app.route<{ Body: Buffer | undefined; Querystring: { timeout?: unknown } }>({
-      method: 'POST',
-      url: `/${route}`,
-      handler({ body = NO_BODY, query }, reply) {
-        const start = performance.now();
-        const pending =
-          body.length > LARGE_BODY_BYTES
-            ? large.answer({ route, body }, timeoutMsOf(query.timeout)).catch(failure)
-            : endOfTurn().then(() => answer(route, body, contextFor));
-        void pending.then((result) => {
-          bodies.release(body.length);
-          send(reply, route, result, (performance.now() - start) / 1000);
-        });
-      },
-      errorHandler(error, _request, reply) {
-        const isMedia = error instanceof errorCodes.FST_ERR_CTP_INVALID_MEDIA_TYPE;
-        send(reply, route, failure(isMedia ? new Refusal(415, 'the Content-Type header is malformed') : error));
-      },
-    });
-  }
-
+  // Only the review routes get a parser, so no other request has its body read.
+  app.removeAllContentTypeParsers();
+  void app.register(reviewRoutes, options);
   app.get('/healthz', (_request, reply) => reply.send('ok\n'));
   app.get('/readyz', (_request, reply) => {
     if (shutdown.begun) return reply.code(503).send('shutting down\n');
@@ -76,27 +66,52 @@ export function createApp(options: AppOptions): FastifyInstance<Server> {
   return app;
 }
 
-function createServer(timeoutMs: number): FastifyInstance<Server> {
-  const app = fastify({
-    https: { handshakeTimeout: timeoutMs, connectionsCheckingInterval: Math.ceil(timeoutMs / 10) },
-    requestTimeout: timeoutMs,
-    // For a caller that does not read its answer.
-    connectionTimeout: timeoutMs * 2,
-    keepAliveTimeout: KEEP_ALIVE_MS,
+function reviewRoutes(app: FastifyInstance<Server>, options: AppOptions, registered: () => void): void {
+  const { recorder, shutdown } = options;
+  const budget = new BodyBudget();
+  const large = new LargeReviews(options);
+  app.addHook('onClose', large.close.bind(large));
+  app.addHook('preParsing', ({ raw, headers }, _reply, _body, done) => {
+    done(null, budget.meter(raw, Number(headers['content-length'])));
   });
-  app.server.headersTimeout = timeoutMs;
-  app.server.maxConnections = MAX_CONNECTIONS;
-  return app;
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => {
+    done(null, body);
+  });
+
+  const send = (reply: FastifyReply, route: Route, result: Answer, seconds?: number): string => {
+    recorder.review(route, result, seconds);
+    shutdown.noteReview();
+    if (shutdown.begun) reply.header('connection', 'close');
+    reply.code(result.status).header('content-type', 'application/json; charset=utf-8');
+    return result.body;
+  };
+  for (const route of ['validate', 'mutate'] as const) {
+    app.route<{ Body: Buffer | undefined; Querystring: { timeout?: unknown } }>({
+      method: 'POST',
+      url: `/${route}`,
+      async handler({ body = NO_BODY, query, raw }, reply) {
+        const start = performance.now();
+        const result = await (body.length > LARGE_BODY_BYTES
+          ? large.answer(route, body, timeoutMsOf(query.timeout)).catch(failure)
+          : answer(route, body, options));
+        budget.release(raw);
+        return send(reply, route, result, (performance.now() - start) / 1000);
+      },
+      errorHandler(error: FastifyError, { raw }, reply) {
+        budget.release(raw);
+        const { statusCode = 500 } = error;
+        const cause = BODY_ERRORS.get(statusCode);
+        const result = failure(cause ? new BadRequest(statusCode, cause) : error);
+        void discardRest(raw).then(() => reply.send(send(reply, route, result)));
+      },
+    });
+  }
+  registered();
 }
 
-let turn: Promise<void> | undefined;
-
-/**
- * Resolves once every socket has been read. Reviews that arrived together then go through each step together, which
- * keeps that step's code in the processor's cache. A review on its own waits for nothing.
- */
-function endOfTurn(): Promise<void> {
-  return (turn ??= setImmediate().then(() => (turn = undefined)));
+/** Closing on a caller that is still sending would reset the connection, and our error would be lost with it. */
+async function discardRest(body: Readable): Promise<void> {
+  await finished(body.resume(), { signal: AbortSignal.timeout(LINGER_MS) }).catch(() => undefined);
 }
 
 /** The API server says how long it will wait, as `?timeout=3s`. */

@@ -1,17 +1,20 @@
+// What the webhook decides on a review, and what logs and metrics learn of it.
 import type { Finding, Plan } from '../core/index.js';
 import type { ErrorTrace } from '../runtime/error-trace.js';
-import type { AdmissionResponse } from './wire.js';
+import type { AdmissionResponse } from './admission-review.js';
 
 export const OUTCOMES = {
   validate: ['allowed', 'warned', 'denied', 'ignored', 'unreadable', 'error', 'bad_request'],
   mutate: ['injected', 'restored', 'unchanged', 'ignored', 'unreadable', 'error', 'bad_request'],
 } as const;
 
+/** One of the two admission routes. */
 export type Route = keyof typeof OUTCOMES;
+/** How a review ended. It is the `outcome` label of logs and metrics. */
 export type Outcome = (typeof OUTCOMES)[Route][number];
 
-/** With a Summary, all that logs and metrics get to see. Neither can hold a hook's text or an env value. */
-export interface About {
+/** Which request a log line is about. */
+export interface RequestIdentity {
   uid: string;
   operation: string;
   kind: string | undefined;
@@ -20,20 +23,23 @@ export interface About {
   dryRun: true | undefined;
 }
 
-export interface Summary {
+/** What logs and metrics may know of a decision. It has no field that could hold a hook's text or an env value. */
+export interface ReviewSummary {
   outcome: Outcome;
   mode?: string;
   findings?: Pick<Finding, 'rule' | 'severity' | 'container'>[];
   hooks?: Plan['hooks'];
   skips?: Plan['skips'];
-  /** Why the request was refused, or the object could not be read. */
+  /** Why the request was bad, or why the object could not be read. */
   cause?: string;
-  fault?: ErrorTrace;
+  /** Where our own code threw. */
+  trace?: ErrorTrace;
 }
 
+/** The response to a review, and its summary. */
 export interface Decision {
   response: AdmissionResponse;
-  summary: Summary;
+  summary: ReviewSummary;
 }
 
 export function allow(outcome: Outcome): Decision {

@@ -1,22 +1,16 @@
+// POST /mutate: turns the engine's edits into a JSON Patch.
 import jsonPatch, { type Operation } from 'fast-json-patch';
-import { valueAt } from '../base/path.js';
 import { truncate } from '../base/text.js';
-import { analyse, restoreEdits, toJsonPatch, type Context } from '../core/index.js';
+import { analyse, type Change, type Context, restoreEdits, toJsonPatch } from '../core/index.js';
+import { type AdmissionResponse, MAX_ANNOTATION_LENGTH } from './admission-review.js';
 import { allow, type Decision } from './decision.js';
-import { MAX_ANNOTATION_LENGTH } from './limits.js';
-import { readSubject } from './subject.js';
-import type { AdmissionRequest, AdmissionResponse } from './wire.js';
 
-export function mutate({ operation, object, oldObject, namespace }: AdmissionRequest, context: Context): Decision {
-  // Templates stay as their owners wrote them, or every GitOps tool would report drift.
-  if (valueAt(object, ['kind']) !== 'Pod') return allow('ignored');
-  const workload = readSubject(object, namespace);
-  if ('response' in workload) return workload;
-
+/** Injects a new Pod. On an update it puts back the injection that the old Pod had, since a pod's spec cannot change. */
+export function mutate({ operation, workload, oldWorkload }: Change, context: Context): Decision {
+  const { object } = workload;
   if (operation === 'UPDATE') {
-    const old = readSubject(oldObject, namespace);
     const { imagePullSecrets } = context.policy.injection;
-    const patch = 'response' in old ? [] : toJsonPatch(object, restoreEdits(workload, old, imagePullSecrets));
+    const patch = oldWorkload ? toJsonPatch(object, restoreEdits(workload, oldWorkload, imagePullSecrets)) : [];
     if (patch.length === 0) return allow('unchanged');
     return { response: patchResponse(object, patch), summary: { outcome: 'restored' } };
   }

@@ -5,7 +5,7 @@ import { truncate } from '../base/text.js';
 import type { LogLevel } from '../runtime/levels.js';
 import type { Logger } from '../runtime/logger.js';
 import type { Answer } from './answer.js';
-import { type About, OUTCOMES, type Route, type Summary } from './decision.js';
+import { type RequestIdentity, OUTCOMES, type Route, type ReviewSummary } from './decision.js';
 
 const BUCKETS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5];
 const SYNC_SOURCES = ['namespaces', 'limitranges', 'version', 'certificate'] as const;
@@ -42,7 +42,7 @@ export class Recorder {
     for (const source of SYNC_SOURCES) this.#syncFailures.inc({ source }, 0);
   }
 
-  review(route: Route, { summary, about }: Answer, seconds?: number): void {
+  review(route: Route, { summary, request }: Answer, seconds?: number): void {
     const { outcome, findings = [], skips = [] } = summary;
     this.#requests.inc({ route, outcome });
     if (seconds !== undefined) this.#duration.observe({ route }, seconds);
@@ -52,7 +52,7 @@ export class Recorder {
     if (outcome === 'error') this.#errors.inc({ route });
 
     const level = levelOf(summary);
-    if (this.log.isLevelEnabled(level)) this.log[level](lineOf(summary, about), route);
+    if (this.log.isLevelEnabled(level)) this.log[level](lineOf(summary, request), route);
   }
 
   /** The series appears with the first certificate: a zero before then would read as an expired one. */
@@ -80,28 +80,28 @@ export class Recorder {
   }
 }
 
-function levelOf({ outcome, findings = [], skips = [] }: Summary): LogLevel {
+function levelOf({ outcome, findings = [], skips = [] }: ReviewSummary): LogLevel {
   if (outcome === 'error') return 'error';
   if (outcome === 'unreadable' || outcome === 'bad_request') return 'warn';
   const isEventful = outcome === 'injected' || outcome === 'restored' || findings.length + skips.length > 0;
   return isEventful ? 'info' : 'debug';
 }
 
-function lineOf(summary: Summary, about: About | undefined): object {
+function lineOf(summary: ReviewSummary, request: RequestIdentity | undefined): object {
   return {
-    uid: about?.uid,
-    operation: about?.operation,
-    kind: shortened(about?.kind),
-    namespace: shortened(about?.namespace),
-    name: shortened(about?.name),
-    dryRun: about?.dryRun,
+    uid: request?.uid,
+    operation: request?.operation,
+    kind: shortened(request?.kind),
+    namespace: shortened(request?.namespace),
+    name: shortened(request?.name),
+    dryRun: request?.dryRun,
     outcome: summary.outcome,
     mode: summary.mode,
     findings: firstOf(summary.findings),
     hooks: firstOf(summary.hooks),
     skips: firstOf(summary.skips),
     cause: summary.cause,
-    fault: summary.fault,
+    fault: summary.trace,
   };
 }
 

@@ -1,25 +1,26 @@
-// The other side of large.ts.
+// The entry point of the thread that large-reviews.ts starts.
 import { parentPort } from 'node:worker_threads';
-import type { Context } from '../core/index.js';
+import type { Facts } from '../core/index.js';
+import type { FactRequest } from '../kube/facts.js';
 import { answer } from './answer.js';
-import type { FromThread, ToThread } from './large.js';
+import type { FromThread, ToThread } from './large-reviews.js';
 
-let giveContext: ((context: Context) => void) | undefined;
+let giveFacts: ((facts: Facts) => void) | undefined;
 
 function send(message: FromThread): void {
   parentPort?.postMessage(message);
 }
 
-function contextFor(namespace: string | undefined): Promise<Context> {
-  send({ namespace });
-  return new Promise((resolve) => (giveContext = resolve));
+function factsFor(factRequest: FactRequest): Promise<Facts> {
+  send({ factRequest });
+  return new Promise((resolve) => (giveFacts = resolve));
 }
 
 parentPort?.on('message', (message: ToThread) => {
-  if ('policy' in message) {
-    giveContext?.(message);
+  if ('facts' in message) {
+    giveFacts?.(message.facts);
     return;
   }
-  const { buffer, byteOffset, length } = message.body;
-  void answer(message.route, Buffer.from(buffer, byteOffset, length), contextFor).then(send);
+  const { route, body, policy } = message;
+  void answer(route, Buffer.from(body.buffer, body.byteOffset, body.length), { policy, factsFor }).then(send);
 });

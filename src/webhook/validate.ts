@@ -1,25 +1,15 @@
-import { MAX_MESSAGE_LENGTH, review, type Context, type Finding } from '../core/index.js';
+// POST /validate: turns the engine's verdict into warnings or a denial.
 import { truncate } from '../base/text.js';
+import { type Change, type Context, type Finding, oneLine, review } from '../core/index.js';
+import { type AdmissionResponse, MAX_ANNOTATION_LENGTH } from './admission-review.js';
 import type { Decision } from './decision.js';
-import { MAX_ANNOTATION_LENGTH } from './limits.js';
-import { readSubject } from './subject.js';
-import { toLines } from './warnings.js';
-import type { AdmissionRequest, AdmissionResponse } from './wire.js';
 
-export function validate(request: AdmissionRequest, context: Context): Decision {
-  const workload = readSubject(request.object, request.namespace);
-  if ('response' in workload) return sayIfUnchecked(workload);
-  const old = request.operation === 'UPDATE' ? readSubject(request.oldObject, request.namespace) : undefined;
-  const verdict = review(
-    {
-      operation: old ? 'UPDATE' : 'CREATE',
-      workload,
-      oldWorkload: old && !('response' in old) ? old : undefined,
-      user: request.userInfo ?? {},
-    },
-    context,
-  );
+/** Past this total the API server cuts and drops warnings without saying so. */
+const MAX_WARNINGS_LENGTH = 4096;
+const ROOM_FOR_LAST_LINE = 100;
 
+export function validate(change: Change, context: Context): Decision {
+  const verdict = review(change, context);
   const { allowed, mode } = verdict;
   const findings = verdict.findings.filter(({ severity }) => severity !== 'note');
   const response: AdmissionResponse = { allowed };
@@ -36,11 +26,19 @@ export function validate(request: AdmissionRequest, context: Context): Decision 
   };
 }
 
-/** The API server has accepted this object, so silence would read as a clean result. */
-function sayIfUnchecked(decision: Decision): Decision {
-  const { cause } = decision.summary;
-  if (cause) decision.response.warnings = [truncate(`gracekeeper: not checked: ${cause}`, MAX_MESSAGE_LENGTH)];
-  return decision;
+/** One line for each finding, the most serious first. A last line counts the findings that do not fit. */
+function toLines(findings: readonly Finding[]): string[] {
+  const lines: string[] = [];
+  let room = MAX_WARNINGS_LENGTH - ROOM_FOR_LAST_LINE;
+  for (const [index, finding] of findings.entries()) {
+    const line = oneLine(finding);
+    if (lines.includes(line)) continue;
+    room -= line.length;
+    if (room < 0)
+      return [...lines, `gracekeeper: and ${findings.length - index} more. "gracekeeper check" shows them all.`];
+    lines.push(line);
+  }
+  return lines;
 }
 
 function listForAudit(findings: readonly Finding[]): string {

@@ -37,9 +37,9 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
   const onError = recorder.syncFailure.bind(recorder, 'certificate');
   const rotation = await addCertificateTasks(manager, options.certificates, { log, onError });
   const shutdown = new GracefulShutdown();
-  const keys = ['kubernetesVersion', 'namespaceLabels', 'limitRanges'] as const;
   const app = createApp({
-    contextFor: async (namespace) => ({ ...(await facts?.factsFor({ workload: { namespace }, keys })), policy }),
+    policy,
+    factsFor: (request) => facts?.factsFor(request) ?? {},
     waitingFor: () => manager.waitingFor(),
     recorder,
     shutdown,

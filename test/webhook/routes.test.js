@@ -1,5 +1,6 @@
 import jsonPatch from 'fast-json-patch';
 import t from 'tap';
+import { needs, readWorkload } from '#lib/core/index.js';
 import { patchResponse } from '#lib/webhook/mutate.js';
 import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, patchOf, pod, reviewOf, shell } from './reviews.js';
 import { appFor } from './serve.js';
@@ -65,7 +66,7 @@ t.test('what is not ours to judge passes untouched, even in strict mode', async 
     for (const route of ['/validate', '/mutate']) t.strictSame(await ask(route, review), PASSED, `${name} on ${route}`);
   }
   t.strictSame(await ask('/mutate', reviewOf(deployment(faulty))), PASSED, 'a template is never injected');
-  t.same([...new Set(logs.map(({ level, outcome }) => `${level} ${outcome}`))], ['debug ignored']);
+  t.strictSame([...new Set(logs.map(({ level, outcome }) => `${level} ${outcome}`))], ['debug ignored']);
 });
 
 t.test("exemptions go by the request's namespace and user", async (t) => {
@@ -95,7 +96,7 @@ t.test('/mutate injects once, and on an update puts back only what was there', a
   const reapplied = structuredClone(injected);
   reapplied.spec.containers[0].lifecycle = OPAQUE;
   const update = (object, oldObject) => ask('/mutate', reviewOf(object, { operation: 'UPDATE', oldObject }));
-  t.same(
+  t.strictSame(
     jsonPatch.applyPatch(reapplied, patchOf(await update(reapplied, injected)), true, false).newDocument,
     injected,
   );
@@ -134,7 +135,7 @@ t.test('an odd object is allowed unchanged, logged and counted', async (t) => {
 });
 
 t.test('when our own code throws, the object is allowed, and the log has the place but not the message', async (t) => {
-  const { ask, logs, metrics } = appFor(t, { contextFor: () => JSON.parse('hunter2') });
+  const { ask, logs, metrics } = appFor(t, { factsFor: () => JSON.parse('hunter2') });
   for (const route of ['validate', 'mutate']) {
     t.strictSame(await ask(`/${route}`, reviewOf(pod(OPAQUE))), PASSED);
     t.match(await metrics(), `gracekeeper_internal_errors_total{route="${route}"} 1`);
@@ -188,6 +189,22 @@ t.test('a large review gets the same answer as a small one', async (t) => {
   }
 });
 
+t.test('either thread asks for the facts that the workload needs, afresh for each review', async (t) => {
+  const asked = [];
+  const modes = ['enforce', 'warn', 'enforce', 'warn'];
+  const factsFor = async (request) => ({ namespaceLabels: { 'gracekeeper.dev/mode': modes[asked.push(request) - 1] } });
+  const { ask } = appFor(t, { factsFor });
+  const body = JSON.stringify(reviewOf(pod(OVER_GRACE)));
+  const allowed = [];
+  for (const length of [0, 0, 300_000, 300_000]) allowed.push((await ask('/validate', body.padEnd(length))).allowed);
+  t.strictSame(allowed, [false, true, false, true]);
+  const keys = needs(readWorkload(pod(OVER_GRACE)).workload);
+  t.strictSame(asked, Array(4).fill({ workload: { kind: 'Pod', namespace: 'shop', name: 'web' }, keys }));
+
+  await ask('/validate', reviewOf({ apiVersion: 'v1', kind: 'ConfigMap' }));
+  t.equal(asked.length, 4, 'an object that is no workload needs none');
+});
+
 t.test('small reviews overtake a 3 MiB pod', async (t) => {
   const { ask } = appFor(t);
   let large;
@@ -216,8 +233,8 @@ t.test('large bodies share a bounded room, which is free again afterwards', asyn
     const answers = await Promise.all(Array.from({ length: count }, () => post('/validate', body)));
     return answers.map(({ statusCode }) => statusCode).sort();
   };
-  t.same(await statuses(6), [200, 200, 200, 200, 503, 503]);
-  t.same(await statuses(4), [200, 200, 200, 200]);
+  t.strictSame(await statuses(6), [200, 200, 200, 200, 503, 503]);
+  t.strictSame(await statuses(4), [200, 200, 200, 200]);
 });
 
 t.test('/readyz says what it waits for, /healthz does not wait, and other paths are told the routes', async (t) => {

@@ -21,9 +21,9 @@ export const OUTSIDE_A_POD = { ...process.env, KUBERNETES_SERVICE_HOST: '' };
 export function appFor(t, { policy = {}, namespaceLabels, ...options } = {}) {
   const logs = [];
   const recorder = new Recorder(createLogger('debug', { write: (line) => logs.push(JSON.parse(line)) }));
-  const context = { policy: parsePolicy(policy), namespaceLabels };
   const app = createApp({
-    contextFor: () => context,
+    policy: parsePolicy(policy),
+    factsFor: () => ({ namespaceLabels }),
     waitingFor: () => [],
     recorder,
     shutdown: new GracefulShutdown(),

@@ -26,7 +26,7 @@ test('with no flags it serves on loopback, keeps a certificate in certs/, and pr
   const { stdout } = await run(['sh', '-c', command], { env: { PATH: process.env.PATH } });
   t.match(JSON.parse(stdout).response.warnings.sort(), [/^poststart-unbounded: /, /^prestop-over-grace: /]);
   t.equal(statSync(join(cwd, 'certs/gracekeeper.key')).mode & 0o777, 0o600);
-  t.same(await child.stop('SIGINT'), { code: 0, signal: null });
+  t.strictSame(await child.stop('SIGINT'), { code: 0, signal: null });
 
   const ca = readFileSync(join(cwd, 'certs/gracekeeper.crt'));
   const again = await startServe(t, [], { cwd });
@@ -82,7 +82,7 @@ test('over TLS it answers large pods and oversized bodies, and logs no hook text
   t.equal((await post('/validate', oversized)).status, 413);
   t.equal((await post('/validate', oversized, { 'transfer-encoding': 'chunked' })).status, 413);
   t.equal(await metric('gracekeeper_internal_errors_total{route="validate"}'), 0);
-  t.same(await child.stop('SIGTERM'), { code: 0, signal: null });
+  t.strictSame(await child.stop('SIGTERM'), { code: 0, signal: null });
   await waitFor('the last line', () => logs().at(-1).msg === 'stopped');
   t.equal(logs().filter(({ outcome }) => outcome).length, 11);
   t.notMatch(child.output(), 'hunter2');
@@ -111,7 +111,7 @@ test('a certificate in a Secret volume is reloaded with no failed request, and a
   (await project('..3', ({ key }) => writeFileSync(key, first.key))).publish();
   await waitFor('a complaint', () => server.logs().some(({ cause }) => /tls.key is not the key of/.test(cause)));
   t.equal((await post(false)).serial, after);
-  t.same((await stream.stop()).failures, []);
+  t.strictSame((await stream.stop()).failures, []);
   t.ok((await server.metric('gracekeeper_certificate_expiry_timestamp_seconds')) > Date.now() / 1000);
 });
 
@@ -135,7 +135,7 @@ test('after SIGTERM it turns unready, closes connections as it answers, and fini
   await waitFor('the port to close', () => probe('/healthz').then(() => false, Boolean));
   const [response] = await once(slow.end(body.slice(20)), 'response');
   t.equal(response.resume().statusCode, 200);
-  t.same(await child.exited, { code: 0, signal: null }, 'an idle connection does not hold it up');
+  t.strictSame(await child.exited, { code: 0, signal: null }, 'an idle connection does not hold it up');
 });
 
 test('slow and half-open connections are closed, and an idle one between requests is not', async (t) => {
@@ -172,4 +172,10 @@ test('slow and half-open connections are closed, and an idle one between request
   }
   const large = JSON.stringify(clean).padEnd(7_000_000);
   t.equal((await call({ ...address, path: '/validate', body: large, agent })).status, 200);
+
+  const chunked = { ...address, path: '/validate', headers: { 'transfer-encoding': 'chunked' } };
+  const answers = await Promise.all(Array.from({ length: 12 }, () => call({ ...chunked, body: large })));
+  t.strictSame([...new Set(answers.map(({ status }) => status))].sort(), [200, 503], 'chunked bodies share that room');
+  for (let count = 0; count < 5; count++) t.equal((await call({ ...chunked, body: large + large })).status, 413);
+  t.equal((await call({ ...chunked, body: large })).status, 200, 'and an oversized one gives its share back');
 });
