@@ -4,6 +4,7 @@ import { existsSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join, relative, resolve } from 'node:path';
 import { Command } from 'commander';
+import t from 'tap';
 import { ROOT } from '../test/support/cli.js';
 import { buildImages, buildNeeds } from '../test/support/release.js';
 import { obstacle, provide, tool } from '../test/support/tools.js';
@@ -61,6 +62,8 @@ function runScript(...args) {
   total.failedFiles.push(args[0]);
 }
 
+// Importing tap starts a test of its own, which would end this process after 30 seconds.
+t.setTimeout(0);
 provide();
 if (tool('go')) runScript('scripts/build-wrapper.js');
 rmSync(samples, { recursive: true, force: true });

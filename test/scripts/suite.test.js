@@ -73,6 +73,13 @@ t.test("the command passes tap's flags on, ends with the total, and exits with 1
   t.strictSame(await ending('--grep', 'good'), [0, '1 passed, 0 failed, 1 skipped']);
 });
 
+t.test("the command outlasts tap's limit for one test", async (t) => {
+  const file = printing('ok 1\n1..1', 'setTimeout(() => {}, 3000);');
+  const env = { ...process.env, TAP_TIMEOUT: '1' };
+  const { stdout } = await run([process.execPath, join(ROOT, 'scripts/test.js'), file], { env });
+  t.match(stdout, /^ok .*\n\n1 passed, 0 failed\n$/);
+});
+
 t.test('a process that a file leaves behind is ended', async (t) => {
   const mark = join(folder, 'left-behind');
   const file = printing(
