@@ -44,7 +44,7 @@ func (d Dir) CreateState(hook report.Message) (*os.File, error) {
 	kept := 0
 	for _, name := range d.stateNames() {
 		earlier := strings.HasPrefix(name, container) && !strings.HasPrefix(name, container+hook.Instance+".")
-		if state, _ := d.readState(name, 0); earlier && !state.Supervised {
+		if earlier && !d.supervised(name) {
 			os.Remove(d.path(name))
 		} else {
 			kept++
@@ -64,6 +64,11 @@ func (d Dir) CreateState(hook report.Message) (*os.File, error) {
 		return nil, errors.New("the state file is taken")
 	}
 	return file, nil
+}
+
+func (d Dir) supervised(name string) bool {
+	state, _ := d.readState(name, 0)
+	return state.Supervised
 }
 
 func (d Dir) stateNames() (names []string) {
