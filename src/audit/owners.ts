@@ -97,5 +97,11 @@ async function listOwners(
     }
   };
   const listing = { resource, schema: objectSchema, accept: METADATA_ONLY, visit };
-  return resource.namespaced ? lister.everywhere(listing, namespaces) : lister.eachOf([undefined], listing);
+  const gaps = await (resource.namespaced
+    ? lister.everywhere(listing, namespaces)
+    : lister.eachOf([undefined], listing));
+  // A kind that cannot be listed anywhere is a gap only in the namespaces where it owns something.
+  return gaps.flatMap((gap) =>
+    gap.namespace === undefined ? namespaces.map((namespace) => ({ ...gap, namespace })) : gap,
+  );
 }

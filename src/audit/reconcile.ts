@@ -14,7 +14,7 @@ export interface Write {
   readonly body: object;
 }
 
-/** Deletions come last, so that a failure among the other writes can still call them off. */
+/** Removals come last, so that a failure among the other writes can still call them off. */
 export function planWrites(scan: AuditResult, api: ReportApi): Write[] {
   const leftOver = new Map(scan.published.reports.map((old) => [`${old.api.apiVersion}/${old.ownerKey}`, old]));
   const writes: Write[] = [];
@@ -27,21 +27,20 @@ export function planWrites(scan: AuditResult, api: ReportApi): Write[] {
     const report = buildPolicyReport(workload, api, scan.time);
     const target = { api, namespace, name: report.metadata.name };
     if (old) {
-      const body = patchFor(old, report, !scan.complete || unreadable !== undefined);
+      const body = patchFor(old, report, !scan.isCompleteIn(namespace) || unreadable !== undefined);
       if (body) writes.push({ ...target, action: 'update', body });
     } else if (findings.length > 0 && !scan.terminatingNamespaces.has(namespace)) {
       writes.push({ ...target, action: 'create', body: report });
     }
   }
-  if (!scan.complete) return writes;
   for (const { api: oldApi, metadata } of leftOver.values()) {
     const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
-    writes.push({ ...metadata, api: oldApi, action: 'delete', body });
+    if (scan.isCompleteIn(metadata.namespace)) writes.push({ ...metadata, api: oldApi, action: 'delete', body });
   }
   return writes;
 }
 
-/** A result keeps its timestamp while it says the same. Where the scan had gaps, absence proves nothing. */
+/** A result keeps its timestamp while it says the same. With `keepMissing`, one that was not found again stays. */
 function patchFor(old: PublishedReport, report: PolicyReport, keepMissing: boolean): object | undefined {
   const before = new Map(old.results.map((result) => [result.properties.resultID, result]));
   const results: PublishedResult[] = report.results.map((result) => {

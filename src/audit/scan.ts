@@ -5,7 +5,7 @@ import type { Result } from '../report/result.js';
 import { withEvidence } from './evidence.js';
 import { gatherFacts } from './facts.js';
 import { HookFailureSearch } from './hook-failures/index.js';
-import { describeGaps, type ListerScope } from './lister.js';
+import { affects, describeGaps, type ListerScope } from './lister.js';
 import { resolveOwners } from './owners.js';
 import { readPublished, type Published } from './published.js';
 import { resultsOf, type OwnerResult } from './results.js';
@@ -23,6 +23,7 @@ export interface AuditResult extends Result {
   readonly workloads: readonly OwnerResult[];
   /** Whether everything in scope was listed. */
   readonly complete: boolean;
+  readonly isCompleteIn: (namespace: string) => boolean;
   readonly published: Published;
   /** The namespaces that are being deleted, in which nothing can be created. */
   readonly terminatingNamespaces: ReadonlySet<string>;
@@ -64,6 +65,7 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
     skipped: 0,
     problems: [...notListed, ...notRead].map((what) => ({ message: `not scanned: ${what}` })),
     complete: notListed.length === 0,
+    isCompleteIn: (name) => facts.unknown.length === 0 && !affects(gaps, name),
     published,
     terminatingNamespaces: facts.terminatingNamespaces,
   };

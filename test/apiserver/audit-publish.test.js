@@ -2,7 +2,7 @@ import t from 'tap';
 import { WRITES_PER_SECOND } from '#lib/audit/publish.js';
 import { startApiServer } from '../support/apiserver.js';
 import { chart, foundOn, gracekeeper, installReportApi, reportsIn, runAudit } from '../support/audit.js';
-import { defineKind, exec, overGrace, podSpec, populate, selfLink } from '../support/objects.js';
+import { defineKind, exec, overGrace, pathOf, podSpec, populate, selfLink } from '../support/objects.js';
 import { userWith, waitUntilAllowed } from '../support/objects.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
@@ -155,7 +155,7 @@ t.test('audit --publish', async (t) => {
     t.match((await publish()).stderr, '1 removed');
   });
 
-  await t.test('writes are spaced out, and a refusal is reported and calls off the removals', async (t) => {
+  await t.test('writes are spaced out, and a refusal is reported and calls off the removals beside it', async (t) => {
     const { make, change } = await populate(api, 'many');
     const names = Array.from({ length: 2.5 * WRITES_PER_SECOND }, (_, index) => `w${index}`);
     const [first, second] = await Promise.all(names.map((name) => make('Deployment', name, overGrace)));
@@ -170,6 +170,78 @@ t.test('audit --publish', async (t) => {
     const refused = await publish(await userWith(api, 'no-patch', { '*': rules }));
     t.match(refused, { code: 2, stderr: /0 removed.*\n.*cannot update report .*forbidden/ });
     t.match((await publish()).stderr, '1 updated, 1 removed');
+  });
+
+  /** Publishes a report in each namespace, and then fixes its workload, so that the report is due to go. */
+  async function withStaleReports(...names) {
+    const places = await Promise.all(names.map((name) => populate(api, name)));
+    const faulty = await Promise.all(places.map(({ make }) => make('Deployment', 'fixed', overGrace)));
+    await publish();
+    await Promise.all(faulty.map((one) => shop.change(one, withSpec({ terminationGracePeriodSeconds: 90 }))));
+    return places;
+  }
+  const reportedIn = (...names) => Promise.all(names.map(async (name) => scopesOf(await reportsIn(api, name))));
+
+  await t.test('a report that a quota refuses stops no write or removal in another namespace', async (t) => {
+    const places = await withStaleReports('a-full', 'b-free');
+    const hard = { 'count/policyreports.wgpolicyk8s.io': '1' };
+    const metadata = { name: 'reports', namespace: 'a-full' };
+    const quota = await api.send('POST', '/api/v1/namespaces/a-full/resourcequotas', { metadata, spec: { hard } });
+    await shop.setStatus(quota, { hard, used: hard });
+    for (const { make } of places) await make('Deployment', 'new', overGrace);
+    const probe = { apiVersion: 'wgpolicyk8s.io/v1alpha2', kind: 'PolicyReport', metadata };
+    const tryProbe = () => api.send('POST', `${pathOf(probe)}?dryRun=All`, probe);
+    await waitFor('the quota to hold', () =>
+      tryProbe().then(
+        () => false,
+        ({ message }) => /exceeded quota/.test(message),
+      ),
+    );
+
+    t.match(await publish(), {
+      code: 2,
+      stderr: /1 created, 0 updated, 1 removed.*\n.*cannot create .*exceeded quota/,
+    });
+    t.strictSame(await reportedIn('a-full', 'b-free'), [['fixed'], ['new']]);
+    await shop.remove(quota);
+    await waitFor('the quota to go', tryProbe);
+    await publish();
+    t.strictSame(await reportedIn('a-full'), [['new']]);
+  });
+
+  await t.test('what cannot be listed in one namespace stops no removal in another', async (t) => {
+    await withStaleReports('no-workloads', 'no-reports', 'whole');
+    const rules = (...apiGroups) => [{ apiGroups, resources: ['*'], verbs: ['*'] }];
+    const user = await userWith(api, 'patchy', {
+      '*': [{ apiGroups: [''], resources: ['namespaces'], verbs: ['list'] }],
+      'no-workloads': rules('', 'batch', 'wgpolicyk8s.io', 'openreports.io'),
+      'no-reports': rules('', 'apps', 'batch'),
+      whole: rules('*'),
+    });
+    t.match(await publish(user), { code: 2, stderr: /not published: policyreports, reports in namespace no-reports/ });
+    t.strictSame(await reportedIn('no-workloads', 'no-reports', 'whole'), [['fixed'], ['fixed'], []]);
+    await publish();
+  });
+
+  await t.test('nor does a kind of owner that the API server fails to list', async (t) => {
+    const [{ make, custom }] = await withStaleReports('broken-owner', 'bystander');
+    await defineKind(api, 'Widget');
+    const widget = await custom('Widget', 'old');
+    // The owner is named in a version to which nothing can convert it: no such service exists.
+    const definition = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com';
+    const [v1] = (await api.get(definition)).spec.versions;
+    const clientConfig = { service: { namespace: 'broken-owner', name: 'absent' } };
+    const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } };
+    await api.send('PATCH', definition, {
+      spec: { conversion, versions: [v1, { ...v1, name: 'v2', storage: false }] },
+    });
+    await waitFor('v2 to be served', () => api.get('/apis/example.com/v2'));
+    const pod = await make('Pod', 'owned', podSpec(), { owner: { ...widget, apiVersion: 'example.com/v2' } });
+
+    t.match(await publish(api.kubeconfig), { code: 2, stderr: /not scanned: widgets in namespace broken-owner/ });
+    t.strictSame(await reportedIn('broken-owner', 'bystander'), [['fixed'], []]);
+    await shop.remove(pod);
+    await publish();
   });
 
   await t.test('with --interval it writes nothing while nothing changes, and outlives an outage', async (t) => {
