@@ -1,5 +1,6 @@
 // Times `gracekeeper audit -A` beside `kubectl get pods -A -o json` on a real API server, empty, at a tenth of the
-// size, and whole.   node bench/audit.js [--workloads 2000] [--rounds 2]
+// size, and whole. Then it adds 35 CronJobs of the largest size that is read, and measures memory again.
+//   node bench/audit.js [--workloads 2000] [--rounds 2]
 import { strict as assert } from 'node:assert';
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
@@ -8,12 +9,14 @@ import { text } from 'node:stream/consumers';
 import { parseArgs } from 'node:util';
 import { startApiServer } from '../test/support/apiserver.js';
 import { foundOn, gracekeeper } from '../test/support/audit.js';
-import { exec, populate, selfLink } from '../test/support/objects.js';
+import { exec, hugeSpec, populate, selfLink } from '../test/support/objects.js';
 import { tool } from '../test/support/tools.js';
 
 const PODS_EACH = 10;
 const NAMESPACES = 50;
 const MAX_MIB = 256;
+const HUGE_WORKLOADS = 35;
+const CHART_LIMIT_MIB = 512;
 // Each copy gets its own names in place of these, of the same length.
 const SEED = { namespace: 'seed-nspc', workload: 'seed-work', suffix: 'zzzzz' };
 
@@ -128,29 +131,45 @@ async function timed([command, ...args], output) {
   return { stdout, stderr, code, seconds: (performance.now() - startedAt) / 1000 };
 }
 
-async function measure(api, size) {
+async function timedAudit(api) {
   const peak = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
   const [node, cli] = gracekeeper;
+  const command = [cli, 'audit', '-A', '--format=json', `--kubeconfig=${api.kubeconfig}`];
+  const audit = await timed([node, `--import=${peak}`, ...command], 'pipe');
+  return { ...audit, mib: Number(/\d+\n$/.exec(audit.stderr)) / 1024 };
+}
+
+async function measureHuge(api) {
+  const { make } = await populate(api, 'huge');
+  for (let index = 0; index < HUGE_WORKLOADS; index++) await make('CronJob', `huge-${index}`, hugeSpec());
+  const audit = await timedAudit(api);
+  assert.equal(audit.code, 1, audit.stderr);
+  assert.equal(JSON.parse(audit.stdout).summary.workloads, workloads + HUGE_WORKLOADS);
+  return audit.mib;
+}
+
+async function measure(api, size) {
   const kubeconfig = `--kubeconfig=${api.kubeconfig}`;
   const best = { kubectl: Infinity, audit: Infinity, mib: 0 };
   for (let round = 0; round < rounds; round++) {
     const peer = [tool('kubectl'), 'get', 'pods', '-A', '-o', 'json', kubeconfig, `--cache-dir=${api.folder}/cache`];
     const kubectl = await timed(peer, 'ignore');
     assert.equal(kubectl.code, 0, kubectl.stderr);
-    const audit = await timed([node, `--import=${peak}`, cli, 'audit', '-A', '--format=json', kubeconfig], 'pipe');
+    const audit = await timedAudit(api);
     assert.equal(audit.code, size > 0 ? 1 : 0, audit.stderr);
     const result = JSON.parse(audit.stdout);
     assert.deepEqual([result.summary.workloads, foundOn(result, 'prestop-over-grace').length], [size, size / 4]);
     assert.equal(foundOn(result, 'not-injected').length > 0, size > 0);
     best.kubectl = Math.min(best.kubectl, kubectl.seconds);
     best.audit = Math.min(best.audit, audit.seconds);
-    best.mib = Math.max(best.mib, Number(/\d+\n$/.exec(audit.stderr)) / 1024);
+    best.mib = Math.max(best.mib, audit.mib);
   }
   return best;
 }
 
 const api = await startApiServer();
 const results = [];
+let hugeMib;
 try {
   const seeds = await makeSeeds(api);
   // A fifth of the namespaces ask for injection that their pods lack, which is the costliest thing to work out.
@@ -162,6 +181,7 @@ try {
     while (made < size) await addWorkload(api, seeds, made++);
     results.push({ size, ...(await measure(api, size)) });
   }
+  hugeMib = await measureHuge(api);
 } finally {
   await api.stop();
 }
@@ -180,6 +200,11 @@ console.log('\n| Target | Measured | |\n|---|---|---|');
 for (const [target, measured, met] of [
   ["At most twice kubectl's time", (whole.audit / whole.kubectl).toFixed(2), whole.audit <= 2 * whole.kubectl],
   [`Under ${MAX_MIB} MiB`, `${whole.mib.toFixed(0)} MiB`, whole.mib < MAX_MIB],
+  [
+    `With ${HUGE_WORKLOADS} huge CronJobs, under ${CHART_LIMIT_MIB} MiB`,
+    `${hugeMib.toFixed(0)} MiB`,
+    hugeMib < CHART_LIMIT_MIB,
+  ],
   [
     'A tenth of the size in about a tenth of the time (0.05 to 0.2)',
     `${share.toFixed(2)}; ${netShare.toFixed(2)} less the time of an empty cluster`,

@@ -1,8 +1,11 @@
 // What the audit reads of every object's metadata.
 import * as z from 'zod';
+import { truncate } from '../base/text.js';
 import { IGNORE_ANNOTATION, MIRROR_POD_ANNOTATION, splitList, timeSchema } from '../core/index.js';
 
-const referenceSchema = z.object({ apiVersion: z.string(), kind: z.string(), name: z.string(), uid: z.string() });
+/** The fields of an ownerReference can be of any length, and are repeated in findings. No real one is cut by this. */
+const field = z.string().transform((text) => truncate(text, 253));
+const referenceSchema = z.object({ apiVersion: field, kind: field, name: field, uid: field });
 
 export const objectMetadataSchema = z.object({
   name: z.string(),

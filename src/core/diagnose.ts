@@ -22,9 +22,9 @@ export type { HookFailure, ObservedPod } from './rules/live/rule.js';
 export interface TemplateSummary extends LiveTemplate {
   /** The objects that hold the template, in words that outlast a rollout: `StatefulSet db`, or `Pods`. */
   readonly heldBy: string;
-  readonly findings: readonly Finding[];
+  readonly findings: readonly KeptFinding[];
   /** The timeline is kept only where a report may draw it. */
-  readonly timeline: Timeline | undefined;
+  readonly timeline: Timeline | 'too-large' | undefined;
   readonly refused: boolean;
 }
 
@@ -50,15 +50,23 @@ export interface Observed extends Omit<LiveWorkload, 'templates'> {
 /** A finding on a running workload. */
 export type LiveFinding = Finding & Pick<LiveFault, 'properties'>;
 
+/** A finding that was kept, and how many more of its rule were left out after it. */
+type KeptFinding = LiveFinding & { readonly leftOut?: number };
+
+// These two bound what one workload can cost, in memory and in the size of its report.
+const MAX_FINDINGS_PER_RULE = 25;
+const MAX_CONTAINERS_IN_TIMELINE = 50;
+
 /** The objects of these kinds get a new name with every rollout or run. */
 const SHORT_LIVED_KINDS = new Set(['Pod', 'ReplicaSet', 'ReplicationController', 'Job']);
 
 export function summarise(analysis: Analysis, sha256: Sha256): TemplateSummary {
   const { workload, pod, findings } = analysis;
+  const timeline = pod.containers.length > MAX_CONTAINERS_IN_TIMELINE ? 'too-large' : analysis.timeline;
   return {
     heldBy: SHORT_LIVED_KINDS.has(workload.kind) ? `${workload.kind}s` : `${workload.kind} ${workload.name}`,
-    findings,
-    timeline: findings.length > 0 || pod.hooks.length > 0 ? analysis.timeline : undefined,
+    findings: limitPerRule(findings),
+    timeline: findings.length > 0 || pod.hooks.length > 0 ? timeline : undefined,
     refused: wouldBeRefused(analysis),
     specPath: specPath(workload),
     jobPath: workload.job?.path,
@@ -86,16 +94,34 @@ export function observePod(candidate: PodCandidate): ObservedPod | undefined {
 /** All the findings on a top owner, with the policy applied: first those in its templates, then the live ones. */
 export function diagnose(templates: OwnerTemplates, observed: Observed): LiveFinding[] {
   const { namespace, policy, ignored, ignoredBelow } = observed;
-  return [
+  const findings = [
     ...applyOverrides(templateFindings(templates, observed), { namespace, ignored }, policy),
     ...applyOverrides(liveFindings(templates, observed), { namespace, ignored: [...ignored, ...ignoredBelow] }, policy),
   ];
+  return limitPerRule(findings).map(({ leftOut, ...finding }) =>
+    leftOut ? { ...finding, message: `${finding.message} Findings of this rule left out: ${leftOut}.` } : finding,
+  );
+}
+
+/** Keeps the first findings of each rule, which are its most serious, and counts the rest on the last of them. */
+function limitPerRule(findings: readonly KeptFinding[]): KeptFinding[] {
+  const kept: KeptFinding[] = [];
+  const counts = new Map<string, number>();
+  for (const finding of findings) {
+    const count = (counts.get(finding.rule) ?? 0) + 1;
+    counts.set(finding.rule, count);
+    const index = count > MAX_FINDINGS_PER_RULE ? kept.findLastIndex(({ rule }) => rule === finding.rule) : -1;
+    const last = kept[index];
+    if (last) kept[index] = { ...last, leftOut: (last.leftOut ?? 0) + 1 + (finding.leftOut ?? 0) };
+    else kept.push(finding);
+  }
+  return kept;
 }
 
 /** A finding outside the owner's own spec says which object is meant. Its edits would not fit the owner, and go. */
-function templateFindings({ inUse, own }: OwnerTemplates, { kind, name }: Observed): Finding[] {
+function templateFindings({ inUse, own }: OwnerTemplates, { kind, name }: Observed): KeptFinding[] {
   const where = own ? ', not in its own spec' : `: edit the ${kind}`;
-  const distinct = new Map<string, Finding>();
+  const distinct = new Map<string, KeptFinding>();
   for (const template of inUse.toSorted((a, b) => a.heldBy.localeCompare(b.heldBy, 'en'))) {
     for (const finding of template.findings) {
       const key = JSON.stringify([template === own, template.heldBy, finding.rule, finding.container, finding.message]);

@@ -17,7 +17,8 @@ export interface WorkloadResult {
   readonly file?: string | undefined;
   /** The chart's template that a file's document was rendered from. */
   readonly template?: string | undefined;
-  readonly timeline?: Timeline | undefined;
+  /** An audit does not keep the timeline of a pod with very many containers. */
+  readonly timeline?: Timeline | 'too-large' | undefined;
   readonly findings: readonly ReportedFinding[];
   /** Whether `enforce` would refuse the workload if it were created now. */
   readonly refused: boolean;

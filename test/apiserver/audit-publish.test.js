@@ -2,7 +2,7 @@ import t from 'tap';
 import { WRITES_PER_SECOND } from '#lib/audit/publish.js';
 import { startApiServer } from '../support/apiserver.js';
 import { chart, foundOn, gracekeeper, installReportApi, reportsIn, runAudit } from '../support/audit.js';
-import { defineKind, exec, overGrace, pathOf, podSpec, populate, selfLink } from '../support/objects.js';
+import { defineKind, exec, hugeSpec, overGrace, pathOf, podSpec, populate, selfLink } from '../support/objects.js';
 import { userWith, waitUntilAllowed } from '../support/objects.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
@@ -241,6 +241,28 @@ t.test('audit --publish', async (t) => {
     t.match(await publish(api.kubeconfig), { code: 2, stderr: /not scanned: widgets in namespace broken-owner/ });
     t.strictSame(await reportedIn('broken-owner', 'bystander'), [['fixed'], []]);
     await shop.remove(pod);
+    await publish();
+  });
+
+  await t.test('the report of a huge workload fits, names every rule, and says what was left out', async (t) => {
+    const { make, remove } = await populate(api, 'huge');
+    const huge = await make('CronJob', 'huge', hugeSpec());
+    const owner = { apiVersion: 'example.org/v1', kind: 'Thing', metadata: { name: 'n'.repeat(1e5), uid: 'none' } };
+    const pod = await make('Pod', 'long-owner', hugeSpec(), { owner });
+    t.match(await publish(), { code: 1, stderr: /2 created/ });
+    const reports = await reportsIn(api, 'huge');
+    for (const report of reports) t.ok(JSON.stringify(report).length < 300_000, report.scope.kind);
+
+    const whole = await run([...gracekeeper, 'check', '--format=json', '-'], { input: huge, mayFail: true });
+    const count = (entries) => entries.reduce((all, [rule, n]) => ({ ...all, [rule]: (all[rule] ?? 0) + n }), {});
+    const standsFor = ({ policy, message }) => [policy, 1 + Number(/left out: (\d+)\./.exec(message)?.[1] ?? 0)];
+    t.strictSame(
+      count(reports.find(({ scope }) => scope.kind === 'CronJob').results.map(standsFor)),
+      count(JSON.parse(whole.stdout).findings.map(({ rule }) => [rule, 1])),
+    );
+    const page = await api.run([...gracekeeper, 'audit', '-n', 'huge', '--format=html'], { mayFail: true });
+    t.match(page.stdout, 'The timeline is left out');
+    await Promise.all([huge, pod].map((object) => remove(object)));
     await publish();
   });
 

@@ -12,6 +12,18 @@ export function podSpec({ lifecycle, grace = 30, ...rest } = {}) {
 /** Its only finding is the error prestop-over-grace. */
 export const overGrace = podSpec({ lifecycle: { preStop: exec('sleep', '75') } });
 
+/** The largest pod that is read: 1,000 containers, each with several faults. */
+export function hugeSpec() {
+  const lifecycle = {
+    postStart: exec('sh', '-c', 'a & until curl localhost:80; do sleep 1; done'),
+    preStop: exec('sleep', '99'),
+  };
+  const faulty = { image: 'x', command: ['sh', '-c', 'a; b'], ports: [{ containerPort: 80 }], lifecycle };
+  const from = (first, rest) =>
+    Array.from({ length: 500 }, (_, index) => ({ name: `c${first + index}-`.padEnd(63, 'x'), ...faulty, ...rest }));
+  return { containers: from(0), initContainers: from(500, { restartPolicy: 'Always' }) };
+}
+
 export function pathOf({ apiVersion, kind, metadata }) {
   const scope = metadata.namespace ? `/namespaces/${metadata.namespace}` : '';
   return `/${apiVersion === 'v1' ? 'api' : 'apis'}/${apiVersion}${scope}/${kind.toLowerCase()}s`;

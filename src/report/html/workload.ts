@@ -23,7 +23,7 @@ export function workloadCard(workload: WorkloadResult): Markup {
       ${file && markup`<code>${template ?? file}</code>`}
     </header>
     <ul>${findings.toSorted((a, b) => rankOf(a) - rankOf(b)).map(findingItem)}</ul>
-    ${timeline && stopPicture(timeline)}
+    ${timeline === 'too-large' ? markup`<p>The timeline is left out: the pod has too many containers.</p>` : timeline && stopPicture(timeline)}
   </article>`;
 }
 

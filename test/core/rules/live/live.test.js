@@ -278,3 +278,13 @@ t.test('an ignore annotation below the top owner reaches the live rules only', a
   const policy = parsePolicy({ exemptions: { allowIgnoreAnnotation: false } });
   t.strictSame(rulesWith({ policy, ignored: ids }, annotated), ids);
 });
+
+t.test('an owner keeps 25 findings of a rule over all its templates, and counts the rest', async (t) => {
+  const many = (prefix, length) => templateOf(Array.from({ length }, (_, index) => overGrace(`${prefix}${index}`)));
+  const leftOut = (...inUse) =>
+    findings([], { templates: { inUse } })
+      .filter(({ rule }) => rule === 'prestop-over-grace')
+      .map(({ message }) => Number(/ left out: (\d+)\.$/.exec(message)?.[1] ?? 0));
+  t.strictSame(leftOut(many('a', 25)), Array(25).fill(0));
+  t.strictSame(leftOut(many('a', 10), many('b', 40), many('c', 30)), [...Array(24).fill(0), 55]);
+});
