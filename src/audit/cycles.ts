@@ -3,10 +3,12 @@ import type { Client } from '../kube/client.js';
 import { pause, retry } from '../kube/retry.js';
 import { GracekeeperError } from '../base/errors.js';
 import { totalsOf } from '../report/result.js';
+import type { Address } from '../runtime/address.js';
 import { traceOf } from '../runtime/error-trace.js';
-import type { Logger } from '../runtime/logger.js';
-import type { Runnable } from '../runtime/manager.js';
-import type { AuditMetrics, Outcome } from './metrics.js';
+import { createLogger, type Logger } from '../runtime/logger.js';
+import { Manager } from '../runtime/manager.js';
+import { serveMetrics } from '../runtime/metrics.js';
+import { AuditMetrics, type Outcome } from './metrics.js';
 import { NO_REPORT_API, publish } from './publish.js';
 import { scan, type ScanOptions } from './scan.js';
 
@@ -17,44 +19,42 @@ const MAX_LOGGED_PROBLEMS = 20;
 export interface CycleOptions extends ScanOptions {
   intervalSeconds: number;
   publish: boolean;
-  log: Logger;
-  metrics: AuditMetrics;
+  metricsAddress: Address | undefined;
 }
 
-/** The task that audits once in each interval. A cycle that fails is tried again sooner. */
-export function auditCycles(client: Client, options: CycleOptions): Runnable {
-  const { intervalSeconds, metrics, log } = options;
-  const intervalMs = intervalSeconds * 1000;
-  return {
-    async run(signal) {
-      let startedAt = 0;
-      const record = (outcome: Outcome): void => {
-        metrics.recordCycle(outcome, (performance.now() - startedAt) / 1000);
-      };
-      const attempt = (): Promise<Outcome> => {
-        startedAt = performance.now();
-        return cycle(client, { ...options, signal });
-      };
-      const onFailure = (error: unknown): void => {
-        const cause = error instanceof GracekeeperError ? { cause: error.message } : { fault: traceOf(error) };
-        log.error(cause, 'the cycle failed, and will be tried again');
-        record('failed');
-      };
-      for (;;) {
-        record(await retry(attempt, { firstMs: FIRST_RETRY_MS, maxMs: intervalMs, signal, onFailure }));
-        await pause(intervalMs, signal);
-      }
-    },
+/** Audits once in each interval, until `stop` aborts. A cycle that fails is tried again sooner. */
+export async function runCycles(client: Client, options: CycleOptions, stop: AbortSignal): Promise<void> {
+  const { intervalSeconds, metricsAddress } = options;
+  const [log, metrics] = [createLogger(), new AuditMetrics()];
+  const listener = metricsAddress && (await serveMetrics(metrics.registry, metricsAddress));
+  let startedAt = 0;
+  const onFailure = (error: unknown): void => {
+    const cause = error instanceof GracekeeperError ? { cause: error.message } : { fault: traceOf(error) };
+    log.error(cause, 'the cycle failed, and will be tried again');
+    metrics.recordCycle('failed', (performance.now() - startedAt) / 1000);
   };
+  async function run(signal: AbortSignal): Promise<void> {
+    const attempt = async (): Promise<void> => {
+      startedAt = performance.now();
+      const outcome = await cycle(client, { ...options, signal }, log, metrics);
+      metrics.recordCycle(outcome, (performance.now() - startedAt) / 1000);
+    };
+    for (;;) {
+      await retry(attempt, { firstMs: FIRST_RETRY_MS, maxMs: intervalSeconds * 1000, signal, onFailure });
+      await pause(intervalSeconds * 1000, signal);
+    }
+  }
+  log.info({ server: client.server, intervalSeconds, metricsPort: listener?.port }, 'auditing');
+  await new Manager().add(listener, { run }).run(stop);
+  log.info('stopped');
 }
 
-async function cycle(client: Client, options: CycleOptions): Promise<Outcome> {
-  const { log, metrics, signal } = options;
+async function cycle(client: Client, options: CycleOptions, log: Logger, metrics: AuditMetrics): Promise<Outcome> {
   const found = await scan(client, options);
   metrics.recordScan(found);
   for (const { message } of found.problems.slice(0, MAX_LOGGED_PROBLEMS)) log.warn(message);
 
-  const publication = options.publish ? await publish(client, found, { signal }) : undefined;
+  const publication = options.publish ? await publish(client, found, { signal: options.signal }) : undefined;
   if (publication) metrics.recordPublication(publication);
   else if (options.publish) log.warn(NO_REPORT_API);
   const failures = publication?.failures ?? [];

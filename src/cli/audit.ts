@@ -6,7 +6,6 @@ import type { Client } from '../kube/client.js';
 import { GracekeeperError } from '../base/errors.js';
 import { splitList } from '../core/index.js';
 import { printable } from '../base/text.js';
-import { Manager } from '../runtime/manager.js';
 import { duration, objectName, port } from './arguments.js';
 import { contextOption, failOnOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 import { reportFormatOption, type ReportOptions } from './options.js';
@@ -58,13 +57,19 @@ export const audit = new Command('audit')
       throw new GracekeeperError('usage', '--metrics-port needs --interval');
     }
     const policy = loadPolicy(flags.policy);
-    const { connect } = await import('../kube/connect.js');
+    const { connect, isInCluster } = await import('../kube/connect.js');
     const client = connect(flags);
     const namespace = flags.allNamespaces ? undefined : (flags.namespace ?? client.namespace);
     const options = { policy, namespace, webhookExcludes: flags.webhookExcludes };
     try {
       if (flags.interval === undefined) await auditOnce(client, options, flags);
-      else await auditEvery(flags.interval, client, options, flags);
+      else {
+        const { interval: intervalSeconds, metricsPort: port, publish = false } = flags;
+        const metricsAddress = port === undefined ? undefined : { host: isInCluster() ? undefined : '127.0.0.1', port };
+        // A single scan has no use for pino and prom-client, which this loads.
+        const { runCycles } = await import('../audit/cycles.js');
+        await runCycles(client, { ...options, intervalSeconds, publish, metricsAddress }, shutdownSignal());
+      }
     } finally {
       client.close();
     }
@@ -93,26 +98,4 @@ async function auditOnce(client: Client, options: ScanOptions, flags: Flags): Pr
   console.error(`Reports: ${counts.create} created, ${counts.update} updated, ${counts.delete} removed.`);
   for (const failure of failures) console.error(`gracekeeper: ${printable(failure)}`);
   if (failures.length > 0) process.exitCode = 2;
-}
-
-async function auditEvery(intervalSeconds: number, client: Client, options: ScanOptions, flags: Flags): Promise<void> {
-  const signal = shutdownSignal();
-  // A single scan has no use for pino and prom-client.
-  const [{ auditCycles }, { AuditMetrics }, { createLogger }, { serveMetrics }, { isInCluster }] = await Promise.all([
-    import('../audit/cycles.js'),
-    import('../audit/metrics.js'),
-    import('../runtime/logger.js'),
-    import('../runtime/metrics.js'),
-    import('../kube/connect.js'),
-  ]);
-  const log = createLogger();
-  const metrics = new AuditMetrics();
-  const host = isInCluster() ? undefined : '127.0.0.1';
-  const { metricsPort } = flags;
-  const listener =
-    metricsPort === undefined ? undefined : await serveMetrics(metrics.registry, { host, port: metricsPort });
-  log.info({ server: client.server, intervalSeconds, metricsPort: listener?.port }, 'auditing');
-  const cycles = auditCycles(client, { ...options, intervalSeconds, publish: flags.publish ?? false, log, metrics });
-  await new Manager().add(listener, cycles).run(signal);
-  log.info('stopped');
 }

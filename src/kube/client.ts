@@ -1,14 +1,14 @@
 import type { IncomingMessage } from 'node:http';
+import { createInterface } from 'node:readline';
 import { pipeline, type Readable } from 'node:stream';
 import { text as readText } from 'node:stream/consumers';
-import { StringDecoder } from 'node:string_decoder';
 import { createGunzip } from 'node:zlib';
 import * as z from 'zod';
 import { GracekeeperError } from '../base/errors.js';
 import { parseJson } from '../base/json.js';
 import { ApiError, hasStatus, isDropped } from './errors.js';
 import { retry } from './retry.js';
-import type { Transport } from './transport.js';
+import type { Exchange, Transport } from './transport.js';
 
 export { ApiError, hasStatus, UnreachableError } from './errors.js';
 
@@ -18,20 +18,10 @@ const BACKOFF = { firstMs: 100, maxMs: 1000 };
 /** A page is parsed whole, so its size decides the peak memory of a list. */
 const PAGE_SIZE = 100;
 const MAX_RETRY_AFTER_SECONDS = 30;
-/** The API server gives up on a request after 60 s, and says so. */
-const IDLE_SECONDS = 70;
 
 /** What a request may have besides its method and path. */
-export interface RequestOptions {
+export interface RequestOptions extends Omit<Exchange, 'method' | 'path'> {
   query?: Record<string, string | number | undefined>;
-  /** The body is sent as JSON. */
-  body?: unknown;
-  /** The type of a PATCH's body, such as `application/merge-patch+json`. */
-  contentType?: string;
-  accept?: string;
-  /** How long the server may stay silent. A watch sets this above its `timeoutSeconds`. */
-  idleSeconds?: number;
-  signal?: AbortSignal | undefined;
 }
 
 /** One page of a list, and the version of the cluster's state that it shows. */
@@ -44,12 +34,10 @@ const statusSchema = z.object({
   message: z.string(),
   metadata: z.object({ continue: z.string().optional() }).optional(),
 });
-
 const versionSchema = z.object({ gitVersion: z.string() });
-
 const listMetadataSchema = z.object({ resourceVersion: z.string().default(''), continue: z.string().optional() });
 
-/** A client of one API server. Every method fails with an ApiError when refused, an UnreachableError, or the reason of its signal. */
+/** A client of one API server. A method fails with an ApiError, an UnreachableError or the reason of its signal. */
 export class Client {
   readonly server: string;
   /** The context's namespace, or the pod's own. */
@@ -65,8 +53,8 @@ export class Client {
   }
 
   async request<T>(method: string, path: string, schema: z.ZodType<T>, options: RequestOptions = {}): Promise<T> {
-    const read = (response: IncomingMessage): Promise<string> => this.#read(response, options.signal);
-    return this.#parse(parseJson(await this.#send(method, path, options, read)), schema, path);
+    const body = await this.#send({ ...options, method, path }, (response) => this.#read(response, options.signal));
+    return this.#parse(body, schema, path);
   }
 
   /** Lists in pages. When a continue token expires, the list goes on from the same place in the server's newer state. */
@@ -88,21 +76,20 @@ export class Client {
 
   /** Each line of a streamed answer, such as a watch. It ends when the server ends it. */
   async *lines<T>(path: string, line: z.ZodType<T>, options: RequestOptions = {}): AsyncGenerator<T> {
-    const response = await this.#send('GET', path, options, (opened) => opened);
-    const decoder = new StringDecoder();
-    let rest = '';
-    for await (const chunk of this.#chunks(response, options.signal)) {
-      const lines = decoder.write(chunk).split('\n');
-      lines[0] = rest + (lines[0] ?? '');
-      rest = lines.pop() ?? '';
-      for (const text of lines) if (text !== '') yield this.#parse(parseJson(text), line, path);
+    const response = await this.#send({ ...options, method: 'GET', path }, (opened) => opened);
+    try {
+      for await (const text of createInterface(decompressed(response))) if (text) yield this.#parse(text, line, path);
+    } catch (error) {
+      throw error instanceof GracekeeperError ? error : this.transport.failure(error, options.signal);
+    } finally {
+      response.destroy();
     }
   }
 
   /** The API server's version, and its clock: pods' timestamps mean nothing against a laptop's. */
   async about(signal?: AbortSignal): Promise<{ version: string; time: Date }> {
-    return this.#send('GET', '/version', { signal }, async (response) => {
-      const { gitVersion } = this.#parse(parseJson(await this.#read(response, signal)), versionSchema, '/version');
+    return this.#send({ method: 'GET', path: '/version', signal }, async (response) => {
+      const { gitVersion } = this.#parse(await this.#read(response, signal), versionSchema, '/version');
       return { version: gitVersion, time: new Date(response.headers.date ?? Date.now()) };
     });
   }
@@ -112,23 +99,10 @@ export class Client {
   }
 
   /** Sends a request until `read` has taken a successful answer, or until trying again is of no use. */
-  #send<T>(
-    method: string,
-    path: string,
-    options: RequestOptions,
-    read: (response: IncomingMessage) => T | Promise<T>,
-  ): Promise<T> {
-    const { signal, idleSeconds = IDLE_SECONDS } = options;
-    const body = options.body === undefined ? undefined : JSON.stringify(options.body);
-    const headers = {
-      accept: options.accept ?? 'application/json',
-      ...(this.transport.target.extras['disable-compression'] ? {} : { 'accept-encoding': 'gzip' }),
-      ...(body && { 'content-type': options.contentType ?? 'application/json' }),
-      ...(body && { 'content-length': Buffer.byteLength(body) }),
-    };
-    const exchange = { method, path: path + queryString(options.query), headers, body, idleSeconds, signal };
+  #send<T>(request: Exchange & RequestOptions, read: (response: IncomingMessage) => T | Promise<T>): Promise<T> {
+    const { method, path, query, signal } = request;
     const attempt = async (): Promise<T> => {
-      const response = await this.transport.send(exchange);
+      const response = await this.transport.send({ ...request, path: path + queryString(query) });
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return read(response);
       if (status === 401) this.transport.credentials.forget();
@@ -137,20 +111,10 @@ export class Client {
     return retry(attempt, { ...BACKOFF, signal, onFailure: retryDelayMs.bind(undefined, method) });
   }
 
-  async #read(response: IncomingMessage, signal: AbortSignal | undefined): Promise<string> {
-    try {
-      return await readText(decompressed(response));
-    } catch (error) {
+  #read(response: IncomingMessage, signal: AbortSignal | undefined): Promise<string> {
+    return readText(decompressed(response)).catch((error: unknown) => {
       throw this.transport.failure(error, signal);
-    }
-  }
-
-  async *#chunks(response: IncomingMessage, signal: AbortSignal | undefined): AsyncGenerator<Buffer> {
-    try {
-      for await (const chunk of decompressed(response)) if (Buffer.isBuffer(chunk)) yield chunk;
-    } catch (error) {
-      throw this.transport.failure(error, signal);
-    }
+    });
   }
 
   #refusal({ statusCode: status = 0, headers }: IncomingMessage, body: string): ApiError {
@@ -161,7 +125,8 @@ export class Client {
     return new ApiError(status, message, data?.metadata?.continue, retryAfter >= 0 ? retryAfter : undefined);
   }
 
-  #parse<T>(value: unknown, schema: z.ZodType<T>, path: string): T {
+  #parse<T>(json: string, schema: z.ZodType<T>, path: string): T {
+    const value = parseJson(json);
     const result = schema.safeParse(value);
     if (result.success) return result.data;
     const [issue] = result.error.issues;

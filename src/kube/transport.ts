@@ -1,6 +1,6 @@
 // One HTTP exchange with the API server. The client library makes a new agent for each request, so the agents are ours.
 import { setMaxListeners } from 'node:events';
-import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
+import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { SocksProxyAgent } from 'socks-proxy-agent';
@@ -9,18 +9,24 @@ import { UnreachableError } from './errors.js';
 import type { Target } from './kubeconfig.js';
 import { proxyFor } from './proxy.js';
 
+const JSON_TYPE = 'application/json';
 const CONNECT_TIMEOUT_MS = 15_000;
 const KEEP_ALIVE = { keepAlive: true, keepAliveMsecs: 30_000 };
+/** The API server gives up on a request after 60 s, and says so. */
+const IDLE_SECONDS = 70;
 
 /** A request, before it has credentials. */
 export interface Exchange {
   method: string;
   path: string;
-  headers: OutgoingHttpHeaders;
-  body: string | undefined;
-  /** How long the server may stay silent, before the answer or within it. */
-  idleSeconds: number;
-  signal: AbortSignal | undefined;
+  /** The body is sent as JSON. */
+  body?: unknown;
+  /** The type of a PATCH's body, such as `application/merge-patch+json`. */
+  contentType?: string;
+  accept?: string;
+  /** How long the server may stay silent. A watch sets this above its `timeoutSeconds`. */
+  idleSeconds?: number;
+  signal?: AbortSignal | undefined;
 }
 
 export class Transport {
@@ -40,9 +46,17 @@ export class Transport {
     else this.#agent = new HttpsProxyAgent(proxy, { ...KEEP_ALIVE, signal });
   }
 
-  async send({ method, path, headers, body, idleSeconds, signal }: Exchange): Promise<IncomingMessage> {
+  async send(exchange: Exchange): Promise<IncomingMessage> {
+    const { method, path, signal, accept = JSON_TYPE, contentType = JSON_TYPE, idleSeconds = IDLE_SECONDS } = exchange;
+    const body = exchange.body === undefined ? undefined : JSON.stringify(exchange.body);
     const signed = await this.credentials.requestOptions();
-    const options = { ...signed, agent: this.#agent, method, headers: { ...signed.headers, ...headers }, signal };
+    const headers = {
+      ...signed.headers,
+      accept,
+      ...(!this.target.extras['disable-compression'] && { 'accept-encoding': 'gzip' }),
+      ...(body && { 'content-type': contentType, 'content-length': Buffer.byteLength(body) }),
+    };
+    const options = { ...signed, agent: this.#agent, method, headers, signal };
     return new Promise<IncomingMessage>((resolve, reject) => {
       let answer: IncomingMessage | undefined;
       const request = this.#protocol.request(this.target.cluster.server + path, options, (response) => {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import type { Server } from 'node:net';
 import { GracekeeperError, messageOf } from '../base/errors.js';
 
@@ -11,16 +12,9 @@ export interface Address {
 
 /** Resolves to the port that was bound. `flag` is the option that the user would change if that fails. */
 export async function listen(server: Server, address: Address, flag: string): Promise<number> {
-  try {
-    await new Promise<void>((resolve, reject) => {
-      server.once('error', reject).listen(address, () => {
-        server.off('error', reject);
-        resolve();
-      });
-    });
-  } catch (cause) {
+  await once(server.listen(address), 'listening').catch((cause: unknown) => {
     throw new GracekeeperError('cannot-listen', `cannot use ${flag} ${address.port}: ${messageOf(cause)}`, { cause });
-  }
+  });
   const bound = server.address();
   return typeof bound === 'object' && bound !== null ? bound.port : address.port;
 }

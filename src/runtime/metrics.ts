@@ -13,15 +13,11 @@ export async function serveMetrics(registry: Registry, address: Address): Promis
   const server = createServer({ requestTimeout: TIMEOUT_MS, headersTimeout: TIMEOUT_MS }, (request, response) => {
     answer(request, response, Registry.merge([registry, ofProcess])).catch(() => response.writeHead(500).end());
   });
-  server.setTimeout(TIMEOUT_MS);
-  const port = await listen(server, address, '--metrics-port');
-  return {
-    port,
-    async run(signal) {
-      await aborted(signal);
-      server.close().closeAllConnections();
-    },
+  const run = async (signal: AbortSignal): Promise<void> => {
+    await aborted(signal);
+    server.close().closeAllConnections();
   };
+  return { port: await listen(server.setTimeout(TIMEOUT_MS), address, '--metrics-port'), run };
 }
 
 async function answer(request: IncomingMessage, response: ServerResponse, registry: Registry): Promise<void> {

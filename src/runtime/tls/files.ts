@@ -23,10 +23,8 @@ export function fileSource(paths: Pem): CertificateSource {
   };
 }
 
-async function read(path: string, flag: string): Promise<string> {
-  try {
-    return await readFile(path, 'utf8');
-  } catch (cause) {
+function read(path: string, flag: string): Promise<string> {
+  return readFile(path, 'utf8').catch((cause: unknown) => {
     throw new GracekeeperError('certificate', `cannot read ${flag}: ${messageOf(cause)}`, { cause });
-  }
+  });
 }
