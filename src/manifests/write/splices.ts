@@ -3,6 +3,8 @@ import { nodesOf, type Member, type SourceNode } from '../read/tree.js';
 import type { Origin } from './draft.js';
 import { layoutOf, lineBreakAt, type Layout, type MemberStyle } from './layout.js';
 
+const MAX_COLUMN = 500;
+
 interface TextRange {
   start: number;
   end: number;
@@ -37,8 +39,14 @@ export class Splices {
     const before = text.slice(holder.start, first);
     const lineStart = startOfLine(before, before.length);
     if (lineStart > 0) return { layout, flow: true, ownLine: true, indentation: before.slice(lineStart) };
-    // JSON may be one very long line, and needs no indentation.
-    return { layout, flow: true, ownLine: false, indentation: layout.json ? '' : this.marginAt(first) };
+    // The line may be a whole document, so its start is not searched for further than any real indentation reaches.
+    const line = text.slice(Math.max(0, first - MAX_COLUMN), first);
+    return {
+      layout,
+      flow: true,
+      ownLine: false,
+      indentation: ' '.repeat(line.length - startOfLine(line, line.length)),
+    };
   }
 
   /** Runs the edits of a collection. One that starts on its parent's line, as in `- name: a`, is kept there. */
