@@ -42,13 +42,15 @@ export const totalLine = ({ passed, failed, skipped }) =>
 
 /** Runs files, each a `{ path, seconds }`, in the order given and `jobs` at a time, and adds them to `total`. */
 export async function runFiles(files, { jobs, bail, env, print = console.log }, total) {
-  const suite = new Test({ name: 'suite', jobs, bail });
+  // A filter in the environment is for the tests in each file, and must not skip the files themselves.
+  const suite = new Test({ name: 'suite', jobs, bail, grep: [], runOnly: false });
   const stderr = new Map();
   suite.on('spawn', (file) => {
     killGroupAfter(file);
     file.on('process', (child) => child.stderr.on('data', (text) => stderr.set(file, (stderr.get(file) ?? '') + text)));
   });
-  suite.on('subtestEnd', (file) => report(file, stderr.get(file) ?? '', total, print));
+  // After a bail, the files that are left end without having started.
+  suite.on('subtestEnd', (file) => file.proc && report(file, stderr.get(file) ?? '', total, print));
   // tap would put its module loader into every process below it, the product included, at half a second for each.
   const node = [`NODE_OPTIONS=${process.env.NODE_OPTIONS ?? ''}`, process.execPath];
   for (const { path, seconds } of files) {

@@ -56,7 +56,7 @@ t.test('each alert fires on its fault, and on nothing else', { timeout: 300_000 
   if (!requireTools(t, ['helm4', 'promtool'])) return;
   const { spec } = (await render({ metrics: { prometheusRule: { enabled: true } } })).named('PrometheusRule');
   const shipped = spec.groups.flatMap(({ rules }) => rules.map(({ alert }) => alert));
-  t.same(new Set(shipped), new Set(situations.flatMap(([, , alert]) => alert ?? [])), 'every alert is tried');
+  t.strictSame(new Set(shipped), new Set(situations.flatMap(([, , alert]) => alert ?? [])), 'every alert is tried');
 
   const files = situations.map(([, changes, alert], index) => {
     const samples = Object.entries({ ...healthy, ...changes });

@@ -42,7 +42,7 @@ if (requireTools(t, ['helm3', 'helm4'])) {
     t.match(load(readFileSync(`${chart}/Chart.yaml`, 'utf8')), { version: VERSION, appVersion: VERSION });
     const objects = await render();
     const images = [podOf(objects).spec.containers[0].image, policyOf(objects).injection.image];
-    t.same(images, [archives[0].tag, archives[1].tag]);
+    t.strictSame(images, [archives[0].tag, archives[1].tag]);
   });
 
   for (const helm of ['helm3', 'helm4']) {
@@ -99,38 +99,51 @@ if (requireTools(t, ['helm3', 'helm4'])) {
     ]) {
       const objects = await render({}, { kubernetes });
       t.equal(policyOf(objects).injection.delivery, delivery, kubernetes);
-      t.same(new Set(webhooksOf(objects).map((webhook) => 'matchConditions' in webhook)), new Set([hasConditions]));
+      t.strictSame(
+        new Set(webhooksOf(objects).map((webhook) => 'matchConditions' in webhook)),
+        new Set([hasConditions]),
+      );
     }
   });
 
   t.test('what the pods write is absent, so that no upgrade or sync can blank it', async (t) => {
     const objects = await render();
-    t.same(Object.keys(objects.named('Secret', 'gracekeeper-tls')), ['apiVersion', 'kind', 'metadata']);
-    t.same(new Set(webhooksOf(objects).flatMap(({ clientConfig }) => Object.keys(clientConfig))), new Set(['service']));
+    t.strictSame(Object.keys(objects.named('Secret', 'gracekeeper-tls')), ['apiVersion', 'kind', 'metadata']);
+    t.strictSame(
+      new Set(webhooksOf(objects).flatMap(({ clientConfig }) => Object.keys(clientConfig))),
+      new Set(['service']),
+    );
   });
 
   t.test('the webhook may write only objects that are named, and reads no other Secret', async (t) => {
     const unnamed = rulesOf(await render()).filter((rule) => !rule.resourceNames);
-    t.same(unnamed, [{ apiGroups: [''], resources: ['namespaces', 'limitranges'], verbs: ['list', 'watch'] }]);
-    t.same(rulesOf(await render(variants['everything off'])), unnamed, 'and with a CA given, it may write nothing');
+    t.strictSame(unnamed, [{ apiGroups: [''], resources: ['namespaces', 'limitranges'], verbs: ['list', 'watch'] }]);
+    t.strictSame(
+      rulesOf(await render(variants['everything off'])),
+      unnamed,
+      'and with a CA given, it may write nothing',
+    );
   });
 
   t.test("cert-manager is asked for the Service's name, in the Secret that the pods mount", async (t) => {
     const objects = await render({ certificates: { source: 'cert-manager' } });
     const { spec } = objects.named('Certificate');
-    t.same(spec.dnsNames, ['gracekeeper.gracekeeper.svc']);
+    t.strictSame(spec.dnsNames, ['gracekeeper.gracekeeper.svc']);
     t.equal(podOf(objects).spec.volumes.at(-1).secret.secretName, spec.secretName);
     const authority = objects.named('Certificate', 'gracekeeper-ca').spec;
     t.equal(objects.named('Issuer', spec.issuerRef.name).spec.ca.secretName, authority.secretName);
     for (const { secretName } of [spec, authority])
       t.ok(objects.named('Secret', secretName), `Helm owns ${secretName}`);
-    t.same(objects.named('Issuer', authority.issuerRef.name).spec, { selfSigned: {} });
-    t.same(argsOf(objects), argsOf(await render({ certificates: { source: 'secret', secret: { name: 'mine' } } })));
+    t.strictSame(objects.named('Issuer', authority.issuerRef.name).spec, { selfSigned: {} });
+    t.strictSame(
+      argsOf(objects),
+      argsOf(await render({ certificates: { source: 'secret', secret: { name: 'mine' } } })),
+    );
 
     const issuerRef = { name: 'company', kind: 'ClusterIssuer' };
     const own = await render({ certificates: { source: 'cert-manager', certManager: { issuerRef } } });
     const requested = own.filter(({ apiVersion }) => apiVersion === 'cert-manager.io/v1');
-    t.same(
+    t.strictSame(
       requested.map(({ spec }) => spec.issuerRef),
       [issuerRef],
       'an issuer that is given replaces the private CA',
@@ -139,7 +152,7 @@ if (requireTools(t, ['helm3', 'helm4'])) {
 
   t.test('a CA that is given goes into every webhook', async (t) => {
     const objects = await render({ certificates: variants['everything off'].certificates });
-    t.same(new Set(webhooksOf(objects).map(({ clientConfig }) => atob(clientConfig.caBundle))), new Set([pem]));
+    t.strictSame(new Set(webhooksOf(objects).map(({ clientConfig }) => atob(clientConfig.caBundle))), new Set([pem]));
     t.notMatch(argsOf(objects).join(' '), /--webhook-configuration|--tls-ca/);
   });
 
@@ -153,8 +166,8 @@ if (requireTools(t, ['helm3', 'helm4'])) {
     const { spec } = objects.named('Pod', 'gracekeeper-test');
     t.equal(policyOf(objects).injection.image, `registry.example/hook@${digest}`);
     t.equal(spec.containers[0].image, `registry.example/hook@${digest}`);
-    t.same(spec.imagePullSecrets, [{ name: 'ours' }, { name: 'theirs' }]);
-    t.same(podOf(objects).spec.imagePullSecrets, [{ name: 'ours' }]);
+    t.strictSame(spec.imagePullSecrets, [{ name: 'ours' }, { name: 'theirs' }]);
+    t.strictSame(podOf(objects).spec.imagePullSecrets, [{ name: 'ours' }]);
   });
 
   t.test('scheduling values reach the pod that they are for', async (t) => {
@@ -162,21 +175,21 @@ if (requireTools(t, ['helm3', 'helm4'])) {
     const podLabels = { team: 'platform', 'app.kubernetes.io/component': 'other' };
     const objects = await render({ tolerations, podLabels, audit: { nodeSelector: { pool: 'batch' } } });
     const [webhook, audit] = [podOf(objects), podOf(objects, 'gracekeeper-audit')];
-    t.same([webhook.spec.tolerations, audit.spec.tolerations], [tolerations, undefined]);
-    t.same([webhook.spec.nodeSelector.pool, audit.spec.nodeSelector.pool], [undefined, 'batch']);
+    t.strictSame([webhook.spec.tolerations, audit.spec.tolerations], [tolerations, undefined]);
+    t.strictSame([webhook.spec.nodeSelector.pool, audit.spec.nodeSelector.pool], [undefined, 'batch']);
     t.hasStrict(webhook.metadata.labels, { team: 'platform', ...objects.named('Service').spec.selector });
   });
 
   t.test('the report definition comes only on request', async (t) => {
     const definitions = async (audit) =>
       (await render({ audit }, { args: ['--include-crds'] })).filter(({ kind }) => kind === 'CustomResourceDefinition');
-    t.same(await definitions({}), []);
+    t.strictSame(await definitions({}), []);
     t.match(await definitions({ installReportCRD: true }), [{ spec: { group: 'wgpolicyk8s.io' } }]);
   });
 
   t.test('the longest name still fits in every object', async (t) => {
     const objects = await render({ ...variants['everything on'], fullnameOverride: 'x'.repeat(80) });
-    t.same(
+    t.strictSame(
       objects.filter(({ metadata }) => metadata.name.length > 63),
       [],
     );

@@ -77,7 +77,7 @@ t.test('the chart, failing closed', async (t) => {
       for (; !isOver; await sleep(100)) outcomes.push(await fault());
     };
     await Promise.all([stream(), stream(), disturb().finally(() => (isOver = true))]);
-    t.same(outcomes.filter(Boolean), [], `none of ${outcomes.length} requests failed`);
+    t.strictSame(outcomes.filter(Boolean), [], `none of ${outcomes.length} requests failed`);
     t.ok(outcomes.length > 0);
   }
 
@@ -107,7 +107,7 @@ t.test('the chart, failing closed', async (t) => {
       4,
       'the change of policy rolled both pods',
     );
-    t.same(
+    t.strictSame(
       [await agreed(), await release.caBundles()],
       [certificate, bundles],
       'and server-side apply kept their work',
@@ -139,7 +139,7 @@ t.test('the chart, failing closed', async (t) => {
     await cluster.restartApiServer();
     await t.resolves(answers(), 'the API server');
     await t.resolves(blank(), 'and the watches work after it');
-    t.same(await processes(), before);
+    t.strictSame(await processes(), before);
   });
 
   await t.test('with every replica down and the Secret gone, ours come back with one certificate', async (t) => {
@@ -170,7 +170,7 @@ t.test('the chart, failing closed', async (t) => {
     await release.scale(2);
     const certificate = await agreed();
     await answers();
-    t.same(await release.servedCertificates(), [certificate, certificate]);
+    t.strictSame(await release.servedCertificates(), [certificate, certificate]);
   });
 
   await t.test("the user's own Secret can take over, and change its CA, with no failed request", async (t) => {
@@ -200,7 +200,7 @@ t.test('the chart, failing closed', async (t) => {
       }
     });
     t.not(await agreed(`${path}/mine`), first);
-    t.same(await processes(), before, 'with no restart');
+    t.strictSame(await processes(), before, 'with no restart');
     t.match((await release.helm(['test', 'gracekeeper'])).stdout, /Phase:\s+Succeeded/);
   });
 
@@ -219,7 +219,7 @@ t.test('the chart, failing closed', async (t) => {
       const { validTo } = new X509Certificate(atob((await cluster.get(SECRET)).data['tls.crt']));
       await waitFor('a renewal', async () => (await agreed()) !== first);
       await waitFor('the old certificate to expire', () => Date.now() > Date.parse(validTo) + 2000);
-      t.same(await processes(), before, 'with no restart');
+      t.strictSame(await processes(), before, 'with no restart');
     });
   });
 

@@ -40,26 +40,23 @@ t.test('the chart, from install to uninstall', async (t) => {
     t.equal((await release.settled()).length, 2);
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
     const labelled = await cluster.request('PATCH', '/api/v1/namespaces/gracekeeper', { metadata: { labels } });
-    t.same([labelled.status, labelled.warnings], [200, []]);
+    t.strictSame([labelled.status, labelled.warnings], [200, []]);
   });
 
-  await t.test(
-    "the server's image is the bundle on Node 24, and each wrapper is for its architecture",
-    async (t) => {
-      const script = 'JSON.stringify([process.getuid(), parseInt(process.versions.node), fs.readdirSync("/app")])';
-      const exec = ['exec', '-n', 'gracekeeper', 'deployment/gracekeeper', '--', 'node', '--print', script];
-      t.strictSame(JSON.parse((await cluster.kubectl(exec)).stdout), [65532, 24, ['LICENSE', 'dist', 'package.json']]);
+  await t.test("the server's image is the bundle on Node 24, and each wrapper is for its architecture", async (t) => {
+    const script = 'JSON.stringify([process.getuid(), parseInt(process.versions.node), fs.readdirSync("/app")])';
+    const exec = ['exec', '-n', 'gracekeeper', 'deployment/gracekeeper', '--', 'node', '--print', script];
+    t.strictSame(JSON.parse((await cluster.kubectl(exec)).stdout), [65532, 24, ['LICENSE', 'dist', 'package.json']]);
 
-      const member = (archive, name) => execFileSync('tar', ['-xOf', archive, name], { maxBuffer: Infinity });
-      for (const { file, architecture } of archives.filter(({ target }) => target === 'wrapper')) {
-        const [{ Config, Layers }] = JSON.parse(member(file, 'manifest.json'));
-        t.has(JSON.parse(member(file, Config)), { architecture, config: { User: '65532:65532' } });
-        const layer = member(file, Layers.at(-1));
-        const elfMachine = layer.readUInt16LE(layer.indexOf('\x7fELF') + 18);
-        t.same([Layers.length, elfMachine], [1, { amd64: 62, arm64: 183 }[architecture]], architecture);
-      }
-    },
-  );
+    const member = (archive, name) => execFileSync('tar', ['-xOf', archive, name], { maxBuffer: Infinity });
+    for (const { file, architecture } of archives.filter(({ target }) => target === 'wrapper')) {
+      const [{ Config, Layers }] = JSON.parse(member(file, 'manifest.json'));
+      t.hasStrict(JSON.parse(member(file, Config)), { architecture, config: { User: '65532:65532' } });
+      const layer = member(file, Layers.at(-1));
+      const elfMachine = layer.readUInt16LE(layer.indexOf('\x7fELF') + 18);
+      t.strictSame([Layers.length, elfMachine], [1, { amd64: 62, arm64: 183 }[architecture]], architecture);
+    }
+  });
 
   await t.test('helm test fails until the wrapper image can be had', async (t) => {
     const failed = await release.helm(['test', 'gracekeeper', '--timeout=2s'], { mayFail: true });
@@ -117,7 +114,7 @@ t.test('the chart, from install to uninstall', async (t) => {
     await mode('warn');
     await t.resolves(eventually('the rollback', undo));
     await mode('enforce');
-    t.has(await kubectl('set', 'env', 'deployment/shop', 'A=b'), { code: 0 }, 'and later edits pass');
+    t.hasStrict(await kubectl('set', 'env', 'deployment/shop', 'A=b'), { code: 0 }, 'and later edits pass');
   });
 
   await t.test('a pod whose postStart hangs can be deleted, but only if it is injected', async (t) => {
@@ -132,7 +129,7 @@ t.test('the chart, from install to uninstall', async (t) => {
       await cluster.send('DELETE', `/api/v1/namespaces/${namespace}/pods/hung`);
     }
     const [ours] = (await podAt('injected', 'hung')).spec.initContainers;
-    t.same([ours.image, ours.restartPolicy], [wrapperImage.tag, hasSidecars ? 'Always' : undefined]);
+    t.strictSame([ours.image, ours.restartPolicy], [wrapperImage.tag, hasSidecars ? 'Always' : undefined]);
     const deleted = performance.now();
     await waitFor('the injected pod to go', async () => !(await podAt('injected', 'hung')));
     t.comment(
@@ -219,7 +216,7 @@ t.test('the chart, from install to uninstall', async (t) => {
     t.match(await cluster.apply(manifest('origin-hour-of-grace'), dryRun), { stderr: 'Warning: grace-over-limit' });
     await release.helm(['rollback', 'gracekeeper']);
     await release.settled();
-    t.same(await written(), before, 'the Secret and the webhook configurations were not written to');
+    t.strictSame(await written(), before, 'the Secret and the webhook configurations were not written to');
   });
 
   await t.test('with every replica down, pods are still created', async (t) => {
@@ -229,7 +226,7 @@ t.test('the chart, from install to uninstall', async (t) => {
       '/api/v1/namespaces/injected/pods?dryRun=All',
       hungPod('unseen'),
     );
-    t.same([status, body.spec.initContainers], [201, undefined]);
+    t.strictSame([status, body.spec.initContainers], [201, undefined]);
     await release.scale(2);
   });
 
@@ -247,7 +244,7 @@ t.test('the chart, from install to uninstall', async (t) => {
     }
     // Pods and endpoints follow their owners after a moment. If anything stays, the assertion names it.
     await waitFor('the garbage collector', async () => (await leftovers()).length === 0).catch(() => {});
-    t.same(await leftovers(), []);
+    t.strictSame(await leftovers(), []);
   });
 
   await t.test('an injected pod still restarts and terminates', async (t) => {
