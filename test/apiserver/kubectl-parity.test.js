@@ -109,7 +109,7 @@ const CASES = {
 
 t.test('the same kubeconfig as kubectl', async (t) => {
   if (!requireTools(t, ['kubectl', 'openssl'])) return;
-  t.setTimeout(10 * 60_000);
+  for (const test of [t, t.parent]) test.setTimeout(10 * 60_000);
   const credential = { apiVersion: 'client.authentication.k8s.io/v1', kind: 'ExecCredential', status: { token: 'a' } };
   const folder = folderWith(t, { token: 'a\n', 'credential.json': JSON.stringify(credential) });
   const read = (name) => readFileSync(join(folder, name), 'utf8');
