@@ -15,11 +15,11 @@ export async function runProgram(commands: readonly Command[]): Promise<void> {
 }
 
 async function parseAndRun(commands: readonly Command[]): Promise<void> {
-  // Commander's own writes would crash on a closed pipe or a full disk, so what it says is kept and printed here.
-  const said = { out: '', error: '' };
+  // Commander's own writes would crash on a closed pipe or a full disk, so its output is buffered and printed here.
+  const buffered = { out: '', error: '' };
   const output: OutputConfiguration = {
-    writeOut: (text) => (said.out += text),
-    writeErr: (text) => (said.error += text),
+    writeOut: (text) => (buffered.out += text),
+    writeErr: (text) => (buffered.error += text),
   };
   const program = new Command('gracekeeper')
     .description('Keeps Kubernetes pods from hanging on their way up or dying badly on their way down.')
@@ -32,7 +32,7 @@ async function parseAndRun(commands: readonly Command[]): Promise<void> {
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode !== 0) process.exitCode = EXIT.unusable;
-    await print(said.out);
-    if (said.error !== '') await printRemarks(said.error.trimEnd().split('\n').map(printable));
+    await print(buffered.out);
+    if (buffered.error !== '') await printRemarks(buffered.error.trimEnd().split('\n').map(printable));
   }
 }
