@@ -32,9 +32,7 @@ const requestSchema = z.object({
   oldObject: z.unknown().optional(),
   dryRun: z.boolean().nullish(),
 });
-const reviewSchema = z.compile(
-  z.object({ apiVersion: z.literal(API_VERSION), kind: z.literal(KIND), request: requestSchema }),
-);
+const reviewSchema = z.object({ apiVersion: z.literal(API_VERSION), kind: z.literal(KIND), request: requestSchema });
 
 /** The fields of the API server's request that the webhook reads. */
 export type AdmissionRequest = z.infer<typeof requestSchema>;

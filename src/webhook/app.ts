@@ -74,9 +74,12 @@ function reviewRoutes(app: FastifyInstance<Server>, options: AppOptions, registe
   app.addHook('preParsing', ({ raw, headers }, _reply, _body, done) => {
     done(null, budget.meter(raw, Number(headers['content-length'])));
   });
-  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, body, done) => {
-    done(null, body);
-  });
+  // Any type is read as JSON. The API server's is named as well, because fastify finds a named type with less work.
+  for (const type of ['application/json', '*']) {
+    app.addContentTypeParser(type, { parseAs: 'buffer' }, (_request, body, done) => {
+      done(null, body);
+    });
+  }
 
   const send = (reply: FastifyReply, route: Route, result: Answer, seconds?: number): string => {
     recorder.review(route, result, seconds);

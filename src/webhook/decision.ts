@@ -11,7 +11,7 @@ export const OUTCOMES = {
 /** One of the two admission routes. */
 export type Route = keyof typeof OUTCOMES;
 /** How a review ended. It is the `outcome` label of logs and metrics. */
-export type Outcome = (typeof OUTCOMES)[Route][number];
+export type ReviewOutcome = (typeof OUTCOMES)[Route][number];
 
 /** Which request a log line is about. */
 export interface RequestIdentity {
@@ -25,7 +25,7 @@ export interface RequestIdentity {
 
 /** What logs and metrics may know of a decision. It has no field that could hold a hook's text or an env value. */
 export interface ReviewSummary {
-  outcome: Outcome;
+  outcome: ReviewOutcome;
   mode?: string;
   findings?: Pick<Finding, 'rule' | 'severity' | 'container'>[];
   hooks?: Plan['hooks'];
@@ -42,6 +42,6 @@ export interface Decision {
   summary: ReviewSummary;
 }
 
-export function allow(outcome: Outcome): Decision {
+export function allow(outcome: ReviewOutcome): Decision {
   return { response: { allowed: true }, summary: { outcome } };
 }

@@ -57,6 +57,7 @@ function isTimeoutOption(program: string, name: string): boolean {
 }
 
 function withRetries(secondsEach: number, args: readonly string[]): number {
+  if (!args.some((arg) => arg.startsWith('--retry'))) return secondsEach;
   const options = new Map(optionValues(args));
   const [retries = 0, delay = 0] = ['--retry', '--retry-delay'].map((name) => parseDuration(options.get(name) ?? '0'));
   return options.has('--retry-max-time') ? secondsEach : secondsEach + retries * (secondsEach + delay);

@@ -5,7 +5,7 @@ import { innermost } from './launchers.js';
 import { programName, wordSet } from './programs.js';
 import { inlineScript } from './shell-call.js';
 
-const MESH_PROGRAMS = wordSet('linkerd-await pilot-agent');
+const MESH_PROGRAMS = ['linkerd-await', 'pilot-agent'];
 const MESH_CONTAINERS = wordSet('istio-proxy linkerd-proxy kuma-sidecar consul-dataplane');
 const SINGLE_COMMAND = /^(?:exec )?([^\s;&|`(]+)(?: [^\n;&|`(]*)?$/;
 
@@ -23,5 +23,6 @@ export function isRewrittenByIstio({ path }: HttpGet): boolean {
 
 export function isMeshOwned(handler: Handler, container: Container): boolean {
   if (MESH_CONTAINERS.has(container.name)) return true;
-  return handler.type === 'exec' && MESH_PROGRAMS.has(soleProgram(handler.command));
+  const command = handler.type === 'exec' ? handler.command : [];
+  return MESH_PROGRAMS.some((name) => command.some((item) => item.includes(name)) && soleProgram(command) === name);
 }

@@ -221,6 +221,11 @@ t.test('a count too large to follow is still a limit, and is declared', async (t
   t.ok(duration.least > 3600 && duration.least <= 1_000_000);
 });
 
+t.test('a known test in a loop over unknown items does not multiply its time', async (t) => {
+  const declared = (body) => behaviourOf(bash(`for f in /conf/*; do ${body}; done`)).declaredSeconds;
+  t.equal(declared('[ 1 = 1 ] && sleep 5'), declared('sleep 5'));
+});
+
 t.test('to a shell other than bash a brace range may be one word', async (t) => {
   t.strictSame(behaviourOf(['sh', '-c', 'for i in {1..10}; do sleep 1; done']).duration, { least: 1, greatest: 10 });
 });

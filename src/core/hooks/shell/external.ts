@@ -54,6 +54,7 @@ function sleep(args: readonly string[], state: ShellState, scope: Scope): Comple
 
 /** The longest timeout among the variables that the script hands to the programs that it runs. */
 function exportedTimeout({ variables }: ShellState, { trace }: Scope): number {
+  if (trace.exported.size === 0) return 0;
   let longest = 0;
   for (const [name, value] of variables) {
     if (trace.exported.has(name)) longest = Math.max(longest, declaredByVariable(name, value));

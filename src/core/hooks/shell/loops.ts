@@ -4,7 +4,7 @@ import { ANY_TIME, exactly, INSTANT } from '../span.js';
 import { evaluate } from './arithmetic.js';
 import { runArithmeticTest } from './conditions.js';
 import { braceRange, expandFields } from './expansion.js';
-import { assign, JumpTarget, noteWayOut, noteRisk, type Loop, type Scope } from './scope.js';
+import { assign, inCondition, JumpTarget, noteWayOut, noteRisk, type Loop, type Scope } from './scope.js';
 import {
   answer,
   either,
@@ -15,6 +15,7 @@ import {
   afterError,
   negate,
   NO_RUNS,
+  sameVariables,
   spend,
   succeed,
   withProgressTest,
@@ -65,7 +66,7 @@ function headerOf(node: LoopNode, cursor: { state: ShellState }, outer: Scope): 
       return forHeader(node, cursor, outer);
     case 'While':
       return (state, _, scope) => {
-        const result = runList(node.clause, state, { ...scope, tested: true });
+        const result = runList(node.clause, state, inCondition(scope));
         return node.kind === 'until' ? negate(result) : result;
       };
     case 'ArithmeticFor':
@@ -76,14 +77,6 @@ function headerOf(node: LoopNode, cursor: { state: ShellState }, outer: Scope): 
         return node.test ? runArithmeticTest(node.test, updated.state, scope) : succeed(updated.state);
       };
   }
-}
-
-function sameVariables(a: Variables, b: Variables): boolean {
-  if (a.size !== b.size) return false;
-  for (const name of a.keys()) {
-    if (a.get(name) !== b.get(name)) return false;
-  }
-  return true;
 }
 
 /** Makes unknown the variables that a pass has changed. A number that changed is taken for a counter. */
@@ -105,6 +98,8 @@ class LoopRun {
   declaredByOnePass = Infinity;
   private endedByHeader = NO_RUNS;
   private bodyMayFail = false;
+  /** Whether the outcome of the header was known in the last pass. */
+  private headerDecided = false;
 
   constructor(
     private readonly node: LoopNode,
@@ -128,7 +123,9 @@ class LoopRun {
   /** Runs one pass, and gives the state in which the next one starts. */
   private pass(state: ShellState, number: number | undefined): ShellState | undefined {
     const { loop, scope } = this;
+    const { decisions } = scope.trace;
     const { ok, failed } = this.header(withProgressTest(state, false), number, scope);
+    this.headerDecided = scope.trace.decisions > decisions;
     if (failed) {
       noteWayOut([loop], failed);
       // A loop ends with the status of its last pass.
@@ -142,14 +139,18 @@ class LoopRun {
     return join(either(body), either(loop.continued.result));
   }
 
+  /** The runs that are still in the loop did not take its earlier ways out, so only later ones can limit them. */
+  private forgetWaysOut(): void {
+    this.loop.hasWayOut = false;
+    this.loop.limited = false;
+  }
+
   /**
    * Stands in for any number of further passes, by running passes until no more variables become unknown. It returns
    * the state of the runs that may never leave the loop, or undefined if the loop has a limit.
    */
   private approximate(last: ShellState, next: ShellState, tookTime: () => boolean): ShellState | undefined {
-    // Only the ways out that the remaining passes offer can limit the runs that are still in the loop.
-    this.loop.hasWayOut = false;
-    this.loop.limited = false;
+    this.forgetWaysOut();
     let state = { ...next, variables: widen(last.variables, next.variables) };
     for (;;) {
       const after = this.pass(state, undefined);
@@ -171,7 +172,12 @@ class LoopRun {
       const next = this.pass(state, pass);
       if (!next) return undefined;
       if (pass === 0) this.declaredByOnePass = next.declared;
-      const advanced = this.node.type !== 'While' || !sameVariables(state.variables, next.variables);
+      // Passes are worth following only while they advance, through a known list or by changing a variable.
+      const { type } = this.node;
+      const advanced =
+        type === 'For'
+          ? this.headerDecided
+          : type === 'ArithmeticFor' || !sameVariables(state.variables, next.variables);
       const decided = trace.decisions > decisions;
       if (!advanced || !decided || trace.steps < RESERVED_STEPS) return this.approximate(state, next, tookTime);
       state = next;

@@ -172,6 +172,11 @@ export function outermostScope(trace: Trace): Scope {
   };
 }
 
+/** The scope of the commands whose exit status a construct tests. */
+export function inCondition(scope: Scope): Scope {
+  return scope.tested ? scope : { ...scope, tested: true };
+}
+
 export function worse(a: Risk, b: Risk): Risk {
   return a === 'wait' || b === 'none' ? a : b;
 }

@@ -82,12 +82,21 @@ export function attempt(state: ShellState): Completion {
   return { ok: succeed(state).ok, failed: afterError(state) };
 }
 
+export function sameVariables(a: Variables, b: Variables): boolean {
+  if (a === b) return true;
+  if (a.size !== b.size) return false;
+  for (const name of a.keys()) {
+    if (a.get(name) !== b.get(name)) return false;
+  }
+  return true;
+}
+
 /**
  * The variables where two paths meet. One that differs between them becomes unknown. If both paths have tested a counter
  * or the clock, as in `[ $SECONDS -gt 60 ] && over=yes`, it becomes PROGRESS: testing it is as good as testing the clock.
  */
 export function joinVariables(a: Variables, b: Variables, afterProgressTest = false): Variables {
-  if (a === b) return a;
+  if (sameVariables(a, b)) return a;
   const differing = (one: string, other = ''): string =>
     afterProgressTest || isProgress(one) || isProgress(other) ? PROGRESS : UNKNOWN;
   const joined = new Map<string, string>();

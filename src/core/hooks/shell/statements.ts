@@ -10,6 +10,7 @@ import { runLoop } from './loops.js';
 import { redirected } from './redirections.js';
 import {
   CannotFollow,
+  inCondition,
   JumpTarget,
   noteWayOut,
   loopsAround,
@@ -79,16 +80,17 @@ function branch(scope: Scope, others: ShellState | undefined): Scope {
 }
 
 function runAndOr({ commands, operators }: AndOr, entry: ShellState, scope: Scope): Completion {
-  const condition = { ...scope, tested: true };
+  const condition = inCondition(scope);
   let result: Completion = { ok: entry, failed: undefined };
   commands.forEach((command, index) => {
-    const onFailure = operators[index - 1] === '||';
+    const onFailure = index > 0 && operators[index - 1] === '||';
     const state = onFailure ? result.failed : result.ok;
+    if (!state) return;
     const skipped = { ok: onFailure ? result.ok : undefined, failed: onFailure ? undefined : result.failed };
     // A command after `[ -f x ] &&` is optional. One after `mkdir x &&` is not, since only an error skips it.
     const others = skipped.failed?.leastWithoutError === Infinity ? undefined : either(skipped);
     const inner = branch(index < operators.length ? condition : scope, others);
-    result = state ? merge(skipped, run(command, state, inner)) : skipped;
+    result = merge(skipped, run(command, state, inner));
   });
   return result;
 }
@@ -99,7 +101,7 @@ function runIf(node: If, entry: ShellState, outer: Scope): Completion {
   let state: ShellState | undefined = entry;
   for (const { clause, then } of [node, ...node.elif]) {
     if (!state) return result;
-    const tested = runList(clause, state, { ...scope, tested: true });
+    const tested = runList(clause, state, inCondition(scope));
     scope = branch(scope, tested.ok && tested.failed);
     if (tested.ok) result = merge(result, runList(then, tested.ok, scope));
     state = tested.failed;
@@ -158,7 +160,7 @@ function runStages(stages: readonly PipelineNode[], entry: ShellState, scope: Sc
 
 function runPipeline({ commands, prefixes }: Pipeline, state: ShellState, outer: Scope): Completion {
   const negated = prefixes.filter(({ type }) => type === 'Negation').length % 2 === 1;
-  const scope = negated ? { ...outer, tested: true } : outer;
+  const scope = negated ? inCondition(outer) : outer;
   const [only] = commands;
   const result = only && commands.length === 1 ? run(only, state, scope) : runStages(commands, state, scope);
   return negated ? negate(result) : applyErrexit(result, scope);
