@@ -37,6 +37,12 @@ function signatures(compiled, entry, names) {
   const publicNames = new Map(exported.filter(({ isType }) => isType).map(({ type, name }) => [type, name]));
   const isForeign = (type) => /\/node_modules\//.test(type.symbol?.declarations?.[0]?.getSourceFile().fileName);
 
+  /** In a later release a parameter may ask for less, as long as it accepts the exported type that it was. */
+  const accepted = (path, parameter) =>
+    [...publicNames]
+      .filter(([type]) => checker.isTypeAssignableTo(type, checker.getTypeOfSymbol(parameter)))
+      .map(([, name]) => `${path}: ${name}`);
+
   function lines(path, type, parents) {
     const inside = (suffix, inner) => lines(`${path}${suffix}`, inner, [...parents, type]);
     if (parents.length > 0 && publicNames.has(type)) return [`${path}: ${publicNames.get(type)}`];
@@ -52,6 +58,7 @@ function signatures(compiled, entry, names) {
           .flatMap((parameter, index) => inside(`(${index})`, checker.getTypeOfSymbol(parameter)))
           // Source and declarations differ on whether an optional parameter's type includes undefined.
           .filter((line) => !/\(\d\): undefined$/.test(line)),
+        ...(names ? call.parameters.flatMap((parameter, index) => accepted(`${path}(${index})`, parameter)) : []),
         ...inside('()', call.getReturnType()),
       ]),
       ...type.getProperties().flatMap((field) => inside(`.${field.name}`, checker.getTypeOfSymbol(field))),
