@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -25,6 +26,9 @@ const patience = 30 * time.Second
 func TestMain(m *testing.M) {
 	if strings.Contains(strings.Join(os.Args, " "), "-test.fuzzworker") {
 		os.Exit(m.Run())
+	}
+	if !strings.Contains(strings.Join(os.Args, " "), "-test.fuzz") {
+		flag.Set("test.parallel", "8") // the tests mostly wait, so the number of cores is too low a default
 	}
 	dir, err := os.MkdirTemp("", "wrapper-")
 	if err != nil {

@@ -3,6 +3,9 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,20 +25,27 @@ func (p pod) endHook(code int) {
 	eventually(p.T, "the supervisor to exit", supervisor.dead)
 }
 
-// waits returns once a wrapper is blocked on another's state file or socket.
-func (c *child) waits() *child {
-	c.t.Helper()
-	pid := c.cmd.Process.Pid
-	eventually(c.t, "a wrapper to join", func() bool {
-		for fd := 3; fd < 16; fd++ {
-			file, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, fd))
-			if strings.Contains(file, "/state.") || strings.HasPrefix(file, "socket:") {
-				return true
-			}
-		}
-		return false
+// joined returns once a wrapper has opened a gated hook's state file or socket, and both sides have come to rest.
+func (p pod) joined(wrapper *child) *child {
+	p.Helper()
+	pid, supervisor := wrapper.cmd.Process.Pid, p.process("supervisor")
+	eventually(p.T, "a wrapper to join", func() bool {
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		opened := slices.ContainsFunc(descriptors, func(descriptor string) bool {
+			file, _ := os.Readlink(descriptor)
+			return strings.Contains(file, "/state.") || strings.HasPrefix(file, "socket:")
+		})
+		return opened && asleep(pid) && asleep(supervisor.pid)
 	})
-	return c
+	return wrapper
+}
+
+func asleep(pid int) bool {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	return !slices.ContainsFunc(threads, func(thread os.DirEntry) bool {
+		id, _ := strconv.Atoi(thread.Name())
+		return stat(id, statState) != "S"
+	})
 }
 
 func TestAwaitGivesTheOutcomeOfAHandedOverHookEveryTime(t *testing.T) {
@@ -54,8 +64,8 @@ func TestAwaitGivesTheOutcomeOfAHandedOverHookEveryTime(t *testing.T) {
 				case "freezes":
 					sidecar.cmd.Process.Signal(syscall.SIGSTOP)
 				}
-				p.await("web").waits().kill() // as a restart of the kubelet does
-				probe := p.await("web").waits()
+				p.joined(p.await("web")).kill() // as a restart of the kubelet does
+				probe := p.joined(p.await("web"))
 				p.endHook(code)
 				probe.exits(code)
 				p.await("web").exits(code)
@@ -134,7 +144,7 @@ func TestAProbeJoinsABlockingHookWhoseFrontWasKilled(t *testing.T) {
 	hook := p.hook(handOver, gated)
 	p.process("main")
 	hook.kill()
-	probe := p.await("web").waits()
+	probe := p.joined(p.await("web"))
 	p.endHook(3)
 	probe.exits(3)
 }
@@ -162,7 +172,7 @@ func TestAProbeOutlastsASignalToEveryProcess(t *testing.T) {
 	p := newPod(t)
 	p.sidecar()
 	p.hook(handOver, gated).exits(0)
-	probe := p.await("web").waits()
+	probe := p.joined(p.await("web"))
 	probe.cmd.Process.Signal(syscall.SIGHUP)
 	p.endHook(0)
 	probe.exits(0)

@@ -24,7 +24,7 @@ func TestASecondWrapperJoinsTheFirstRun(t *testing.T) {
 			first := p.hook(preStop+"--timeout none", gated)
 			p.process("main")
 			first.kill()
-			second := p.hook(preStop, gated).waits()
+			second := p.joined(p.hook(preStop, gated))
 			p.endHook(3)
 			second.exits(3)
 			equal(t, "runs", p.read("runs"), "run\n")
