@@ -52,6 +52,27 @@ const boundaries = [
   },
 ];
 
+// A loose comparison takes [0] for [''], and 1 for '1'.
+const strictInstead = { same: 'strictSame', notSame: 'strictNotSame', has: 'hasStrict', notHas: 'notHasStrict' };
+const strictComparisons = {
+  files: ['{test,bench,scripts}/**'],
+  rules: {
+    'no-restricted-properties': [
+      'error',
+      ...Object.entries(strictInstead).map(([property, strict]) => ({
+        // Sets and Maps have a `has` too, so that name is refused only on a test.
+        ...(property === 'has' && { object: 't' }),
+        property,
+        message: `Use ${strict}.`,
+      })),
+    ],
+    'no-restricted-imports': [
+      'error',
+      ...['assert', 'node:assert'].map((name) => ({ name, message: 'Import node:assert/strict.' })),
+    ],
+  },
+};
+
 export default defineConfig(
   { ignores: ['dist', 'coverage', '.tools', '.tap'] },
   js.configs.recommended,
@@ -76,4 +97,5 @@ export default defineConfig(
     },
   },
   boundaries,
+  strictComparisons,
 );

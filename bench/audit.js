@@ -1,7 +1,7 @@
 // Times `gracekeeper audit -A` beside `kubectl get pods -A -o json` on a real API server, empty, at a tenth of the
 // size, and whole. Then it adds 35 CronJobs of the largest size that is read, and measures memory again.
 //   node bench/audit.js [--workloads 2000] [--rounds 2]
-import { strict as assert } from 'node:assert';
+import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';

@@ -94,7 +94,7 @@ await t.test('the webhook on a real API server', async (t) => {
           return status === 403 ? 'denied' : warnings.length > 0 ? 'warned' : status === 201 && 'passed';
         };
         const actual = await Promise.all([OVER_GRACE, OPAQUE, CLEAN].map(verdictOf));
-        t.same(actual, [...expected, 'passed'], `${make.name} in ${mode}`);
+        t.strictSame(actual, [...expected, 'passed'], `${make.name} in ${mode}`);
       }
     }
     const args = ['--namespace=enforce', '--dry-run=server'];
@@ -134,7 +134,7 @@ await t.test('the webhook on a real API server', async (t) => {
       body: reviewOf(crowded, { namespace: 'warn' }),
     });
     const { warnings } = await create('warn', crowded);
-    t.same(warnings, sent.body.response.warnings);
+    t.strictSame(warnings, sent.body.response.warnings);
     t.match(warnings.at(-1), /^gracekeeper: and \d+ more/);
   });
 
@@ -144,7 +144,7 @@ await t.test('the webhook on a real API server', async (t) => {
     const { spec } = await api.get('/api/v1/namespaces/injected/pods/web');
     t.match(spec.containers[0].lifecycle.postStart.exec.command, ['/.gracekeeper/gracekeeper-hook', 'run']);
     await api.apply(pod(OPAQUE), { args });
-    t.same((await api.get('/api/v1/namespaces/injected/pods/web')).spec, spec);
+    t.strictSame((await api.get('/api/v1/namespaces/injected/pods/web')).spec, spec);
     const unnamed = await create('injected', pod(OPAQUE, { metadata: { name: undefined, generateName: 'web-' } }));
     t.match(unnamed.body.spec.initContainers, [{ name: 'gracekeeper' }]);
     t.match(await create('injected', pod({ postStart: { exec: {} } })), { status: 422, body: { message: /command/ } });
@@ -184,7 +184,7 @@ await t.test('the webhook on a real API server', async (t) => {
       const sidecar = await sidecarIn('devices');
       return sidecar.resources.limits?.['ephemeral-storage'] && sidecar;
     });
-    t.same(resources, {
+    t.strictSame(resources, {
       requests: { 'example.com/gpu': '0', 'ephemeral-storage': '0' },
       limits: { 'example.com/gpu': '0', 'ephemeral-storage': '10Gi' },
     });
@@ -198,7 +198,7 @@ await t.test('the webhook on a real API server', async (t) => {
       const { status, body } = await create('ratio', object);
       return status === 201 && body.spec.initContainers[0].resources.limits && body.spec.initContainers[0];
     });
-    t.same(resources, { requests: { memory: '32Mi' }, limits: { memory: '32Mi' } });
+    t.strictSame(resources, { requests: { memory: '32Mi' }, limits: { memory: '32Mi' } });
   });
 
   await test("the sidecar does not take a pod past a LimitRange's total of disk", async (t) => {
@@ -212,7 +212,7 @@ await t.test('the webhook on a real API server', async (t) => {
     });
     const none = { 'ephemeral-storage': '0' };
     const { body } = await create('disk', pod(OPAQUE));
-    t.same(body.spec.initContainers[0].resources, { requests: none, limits: none });
+    t.strictSame(body.spec.initContainers[0].resources, { requests: none, limits: none });
     t.match((await create('requested-disk', pod(OPAQUE))).body.message, /No limit is specified/, 'as without it');
   });
 

@@ -209,6 +209,6 @@ t.test('how the audit reaches a cluster', async (t) => {
     const audit = runAudit(api, ['-n', 'owners'], kubeconfig);
     await waitFor('the audit to be turned away', async () => (await rejections()) > before);
     seated.destroy();
-    t.has(await audit, { code: 1, summary: { workloads: 7, errors: 7 } });
+    t.hasStrict(await audit, { code: 1, summary: { workloads: 7, errors: 7 } });
   });
 });

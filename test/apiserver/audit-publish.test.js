@@ -74,7 +74,7 @@ t.test('audit --publish', async (t) => {
   await t.test('a workload with findings owns one report, which is written only when it changes', async (t) => {
     const reports = await reportsIn(api, 'shop');
     t.strictSame(scopesOf(reports), ['web']);
-    t.has(reports[0], {
+    t.hasStrict(reports[0], {
       metadata: { ownerReferences: [{ kind: 'Deployment', uid: web.metadata.uid }] },
       summary: { fail: 1 },
       results: [{ source: 'gracekeeper', policy: 'prestop-over-grace', result: 'fail' }],

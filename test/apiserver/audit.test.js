@@ -44,7 +44,7 @@ t.test('audit', async (t) => {
       ...['CronJob/nightly', 'DaemonSet/x', 'Deployment/web'],
       ...['Pod/bare', 'ReplicationController/x', 'StatefulSet/x'],
     ]);
-    t.has(result, { code: 1, stderr: '', summary: { workloads: 7, errors: 6 } });
+    t.hasStrict(result, { code: 1, stderr: '', summary: { workloads: 7, errors: 6 } });
   });
 
   await t.test('past revisions, finished runs and leftovers of a deleted owner raise nothing', async (t) => {
@@ -57,7 +57,10 @@ t.test('audit', async (t) => {
     const deleted = await make('Deployment', 'deleted', overGrace);
     await make('ReplicaSet', 'deleted-1', overGrace, { owner: deleted });
     await remove(deleted);
-    t.has(await runAudit(api, ['-n', 'history', '--fail-on=note']), { code: 0, summary: { workloads: 1, errors: 0 } });
+    t.hasStrict(await runAudit(api, ['-n', 'history', '--fail-on=note']), {
+      code: 0,
+      summary: { workloads: 1, errors: 0 },
+    });
   });
 
   await t.test('a custom resource is the owner where it makes the workload', async (t) => {

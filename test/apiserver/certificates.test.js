@@ -106,10 +106,10 @@ await t.test('certificates on a real API server', async (t) => {
   await test('two replicas that start at once end with one certificate, and the API server trusts it', async (t) => {
     replicas = await Promise.all([site.selfIssuing(), site.selfIssuing()]);
     const serial = await site.sharedSerial();
-    t.same(await Promise.all(replicas.map(serialOf)), [serial, serial]);
+    t.strictSame(await Promise.all(replicas.map(serialOf)), [serial, serial]);
     const { data } = await api.get(site.secretPath);
-    t.same(Object.keys(data), ['ca.crt', 'tls.crt', 'tls.key']);
-    t.same(await site.bundles(), [atob(data['ca.crt']), atob(data['ca.crt'])]);
+    t.strictSame(Object.keys(data), ['ca.crt', 'tls.crt', 'tls.key']);
+    t.strictSame(await site.bundles(), [atob(data['ca.crt']), atob(data['ca.crt'])]);
     t.ok(await waitFor('a pod to be admitted', site.admit));
   });
 
@@ -134,10 +134,10 @@ await t.test('certificates on a real API server', async (t) => {
       const exited = old.child.stop('SIGTERM');
       await waitFor('it to turn unready', async () => (await old.probe('/readyz')).status === 503, { intervalMs: 20 });
       site.relay.ports = site.relay.ports.filter((port) => port !== old.port);
-      t.same(await exited, { code: 0, signal: null });
+      t.strictSame(await exited, { code: 0, signal: null });
     }
-    t.same(await failures(), []);
-    t.same(await versions(), before);
+    t.strictSame(await failures(), []);
+    t.strictSame(await versions(), before);
   });
 
   await test('a deleted Secret comes back with a new certificate, and no request fails', async (t) => {
@@ -147,9 +147,9 @@ await t.test('certificates on a real API server', async (t) => {
     const after = await waitFor('the Secret', site.sharedSerial);
     t.not(after, before);
     await allServe(replicas, after);
-    t.same(await failures(), []);
+    t.strictSame(await failures(), []);
     t.match((await api.get(site.secretPath)).metadata, { labels: HELM, ownerReferences: [{ kind: KINDS.validate }] });
-    t.same(complaints(replicas), []);
+    t.strictSame(complaints(replicas), []);
   });
 
   await test('after an API server restart, what changed meanwhile is still healed', async (t) => {
@@ -166,7 +166,7 @@ await t.test('certificates on a real API server', async (t) => {
     for (const path of site.paths) await api.send('DELETE', path);
     const late = await site.selfIssuing();
     await api.send('DELETE', site.secretPath);
-    for (const { child } of [...replicas, late]) t.same(await child.stop('SIGTERM'), { code: 0, signal: null });
+    for (const { child } of [...replicas, late]) t.strictSame(await child.stop('SIGTERM'), { code: 0, signal: null });
     t.equal(await api.get(site.secretPath), undefined);
   });
 
@@ -183,8 +183,8 @@ await t.test('certificates on a real API server', async (t) => {
     t.not(second, first);
     await allServe(replicas, second);
     await bundlesHold(1);
-    t.same(await failures(), []);
-    t.same(complaints(replicas), []);
+    t.strictSame(await failures(), []);
+    t.strictSame(complaints(replicas), []);
   });
 
   await test('files from a new CA reach the replicas at different times, and no request fails', async (t) => {
@@ -200,7 +200,7 @@ await t.test('certificates on a real API server', async (t) => {
     const failures = await site.traffic(t);
     const { cert } = await writeCertificate(folders[0], names);
     await allServe([replicas[0]], new X509Certificate(cert).serialNumber);
-    t.same(await failures(), []);
+    t.strictSame(await failures(), []);
     t.equal(certificatesIn((await site.bundles())[1]).length, 3);
     await Promise.all(replicas.map(({ child }) => child.stop()));
 
@@ -210,8 +210,8 @@ await t.test('certificates on a real API server', async (t) => {
     void new Manager().add(...bundles.informers).run(background.signal);
     await waitFor('the configurations', () => bundles.synced);
     const [needed, now] = [certificatesIn(issued[1].ca), Date.now()];
-    for (const seconds of [0, 299]) t.same(await bundles.publish(needed, now + seconds * 1000), []);
+    for (const seconds of [0, 299]) t.strictSame(await bundles.publish(needed, now + seconds * 1000), []);
     await bundles.publish(needed, now + 300_000);
-    t.same(await site.bundles(), [issued[1].ca, issued[1].ca], 'a CA that is not needed goes after five minutes');
+    t.strictSame(await site.bundles(), [issued[1].ca, issued[1].ca], 'a CA that is not needed goes after five minutes');
   });
 });

@@ -93,13 +93,17 @@ t.test("the chart's webhook configurations", async (t) => {
           ['typo', inherited],
         ]) {
           const calls = await callsFor('POST', pods(namespace), pod({ labels: labelled(label) }));
-          t.same(calls, injected ? ['/mutate', '/validate'] : ['/validate'], `namespace ${namespace}, pod "${label}"`);
+          t.strictSame(
+            calls,
+            injected ? ['/mutate', '/validate'] : ['/validate'],
+            `namespace ${namespace}, pod "${label}"`,
+          );
         }
       }
       for (const namespace of ['kube-system', 'gracekeeper']) {
         const result = await send('POST', pods(namespace), pod({ labels: labelled('enabled') }));
         t.hasStrict(result, { status: 201 });
-        t.same(result.calls, [], `${namespace} is never sent`);
+        t.strictSame(result.calls, [], `${namespace} is never sent`);
       }
     });
   }
@@ -109,10 +113,10 @@ t.test("the chart's webhook configurations", async (t) => {
     await api.createNamespace('skipped', { skip: '' });
     await configure({ webhook: { excludedNamespaces: ['silent'], namespaceSelector: skip, objectSelector: skip } });
     const labels = labelled('enabled');
-    t.same(await callsFor('POST', pods('silent'), pod({ labels })), []);
-    t.same(await callsFor('POST', pods('skipped'), pod({ labels })), []);
-    t.same(await callsFor('POST', pods('gracekeeper'), pod({ labels })), []);
-    t.same(await callsFor('POST', pods('enabled'), pod({ labels: { ...labels, skip: '' } })), []);
+    t.strictSame(await callsFor('POST', pods('silent'), pod({ labels })), []);
+    t.strictSame(await callsFor('POST', pods('skipped'), pod({ labels })), []);
+    t.strictSame(await callsFor('POST', pods('gracekeeper'), pod({ labels })), []);
+    t.strictSame(await callsFor('POST', pods('enabled'), pod({ labels: { ...labels, skip: '' } })), []);
   });
 
   await t.test('every workload kind is checked, and scaling is not', async (t) => {
@@ -128,9 +132,13 @@ t.test("the chart's webhook configurations", async (t) => {
       ['apis/batch/v1', 'cronjobs', { schedule: '@daily', jobTemplate: { spec: job } }],
     ]) {
       const path = `/${group}/namespaces/silent/${resource}`;
-      t.same(await callsFor('POST', path, { metadata: { name: 'web' }, spec }), ['/validate'], `${resource}: create`);
+      t.strictSame(
+        await callsFor('POST', path, { metadata: { name: 'web' }, spec }),
+        ['/validate'],
+        `${resource}: create`,
+      );
       await api.send('POST', path, { metadata: { name: 'web' }, spec });
-      t.same(await callsFor('PATCH', `${path}/web`, {}), ['/validate'], `${resource}: an unchanged apply`);
+      t.strictSame(await callsFor('PATCH', `${path}/web`, {}), ['/validate'], `${resource}: an unchanged apply`);
     }
     const scale = '/apis/apps/v1/namespaces/silent/deployments/web/scale';
     t.strictSame(await send('PATCH', scale, { spec: { replicas: 3 } }), { status: 200, message: undefined, calls: [] });
@@ -142,11 +150,11 @@ t.test("the chart's webhook configurations", async (t) => {
     const owned = pod({ ownerReferences: [{ ...owner, controller: true }] });
     const both = ['/mutate', '/validate'];
     await configure({});
-    t.same(await callsFor('POST', pods('enabled'), owned, as(controller)), ['/mutate']);
-    t.same(await callsFor('POST', pods('enabled'), owned, as('alice')), both, 'a person may see warnings');
-    t.same(await callsFor('POST', pods('enabled'), pod({ ownerReferences: [owner] }), as(controller)), both);
+    t.strictSame(await callsFor('POST', pods('enabled'), owned, as(controller)), ['/mutate']);
+    t.strictSame(await callsFor('POST', pods('enabled'), owned, as('alice')), both, 'a person may see warnings');
+    t.strictSame(await callsFor('POST', pods('enabled'), pod({ ownerReferences: [owner] }), as(controller)), both);
     await configure({ policy: { exemptions: { controllerUsers: ['alice'] } } });
-    t.same(
+    t.strictSame(
       await callsFor('POST', pods('enabled'), owned, as(controller)),
       both,
       'unless controllerUsers leaves it out',
@@ -157,7 +165,7 @@ t.test("the chart's webhook configurations", async (t) => {
     const { items } = await api.get('/apis/rbac.authorization.k8s.io/v1/clusterrolebindings');
     const known = items.flatMap(({ subjects = [] }) => subjects.map(({ name }) => name));
     const named = (await template()).stdout.match(/(?<=system:serviceaccount:kube-system:)[\w-]+/g);
-    t.same(
+    t.strictSame(
       named.filter((name) => !known.includes(name)),
       [],
     );
@@ -166,10 +174,10 @@ t.test("the chart's webhook configurations", async (t) => {
   await t.test('what the policy exempts is injected but not checked', { skip: lacksConditions }, async (t) => {
     const user = 'o\'brien "<restore>"\\';
     await configure({ policy: { exemptions: { namespaces: ['silent'], users: [user], groups: ['on-call'] } } });
-    t.same(await callsFor('POST', pods('silent'), pod({ labels: labelled('enabled') })), ['/mutate']);
-    t.same(await callsFor('POST', pods('enabled'), pod(), as(user)), ['/mutate']);
-    t.same(await callsFor('POST', pods('enabled'), pod(), as('alice', 'on-call')), ['/mutate']);
-    t.same(await callsFor('POST', pods('enabled'), pod(), as('on-call', user)), ['/mutate', '/validate']);
+    t.strictSame(await callsFor('POST', pods('silent'), pod({ labels: labelled('enabled') })), ['/mutate']);
+    t.strictSame(await callsFor('POST', pods('enabled'), pod(), as(user)), ['/mutate']);
+    t.strictSame(await callsFor('POST', pods('enabled'), pod(), as('alice', 'on-call')), ['/mutate']);
+    t.strictSame(await callsFor('POST', pods('enabled'), pod(), as('on-call', user)), ['/mutate', '/validate']);
   });
 
   await t.test('a finalizer can be removed unseen, and a mirror pod made', { skip: lacksConditions }, async (t) => {
@@ -177,9 +185,9 @@ t.test("the chart's webhook configurations", async (t) => {
     const path = '/apis/apps/v1/namespaces/silent/deployments/web';
     await api.send('PATCH', path, { metadata: { finalizers: ['example.com/hold'] } });
     await api.send('DELETE', path);
-    t.same(await callsFor('PATCH', path, { metadata: { finalizers: null } }), []);
+    t.strictSame(await callsFor('PATCH', path, { metadata: { finalizers: null } }), []);
     const longer = { spec: { template: { spec: { terminationGracePeriodSeconds: 900 } } } };
-    t.same(await callsFor('PATCH', path, longer), ['/validate']);
+    t.strictSame(await callsFor('PATCH', path, longer), ['/validate']);
     const mirror = pod({ annotations: { 'kubernetes.io/config.mirror': 'x' } }, { nodeName: 'node' });
     t.strictSame(await send('POST', pods('enabled'), mirror), { status: 201, message: undefined, calls: [] });
   });
@@ -192,14 +200,18 @@ t.test("the chart's webhook configurations", async (t) => {
     const relabel = { metadata: { labels: { a: 'b' } } };
 
     await configure({}, '1.27.0');
-    t.same(await callsFor('PATCH', `${pods('enabled')}/injected`, unwrap), ['/mutate'], 'by label, before 1.28');
-    t.same(await callsFor('PATCH', `${pods('silent')}/injected`, relabel), []);
+    t.strictSame(await callsFor('PATCH', `${pods('enabled')}/injected`, unwrap), ['/mutate'], 'by label, before 1.28');
+    t.strictSame(await callsFor('PATCH', `${pods('silent')}/injected`, relabel), []);
     if (lacksConditions) return;
     await configure({});
-    t.same(await callsFor('PATCH', `${pods('silent')}/injected`, unwrap), ['/mutate'], 'even with its label gone');
-    t.same(await callsFor('PATCH', `${pods('enabled')}/injected`, { spec: { volumes: null } }), ['/mutate']);
-    t.same(await callsFor('PATCH', `${pods('enabled')}/injected`, relabel), []);
-    t.same(await callsFor('PATCH', `${pods('enabled')}/plain`, unwrap), []);
+    t.strictSame(
+      await callsFor('PATCH', `${pods('silent')}/injected`, unwrap),
+      ['/mutate'],
+      'even with its label gone',
+    );
+    t.strictSame(await callsFor('PATCH', `${pods('enabled')}/injected`, { spec: { volumes: null } }), ['/mutate']);
+    t.strictSame(await callsFor('PATCH', `${pods('enabled')}/injected`, relabel), []);
+    t.strictSame(await callsFor('PATCH', `${pods('enabled')}/plain`, unwrap), []);
   });
 
   await t.test('no condition throws on a pod that is not valid', { skip: lacksConditions }, async (t) => {
@@ -218,7 +230,7 @@ t.test("the chart's webhook configurations", async (t) => {
     t.match(await callsFor('POST', pods('enabled'), pod({}, { containers: null, initContainers: [sidecar] })), [
       '/mutate',
     ]);
-    t.same(await callsFor('POST', pods('enabled'), hookless()), ['/validate']);
+    t.strictSame(await callsFor('POST', pods('enabled'), hookless()), ['/validate']);
   });
 
   await t.test('a hook that a later webhook adds reaches /mutate', async (t) => {
@@ -237,10 +249,14 @@ t.test("the chart's webhook configurations", async (t) => {
     });
     const create = () => callsFor('POST', pods('enabled'), hookless({ labels: { hook: 'later' } }));
     await waitFor('the later webhook', async () => (await create()).includes('/add-hook'));
-    t.same(await create(), ['/mutate', '/add-hook', '/mutate', '/validate']);
+    t.strictSame(await create(), ['/mutate', '/add-hook', '/mutate', '/validate']);
     if (lacksConditions) return;
     await configure({ webhook: { skipPodsWithoutHooks: true } });
-    t.same(await create(), ['/add-hook', '/validate'], 'but not with skipPodsWithoutHooks, which is why that is off');
+    t.strictSame(
+      await create(),
+      ['/add-hook', '/validate'],
+      'but not with skipPodsWithoutHooks, which is why that is off',
+    );
   });
 });
 
@@ -256,7 +272,7 @@ for (const serverSide of [false, true]) {
       const input = (await template({ networkPolicy: { enabled: true }, ...values }, options)).stdout;
       return api.kubectl([command, `--server-side=${serverSide}`, '--filename=-'], { input, mayFail: true });
     }
-    t.has(await sync('apply'), { code: 0, stderr: '' });
+    t.hasStrict(await sync('apply'), { code: 0, stderr: '' });
 
     const secret = '/api/v1/namespaces/gracekeeper/secrets/gracekeeper-tls';
     const mutating = `${CONFIGURATIONS}/mutatingwebhookconfigurations/gracekeeper`;
@@ -265,9 +281,9 @@ for (const serverSide of [false, true]) {
     await api.send('PATCH', mutating, patch, { 'content-type': 'application/json-patch+json' });
     await api.send('PATCH', secret, { data: { 'ca.crt': value } });
 
-    t.has(await sync('diff'), { code: 0, stdout: '' });
-    t.has(await sync('apply', { webhook: { timeoutSeconds: 9 } }), { code: 0, stderr: '' });
-    t.has((await api.get(mutating)).webhooks[0], { timeoutSeconds: 9, clientConfig: { caBundle: value } });
-    t.same((await api.get(secret)).data, { 'ca.crt': value });
+    t.hasStrict(await sync('diff'), { code: 0, stdout: '' });
+    t.hasStrict(await sync('apply', { webhook: { timeoutSeconds: 9 } }), { code: 0, stderr: '' });
+    t.hasStrict((await api.get(mutating)).webhooks[0], { timeoutSeconds: 9, clientConfig: { caBundle: value } });
+    t.strictSame((await api.get(secret)).data, { 'ca.crt': value });
   });
 }

@@ -12,7 +12,7 @@ t.test('the namespaces with the most findings get a series, and the rest share o
   metrics.recordScan(scanOf([...workloads, { namespace: 'worst', findings: [finding, finding] }]));
   const warnings = (await series(metrics, 'namespace_findings')).filter(({ labels }) => labels.severity === 'warning');
   t.equal(warnings.length, 201);
-  t.has(Object.fromEntries(warnings.map(({ labels, value }) => [labels.namespace, value])), {
+  t.hasStrict(Object.fromEntries(warnings.map(({ labels, value }) => [labels.namespace, value])), {
     worst: 2,
     '(other)': 801,
   });

@@ -21,8 +21,8 @@ t.test('of the files in KUBECONFIG the first wins, and missing ones are passed o
     b: kubeconfig('b', { server: 'b.test:6443/' }),
   });
   const env = { KUBECONFIG: ['missing', 'empty', 'a', 'again', 'b'].map((name) => join(folder, name)).join(delimiter) };
-  t.has(findTarget({}, env), { cluster: { server: 'https://a.test' }, namespace: 'shop', user: { token: 'a' } });
-  t.has(findTarget({ context: 'b' }, env), { cluster: { server: 'https://b.test:6443' }, namespace: 'default' });
+  t.hasStrict(findTarget({}, env), { cluster: { server: 'https://a.test' }, namespace: 'shop', user: { token: 'a' } });
+  t.hasStrict(findTarget({ context: 'b' }, env), { cluster: { server: 'https://b.test:6443' }, namespace: 'default' });
   t.equal(
     findTarget({ kubeconfig: join(folder, 'again') }, env).cluster.server,
     'https://other.test',
@@ -33,7 +33,7 @@ t.test('of the files in KUBECONFIG the first wins, and missing ones are passed o
 t.test('a path is relative to the kubeconfig that holds it', async (t) => {
   const user = { tokenFile: 'token', exec: { apiVersion: 'v1', command: './plugin' } };
   const folder = t.testdir({ config: kubeconfig('a', { authority: 'ca.crt', user }) });
-  t.has(findTarget({ kubeconfig: join(folder, 'config') }), {
+  t.hasStrict(findTarget({ kubeconfig: join(folder, 'config') }), {
     cluster: { caFile: join(folder, 'ca.crt') },
     extras: { tokenFile: join(folder, 'token'), exec: { command: join(folder, 'plugin') } },
   });

@@ -133,7 +133,7 @@ t.test('admission on a real cluster', async (t) => {
     t.match(await apply(worse, namespace), refused('poststart-unbounded'), 'may not gain a second error');
 
     await kubectl('delete', 'deployment/old');
-    t.same(await running(0), [], 'can be deleted');
+    t.strictSame(await running(0), [], 'can be deleted');
   });
 
   await t.test('with maxGracePeriodSeconds 120, ten minutes of grace is refused', async (t) => {

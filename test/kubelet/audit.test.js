@@ -119,7 +119,7 @@ t.test('audit on a real kubelet', async (t) => {
     const stuck = ['Deployment/second', 'Pod/hung-injected', 'Pod/hung-plain', 'Pod/restarted', 'Pod/starting'];
     t.strictSame(foundOn(result, 'stuck-in-poststart'), stuck);
     for (const name of stuck)
-      t.has(finding('stuck-in-poststart', name.split('/')[1]), { severity: 'error', container: 'app' });
+      t.hasStrict(finding('stuck-in-poststart', name.split('/')[1]), { severity: 'error', container: 'app' });
     t.match(finding('stuck-in-poststart', 'starting').fix, `gracekeeper release starting -n ${namespace}`);
     t.match(finding('stuck-in-poststart', 'hung-plain').fix, `kubectl exec -it hung-plain -n ${namespace} -c app`);
   });

@@ -121,7 +121,7 @@ async function sameProcess(t) {
   );
   t.match(plain, 'GOMEMLIMIT=512Mi');
   // runc orders the environment as it likes.
-  t.same(injected.split('\n').sort(), plain.split('\n').sort());
+  t.strictSame(injected.split('\n').sort(), plain.split('\n').sort());
 }
 
 function sameRequest(name, volumeMounts) {
@@ -166,9 +166,9 @@ async function sidecarAsksForLittle(t) {
   );
   const { spec, status } = await runsWrapped(t, pod);
   const [sidecar] = spec.initContainers;
-  t.same([sidecar.startupProbe, sidecar.resources], [undefined, {}], 'no probe or CPU limit to slow the start');
+  t.strictSame([sidecar.startupProbe, sidecar.resources], [undefined, {}], 'no probe or CPU limit to slow the start');
   t.equal(status.qosClass, 'BestEffort');
-  t.same([...new Set(sidecar.volumeMounts.map(({ name }) => name))], ['gracekeeper'], 'no token');
+  t.strictSame([...new Set(sidecar.volumeMounts.map(({ name }) => name))], ['gracekeeper'], 'no token');
   t.match(await pod.exec('app', ['touch', '/.gracekeeper/x'], { mayFail: true }), { stderr: /Read-only/ });
 }
 

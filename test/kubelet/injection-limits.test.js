@@ -76,8 +76,8 @@ async function flushAfterHungPreStop(t) {
     return pod.app.lines;
   }
   const [injected, plain] = await Promise.all([stop('flush', true), stop('flush-plain', false)]);
-  t.same(injected, ['started', 'TERM', 'flushed', 'ended'], 'injected, it flushes');
-  t.same(plain, ['started', 'TERM', 'ended'], 'otherwise it is killed first');
+  t.strictSame(injected, ['started', 'TERM', 'flushed', 'ended'], 'injected, it flushes');
+  t.strictSame(plain, ['started', 'TERM', 'ended'], 'otherwise it is killed first');
 }
 
 async function logOfATimeout(t) {
@@ -125,7 +125,7 @@ async function jobWithHungPostStart(t) {
     return pod.log('app');
   }
   const logs = await Promise.all([output('job'), output('job-kill', { 'poststart-on-timeout': 'kill' })]);
-  t.same(logs, ['work done\n', ''], 'by default with its work done, and with kill without');
+  t.strictSame(logs, ['work done\n', ''], 'by default with its work done, and with kill without');
 }
 
 async function daemonThatKeepsItsOutput(t) {
@@ -170,9 +170,13 @@ async function kubeletRestartDuringPreStop(t) {
   await cluster.restartKubelet();
   await pod.app.until('second');
   await sleepUntil(began + (limit - 5) * 1000);
-  t.same(await sleeping(), ['7001', '7002', '7003'], 'the first run outlives the kubelet that started it');
+  t.strictSame(await sleeping(), ['7001', '7002', '7003'], 'the first run outlives the kubelet that started it');
   await sleepUntil(began + (limit + 2) * 1000);
-  t.same(await sleeping(), ['7003'], "it is gone at its own limit, setsid child included, and the second run isn't");
+  t.strictSame(
+    await sleeping(),
+    ['7003'],
+    "it is gone at its own limit, setsid child included, and the second run isn't",
+  );
 }
 
 t.test('hooks that hang, on a real kubelet', async (t) => {

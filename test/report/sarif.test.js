@@ -25,7 +25,7 @@ t.test('the log of every kind of fault passes the schema, and its help comes fro
     rules.map(({ id, summary, fix }) => ({ id, shortDescription: { text: summary }, help: { markdown: fix } })),
   );
   results[0].level = 'fatal';
-  t.notSame(violations(log), [], 'the schema does refuse a wrong log');
+  t.strictNotSame(violations(log), [], 'the schema does refuse a wrong log');
 });
 
 t.test('odd paths, standard input and unreadable files pass it too', async (t) => {
@@ -44,7 +44,7 @@ t.test('a fingerprint survives a move down the file', async (t) => {
   const fingerprint = async (input) => (await sarifOf(['-'], { input })).runs[0].results[0].partialFingerprints;
   const original = await fingerprint(example('slow-drain'));
   t.strictSame(await fingerprint(`\n\n${example('slow-drain').replace('"45"', '"50"')}`), original);
-  t.notSame(await fingerprint(example('slow-drain').replace('name: storefront', 'name: other')), original);
+  t.strictNotSame(await fingerprint(example('slow-drain').replace('name: storefront', 'name: other')), original);
 });
 
 t.test("an audit's findings have a logical location, and a name is never a link", async (t) => {

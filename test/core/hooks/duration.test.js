@@ -210,7 +210,7 @@ t.test('an error that may end the script early does not excuse its sleeps', asyn
     [bash('set -e; cp a b; while :; do sleep 1; done'), EVER],
   ];
   for (const [command, leastBeforeSignal] of commands) {
-    t.has(behaviourOf(command), { duration: { least: 0 }, leastBeforeSignal }, command.at(-1));
+    t.hasStrict(behaviourOf(command), { duration: { least: 0 }, leastBeforeSignal }, command.at(-1));
   }
 });
 
@@ -259,7 +259,7 @@ t.test('past a limit the answer is "cannot tell"', async (t) => {
     'much work': nested('for i in 1 2 3 4 5 6 7 8 9; do ', 'done; ', 20),
   };
   for (const [name, script] of Object.entries(scripts)) {
-    t.has(
+    t.hasStrict(
       behaviourOf(bash(script)),
       { duration: { least: 0, greatest: EVER }, risk: 'opaque', mistake: undefined },
       name,

@@ -63,7 +63,7 @@ t.test('empty fields, and slips in fields that no rule depends on, do not stop t
   const { containers } = read(
     pod({ container, labels: { canary: true }, spec: { initContainers: null, volumes: null } }),
   );
-  t.has(containers, [{ name: 'web', spec: { env: [{ value: '80' }] } }]);
+  t.hasStrict(containers, [{ name: 'web', spec: { env: [{ value: '80' }] } }]);
   t.strictSame(containers[0].hooks, []);
 });
 
@@ -79,6 +79,6 @@ t.test('containers come in start order, with their roles', async (t) => {
 
 t.test('a pod that is still to be named goes by its prefix, and only a controller counts as one', async (t) => {
   const owned = (controller) => ({ ...pod(), metadata: { generateName: 'shop-', ownerReferences: [{ controller }] } });
-  t.has(read(owned(true)), { name: 'shop-', controlled: true });
-  t.has(read(owned(false)), { controlled: false });
+  t.hasStrict(read(owned(true)), { name: 'shop-', controlled: true });
+  t.hasStrict(read(owned(false)), { controlled: false });
 });

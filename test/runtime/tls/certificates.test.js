@@ -21,7 +21,7 @@ t.test('a certificate is valid for its names and its CA, until it expires', asyn
 t.test('renewal comes two thirds through the lifetime, sooner if that has been lowered', async (t) => {
   const { leaf } = readKeyPair(one, NAMES);
   const secondsLeft = (lifetime) => (expiryOf(leaf) - renewalTime(leaf, lifetime)) / 1000;
-  t.same([3000, 90_000, 30].map(secondsLeft), [1000, 1000, 2980]);
+  t.strictSame([3000, 90_000, 30].map(secondsLeft), [1000, 1000, 2980]);
 });
 
 t.test('an unusable pair is refused with the part that is at fault', async (t) => {
