@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { groupBy } from '../base/group-by.js';
 import type { Client, RequestOptions } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
 import { resourcePath, type Resource } from '../kube/resources.js';
@@ -91,10 +92,11 @@ export function affects(gaps: readonly Gap[], namespace: string): boolean {
 
 /** Gives a phrase for each namespace and reason, such as "pods, jobs in namespace shop: you may not list them". */
 export function describeGaps(gaps: readonly Gap[]): string[] {
-  const groups = new Map<string, Set<string>>();
-  for (const { plural, namespace, reason } of gaps) {
-    const rest = `${namespace === undefined ? 'in any namespace' : `in namespace ${namespace}`}: ${reason}`;
-    groups.set(rest, (groups.get(rest) ?? new Set<string>()).add(plural));
-  }
-  return [...groups].map(([rest, plurals]) => `${[...plurals].join(', ')} ${rest}`).sort();
+  const groups = groupBy(
+    gaps,
+    ({ namespace: name, reason }) => `${name ? `namespace ${name}` : 'any namespace'}: ${reason}`,
+  );
+  return [...groups]
+    .map(([rest, some]) => `${[...new Set(some.map(({ plural }) => plural))].join(', ')} in ${rest}`)
+    .sort();
 }

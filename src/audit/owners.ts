@@ -1,5 +1,6 @@
 // Follows ownerReferences to the top, through kinds that the audit does not otherwise list: StrimziPodSet to Kafka.
 import * as z from 'zod';
+import { groupBy } from '../base/group-by.js';
 import { workloadKindOf } from '../core/index.js';
 import { ApiError } from '../kube/errors.js';
 import { discover, METADATA_ONLY } from '../kube/resources.js';
@@ -24,12 +25,15 @@ export class Ownership {
   }
 
   /** The highest owner that still exists. ownerReferences can form a ring, which ends the climb too. */
-  topOf(reference: ObjectReference, below = new Set<string>()): ObjectReference {
-    const key = keyOf(reference);
-    const listed = this.listed.get(key);
-    // An ownerReference may have the right UID and any name, so the object's own word is preferred.
-    if (!listed?.controller || this.isGone(listed.controller) || below.has(key)) return listed ?? reference;
-    return this.topOf(listed.controller, below.add(key));
+  topOf(reference: ObjectReference): ObjectReference {
+    const below = new Set<string>();
+    for (let top = reference; ;) {
+      const listed = this.listed.get(keyOf(top));
+      // An ownerReference may have the right UID and any name, so the listed object is preferred to it.
+      if (!listed?.controller || this.isGone(listed.controller) || below.has(listed.uid)) return listed ?? top;
+      below.add(listed.uid);
+      top = listed.controller;
+    }
   }
 }
 
@@ -51,7 +55,8 @@ export async function resolveOwners(lister: Lister, workloads: ListedWorkloads):
   for (let depth = 0; depth < MAX_DEPTH; depth++) {
     const objects = [...listed.values(), ...workloads.observations.map(({ object }) => object)];
     const named = objects.flatMap(({ controller }) => controller ?? []);
-    for (const owners of byKind(named.filter((owner) => !listed.has(keyOf(owner)) && !tried.has(keyOf(owner))))) {
+    const untried = named.filter((owner) => !listed.has(keyOf(owner)) && !tried.has(keyOf(owner)));
+    for (const owners of groupBy(untried, ({ apiVersion, kind }) => `${apiVersion} ${kind}`).values()) {
       for (const owner of owners) tried.add(keyOf(owner));
       const isBuiltIn = isBuiltInController(owners[0]);
       const missed = isBuiltIn
@@ -66,21 +71,10 @@ export async function resolveOwners(lister: Lister, workloads: ListedWorkloads):
   return new Ownership(listed, gone, gaps);
 }
 
-type SameKind = [ObjectReference, ...ObjectReference[]];
-
-function byKind(owners: readonly ObjectReference[]): Iterable<SameKind> {
-  const groups = new Map<string, SameKind>();
-  for (const owner of owners) {
-    const key = `${owner.apiVersion} ${owner.kind}`;
-    if (!groups.get(key)?.push(owner)) groups.set(key, [owner]);
-  }
-  return groups.values();
-}
-
 /** Resolves with where the owners could not be listed, or with nothing if their kind cannot be had at all. */
 async function listOwners(
   lister: Lister,
-  owners: SameKind,
+  owners: [ObjectReference, ...ObjectReference[]],
   onFound: (object: ListedObject) => void,
 ): Promise<Gap[] | undefined> {
   const [kind] = owners;

@@ -43,6 +43,8 @@ const labelSelector = Object.entries(REPORT_LABELS)
   .join(',');
 
 export async function readPublished(lister: Lister): Promise<Published> {
+  // A report of another shape is not ours, and must not end the scan of every namespace.
+  const schema = reportSchema.nullable().catch(null);
   const installed: ReportApi[] = [];
   const reports: PublishedReport[] = [];
   const gaps: Gap[] = [];
@@ -50,13 +52,14 @@ export async function readPublished(lister: Lister): Promise<Published> {
     // Where discovery is refused, the list below says why.
     if (!(await orRefusal(discover(lister.client, api, lister.scope.signal)))) continue;
     installed.push(api);
-    const visit = (report: z.infer<typeof reportSchema>): void => {
+    const visit = (report: z.infer<typeof schema>): void => {
+      if (!report) return;
       const { scope, metadata } = report;
       // The label alone is no proof: `check --format policy-report` sets it too, and people copy reports.
       if (!scope?.uid || metadata.name !== reportNameOf(scope)) return;
       reports.push({ ...report, api, ownerKey: keyOf({ namespace: metadata.namespace, uid: scope.uid }) });
     };
-    gaps.push(...(await lister.everywhere({ resource: api, schema: reportSchema, query: { labelSelector }, visit })));
+    gaps.push(...(await lister.everywhere({ resource: api, schema, query: { labelSelector }, visit })));
   }
   return { api: installed[0], reports, gaps };
 }

@@ -1,7 +1,8 @@
 // Groups what was observed by top owner, and has the engine diagnose each group.
+import { groupBy } from '../base/group-by.js';
 import { diagnose, type HookFailure, type Observed, type OwnerTemplates } from '../core/index.js';
 import type { WorkloadResult } from '../report/result.js';
-import { keyOf, type ObjectReference } from './objects.js';
+import { keyOf, type ListedObject, type ObjectReference } from './objects.js';
 import { isBuiltInController, type Ownership } from './owners.js';
 import type { Observation } from './workloads.js';
 
@@ -22,35 +23,26 @@ export interface ClusterState extends Pick<Observed, 'now' | 'policy'> {
   readonly failuresOf: (top: ObjectReference) => { failures: readonly HookFailure[]; ignored: readonly string[] };
 }
 
-/** A top owner, with the observations and the `ignore` annotations of itself and of everything below it. */
-interface OwnerGroup {
-  readonly top: ObjectReference;
-  readonly observations: Observation[];
-  readonly ignored: string[];
-}
-
 export function resultsOf(observations: readonly Observation[], cluster: ClusterState): OwnerResult[] {
   const { ownership } = cluster;
-  const groups = new Map<string, OwnerGroup>();
-  for (const observation of observations) {
-    const isOrphan = ownership.isGone(observation.owner);
-    // A pod that outlives its owner is reported on only if a live rule wants it, and then as its own top owner.
-    if (isOrphan && !observation.pod) continue;
-    const top = isOrphan ? observation.object : ownership.topOf(observation.owner);
-    const group = groups.get(keyOf(top)) ?? { top, observations: [], ignored: [] };
-    groups.set(keyOf(top), group);
-    group.observations.push(observation);
-  }
-  for (const owner of ownership.listed.values()) {
-    groups.get(keyOf(ownership.topOf(owner)))?.ignored.push(...new Set(owner.ignored));
-  }
+  // A pod that outlives its owner is reported on only if a live rule wants it, and then as its own top owner.
+  const reportable = observations.filter(({ owner, pod }) => pod ?? !ownership.isGone(owner));
+  const topOf = ({ owner, object }: Observation): ObjectReference =>
+    ownership.isGone(owner) ? object : ownership.topOf(owner);
+  const annotated = [...ownership.listed.values()].filter(({ ignored }) => ignored.length > 0);
+  const annotatedBelow = groupBy(annotated, (owner) => keyOf(ownership.topOf(owner)));
   const title = ({ namespace, kind, name }: OwnerResult): string => `${namespace} ${kind} ${name}`;
-  return [...groups.values()]
-    .flatMap((group) => resultOf(group, cluster) ?? [])
+  return [...groupBy(reportable, (observation) => keyOf(topOf(observation)))]
+    .flatMap(([key, group]) => resultOf(topOf(group[0]), group, annotatedBelow.get(key) ?? [], cluster) ?? [])
     .sort((a, b) => (title(a) < title(b) ? -1 : 1));
 }
 
-function resultOf({ top, observations, ignored }: OwnerGroup, cluster: ClusterState): OwnerResult | undefined {
+function resultOf(
+  top: ObjectReference,
+  observations: readonly Observation[],
+  annotated: readonly ListedObject[],
+  cluster: ClusterState,
+): OwnerResult | undefined {
   const { now, policy, ownership } = cluster;
   const { apiVersion, kind, name, namespace, uid } = top;
   const listed = ownership.listed.get(keyOf(top));
@@ -63,7 +55,7 @@ function resultOf({ top, observations, ignored }: OwnerGroup, cluster: ClusterSt
     pods: observations.flatMap(({ pod }) => pod ?? []),
     hookFailures: hooks.failures,
     ignored: listed?.ignored ?? [],
-    ignoredBelow: [...ignored, ...hooks.ignored],
+    ignoredBelow: [...annotated, hooks].flatMap(({ ignored }) => ignored),
   });
   const unreadable = observations.find((observation) => observation.unreadable)?.unreadable;
   if (inUse.length === 0 && findings.length === 0 && !unreadable) return undefined;

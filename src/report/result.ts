@@ -61,16 +61,3 @@ export function hasFindingAtOrAbove({ workloads }: Result, least: Severity): boo
   const failing = SEVERITIES.slice(0, SEVERITIES.indexOf(least) + 1);
   return workloads.some(({ findings }) => findings.some(({ severity }) => failing.includes(severity)));
 }
-
-export function groupBy(
-  workloads: readonly WorkloadResult[],
-  keyOf: (workload: WorkloadResult) => string,
-): Map<string, WorkloadResult[]> {
-  const groups = new Map<string, WorkloadResult[]>();
-  for (const workload of workloads) {
-    const members = groups.get(keyOf(workload)) ?? [];
-    groups.set(keyOf(workload), members);
-    members.push(workload);
-  }
-  return groups;
-}

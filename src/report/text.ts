@@ -1,5 +1,6 @@
+import { groupBy } from '../base/group-by.js';
 import { printable } from '../base/text.js';
-import { groupBy, type ReportedFinding, type Result, type WorkloadResult } from './result.js';
+import { type ReportedFinding, type Result, type WorkloadResult } from './result.js';
 import { paint, SEVERITY_STYLES, wrap, type Terminal } from './terminal.js';
 import * as words from './words.js';
 

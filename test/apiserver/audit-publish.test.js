@@ -244,6 +244,13 @@ t.test('audit --publish', async (t) => {
     await publish();
   });
 
+  await t.test("someone's malformed report with our label does not end the scan", async (t) => {
+    const metadata = { name: 'odd', namespace: 'shop', labels: { 'app.kubernetes.io/managed-by': 'gracekeeper' } };
+    const odd = { apiVersion: 'openreports.io/v1alpha1', kind: 'Report', metadata, results: 5 };
+    await api.send('POST', pathOf(odd), odd);
+    t.match(await publish(), { code: 1, stderr: /0 created, 0 updated, 0 removed/ });
+  });
+
   await t.test('the report of a huge workload fits, names every rule, and says what was left out', async (t) => {
     const { make, remove } = await populate(api, 'huge');
     const huge = await make('CronJob', 'huge', hugeSpec());

@@ -1,5 +1,6 @@
 // A failed hook leaves only an event, on a pod that has often gone. This folder guesses, mostly from the pod's name,
 // which workload and which version of its template that pod was made from. The rest of the audit imports only this file.
+import { groupBy } from '../../base/group-by.js';
 import { digestOf, FAILURE_EVENTS, HOOK_NAMES, hookDigests, hookFailed } from '../../core/index.js';
 import { NOT_IN_TEMPLATE, publishedFailure } from '../../core/index.js';
 import type { HookDigests, HookFailure, HookName, PodEvent } from '../../core/index.js';
@@ -24,7 +25,11 @@ interface Origin {
   readonly podCreatedAt?: number;
 }
 
-/** Start it before the workloads are listed, show it each of them, and then finish it. */
+function failuresIn({ results }: PublishedReport): HookFailure[] {
+  return results.flatMap(({ policy, properties }) => (policy === hookFailed.id && publishedFailure(properties)) || []);
+}
+
+/** The search for failed hooks. Start it before the workloads are listed, show it each of them, and then finish it. */
 export class HookFailureSearch {
   readonly #namespaces: ReadonlySet<string>;
   /** The failed pods that are still there, by their UID. */
@@ -96,20 +101,13 @@ export class HookFailureSearch {
     });
     const current = await withoutRepaired(this.lister, placed);
 
-    const byTop = new Map<string, HookFailure[]>();
-    const add = (key: string, failure: HookFailure | undefined): void => {
-      if (failure && !byTop.get(key)?.push(failure)) byTop.set(key, [failure]);
-    };
-    for (const failure of current.failures) add(keyOf(ownership.topOf(failure.owner)), failure);
     // Events last an hour. After that, only the published reports remember a failure.
-    for (const { ownerKey, results } of reports) {
-      for (const { policy, properties } of results)
-        if (policy === hookFailed.id) add(ownerKey, publishedFailure(properties));
-    }
+    const remembered = groupBy(reports, ({ ownerKey }) => ownerKey);
+    const recent = groupBy(current.failures, ({ owner }) => keyOf(ownership.topOf(owner)));
     const ignoring = new Set([...this.#ignoring.values()].map((owner) => keyOf(ownership.topOf(owner))));
     return {
       failuresOf: (top) => ({
-        failures: byTop.get(keyOf(top)) ?? [],
+        failures: [...(recent.get(keyOf(top)) ?? []), ...(remembered.get(keyOf(top)) ?? []).flatMap(failuresIn)],
         ignored: ignoring.has(keyOf(top)) ? [hookFailed.id] : [],
       }),
       gaps: [...this.gaps, ...current.gaps],

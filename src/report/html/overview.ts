@@ -1,4 +1,5 @@
-import { groupBy, totalsOf, type Result, type WorkloadResult } from '../result.js';
+import { groupBy } from '../../base/group-by.js';
+import { totalsOf, type Result, type WorkloadResult } from '../result.js';
 import { describeProblem, figure } from '../words.js';
 import { markup, type Markup } from './markup.js';
 import { namespaceOf } from './workload.js';

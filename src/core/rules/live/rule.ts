@@ -1,3 +1,4 @@
+import { groupBy } from '../../../base/group-by.js';
 import type { FieldPath } from '../../../base/path.js';
 import type { Analysis } from '../../engine.js';
 import type { HookName } from '../../model/settings.js';
@@ -94,20 +95,17 @@ export function oncePerCause(
   pods: readonly ObservedPod[],
   faultOf: (pod: ObservedPod) => PodFault | undefined,
 ): LiveFault[] {
-  const groups = new Map<string, { fault: PodFault; pod: string; others: number }>();
-  for (const pod of pods.toSorted((a, b) => (a.name < b.name ? -1 : 1))) {
-    const fault = faultOf(pod);
-    if (!fault) continue;
-    const key = `${fault.cause}/${fault.container ?? ''}`;
-    const group = groups.get(key);
-    if (group) group.others++;
-    else groups.set(key, { fault, pod: pod.name, others: 0 });
-  }
-  return [...groups.values()].map(({ fault: { cause, message, ...fault }, pod, others }) => ({
-    ...fault,
-    message: `Pod ${pod}${others > 0 ? `, like ${others} more,` : ''} ${message}`,
-    properties: { cause },
-  }));
+  const faults = pods
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+    .flatMap((pod) => {
+      const fault = faultOf(pod);
+      return fault ? { ...fault, pod: pod.name } : [];
+    });
+  const groups = groupBy(faults, ({ cause, container = '' }) => `${cause}/${container}`);
+  return [...groups.values()].map(([{ pod, cause, message, ...fault }, ...others]) => {
+    const who = others.length > 0 ? `Pod ${pod}, like ${others.length} more,` : `Pod ${pod}`;
+    return { ...fault, message: `${who} ${message}`, properties: { cause } };
+  });
 }
 
 export function podSpecPath({ templates }: LiveWorkload): FieldPath {
