@@ -54,7 +54,8 @@ await t.test('the webhook on a real API server', async (t) => {
   await test('it is alive but not ready until its caches are filled', async (t) => {
     t.equal((await server.probe('/healthz')).status, 200);
     t.match(await server.probe('/readyz'), { status: 503, body: 'waiting for: namespaces, limitranges, version' });
-    await waitFor('a complaint', () => server.logs().some(({ cause }) => /cannot reach the cluster/.test(cause)));
+    const isComplaint = ({ source, cause }) => source === 'namespaces' && /cannot reach the cluster/.test(cause);
+    await waitFor('a complaint', () => server.logs().some(isComplaint));
     relay.ports = [apiPort];
     await server.ready();
     t.ok((await server.metric('gracekeeper_sync_failures_total{source="namespaces"}')) > 0);
