@@ -10,7 +10,6 @@ export {
   explain,
   limitRangeSchema,
   modeOf,
-  oneLine,
   parseKubernetesVersion,
   parsePolicy,
   readWorkload,
@@ -70,6 +69,9 @@ export interface Evaluation {
 function withPaste(finding: core.Finding): Finding {
   return { ...finding, paste: pasteOf(finding.remedy) };
 }
+
+/** A finding as an admission warning: one line of at most 256 characters. */
+export const oneLine: (finding: Finding) => string = core.oneLine;
 
 export function evaluate(workload: Workload, context: Context): Evaluation {
   const { plan, timeline, findings } = core.analyse(workload, context);

@@ -2,12 +2,12 @@ apiVersion: v2
 name: gracekeeper
 description: Checks pods' lifecycle hooks, grace periods and deadlines, and gives hooks a timeout
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 # The -0 admits versions with a provider's suffix, such as v1.29.4-gke.1.
 kubeVersion: '>=1.25.0-0'
 keywords: [admission-webhook, lifecycle-hooks, graceful-shutdown]
 dependencies:
   - name: report-crds
-    version: 0.1.0
+    version: 0.2.0
     condition: audit.installReportCRD

@@ -1,13 +1,11 @@
-import { analyse, type SkipReason } from '../core/index.js';
+import { analyse } from '../core/index.js';
 import { rewrite } from '../manifests/write/rewrite.js';
 import { toJsonList, toYamlStream } from '../manifests/write/stream.js';
-import { describeNoWorkload, describeProblem, describeSkip, titleOf } from '../report/words.js';
+import { describePlan } from '../report/plan.js';
+import { describeNoWorkload, describeProblem, titleOf } from '../report/words.js';
 import { formatOption, manifestCommand, offlineContext, type OfflineOptions } from './options.js';
 import { printProblems, subjectOf } from './output.js';
 import { print, printRemarks } from './print.js';
-
-/** Skips that the user asked for, or that leave no hook without a limit. */
-const UNREMARKABLE: readonly SkipReason[] = ['disabled', 'timeout-none', 'bounded', 'mesh-hook', 'own-limit'];
 
 export const inject = manifestCommand('inject')
   .description('print the manifests with the sidecar in them, and their hooks limited')
@@ -16,9 +14,8 @@ export const inject = manifestCommand('inject')
     const context = offlineContext(options);
     const remarks: string[] = [];
     const files = await rewrite(paths, (workload) => {
-      const { edits, plan } = analyse(workload, context);
-      const skips = plan.skips.filter(({ reason }) => !UNREMARKABLE.includes(reason));
-      remarks.push(...skips.map((skip) => `${titleOf(workload)}: ${describeSkip(skip)}`));
+      const { edits, plan, plannedTimeline } = analyse(workload, context);
+      remarks.push(...describePlan(plan, plannedTimeline).map((sentence) => `${titleOf(workload)}: ${sentence}`));
       return edits;
     });
     const problems = files.flatMap((file) => file.problems);

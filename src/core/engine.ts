@@ -2,12 +2,12 @@
 import { analysePod, type AnalysedPod } from './hooks/pod.js';
 import type { Edit } from './model/edit.js';
 import type { Context } from './model/facts.js';
-import { NO_INJECTION, type Injection } from './model/injection.js';
+import { NO_INJECTION, withoutAddedTime, type Injection } from './model/injection.js';
 import type { Policy } from './model/policy.js';
 import type { Workload } from './model/workload.js';
 import { wantsInjection } from './mutations/eligibility.js';
 import { injectionEdits, planInjection, recogniseInjection } from './mutations/index.js';
-import type { Plan } from './mutations/plan.js';
+import { skipsWholePod, type Plan } from './mutations/plan.js';
 import { applyOverrides, ignoredRules } from './policy/overrides.js';
 import { readPolicy } from './policy/read.js';
 import { decide, denialsUnder, type Change, type Verdict } from './policy/verdict.js';
@@ -43,7 +43,7 @@ export class Analysis {
     const { workload, context, plan } = this;
     const isPastAdmission = context.live === true && workload.kind === 'Pod';
     return (this.#injection ??=
-      isInjection(plan) && !isPastAdmission && wantsInjection(workload, context) ? plan : recogniseInjection(this));
+      !skipsWholePod(plan) && !isPastAdmission && wantsInjection(workload, context) ? plan : recogniseInjection(this));
   }
 
   /** How the pod will really start and stop. */
@@ -51,10 +51,18 @@ export class Analysis {
     return (this.#timeline ??= timelineWith(this.injection, this));
   }
 
+  /** How the pod would start and stop if the plan were carried out, whether or not anything asks for that. */
+  get plannedTimeline(): Timeline {
+    return timelineWith(this.plan, this);
+  }
+
   /** What the static rules find, before the policy and the `ignore` annotations have had their say. */
   get rawFindings(): readonly Finding[] {
-    const { workload, context, pod, plan, injection, timeline } = this;
-    return (this.#rawFindings ??= runStaticRules({ workload, context, pod, plan, injection, timeline, ruleIds }));
+    if (this.#rawFindings) return this.#rawFindings;
+    const { workload, context, pod, plan, injection } = this;
+    const addsTime = injection.addedGrace > 0 || injection.delaySeconds > 0;
+    const timeline = addsTime ? timelineWith(withoutAddedTime(injection), this) : this.timeline;
+    return (this.#rawFindings = runStaticRules({ workload, context, pod, plan, injection, timeline, ruleIds }));
   }
 
   /** The findings to report, the most serious first. */
@@ -81,12 +89,12 @@ export interface Explanation {
   readonly plan: Plan;
 }
 
-function isInjection({ hooks }: Injection): boolean {
-  return hooks.length > 0;
+function isInjection({ hooks, delaySeconds }: Injection): boolean {
+  return hooks.length > 0 || delaySeconds > 0;
 }
 
 function timelineWith(injection: Injection, { workload, pod, context }: Analysis): Timeline {
-  return buildTimeline(workload, pod, context.kubernetesVersion, injection);
+  return buildTimeline(workload, pod, context, injection);
 }
 
 /** Checks a policy that has been read from YAML or JSON, and fills in its defaults. */
@@ -114,7 +122,7 @@ export function explain(workload: Workload, context: Context): Explanation {
   const analysis = analyse(workload, context);
   const { plan, injection } = analysis;
   const injectionApplies = isInjection(injection);
-  const shown = injectionApplies ? injection : plan;
-  const injected = isInjection(shown) ? timelineWith(shown, analysis) : undefined;
+  const ifAsked = isInjection(plan) ? analysis.plannedTimeline : undefined;
+  const injected = injectionApplies ? analysis.timeline : ifAsked;
   return { plain: timelineWith(NO_INJECTION, analysis), injected, injectionApplies, plan };
 }

@@ -28,9 +28,18 @@ export { needs, type Context, type FactKey, type Facts } from './model/facts.js'
 export { WORKLOAD_KINDS, workloadKindOf, type WorkloadKind } from './model/kinds.js';
 export { isMirrorPod, specPath, type Handler, type Limit, type Workload } from './model/workload.js';
 export { wantsInjection } from './mutations/eligibility.js';
-export type { PlannedHook } from './model/injection.js';
+export { reserveOf } from './model/injection.js';
 export { restoreEdits } from './mutations/index.js';
-export { SKIP_REASONS, type Plan, type Skip, type SkipReason } from './mutations/plan.js';
+export {
+  BLOCK_REASONS,
+  describeDelaySkip,
+  LIMIT_REASONS,
+  SKIP_REASONS,
+  type Plan,
+  type PlannedHook,
+  type Skip,
+  type SkipReason,
+} from './mutations/plan.js';
 export { modeOf } from './policy/mode.js';
 export { applyOverrides, ignoredRules } from './policy/overrides.js';
 export type { Change, Verdict } from './policy/verdict.js';
@@ -38,5 +47,5 @@ export { oneLine, type Finding } from './rules/finding.js';
 export { manual, type Remedy } from './rules/remedy.js';
 export { rules } from './rules/index.js';
 export type { RuleDoc } from './rules/rule.js';
-export type { HookRun, Start, Stop, Timeline } from './timeline/timeline.js';
+export { longestWaitOfDelete, type HookRun, type Start, type Stop, type Timeline } from './timeline/timeline.js';
 export * from './diagnose.js';

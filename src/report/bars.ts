@@ -1,6 +1,6 @@
 // A timeline as bars and sentences. The terminal and the HTML page draw the same ones.
 import { formatDuration } from '../base/duration.js';
-import { quote } from '../base/text.js';
+import { printable, quote } from '../base/text.js';
 import type { HookRun, Span, Start, Stop, Timeline } from '../core/index.js';
 
 /** `maybe` is the part of a span between its least and its greatest. */
@@ -65,8 +65,12 @@ function describeLength({ least, greatest }: Span): string {
   return `takes ${least > 0 ? `${formatDuration(least)} to` : 'up to'} ${formatDuration(greatest)}`;
 }
 
-function describeHook(name: string, { duration, limit }: HookRun): string {
-  return `${name} ${describeLength(duration)}${limit ? ` (limit ${formatDuration(limit.seconds)}, ${limit.onTimeout})` : ''}`;
+function describeHook(name: string, { duration, limit, handedOver }: HookRun): string {
+  const notes = [
+    ...(limit ? [`limit ${formatDuration(limit.seconds)}`, limit.onTimeout] : []),
+    ...(handedOver ? ['handed over'] : []),
+  ];
+  return `${name} ${describeLength(duration)}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`;
 }
 
 export function startBar(start: Start): Bar {
@@ -88,12 +92,13 @@ export function startBar(start: Start): Bar {
 }
 
 export function stopBar(stop: Stop): Bar {
-  const { preStop, earliestSignal, sigterm, sigkill, role } = stop;
-  const hookEnds = Math.min(preStop?.duration.least ?? 0, sigterm.least);
+  const { preStop, earliestSignal, sigterm, sigkill, role, delay = 0, signal = 'SIGTERM' } = stop;
+  const hookEnds = Math.min(delay + (preStop?.duration.least ?? 0), sigterm.least);
   const waits = role === 'sidecar' ? ['waits for the containers that started after it'] : [];
   return {
     label: labelOf(stop),
     segments: chain([
+      ['waiting', Math.min(delay, sigterm.least)],
       ['hook', hookEnds],
       ['waiting', sigterm.least],
       ['maybe', sigterm.greatest],
@@ -101,10 +106,11 @@ export function stopBar(stop: Stop): Bar {
     ]),
     marks: [...markAt('sigterm', sigterm), ...markAt('sigkill', sigkill)],
     sentence: [
+      ...(delay > 0 ? [`waits ${formatDuration(delay)} for requests to stop`] : []),
       ...(preStop ? [describeHook('preStop', preStop)] : []),
       ...(earliestSignal < hookEnds ? ['it signals the app itself before that'] : []),
       ...waits,
-      `SIGTERM ${describeMoment(sigterm)}`,
+      `${printable(signal)} ${describeMoment(sigterm)}`,
       `SIGKILL ${describeMoment(sigkill)} if it still runs`,
     ].join('; '),
   };
@@ -138,6 +144,6 @@ export function horizonOf(bars: readonly Bar[]): number {
 /** The stop is drawn from when it begins, which a postStart with no limit can put off for ever. */
 export function describeHeldDeletes({ starts }: Timeline): string[] {
   return starts
-    .filter(({ postStart }) => postStart?.duration.greatest === Infinity)
+    .filter(({ postStart }) => postStart?.duration.greatest === Infinity && !postStart.handedOver)
     .map(({ container }) => `No stop begins while the postStart of ${quote(container)} runs, and nothing limits that.`);
 }

@@ -4,9 +4,10 @@ import type { Explanation, Timeline } from '../core/index.js';
 import { deadlineBar, describeHeldDeletes, startBar, stopBar, type Bar } from './bars.js';
 import { drawChart, layOut, LEGEND } from './chart.js';
 import { problemJson, toJson, workloadJson } from './json.js';
+import { describePlan } from './plan.js';
 import type { Problem } from './result.js';
 import { paint, wrap, type Terminal } from './terminal.js';
-import { describeSkip, placeOf, titleOf } from './words.js';
+import { placeOf, titleOf } from './words.js';
 
 export interface ExplainedWorkload extends Explanation {
   readonly kind: string;
@@ -17,17 +18,18 @@ export interface ExplainedWorkload extends Explanation {
 }
 
 interface Section {
-  readonly heading: string;
+  readonly heading: (timeline: Timeline) => string;
   readonly barsOf: (timeline: Timeline) => Bar[];
 }
 
-function sectionsOf({ grace }: Timeline): Section[] {
-  return [
-    { heading: 'Start', barsOf: ({ starts }) => starts.map(startBar) },
-    { heading: `Stop, with a grace period of ${formatDuration(grace)}`, barsOf: ({ stops }) => stops.map(stopBar) },
-    { heading: 'Deadline', barsOf: deadlineBars },
-  ];
-}
+const SECTIONS: readonly Section[] = [
+  { heading: () => 'Start', barsOf: ({ starts }) => starts.map(startBar) },
+  {
+    heading: ({ grace }) => `Stop, with a grace period of ${formatDuration(grace)}`,
+    barsOf: ({ stops }) => stops.map(stopBar),
+  },
+  { heading: () => 'Deadline', barsOf: deadlineBars },
+];
 
 function deadlineBars(timeline: Timeline): Bar[] {
   const bar = deadlineBar(timeline);
@@ -42,10 +44,9 @@ export function renderExplanations(workloads: readonly ExplainedWorkload[], term
 
 function workloadLines(workload: ExplainedWorkload, terminal: Terminal): string[] {
   const { plain, injected, file, line } = workload;
-  const sections = sectionsOf(plain);
-  const everyBar = sections.flatMap(({ barsOf }) => barsOf(plain));
+  const everyBar = SECTIONS.flatMap(({ barsOf }) => barsOf(plain));
   const lines = [`${paint(terminal, 'bold', titleOf(workload))}  ${paint(terminal, 'dim', placeOf(file, line))}`];
-  for (const { heading, barsOf } of sections) {
+  for (const { heading, barsOf } of SECTIONS) {
     const [before, after] = [barsOf(plain), barsOf(injected ?? plain)];
     if (before.length === 0) continue;
     const layout = layOut([...before, ...after], everyBar, terminal);
@@ -53,8 +54,8 @@ function workloadLines(workload: ExplainedWorkload, terminal: Terminal): string[
     const draw = (title: string, bars: Bar[]): void => {
       lines.push('', `  ${paint(terminal, 'bold', title)}`, ...drawChart(bars, layout, terminal));
     };
-    draw(changed ? `${heading}: without injection` : heading, before);
-    if (changed) draw(`${heading}: with injection`, after);
+    draw(changed ? `${heading(plain)}: without injection` : heading(plain), before);
+    if (changed) draw(`${heading(injected ?? plain)}: with injection`, after);
   }
   const remarks = remarksOn(workload).flatMap((remark) => wrap(printable(remark), 2, terminal.columns));
   return remarks.length > 0 ? [...lines, '', ...remarks] : lines;
@@ -68,7 +69,7 @@ function remarksOn({ plain, injected, injectionApplies, plan }: ExplainedWorkloa
   return [
     ...describeHeldDeletes(actual),
     ...(injected ? [applies] : []),
-    ...plan.skips.filter(({ reason }) => reason !== 'bounded').map(describeSkip),
+    ...describePlan({ ...plan, skips: plan.skips.filter(({ reason }) => reason !== 'bounded') }, injected ?? plain),
   ];
 }
 

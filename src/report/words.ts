@@ -1,6 +1,6 @@
 import { formatPath } from '../base/path.js';
-import { printable, quote, truncate } from '../base/text.js';
-import { SKIP_REASONS, type Remedy, type Skip } from '../core/index.js';
+import { printable, truncate } from '../base/text.js';
+import { type Remedy } from '../core/index.js';
 import { pasteOf } from './paste.js';
 import { totalsOf, type Problem, type Result, type WorkloadResult } from './result.js';
 
@@ -52,11 +52,6 @@ export function describeTotals({ workloads }: Result): string {
 export function describeGaps({ command, problems }: Result): string {
   const gaps = command === 'check' ? `${count(problems.length, 'problem')} in the input` : 'some of it was not scanned';
   return `The result is incomplete: ${gaps}.`;
-}
-
-export function describeSkip({ reason, container, hook }: Skip): string {
-  const subject = hook && container !== undefined ? `The ${hook} of ${quote(container)} is not` : 'No hook is';
-  return `${subject} wrapped, because ${SKIP_REASONS[reason]}.`;
 }
 
 /** A remedy as lines of YAML, if it can be pasted. The first line is a comment that says where they go. */

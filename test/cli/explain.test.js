@@ -29,7 +29,7 @@ t.test('what is certain is drawn to scale, in capitals', async (t) => {
 t.test('a bound is shaded, and injection is drawn where it changes something', async (t) => {
   const text = await explain(pod({ containers: [opaque] }));
   t.match(rowOf(text, 'without injection', 'web'), [/^░+t─+k$/, 'SIGTERM by 30s; SIGKILL between 30s and 32s']);
-  t.match(rowOf(text, 'with injection', 'web'), [/^░+t─+K$/, '(limit 25s, detach); SIGTERM by 25s; SIGKILL at 30s']);
+  t.match(rowOf(text, 'with injection', 'web'), [/^░+t─+K$/, '(limit 30s, detach); SIGTERM by 30s; SIGKILL at 35s']);
   t.match(text, /^ {2}Start$/m);
   t.match(text, 'runs without injection');
   t.match(
@@ -83,7 +83,7 @@ t.test('JSON has both timelines, with null for no limit', async (t) => {
   const [{ workload, line, timeline, injected, injectionApplies }] = workloads;
   t.strictSame([version, workload.name, line, injectionApplies], [1, 'broker', 3, false]);
   t.strictSame(timeline.starts[0].postStart.duration, { least: 0, greatest: null });
-  t.strictSame(injected.stops[0].sigterm, { least: 0, greatest: 50 });
+  t.strictSame(injected.stops[0].sigterm, { least: 0, greatest: 60 });
 });
 
 t.test('bad input exits 2, and the rest is still drawn', async (t) => {

@@ -15,7 +15,13 @@ const isInjected = (object) => object.spec?.template.spec.initContainers?.[0].na
 t.test('it only adds to a workload, and leaves other documents as they were', async (t) => {
   const input = `${service}---\n${broker}---\n# the end\n`;
   const { code, stdout, stderr } = await inject(input);
-  t.strictSame({ code, stderr }, { code: 0, stderr: '' });
+  t.equal(code, 0);
+  t.strictSame(stderr.replaceAll('StatefulSet messaging/broker: ', '').split('\n'), [
+    `The postStart of "broker" gets a limit of 300s (kill), because it is the policy's default. It is handed over to a startup probe, so a delete does not wait for it.`,
+    'The preStop of "broker" gets a limit of 60s (detach), because the hook keeps the whole grace period that it had.',
+    'Grace goes from 60s to 70s, which adds 10s for the app to act on SIGTERM.',
+    '',
+  ]);
   t.ok(stdout.startsWith(`${service}---\n`) && stdout.endsWith('---\n# the end\n'));
 
   const output = stdout.split('\n');
@@ -25,7 +31,7 @@ t.test('it only adds to a workload, and leaves other documents as they were', as
     if (at >= 0) next = at + 1;
     return at < 0;
   });
-  t.strictSame(changed, ['                command: [brokerctl, drain]']);
+  t.strictSame(changed, ['      terminationGracePeriodSeconds: 60', '                command: [brokerctl, drain]']);
 
   const { lifecycle } = objectsOf(stdout)[1].spec.template.spec.containers[0];
   t.match(lifecycle.preStop.exec.command.join(' '), /^\/.gracekeeper\/gracekeeper-hook run .* -- brokerctl drain$/);

@@ -41,9 +41,11 @@ property(
   'no container is killed before it is signalled, nor signalled after grace',
   fc.property(workload, (object) => {
     const { plain, injected = plain } = explain(read(object), contextOf());
-    for (const { sigterm, sigkill, exits } of [...plain.stops, ...injected.stops]) {
-      assert.ok([sigterm, sigkill, exits].every(isSpan));
-      assert.ok(sigterm.least <= sigkill.least && sigterm.greatest <= Math.max(plain.grace, 1));
+    for (const { grace, stops } of [plain, injected]) {
+      for (const { sigterm, sigkill, exits } of stops) {
+        assert.ok([sigterm, sigkill, exits].every(isSpan));
+        assert.ok(sigterm.least <= sigkill.least && sigterm.greatest <= Math.max(grace, 1));
+      }
     }
   }),
 );

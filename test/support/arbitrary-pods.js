@@ -60,6 +60,8 @@ const container = fc.record({
   volumeMounts: nullable(fc.constantFrom([], [{ name: 'data', mountPath: '/data' }])),
   restartPolicy: optional(fc.constant('Always')),
   resources,
+  livenessProbe: optional(fc.record({ terminationGracePeriodSeconds: fc.constantFrom(3, 33, 900) })),
+  startupProbe: fc.constantFrom(undefined, undefined, undefined, { exec: { command: ['ready'] } }),
 });
 
 export const duration = fc.oneof(
@@ -71,11 +73,18 @@ export const duration = fc.oneof(
 const annotations = fc.dictionary(
   fc
     .oneof(
-      fc.constantFrom('poststart-timeout', 'prestop-timeout', 'prestop-on-timeout', 'hook-output', 'ignore'),
+      fc.constantFrom(
+        'poststart-timeout',
+        'prestop-timeout',
+        'prestop-on-timeout',
+        'hook-output',
+        'ignore',
+        'poststart-hand-over',
+      ),
       fc.string({ unit: 'binary', maxLength: 300 }),
     )
     .map((key) => `gracekeeper.dev/${key}`),
-  fc.oneof(duration, fc.constantFrom('kill', 'detach', 'all')),
+  fc.oneof(duration, fc.constantFrom('kill', 'detach', 'all', 'always', 'never')),
   { maxKeys: 3 },
 );
 
@@ -90,9 +99,13 @@ const pod = fc
     activeDeadlineSeconds: optional(fc.constantFrom(5, 900)),
     restartPolicy: optional(fc.constantFrom('Always', 'Never')),
     annotations,
+    labels: fc.record({
+      'gracekeeper.dev/drain-delay': optional(fc.constantFrom('5s', '20s', 'none')),
+      'gracekeeper.dev/inject': fc.constantFrom(undefined, undefined, undefined, 'observe'),
+    }),
   })
-  .map(({ annotations, ...spec }) =>
-    JSON.parse(JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'a', annotations }, spec })),
+  .map(({ annotations, labels, ...spec }) =>
+    JSON.parse(JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata: { name: 'a', labels, annotations }, spec })),
   );
 
 export { pod };

@@ -1,6 +1,8 @@
 // What the core can know of the world outside a workload.
+import { DRAIN_DELAY_LABEL } from './keys.js';
 import type { KubernetesVersion } from './kubernetes-version.js';
 import type { Policy } from './policy.js';
+import { declaresPort } from './ports.js';
 import type { LimitRange } from './schema.js';
 import type { Labels, Workload } from './workload.js';
 
@@ -30,7 +32,11 @@ export interface Context extends Facts {
 const BEARS_ON: Readonly<Record<FactKey, (workload: Workload) => boolean>> = {
   kubernetesVersion: () => true,
   namespaceLabels: () => true,
-  limitRanges: ({ containers }) => containers.some(({ hooks }) => hooks.length > 0),
+  // Only a pod with a hook, or one that a drain delay can reach, may get the sidecar.
+  limitRanges: (workload) =>
+    workload.containers.some(({ hooks }) => hooks.length > 0) ||
+    declaresPort(workload) ||
+    DRAIN_DELAY_LABEL in workload.template.metadata.labels,
 };
 
 /** The facts that can bear on this workload. A door need gather no others. */

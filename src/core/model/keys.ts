@@ -4,6 +4,8 @@ export const MODE_LABEL = `${KEY_PREFIX}mode`;
 export const INJECT_LABEL = `${KEY_PREFIX}inject`;
 export const IGNORE_ANNOTATION = `${KEY_PREFIX}ignore`;
 export const HOOK_OUTPUT_ANNOTATION = `${KEY_PREFIX}hook-output`;
+export const DRAIN_DELAY_LABEL = `${KEY_PREFIX}drain-delay`;
+export const HAND_OVER_ANNOTATION = `${KEY_PREFIX}poststart-hand-over`;
 export const TIMEOUT_ANNOTATIONS = {
   postStart: `${KEY_PREFIX}poststart-timeout`,
   preStop: `${KEY_PREFIX}prestop-timeout`,
@@ -19,6 +21,8 @@ export const SERVICE_ACCOUNT_PATH = '/var/run/secrets/kubernetes.io/serviceaccou
 
 // Running pods carry the names below, so every later release has to go on reading them.
 
+/** Its prefix is not that of the settings, since 0.1 takes an unknown key there for a typing error. */
+export const GRACE_RECORD_ANNOTATION = `injected.${KEY_PREFIX}grace`;
 /** The name of both the injected container and the injected volume. */
 export const INJECTED_NAME = 'gracekeeper';
 export const MOUNT_PATH = '/.gracekeeper';

@@ -42,6 +42,10 @@ export interface Policy {
     /** A duration, as written in the file. */
     readonly postStartTimeout: string;
     readonly hookOutput: HookOutput;
+    /** Whether injection may raise a grace period. */
+    readonly addReserve?: boolean;
+    /** The release of the wrapper in `image`, for an image whose tag does not say. */
+    readonly wrapperVersion?: string | null;
   };
 }
 
@@ -61,6 +65,8 @@ export const defaultPolicy: Policy = {
     imagePullSecrets: [],
     postStartTimeout: '300s',
     hookOutput: 'tail',
+    addReserve: true,
+    wrapperVersion: null,
   },
 };
 

@@ -1,11 +1,15 @@
 import type { HttpGet } from './schema.js';
-import type { Container } from './workload.js';
+import type { Container, Workload } from './workload.js';
 
 /** As the kubelet does it: a name is looked up in the hook's own container only. */
 export function resolvePort({ port }: HttpGet, container: Container): number | undefined {
   const declared = container.spec.ports?.find(({ name }) => typeof port === 'string' && name === port);
   const number = Number(declared?.containerPort ?? port);
   return Number.isInteger(number) && number > 0 && number < 65536 ? number : undefined;
+}
+
+export function declaresPort({ containers }: Workload): boolean {
+  return containers.some(({ role, spec }) => role !== 'init' && Boolean(spec.ports?.length));
 }
 
 /** For each declared TCP port, the first container to start that declares it. */

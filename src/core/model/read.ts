@@ -1,11 +1,18 @@
 import type * as z from 'zod';
-import { INJECTED_NAME, WRAPPER_IMAGE_PATH } from './keys.js';
 import { isRecord, toFieldPath, valueAt, type FieldPath } from '../../base/path.js';
-import { HOOK_NAMES } from './settings.js';
+import { readGraceRecord } from './grace-record.js';
+import { INJECTED_NAME, WRAPPER_IMAGE_PATH, WRAPPER_PATH } from './keys.js';
 import { workloadKindOf, type WorkloadKind } from './kinds.js';
-import { jobSpecSchema, metadataSchema, podTemplateSchema } from './schema.js';
-import type { ContainerSpec, MetadataSpec, PodSpec } from './schema.js';
-import type { Container, Hook, Metadata, Role, Workload } from './workload.js';
+import {
+  jobSpecSchema,
+  metadataSchema,
+  podTemplateSchema,
+  type ContainerSpec,
+  type MetadataSpec,
+  type PodSpec,
+} from './schema.js';
+import { HOOK_NAMES } from './settings.js';
+import type { Container, Handler, Hook, Metadata, Role, Workload } from './workload.js';
 import { toHandler, unwrap } from './wrapped-hook.js';
 
 export interface Problem {
@@ -56,33 +63,38 @@ function toMetadata(metadata: MetadataSpec): Metadata {
   return { labels: metadata?.labels ?? {}, annotations: metadata?.annotations ?? {} };
 }
 
-function toContainer(spec: ContainerSpec, role: Role, path: FieldPath): Container {
+/** A sleep as its author wrote it, before a drain delay was added. An app that had no preStop has just the delay. */
+function withoutDelay(handler: Handler | undefined, role: Role, delay: number): Handler | undefined {
+  if (handler?.type !== 'sleep' || delay === 0 || handler.seconds < delay) return handler;
+  return handler.seconds === delay && role === 'app' ? undefined : { type: 'sleep', seconds: handler.seconds - delay };
+}
+
+function toContainer(spec: ContainerSpec, role: Role, path: FieldPath, delay: number): Container {
   const hooks: Hook[] = [];
   // Kubernetes refuses hooks on an ordinary init container.
   for (const name of role === 'init' ? [] : HOOK_NAMES) {
-    const handler = toHandler(spec.lifecycle?.[name] ?? {});
-    if (!handler) continue;
-    const inner = unwrap(handler);
-    hooks.push({
-      name,
-      path: [...path, 'lifecycle', name],
-      handler: inner?.handler ?? handler,
-      wrapping: inner?.wrapping,
-    });
+    const handler = withoutDelay(toHandler(spec.lifecycle?.[name] ?? {}), role, name === 'preStop' ? delay : 0);
+    if (handler)
+      hooks.push({ name, path: [...path, 'lifecycle', name], handler, wrapping: undefined, ...unwrap(handler) });
   }
-  return { name: spec.name, role, path, spec, hooks };
+  const awaitsPostStart = valueAt(spec.startupProbe?.exec, ['command', 0]) === WRAPPER_PATH;
+  return { name: spec.name, role, path, spec, hooks, awaitsPostStart };
 }
 
-function readContainers(spec: PodSpec, templatePath: FieldPath): Pick<Workload, 'containers' | 'injectedIndex'> {
+function readContainers(
+  spec: PodSpec,
+  templatePath: FieldPath,
+  delay: number,
+): Pick<Workload, 'containers' | 'injectedIndex'> {
   const containers: Container[] = [];
   let injectedIndex: number | undefined;
   spec.initContainers?.forEach((container, index) => {
     const role = container.restartPolicy === 'Always' ? 'sidecar' : 'init';
     if (container.name === INJECTED_NAME && container.command?.[0] === WRAPPER_IMAGE_PATH) injectedIndex = index;
-    else containers.push(toContainer(container, role, [...templatePath, 'spec', 'initContainers', index]));
+    else containers.push(toContainer(container, role, [...templatePath, 'spec', 'initContainers', index], delay));
   });
   spec.containers.forEach((container, index) => {
-    containers.push(toContainer(container, 'app', [...templatePath, 'spec', 'containers', index]));
+    containers.push(toContainer(container, 'app', [...templatePath, 'spec', 'containers', index], delay));
   });
   return { containers, injectedIndex };
 }
@@ -119,13 +131,16 @@ export function readWorkload(object: unknown): ReadResult {
   const jobTemplate = readJobTemplate(object, layout, problems);
   if (!template || problems.length > 0) return { type: 'invalid', problems };
 
+  const templateMetadata = toMetadata(template.metadata);
+  const graceRecord = readGraceRecord(templateMetadata.annotations);
   const workload: Workload = {
     object,
     kind: layout.kind,
     ...readIdentity(metadata),
     templatePath: layout.template,
-    template: { metadata: toMetadata(template.metadata), spec: template.spec },
-    ...readContainers(template.spec, layout.template),
+    template: { metadata: templateMetadata, spec: template.spec },
+    ...readContainers(template.spec, layout.template, graceRecord?.delay ?? 0),
+    graceRecord,
     job: layout.job && jobSpec && { path: layout.job, spec: jobSpec },
     jobTemplate,
     hasClaimTemplates: valueAt(object, ['spec', 'volumeClaimTemplates', 0]) !== undefined,

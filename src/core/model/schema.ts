@@ -43,7 +43,7 @@ const containerSchema = z.object({
     .object({ postStart: handlerSchema.nullish(), preStop: handlerSchema.nullish(), stopSignal: scalar.nullish() })
     .nullish(),
   livenessProbe: probe,
-  startupProbe: probe,
+  startupProbe: z.object({ terminationGracePeriodSeconds: seconds, exec: z.unknown().optional() }).nullish(),
   volumeMounts: z.array(z.object({ name: scalar.nullish(), mountPath: scalar.nullish() })).nullish(),
   securityContext: z.object({ seccompProfile }).nullish(),
 });

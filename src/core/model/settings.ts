@@ -2,7 +2,10 @@ import { parseDuration } from '../../base/duration.js';
 
 export const HOOK_NAMES = ['postStart', 'preStop'] as const;
 export const TIMEOUT_ACTIONS = ['kill', 'detach'] as const;
+const HAND_OVERS = ['auto', 'always', 'never'] as const;
 
+/** `always` hands a postStart over even where that lets later containers start before it has ended. */
+export type HandOver = (typeof HAND_OVERS)[number];
 export type HookName = (typeof HOOK_NAMES)[number];
 export type TimeoutAction = (typeof TIMEOUT_ACTIONS)[number];
 export type Timeout = number | 'none';
@@ -55,6 +58,16 @@ export function parseTimeouts(text: string | undefined): PerContainer<Timeout> {
 
 export function parseTimeoutActions(text: string | undefined): PerContainer<TimeoutAction> {
   return parsePerContainer(text, (value) => memberOf(TIMEOUT_ACTIONS, value));
+}
+
+export function parseHandOver(text: string | undefined): PerContainer<HandOver> {
+  return parsePerContainer(text, (value) => memberOf(HAND_OVERS, value));
+}
+
+/** A `drain-delay` label in whole seconds, where `none` is 0. */
+export function parseDelay(text: string | undefined): number | undefined {
+  const seconds = text === 'none' ? 0 : parseDuration(text ?? '');
+  return seconds && Math.ceil(seconds);
 }
 
 export function settingFor<Value>(setting: PerContainer<Value>, container: string): Value | undefined {

@@ -1,8 +1,9 @@
-import { MIRROR_POD_ANNOTATION } from './keys.js';
 import type { FieldPath } from '../../base/path.js';
+import type { GraceRecord } from './grace-record.js';
+import { MIRROR_POD_ANNOTATION } from './keys.js';
 import type { HookOutput } from './policy.js';
-import type { HookName, TimeoutAction } from './settings.js';
 import type { ContainerSpec, HttpGet, JobSpec, PodSpec } from './schema.js';
+import type { HookName, TimeoutAction } from './settings.js';
 
 export type Labels = Readonly<Record<string, string>>;
 
@@ -19,11 +20,15 @@ export type Handler =
 
 /** What the wrapper enforces on one hook. */
 export interface Limit {
+  /** Infinity for a hook that is wrapped but not limited. */
   readonly seconds: number;
   readonly onTimeout: TimeoutAction;
 }
 
+/** How the wrapper runs a hook, as its arguments say. */
 export interface Wrapping {
+  readonly delaySeconds: number;
+  readonly handedOver: boolean;
   readonly limit: Limit;
   readonly output: HookOutput;
   /** False for a wrapper that the image brings itself, which needs no sidecar. */
@@ -47,6 +52,8 @@ export interface Container {
   readonly path: FieldPath;
   readonly spec: ContainerSpec;
   readonly hooks: readonly Hook[];
+  /** Whether its startup probe is the injected one, which waits for a handed-over postStart. */
+  readonly awaitsPostStart: boolean;
 }
 
 /** Any object that holds a pod template, or a Pod, in one shape. */
@@ -66,6 +73,8 @@ export interface Workload {
   readonly containers: readonly Container[];
   /** Where the injected container stands among the init containers, if it is there. */
   readonly injectedIndex: number | undefined;
+  /** What injection has added to the grace period, if the object says. */
+  readonly graceRecord: GraceRecord | undefined;
   /** Of a Job, or of the Jobs of a CronJob. */
   readonly job: { readonly path: FieldPath; readonly spec: JobSpec } | undefined;
   /** What a CronJob puts on the Jobs that it makes. */

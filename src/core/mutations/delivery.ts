@@ -1,17 +1,21 @@
 // The mutation that brings the wrapper into a pod: a volume, a container that fills it, and a mount for each user of it.
 import { insert, set, type Edit } from '../model/edit.js';
-import { entryFor, NO_INJECTION } from '../model/injection.js';
+import { entryFor } from '../model/injection.js';
 import { INJECTED_NAME } from '../model/keys.js';
 import { specPath, type Container, type Workload } from '../model/workload.js';
+import { sleepersInWrapper } from './drain-delay.js';
+import { skipPod } from './eligibility.js';
 import { restoreItem, type Mutation, type MutationInput } from './mutation.js';
 import type { Plan } from './plan.js';
 import { presentSidecar, readOnlyMount, sidecar, sidecarIndex, volume } from './sidecar-container.js';
 import { lacksAny, sidecarResources, type Resources } from './sidecar-resources.js';
 
 /** The containers that run our copy of the wrapper. An image may also bring its own. */
-function usersOfWrapper(plan: Plan, { pod }: MutationInput): Container[] {
-  const hooks = pod.hooks.filter((hook) => entryFor(plan.hooks, hook) && hook.wrapping?.injected !== false);
-  return [...new Set(hooks.map(({ container }) => container))];
+function usersOfWrapper(plan: Plan, input: MutationInput): Container[] {
+  const hooks = input.pod.hooks.filter((hook) => entryFor(plan.hooks, hook) && hook.wrapping?.injected !== false);
+  const users = [...hooks.map(({ container }) => container), ...sleepersInWrapper(plan, input)];
+  const names = new Set(users.map(({ name }) => name));
+  return input.workload.containers.filter(({ name }) => names.has(name));
 }
 
 function addMount({ spec, path }: Container): Edit[] {
@@ -49,9 +53,9 @@ function addSidecar(resources: Resources, { workload, context }: MutationInput):
 export const delivery: Mutation = {
   plan(plan, input) {
     if (usersOfWrapper(plan, input).length === 0) return plan;
-    const resources = sidecarResources(input.workload, input.context.limitRanges ?? []);
+    const resources = sidecarResources(input.workload, input.context);
     const present = presentSidecar(input.workload);
-    if (!present) return resources ? { ...plan, resources } : { ...NO_INJECTION, skips: [{ reason: 'no-room' }] };
+    if (!present) return resources ? { ...plan, resources } : skipPod('no-room', input);
     // A later webhook may have given the other containers resources since the sidecar was added.
     return resources && lacksAny(present.resources, resources) ? { ...plan, resources } : plan;
   },

@@ -2,25 +2,43 @@
 import { valueAt } from '../../base/path.js';
 import type { AnalysedHook } from '../hooks/pod.js';
 import { set, type Edit } from '../model/edit.js';
-import { entryFor, type PlannedHook } from '../model/injection.js';
+import { entryFor } from '../model/injection.js';
 import { HOOK_OUTPUT_ANNOTATION } from '../model/keys.js';
 import { HOOK_OUTPUTS } from '../model/policy.js';
 import { memberOf } from '../model/settings.js';
-import type { Container, Handler, Hook, Workload } from '../model/workload.js';
+import type { Container, Handler, Hook, Workload, Wrapping } from '../model/workload.js';
 import { toHandler, wrap } from '../model/wrapped-hook.js';
+import { roomToRaiseGrace } from '../timeline/grace-caps.js';
+import { graceOf, reserveFor } from '../timeline/grace.js';
+import { wantedDelay } from './eligibility.js';
 import { chooseLimit, hookSettings } from './hook-limit.js';
 import type { Mutation, MutationInput } from './mutation.js';
-import type { Skip } from './plan.js';
+import type { PlannedHook, Skip } from './plan.js';
 
-function wrapHook(hook: AnalysedHook, { limit }: PlannedHook, { workload, context }: MutationInput): Edit[] {
-  const { wrapping, container, path, name } = hook;
+function isSame(one: Wrapping, other: Wrapping): boolean {
+  const fieldsOf = ({ limit, output, delaySeconds, handedOver }: Wrapping): string =>
+    [limit.seconds, limit.onTimeout, output, delaySeconds, handedOver].join();
+  return fieldsOf(one) === fieldsOf(other);
+}
+
+/** The wrapper's arguments also carry what the later mutations have planned for the hook. */
+function wrapHook(hook: AnalysedHook, planned: PlannedHook, { workload, context }: MutationInput): Edit[] {
+  const { container, path, name } = hook;
   const annotated = memberOf(HOOK_OUTPUTS, workload.template.metadata.annotations[HOOK_OUTPUT_ANNOTATION]);
-  const output = annotated ?? wrapping?.output ?? context.policy.injection.hookOutput;
-  const hasLimit = wrapping?.limit.seconds === limit.seconds && wrapping.limit.onTimeout === limit.onTimeout;
-  if (hasLimit && wrapping.output === output) return [];
-  const command = wrap(container, hook, limit, output);
+  const output = annotated ?? hook.wrapping?.output ?? context.policy.injection.hookOutput;
+  const { limit, delaySeconds = 0, handedOver = false } = planned;
+  const wrapping = { limit, output, delaySeconds, handedOver, injected: true };
+  if (hook.wrapping && isSame(hook.wrapping, wrapping)) return [];
+  const command = wrap(container, hook, wrapping);
   const isExec = Boolean(container.spec.lifecycle?.[name]?.exec);
   return [isExec ? set([...path, 'exec', 'command'], command) : set(path, { exec: { command } })];
+}
+
+/** The reserve that a default preStop limit needs, or 0 if grace cannot be raised so far. A drain delay comes first. */
+function possibleReserve({ workload, context }: MutationInput): number {
+  const reserve = reserveFor(graceOf(workload));
+  const [room, delay] = [roomToRaiseGrace(workload, context), wantedDelay(workload, context)];
+  return reserve + (delay <= room ? delay : 0) <= room ? reserve : 0;
 }
 
 function rewrap(hook: Hook, container: Container, old: Workload): Edit[] {
@@ -45,26 +63,30 @@ function withDefaults(handler: Handler | undefined): string {
 export const hookTimeout: Mutation = {
   recognise(found, { pod }) {
     const hooks = pod.hooks.flatMap(({ name, container, wrapping }) =>
-      wrapping ? [{ container: container.name, hook: name, limit: wrapping.limit, annotated: !wrapping.injected }] : [],
+      wrapping ? [{ container: container.name, hook: name, limit: wrapping.limit }] : [],
     );
     return { ...found, hooks };
   },
 
-  plan(plan, { workload, pod, context }) {
-    const { annotations } = workload.template.metadata;
+  plan(plan, input) {
+    const { annotations } = input.workload.template.metadata;
     const settings = {
       postStart: hookSettings(annotations, 'postStart'),
       preStop: hookSettings(annotations, 'preStop'),
     };
     const hooks: PlannedHook[] = [];
     const skips: Skip[] = [];
-    for (const hook of pod.hooks) {
-      const choice = chooseLimit(hook, settings[hook.name], workload, context);
-      const container = hook.container.name;
-      if (typeof choice === 'string') skips.push({ container, hook: hook.name, reason: choice });
-      else hooks.push({ container, hook: hook.name, limit: choice.limit, annotated: choice.annotated });
+    let reserve: number | undefined;
+    for (const hook of input.pod.hooks) {
+      let choice = chooseLimit(hook, settings[hook.name], input);
+      if (typeof choice !== 'string' && choice.reason === 'whole-grace') {
+        reserve ??= possibleReserve(input);
+        if (reserve === 0 && !hook.wrapping) choice = 'grace-capped';
+      }
+      if (typeof choice === 'string') skips.push({ container: hook.container.name, hook: hook.name, reason: choice });
+      else hooks.push(choice);
     }
-    return { ...plan, hooks, skips };
+    return { ...plan, hooks, skips, addedGrace: reserve ?? 0 };
   },
 
   edits(plan, input) {

@@ -28,7 +28,7 @@ export interface Mutation {
   /** Adds what the object already has of this mutation to what the earlier ones have found. */
   recognise?(found: Injection, input: MutationInput): Injection;
   /** Adds this mutation's decisions to those of the earlier ones. */
-  plan(plan: Plan, input: MutationInput): Plan;
+  plan?(plan: Plan, input: MutationInput): Plan;
   /** The edits that carry out its part of the final plan. There are none for a part that the object already has. */
   edits(plan: Plan, input: MutationInput): Edit[];
   /** The edits that put back what it gave the old Pod, and what the update would take away. */

@@ -1,13 +1,10 @@
-import type { Injection } from '../model/injection.js';
+// What injection decides for a pod, and its reasons in words.
+import { quote } from '../../base/text.js';
+import type { Injection, WrappedHook } from '../model/injection.js';
 import type { HookName } from '../model/settings.js';
-import type { PodSkip } from './eligibility.js';
-import type { HookSkip } from './hook-limit.js';
 import type { Resources } from './sidecar-resources.js';
 
-export type SkipReason = PodSkip | HookSkip | 'no-room';
-
-/** The reasons in words. Each completes the sentence "It is not wrapped because". */
-export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = {
+const SKIPS = {
   disabled: 'the pod is labelled gracekeeper.dev/inject: disabled',
   windows: 'the pod runs on Windows',
   architecture: 'the wrapper is built only for amd64 and arm64',
@@ -25,7 +22,55 @@ export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = {
   'low-memory': 'the memory limit is under 64Mi',
   'short-grace': 'grace is under 20s',
   'own-limit': 'it declares as much time as the default limit would give',
+  'grace-capped': 'the policy or the platform does not let grace be raised',
+  'injected-earlier': 'the pod was injected before, and is left as it is',
+  'old-wrapper': "the wrapper's image is not known to be of 0.2 or later",
 };
+
+/** Why a hook, or every hook of a pod, is left alone. Each completes the sentence "It is not wrapped because". */
+export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = SKIPS;
+
+/** Why a wrapped hook has the limit that it has. Each completes the sentence "That is because". */
+export const LIMIT_REASONS = {
+  annotation: 'an annotation asks for it',
+  default: "it is the policy's default",
+  'visible-time': 'it is 60s above the time that the hook visibly needs',
+  'whole-grace': 'the hook keeps the whole grace period that it had',
+  kept: 'the hook was already wrapped',
+  observe: 'the pod is only observed',
+  'ends-poststart': 'it is wrapped only to end a postStart that still runs',
+  delayed: 'it is wrapped only for the drain delay',
+} as const;
+
+/** Why a wrapped postStart blocks the kubelet and is not handed over, and how its owner can change that. */
+export const BLOCK_REASONS = {
+  never: ['its annotation says never', 'Remove the annotation gracekeeper.dev/poststart-hand-over'],
+  'not-last': [
+    'other containers start after it',
+    'Make it the last container, or annotate gracekeeper.dev/poststart-hand-over: always',
+  ],
+  'sidecar-in-job': ['it is a native sidecar in a pod that runs once', 'Move the work into an init container'],
+  'startup-probe': ['it has a startup probe', 'Remove the startup probe'],
+  'prestop-unwrapped': ['its preStop is not wrapped', 'Have its preStop wrapped, with gracekeeper.dev/prestop-timeout'],
+  'init-delivery': ['delivery is init', 'Use delivery: sidecar, on Kubernetes 1.29 or later'],
+  'old-wrapper': ['the wrapper may be of 0.1', 'Use the wrapper of 0.2, or set injection.wrapperVersion'],
+  'injected-earlier': ['it was wrapped without hand-over', 'Inject the original manifest again'],
+} as const satisfies Readonly<Record<string, readonly [cause: string, advice: string]>>;
+
+/** The name of a reason for which a hook or a pod is left alone. */
+export type SkipReason = keyof typeof SKIPS;
+/** The name of a reason for a hook's limit. */
+export type LimitReason = keyof typeof LIMIT_REASONS;
+/** The name of a reason for which a postStart is not handed over. */
+export type BlockReason = keyof typeof BLOCK_REASONS;
+
+/** A hook that will run under the wrapper, with the reasons for how it will. */
+export interface PlannedHook extends WrappedHook {
+  /** Whether the limit is the user's own choice, and not a default. */
+  readonly annotated: boolean;
+  readonly reason?: LimitReason;
+  readonly blocks?: BlockReason;
+}
 
 /** A hook, or a whole pod, that injection leaves alone. */
 export interface Skip {
@@ -37,7 +82,22 @@ export interface Skip {
 
 /** What injection does to a pod, whether or not anything asks for it. Its hooks include those already wrapped. */
 export interface Plan extends Injection {
+  readonly hooks: readonly PlannedHook[];
   readonly skips: readonly Skip[];
+  /** Why the pod gets no drain delay although a label asks for one. */
+  readonly delaySkip?: Skip | undefined;
   /** The sidecar's resources, if a sidecar has to be added, or if the one that is there lacks some. */
   readonly resources?: Resources;
+}
+
+export const NO_CHANGE: Plan = { hooks: [], skips: [], delaySeconds: 0, addedGrace: 0 };
+
+/** Whether the pod is left exactly as it is, with whatever an earlier injection gave it. */
+export function skipsWholePod({ skips }: Plan): boolean {
+  return skips.some(({ hook }) => !hook);
+}
+
+/** Completes the sentence "The pod gets no drain delay because". */
+export function describeDelaySkip({ reason, container }: Skip): string {
+  return container === undefined ? SKIP_REASONS[reason] : `in ${quote(container)}, ${SKIP_REASONS[reason]}`;
 }

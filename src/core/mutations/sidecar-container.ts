@@ -43,9 +43,16 @@ function securityContext({ containers, template }: Workload, { policy }: Context
   };
 }
 
-function delivery({ policy, kubernetesVersion }: Context): object {
+/** Whether the injected container is, or will be, a native sidecar, and not a plain init container. */
+export function hasSidecarDelivery(workload: Workload, { policy, kubernetesVersion }: Context): boolean {
+  const present = presentSidecar(workload);
+  if (present) return present.restartPolicy === 'Always';
+  return policy.injection.delivery === 'sidecar' && !isBefore(kubernetesVersion, 29);
+}
+
+function lifeOf(workload: Workload, context: Context): object {
   const install = [WRAPPER_IMAGE_PATH, 'install'];
-  if (policy.injection.delivery === 'init' || isBefore(kubernetesVersion, 29)) return { command: install };
+  if (!hasSidecarDelivery(workload, context)) return { command: install };
   // No container starts before this postStart has returned, and it is quicker than a startup probe.
   return {
     command: [WRAPPER_IMAGE_PATH, 'sidecar'],
@@ -59,7 +66,7 @@ export function sidecar(workload: Workload, context: Context, resources: Resourc
     name: INJECTED_NAME,
     image: context.policy.injection.image,
     imagePullPolicy: 'IfNotPresent',
-    ...delivery(context),
+    ...lifeOf(workload, context),
     resources,
     securityContext: securityContext(workload, context),
     // The API server gives a token to every container that has nothing else mounted at its path.

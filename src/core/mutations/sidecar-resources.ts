@@ -1,4 +1,6 @@
 // The sidecar's requests and limits. They must keep the pod's QoS class, and suit any quota, LimitRange and autoscaler.
+import type { Context } from '../model/facts.js';
+import { isBefore } from '../model/kubernetes-version.js';
 import type { ContainerSpec, LimitRange } from '../model/schema.js';
 import type { Workload } from '../model/workload.js';
 import { limitsOn } from './limit-ranges.js';
@@ -27,6 +29,8 @@ interface Usage {
   /** Without the ordinary init containers, as a HorizontalPodAutoscaler counts. */
   readonly lasting: readonly Amounts[];
   readonly pod: Amounts;
+  /** Whether the API server will add up the containers' limits to a pod-level one, once admission is over. */
+  readonly limitIsSummed: boolean;
 }
 
 /** Pod-level resources alone decide the class, and meet a quota. */
@@ -65,10 +69,13 @@ function boundsOf(ranges: readonly LimitRange[], type: 'Container' | 'Pod', reso
   };
 }
 
-function usageOf({ containers, template }: Workload, resource: Resource): Usage {
+function usageOf({ containers, template }: Workload, resource: Resource, { kubernetesVersion }: Context): Usage {
   const amounts = containers.map(({ spec }) => amountsOf(spec.resources, resource));
   const lasting = amounts.filter((_, index) => containers[index]?.role !== 'init');
-  return { resource, amounts, lasting, pod: amountsOf(template.spec.resources, resource) };
+  const pod = amountsOf(template.spec.resources, resource);
+  const lacksLimit = pod.request !== undefined && pod.limit === undefined;
+  const limitIsSummed = lacksLimit && !isBefore(kubernetesVersion, 37) && amounts.every(({ limit }) => limit);
+  return { resource, amounts, lasting, pod, limitIsSummed };
 }
 
 function qosOf(usages: readonly Usage[]): Qos {
@@ -94,7 +101,9 @@ function choose(usage: Usage, qos: Qos, bounds: Bounds): Amounts {
   // An autoscaler stops scaling a workload if one lasting container has no request.
   const models = { request: lasting, limit: amounts };
   const needs = (field: keyof Amounts): boolean =>
-    bounds.required[field] || (qos !== 'pod-level' && models[field].every((each) => each[field] !== undefined));
+    bounds.required[field] ||
+    usage.limitIsSummed ||
+    (qos !== 'pod-level' && models[field].every((each) => each[field] !== undefined));
   const within = (value: number): number =>
     Math.min(Math.max(qos === 'BestEffort' ? 0 : value, bounds.min), bounds.max);
   const ratio = qos === 'Guaranteed' ? 1 : bounds.ratio;
@@ -118,14 +127,18 @@ function peak({ containers }: Workload, { amounts }: Usage, field: keyof Amounts
 function fitsPod(workload: Workload, usage: Usage, own: Amounts, bounds: Bounds): boolean {
   const request = peak(workload, usage, 'request') + (own.request ?? 0);
   const limit = peak(workload, usage, 'limit') + (own.limit ?? 0);
-  const { pod } = usage;
+  const { pod, limitIsSummed } = usage;
+  // A sum that grew past the pod's request would cost the pod its Guaranteed class.
+  const outgrows = (total: number): boolean => total > (pod.request ?? Infinity);
+  if (limitIsSummed && outgrows(limit) && !outgrows(limit - (own.limit ?? 0))) return false;
   if (pod.request !== undefined) return request <= pod.request && (own.limit ?? 0) <= (pod.limit ?? Infinity);
   return Math.max(request, limit) <= bounds.max && (bounds.ratio === Infinity || limit <= request * bounds.ratio);
 }
 
 /** Undefined if the pod has no room for the sidecar, so that adding it would get the pod refused. */
-export function sidecarResources(workload: Workload, ranges: readonly LimitRange[]): Resources | undefined {
-  const usages = RESOURCES.map((resource) => usageOf(workload, resource));
+export function sidecarResources(workload: Workload, context: Context): Resources | undefined {
+  const ranges = context.limitRanges ?? [];
+  const usages = RESOURCES.map((resource) => usageOf(workload, resource, context));
   const qos = qosOf(usages);
   const resources = declineDefaults(ranges);
   if (!resources) return undefined;

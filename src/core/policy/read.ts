@@ -7,6 +7,8 @@ import { formatPath, isRecord, toFieldPath, valueAt, type FieldPath } from '../.
 import { quote } from '../../base/text.js';
 import { defaultPolicy, HOOK_OUTPUTS, MODES, PROVIDERS, SEVERITIES, type Policy } from '../model/policy.js';
 
+const RELEASE = /^\d+\.\d+(?:\.\d+)?$/;
+
 function oneOf<const Values extends readonly string[]>(values: Values): z.ZodType<Values[number]> {
   return z.enum(values, `must be one of ${values.join(', ')}`);
 }
@@ -22,13 +24,14 @@ function policySchema(): z.ZodType<Policy> {
   const flag = z.boolean('must be true or false');
   const duration = 'must be a duration of at least 1s, such as 90s or 5m';
   const seconds = 'must be a whole number of seconds';
+  const version = 'must be a release such as "0.2.0"';
   const release = 'must be a release such as "0.2", or latest';
   const image = 'must be an image reference';
   return z.object({
     version: z.literal(1, 'must be 1, the only version that this release reads'),
     mode: oneOf(MODES),
     minimumMode: oneOf(MODES),
-    denyRulesUpTo: numberOrText(release).refine((text) => /^(?:latest|\d+\.\d+(?:\.\d+)?)$/.test(text), release),
+    denyRulesUpTo: numberOrText(release).refine((text) => text === 'latest' || RELEASE.test(text), release),
     provider: oneOf(PROVIDERS).nullable(),
     maxGracePeriodSeconds: z.int(seconds).min(0, seconds).nullable(),
     rules: z.record(z.string(), oneOf([...SEVERITIES, 'disabled']), mapping),
@@ -44,6 +47,10 @@ function policySchema(): z.ZodType<Policy> {
         imagePullSecrets: names,
         postStartTimeout: numberOrText(duration).refine((text) => (parseDuration(text) ?? 0) >= 1, duration),
         hookOutput: oneOf(HOOK_OUTPUTS),
+        addReserve: flag,
+        wrapperVersion: numberOrText(version)
+          .refine((text) => RELEASE.test(text), version)
+          .nullable(),
       },
       mapping,
     ),

@@ -29,6 +29,7 @@ export interface RuleInput extends MutationInput {
   readonly plan: Plan;
   /** The injection with which the pod will really run. */
   readonly injection: Injection;
+  /** The timeline with the hooks' limits, but within the author's grace period and with no drain delay. */
   readonly timeline: Timeline;
   /** The id of every rule, which an `ignore` annotation may name. */
   readonly ruleIds: readonly string[];
@@ -41,5 +42,6 @@ export interface StaticRule extends Required<RuleDoc> {
 
 /** The limit under which a hook will really run, if it has one. */
 export function limitOf(hook: AnalysedHook, injection: Injection): Limit | undefined {
-  return entryFor(injection.hooks, hook)?.limit;
+  const limit = entryFor(injection.hooks, hook)?.limit;
+  return limit?.seconds === Infinity ? undefined : limit;
 }

@@ -5,33 +5,54 @@ import { specPath, type Container, type Workload } from '../model/workload.js';
 export const DEFAULT_GRACE_SECONDS = 30;
 /** What the kubelet leaves between SIGTERM and SIGKILL when preStop has used up the grace period. */
 export const LEAST_SECONDS_AFTER_SIGTERM = 2;
+/** The probes that can have a grace period of their own, for the restart that they cause. */
+export const PROBES = ['livenessProbe', 'startupProbe'] as const;
 
-/** What a fix leaves the app to act on SIGTERM. */
+/** What a remedy leaves the app to act on SIGTERM. */
 const ADVISED_SECONDS_AFTER_SIGTERM = 10;
-const SHORTEST_GRACE_WITH_A_LIMIT = 20;
 
+/** An `activeDeadlineSeconds`, of the pod or of its Job. */
 export interface Deadline {
   readonly seconds: number;
   readonly source: 'pod' | 'job';
   readonly path: FieldPath;
 }
 
-export function graceOf({ template }: Workload): number {
+/** The grace period as the object has it, which includes whatever injection has added. */
+export function actualGraceOf({ template }: Workload): number {
   const grace = template.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
   // The API server turns a negative one into 1.
   return grace < 0 ? 1 : grace;
 }
 
-/** The longest that the kubelet may give this container: a failed probe brings a grace period of its own. */
-export function longestGraceOf(workload: Workload, { spec }: Container): number {
-  const probes = [spec.livenessProbe, spec.startupProbe].map((probe) => probe?.terminationGracePeriodSeconds ?? 0);
-  return Math.max(graceOf(workload), ...probes);
+/** The grace period as its author wrote it. One that was changed after injection counts as newly written. */
+export function graceOf(workload: Workload): number {
+  const actual = actualGraceOf(workload);
+  const { original = actual, reserve = 0, delay = 0 } = workload.graceRecord ?? {};
+  return actual === original + reserve + delay ? original : actual;
 }
 
-/** Grace less a reserve for the app: a sixth of it, between 5 and 30 s. Too short a grace period leaves none to split. */
-export function defaultPreStopLimit(grace: number): number | undefined {
-  if (grace < SHORTEST_GRACE_WITH_A_LIMIT) return undefined;
-  return grace - Math.min(Math.max(Math.round(grace / 6), 5), 30);
+/** A probe's own grace period as its author wrote it, or undefined if it has none. */
+export function probeGraceOf(
+  { graceRecord }: Workload,
+  { spec }: Container,
+  probe: (typeof PROBES)[number],
+): number | undefined {
+  const actual = spec[probe]?.terminationGracePeriodSeconds ?? undefined;
+  if (actual === undefined || !graceRecord || actual <= graceRecord.delay) return actual;
+  const { original, reserve, delay } = graceRecord;
+  // Only a probe whose grace was longer than the pod's has been given the reserve.
+  return actual - delay > original + reserve ? actual - delay - reserve : actual - delay;
+}
+
+/** The longest that the kubelet may give this container to stop: the pod's grace period, or that of a failed probe. */
+export function longestGraceOf(workload: Workload, container: Container): number {
+  return Math.max(graceOf(workload), ...PROBES.map((probe) => probeGraceOf(workload, container, probe) ?? 0));
+}
+
+/** The time that injection adds for the app to act on SIGTERM: a sixth of the grace period, between 5 and 30 s. */
+export function reserveFor(grace: number): number {
+  return Math.min(Math.max(Math.round(grace / 6), 5), 30);
 }
 
 export function graceToFit(seconds: number): number {

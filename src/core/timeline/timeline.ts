@@ -2,22 +2,28 @@
 import { sitsOutGrace } from '../hooks/main-process.js';
 import type { AnalysedContainer, AnalysedHook, AnalysedPod } from '../hooks/pod.js';
 import { ANY_TIME, earlier, exactly, hull, INSTANT, later, sum, type Span } from '../hooks/span.js';
+import type { Context } from '../model/facts.js';
 import { entryFor, type Injection } from '../model/injection.js';
-import { isBefore, type KubernetesVersion } from '../model/kubernetes-version.js';
+import { isBefore } from '../model/kubernetes-version.js';
 import type { Handler, Limit, Role, Workload } from '../model/workload.js';
 import { deadlineOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM, type Deadline } from './grace.js';
 
 /** The wrapper's wait between TERM and KILL. */
 const KILL_WAIT_SECONDS = 1;
+/** The longest that the wrapper of a handed-over postStart holds the kubelet. */
+const HOLD: Span = { least: 0, greatest: 1 };
 
+/** One run of a hook. */
 export interface HookRun {
   readonly handler: Handler['type'];
-  /** How long the kubelet would wait for it, given all the time in the world. */
+  /** How long it would run, were there no grace period. */
   readonly duration: Span;
   readonly limit?: Limit | undefined;
+  /** Whether a startup probe waits for this postStart, so that the kubelet is free to act on a delete. */
+  readonly handedOver?: true | undefined;
 }
 
-/** Times count from when the first container can start. Pulling images is left out. */
+/** The start of one container. Times count from when the first one can start, and leave out the pulling of images. */
 export interface Start {
   readonly container: string;
   readonly role: Role;
@@ -25,11 +31,15 @@ export interface Start {
   readonly postStart?: HookRun | undefined;
 }
 
-/** Times count from the delete. */
+/** The stop of one container. Times count from the delete. */
 export interface Stop {
   readonly container: string;
   readonly role: Role;
+  /** The drain delay, which comes before preStop. */
+  readonly delay?: number | undefined;
   readonly preStop?: HookRun | undefined;
+  /** The `lifecycle.stopSignal` that is sent in place of SIGTERM. */
+  readonly signal?: string | undefined;
   /** The least time before preStop ends or itself signals the app, were there no grace period. */
   readonly earliestSignal: number;
   readonly sigterm: Span;
@@ -38,6 +48,7 @@ export interface Stop {
   readonly exits: Span;
 }
 
+/** How a pod starts and stops. */
 export interface Timeline {
   readonly grace: number;
   readonly deadline?: Deadline | undefined;
@@ -54,17 +65,28 @@ interface Kubelet {
   readonly restartsGrace: boolean;
   readonly hasOwnDeadline: boolean;
   readonly injection: Injection;
+  readonly context: Context;
 }
 
-function runOf(hook: AnalysedHook | undefined, injection: Injection): HookRun | undefined {
+/** How long the kubelet waits for a hook. containerd waits until its output is closed, and OpenShift's CRI-O does not. */
+export function unwrappedDuration({ behaviour }: AnalysedHook, { policy }: Context): Span {
+  return policy.provider === 'openshift' ? behaviour.duration : behaviour.untilOutputCloses;
+}
+
+function runOf(hook: AnalysedHook | undefined, { injection, context }: Kubelet): HookRun | undefined {
   if (!hook) return undefined;
-  const limit = entryFor(injection.hooks, hook)?.limit;
-  if (!limit) return { handler: hook.handler.type, duration: hook.behaviour.untilOutputCloses };
-  const cutOff = {
-    least: limit.seconds,
-    greatest: limit.seconds + (limit.onTimeout === 'kill' ? KILL_WAIT_SECONDS : 0),
+  const { name, handler, behaviour } = hook;
+  const wrapped = entryFor(injection.hooks, hook);
+  if (!wrapped) return { handler: handler.type, duration: unwrappedDuration(hook, context) };
+  const { seconds, onTimeout } = wrapped.limit;
+  const cutOff = { least: seconds, greatest: seconds + (onTimeout === 'kill' ? KILL_WAIT_SECONDS : 0) };
+  return {
+    handler: handler.type,
+    // The wrapper lets a postStart leave a daemon behind, but waits for what a preStop leaves running.
+    duration: earlier(name === 'postStart' ? behaviour.duration : behaviour.untilOutputCloses, cutOff),
+    limit: seconds < Infinity ? wrapped.limit : undefined,
+    handedOver: wrapped.handedOver ? true : undefined,
   };
-  return { handler: hook.handler.type, duration: earlier(hook.behaviour.duration, cutOff), limit };
 }
 
 /**
@@ -76,15 +98,40 @@ function delayIfKilled({ role, postStart }: Start, grace: number): Span {
   return role === 'sidecar' ? ANY_TIME : { least: 0, greatest: grace + LEAST_SECONDS_AFTER_SIGTERM };
 }
 
+/** How long a container keeps the next from starting. Only a native sidecar's startup probe is waited for. */
+function holdsNext(start: Start, grace: number): Span {
+  const { role, postStart } = start;
+  if (!postStart) return role === 'init' ? ANY_TIME : INSTANT;
+  if (postStart.handedOver && role === 'app') return earlier(postStart.duration, HOLD);
+  return sum(postStart.duration, delayIfKilled(start, grace));
+}
+
 /** One worker starts the containers in turn, and waits for each postStart and each ordinary init container. */
-function startsOf(containers: readonly AnalysedContainer[], { grace, injection }: Kubelet): Start[] {
+function startsOf(containers: readonly AnalysedContainer[], kubelet: Kubelet): Start[] {
   let next = INSTANT;
-  return containers.map(({ name, role, postStart: hook }) => {
-    const start = { container: name, role, startsAt: next, postStart: runOf(hook, injection) };
-    if (role === 'init') next = sum(next, ANY_TIME);
-    else if (start.postStart) next = sum(next, sum(start.postStart.duration, delayIfKilled(start, grace)));
+  return containers.map(({ name, role, postStart }) => {
+    const start = { container: name, role, startsAt: next, postStart: runOf(postStart, kubelet) };
+    next = sum(next, holdsNext(start, kubelet.grace));
     return start;
   });
+}
+
+/**
+ * The longest that the kubelet puts off a delete that comes while this container's postStart runs. It starts the app's
+ * containers in one go, so it also waits for the hooks of those that follow, and for the stop of each that fails.
+ */
+export function longestWaitOfDelete({ starts, grace }: Timeline, container: string): number {
+  const index = starts.findIndex((start) => start.container === container);
+  const batch = starts[index]?.role === 'app' ? starts.slice(index) : starts.slice(index, index + 1);
+  const blocking = batch.filter(({ postStart }) => postStart && !postStart.handedOver);
+  const earlierOnes = blocking.slice(0, -1).reduce((total, start) => total + holdsNext(start, grace).greatest, 0);
+  return earlierOnes + (blocking.at(-1)?.postStart?.duration.greatest ?? 0);
+}
+
+function delayOf({ role, preStop }: AnalysedContainer, { hooks, delaySeconds }: Injection): number {
+  const wrapped = preStop && entryFor(hooks, preStop);
+  if (wrapped) return wrapped.delaySeconds ?? 0;
+  return role === 'app' || preStop ? delaySeconds : 0;
 }
 
 function earliestSignalOf(hook: AnalysedHook | undefined, run: HookRun | undefined): number {
@@ -105,16 +152,19 @@ function stopOf(container: AnalysedContainer, turn: Span, kubelet: Kubelet): Sto
   const { grace, restartsGrace, injection } = kubelet;
   const budget = exactly(Math.max(grace, 1));
   const hook = container.preStop;
-  const run = runOf(hook, injection);
-  const earliestSignal = earliestSignalOf(hook, run);
+  const run = runOf(hook, kubelet);
+  const delay = delayOf(container, injection);
+  const earliestSignal = delay + earliestSignalOf(hook, run);
   const preStop = restartsGrace && grace === 0 ? undefined : run;
-  const sigterm = earlier(later(preStop?.duration ?? INSTANT, turn), budget);
+  const sigterm = earlier(later(sum(exactly(delay), preStop?.duration ?? INSTANT), turn), budget);
   const sigkill = sigkillAfter(sigterm, budget, kubelet);
   const signalsItself = preStop && hook?.behaviour.signalsApp;
   const first = signalsItself ? Math.min(earliestSignal, sigterm.least) : sigterm.least;
   const exits =
     !sitsOutGrace(container.onSigterm) || signalsItself ? { least: first, greatest: sigkill.greatest } : sigkill;
-  return { container: container.name, role: container.role, preStop, earliestSignal, sigterm, sigkill, exits };
+  const { name, role, stopSignal } = container;
+  const signal = stopSignal === 'SIGTERM' ? undefined : stopSignal;
+  return { container: name, role, delay: delay || undefined, preStop, signal, earliestSignal, sigterm, sigkill, exits };
 }
 
 /** The app's containers stop side by side; then the native sidecars, one by one, the last declared first. */
@@ -143,16 +193,17 @@ export function heldByPreStop({ earliestSignal, sigterm }: Stop): number {
 export function buildTimeline(
   workload: Workload,
   { containers }: AnalysedPod,
-  version: KubernetesVersion | undefined,
+  context: Context,
   injection: Injection,
 ): Timeline {
-  const grace = graceOf(workload);
+  const grace = graceOf(workload) + injection.addedGrace;
   const deadline = deadlineOf(workload);
   const kubelet = {
     grace,
-    restartsGrace: isBefore(version, 28),
+    restartsGrace: isBefore(context.kubernetesVersion, 28),
     hasOwnDeadline: deadline?.source === 'pod',
     injection,
+    context,
   };
   const { stops, stopped } = stopsOf(containers, kubelet);
   return { grace, deadline, starts: startsOf(containers, kubelet), stops, stopped };

@@ -13,6 +13,18 @@ property(
     const once = injected(object);
     assert.deepEqual(injected(once), once);
   }),
+  { numRuns: 1000 },
+);
+
+property(
+  t,
+  'a copy that has lost its annotations keeps its grace',
+  fc.property(pod, (object) => {
+    const copy = injected({ ...object, metadata: { ...object.metadata, annotations: undefined } });
+    delete copy.metadata.annotations;
+    assert.equal(injected(copy).spec.terminationGracePeriodSeconds, copy.spec.terminationGracePeriodSeconds);
+  }),
+  { numRuns: 500 },
 );
 
 const hooksOf = (object) =>

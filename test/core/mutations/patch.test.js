@@ -16,10 +16,16 @@ t.test('the injected pod', async (t) => {
         image: 'web:1',
         lifecycle: {
           postStart: exec(
-            ...`${WRAPPER} run --hook postStart --timeout 300s --on-timeout kill --container web -- warm --all`.split(
+            ...`${WRAPPER} run --hook postStart --timeout 300s --on-timeout kill --container web --hand-over -- warm --all`.split(
               ' ',
             ),
           ),
+        },
+        startupProbe: {
+          exec: { command: [WRAPPER, 'await', '--container', 'web'] },
+          timeoutSeconds: 310,
+          periodSeconds: 1,
+          failureThreshold: 1,
         },
         volumeMounts: [{ name: 'gracekeeper', mountPath: '/.gracekeeper', readOnly: true }],
       },
@@ -129,6 +135,20 @@ t.test('the sidecar sets what all the other containers set', async (t) => {
     ],
     ['BestEffort with zeros', sized({ requests: { cpu: '0' } }), { requests: { cpu: '0' } }],
     ['pod-level resources', sized(burstable, { resources: burstable }), {}],
+    ...Object.entries({
+      'a pod-level limit that 1.37 would sum up, and the class with it': ['1', undefined, '1.37'],
+      'a limit to keep that sum, where it stays within the request': [
+        '2',
+        { requests: { cpu: '10m' }, limits: { cpu: '100m' } },
+        '1.37',
+      ],
+      'nothing before 1.37, where the sum is made before admission': ['1', {}, '1.36'],
+    }).map(([name, [cpu, expected, version]]) => [
+      name,
+      sized({ limits: { cpu: '1' } }, { resources: { requests: { cpu } } }),
+      expected,
+      { kubernetesVersion: parseKubernetesVersion(version) },
+    ]),
     [
       'minimums',
       sized(burstable),
@@ -178,6 +198,7 @@ t.test('each missing part is put back', async (t) => {
   const losses = {
     hook: ({ containers: [web] }) => (web.lifecycle = { postStart }),
     mount: ({ containers: [web] }) => delete web.volumeMounts,
+    probe: ({ containers: [web] }) => delete web.startupProbe,
     volume: (spec) => (spec.volumes = null),
     sidecar: (spec) => (spec.initContainers = []),
   };

@@ -34,18 +34,12 @@ table('postStart', [
 ]);
 
 table('preStop', [
-  ...[
-    [20, 15],
-    [30, 25],
-    [60, 50],
-    [180, 150],
-    [3600, 3570],
-  ].map(([grace, limit]) => [`grace ${grace}`, `${limit} detach`, { preStop: program, grace }]),
+  ...[20, 30, 3600].map((grace) => [`grace ${grace}`, `${grace} detach`, { preStop: program, grace }]),
   ['grace 19', 'short-grace', { preStop: program, grace: 19 }],
-  ['the largest grace', '1000000000 detach', { preStop: program, grace: 2 ** 63 }],
+  ['the largest grace', 'grace-capped', { preStop: program, grace: 2 ** 63 }],
   [
     "a probe's longer grace",
-    '100 detach',
+    '120 detach',
     { preStop: program, container: { livenessProbe: { terminationGracePeriodSeconds: 120 } } },
   ],
   ['an httpGet', 'prestop-request', { preStop: request() }],
@@ -53,6 +47,8 @@ table('preStop', [
 
 table('a default never undercuts what a hook needs or declares', [
   ['a sleep', '460 kill', { postStart: sh('sleep 400; warm') }],
+  ['a sleep just under the default', '350 kill', { postStart: sh('sleep 290; warm') }],
+  ['a sleep well under it', '300 kill', { postStart: sh('sleep 240; warm') }],
   ['a flag', '660 kill', { postStart: exec('warm', '--timeout=10m') }],
   ['a flag in minutes', '660 kill', { postStart: exec('warm', '--timeout-minutes', '10') }],
   ['a flag in hours', '3660 kill', { postStart: exec('warm', '--timeoutHours=1') }],
@@ -77,14 +73,14 @@ table('a default never undercuts what a hook needs or declares', [
     '300 kill',
     { postStart: sh('i=0; until [ -f /a ]; do i=$((i+1)); [ $i -gt 30 ] && echo slow; sleep 5; done') },
   ],
-  ["another flag's value", 'own-limit', { preStop: exec('ctl', '--grace-period=28s') }],
-  ['a sleep in another language', 'own-limit', { preStop: exec('python', '-c', 'import time; time.sleep(28)') }],
-  ['a bare number', 'own-limit', { preStop: exec('/pre-stop.sh', '25') }],
-  ['a bare number above grace', '25 detach', { preStop: exec('nodetool', 'drain', '10000') }],
-  ['a port', '75 detach', { preStop: exec('ctl', '--port', '80'), grace: 90 }],
+  ["another flag's value", 'own-limit', { preStop: exec('ctl', '--grace-period=30s') }],
+  ['a sleep in another language', 'own-limit', { preStop: exec('python', '-c', 'import time; time.sleep(30)') }],
+  ['a bare number', 'own-limit', { preStop: exec('/pre-stop.sh', '30') }],
+  ['a bare number above grace', '30 detach', { preStop: exec('nodetool', 'drain', '10000') }],
+  ['a port', '80 detach', { preStop: exec('ctl', '--port', '80'), grace: 80 }],
   ['a short flag in a script', 'own-limit', { preStop: sh('if [ -f /a ]; then /stop.sh -t "120"; fi'), grace: 120 }],
-  ['a sleep and a timeout together', 'own-limit', { preStop: sh('sleep 10; drain --timeout 15s') }],
-  ['a shorter timeout', '25 detach', { preStop: sh('drain --timeout 15s') }],
+  ['a sleep and a timeout together', 'own-limit', { preStop: sh('sleep 15; drain --timeout 15s') }],
+  ['a shorter timeout', '30 detach', { preStop: sh('drain --timeout 15s') }],
 ]);
 
 table('an annotation wins', [
@@ -118,6 +114,22 @@ table('an annotation wins', [
   ['unless it cannot be read', '300 kill', { postStart: program, annotations: set('poststart-timeout', 'soon') }],
 ]);
 
+const observed = (options) => ({ ...options, labels: set('inject', 'observe'), annotations: options.annotations });
+
+table('observe wraps hooks, and limits only those that an annotation limits', [
+  ['programs', 'Infinity kill,Infinity detach', observed({ postStart: program, preStop: program, grace: 5 })],
+  ['a short script', 'Infinity detach', observed({ preStop: sh('sleep 2') })],
+  ['a sleep handler', 'bounded', observed({ preStop: { sleep: { seconds: 2 } } })],
+  ['annotated', '9 kill', observed({ postStart: program, annotations: set('poststart-timeout', '9s') })],
+  ['by its namespace', 'Infinity kill', { postStart: program }, { namespaceLabels: set('inject', 'observe') }],
+  [
+    'a wrapper of 0.1',
+    'old-wrapper',
+    observed({ postStart: program }),
+    { policy: { injection: { image: 'w:0.1.0' } } },
+  ],
+]);
+
 const hooked = (spec, more) => ({ postStart: program, spec, ...more });
 
 table('what is skipped, and why', [
@@ -146,6 +158,14 @@ table('what is skipped, and why', [
     'low-memory',
     hooked({}, { container: { resources: { limits: { cpu: '1' } } }, spec: small }),
   ],
+  ['a protocol other than HTTP1', 'cannot-wrap', { postStart: request({ protocol: 'HTTP2' }) }],
+  ['but not the protocol that the API server fills in', '300 kill', { postStart: request({ protocol: 'HTTP1' }) }],
+  [
+    'a job that holds the output, where CRI-O does not wait',
+    'bounded',
+    { preStop: sh('watch &') },
+    { policy: { provider: 'openshift' } },
+  ],
   ['a host', 'node-request', { postStart: request({ host: 'a' }) }],
   ['hostNetwork', 'node-request', { postStart: request(), spec: { hostNetwork: true } }],
   [
@@ -168,22 +188,8 @@ t.test('a wrapped hook keeps its limit when the default changes, but follows a n
   const first = injected(pod({ postStart: program }));
   t.strictSame(injected(first, { policy: { injection: { postStartTimeout: '10s', hookOutput: 'none' } } }), first);
   const annotations = { ...set('poststart-timeout', '7s'), ...set('hook-output', 'all') };
-  t.strictSame(
-    injected({ ...first, metadata: { ...first.metadata, annotations } }),
-    injected(pod({ postStart: program, annotations })),
-  );
-});
-
-t.test('a preStop limit that a shorter grace has left no effect is set again', async (t) => {
-  const copy = injected(pod({ preStop: program, grace: 600 }));
-  copy.spec.terminationGracePeriodSeconds = 30;
-  t.strictSame(injected(copy), injected(pod({ preStop: program, grace: 30 })));
-});
-
-t.test('it is not set again below what the hook declares', async (t) => {
-  const copy = injected(pod({ preStop: exec('drain', '--timeout=28s'), grace: 600 }));
-  copy.spec.terminationGracePeriodSeconds = 30;
-  t.strictSame(injected(copy), copy);
+  Object.assign(first.metadata.annotations, annotations);
+  t.strictSame(injected(first), injected(pod({ postStart: program, annotations })));
 });
 
 t.test('a wrapper that the image brings is left alone', async (t) => {

@@ -46,7 +46,7 @@ ruleTable(t, 'invalid-setting', [
     annotated({ ignore: 'invalid-setting' }),
     { policy: { exemptions: { allowIgnoreAnnotation: false } } },
   ],
-  ['inject: true', says(/enabled, disabled/), pod({ labels: prefixed({ inject: 'true' }) })],
+  ['inject: true', says(/enabled, observe, disabled/), pod({ labels: prefixed({ inject: 'true' }) })],
   ['a label as an annotation', says(/pod label/), annotated({ inject: 'enabled' })],
   ['a mode on a pod', says(/namespace label/), pod({ labels: prefixed({ mode: 'audit' }) })],
   [

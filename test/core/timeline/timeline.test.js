@@ -80,7 +80,7 @@ t.test('what injection changes is shown whether or not it applies', async (t) =>
     [injected(hung), true],
   ]) {
     const { plain, injected: limited, injectionApplies } = explained(object);
-    t.strictSame([signals(plain), signals(limited), injectionApplies], ['30/32', '25/30', applies]);
+    t.strictSame([signals(plain), signals(limited), injectionApplies], ['30/32', '30/35', applies]);
   }
   t.equal(explained(pod()).injected, undefined);
 });

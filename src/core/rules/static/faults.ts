@@ -3,14 +3,16 @@ import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
 import { set, type Edit } from '../../model/edit.js';
+import { entryFor } from '../../model/injection.js';
 import { GRACE_FIELD } from '../../model/keys.js';
-import type { Severity } from '../../model/policy.js';
+import type { Release, Severity } from '../../model/policy.js';
 import { specPath, type Workload } from '../../model/workload.js';
+import { injectLabelOf } from '../../mutations/eligibility.js';
+import { exceededCap } from '../../timeline/grace-caps.js';
 import { graceToFit } from '../../timeline/grace.js';
 import type { Fault } from '../finding.js';
 import { manual, safe, type Remedy } from '../remedy.js';
 import type { RuleInput } from '../rule.js';
-import { exceededCap } from './grace-caps.js';
 
 export function byThen(seconds: number): string {
   return seconds === 0 ? 'at once' : `by ${formatDuration(seconds)}`;
@@ -38,4 +40,12 @@ export function makeRoomFor(task: string, seconds: number, { workload, context }
   if (cap?.severity === 'error')
     return manual(`Shorten ${task}: ${cap.source} ${formatDuration(cap.seconds)} of grace.`);
   return safe(`Set ${GRACE_FIELD} to ${enough} or more.`, setGrace(workload, enough));
+}
+
+/** `0.2` if 0.1 would have limited this hook, and so did not find the faults that it has without a limit. */
+export function sinceLimitWasLost(hook: AnalysedHook, { workload, context, plan }: RuleInput): Release | undefined {
+  const label = injectLabelOf(workload, context);
+  const reason = entryFor(plan.skips, hook)?.reason;
+  const isNewReason = reason === 'grace-capped' || (reason === 'no-room' && Boolean(workload.template.spec.resources));
+  return label === 'observe' || (label === 'enabled' && isNewReason) ? '0.2' : undefined;
 }

@@ -1,11 +1,12 @@
 import { formatDuration } from '../../../base/duration.js';
 import { GRACE_FIELD } from '../../model/keys.js';
+import { exceededCap } from '../../timeline/grace-caps.js';
+import { actualGraceOf } from '../../timeline/grace.js';
 import { usesUp } from '../../timeline/timeline.js';
 import { choice } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { graceFault, setGrace } from './faults.js';
-import { exceededCap } from './grace-caps.js';
 
 export const graceOverLimit: StaticRule = {
   id: 'grace-over-limit',
@@ -17,7 +18,10 @@ export const graceOverLimit: StaticRule = {
     "pod is pinned to: 15s on GKE, 30s on AKS, 120s on EKS, and for Karpenter the provider's, or else 120s.",
   fix: `Lower ${GRACE_FIELD}, or make the app safe to kill at the limit.`,
   severities: ['error', 'warning'],
-  check({ workload, context, timeline: { grace, stops } }) {
+  check({ workload, context, timeline: { grace: original, stops } }) {
+    // The record of the author's grace can be forged, so the policy's cap is held against the field itself.
+    const most = context.policy.maxGracePeriodSeconds ?? Infinity;
+    const grace = actualGraceOf(workload) > most ? actualGraceOf(workload) : original;
     const cap = exceededCap(grace, workload, context);
     if (!cap) return [];
     const { severity, source, seconds } = cap;

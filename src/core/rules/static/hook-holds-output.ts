@@ -1,7 +1,8 @@
+import { entryFor } from '../../model/injection.js';
 import { manual } from '../remedy.js';
-import { limitOf, type StaticRule } from '../rule.js';
+import type { StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault } from './faults.js';
+import { hookFault, sinceLimitWasLost } from './faults.js';
 
 const FIX = 'Redirect both streams of the background job: >/dev/null 2>&1 &';
 
@@ -11,16 +12,19 @@ export const hookHoldsOutput: StaticRule = {
   summary: "A background job keeps the hook's output open, so the hook does not end.",
   reason:
     'containerd waits until standard output and standard error are closed, not until the command exits. ' +
-    'It is a warning when a job started with & outlives the script and has either stream. The wrapper reads the output ' +
-    'itself, so a wrapped hook is not affected.',
+    'It is a warning when a job started with & outlives the script and has either stream. It is silent on a ' +
+    'wrapped postStart, whose output the wrapper reads, and with the provider openshift, since CRI-O does not wait.',
   fix: FIX,
   severities: ['warning'],
-  check({ pod, injection }) {
+  check(input) {
+    const { pod, injection, context } = input;
+    if (context.policy.provider === 'openshift') return [];
     return pod.hooks
-      .filter((hook) => hook.behaviour.holdsOutput && !limitOf(hook, injection))
+      .filter((hook) => hook.behaviour.holdsOutput && !(hook.name === 'postStart' && entryFor(injection.hooks, hook)))
       .map((hook) => {
         const problem = 'leaves a background job with its output open, so it runs until that job ends.';
-        return hookFault('warning', hook, problem, manual(FIX));
+        const since = entryFor(injection.hooks, hook) ? '0.2' : sinceLimitWasLost(hook, input);
+        return { ...hookFault('warning', hook, problem, manual(FIX)), since };
       });
   },
   examples: {

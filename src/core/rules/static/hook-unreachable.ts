@@ -1,12 +1,13 @@
 import { isRewrittenByIstio } from '../../hooks/mesh.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
 import { set } from '../../model/edit.js';
+import { entryFor } from '../../model/injection.js';
 import { resolvePort } from '../../model/ports.js';
 import { splitList } from '../../model/settings.js';
 import { metadataPath, type Workload } from '../../model/workload.js';
 import type { Fault } from '../finding.js';
 import { choice } from '../remedy.js';
-import { limitOf, type StaticRule } from '../rule.js';
+import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { hookFault } from './faults.js';
 
@@ -61,7 +62,7 @@ export const hookUnreachable: StaticRule = {
     return pod.hooks.flatMap((hook) => {
       const { handler, meshOwned } = hook;
       // The wrapper sends the request from inside the pod.
-      if (handler.type !== 'httpGet' || handler.request.host || meshOwned || limitOf(hook, injection)) return [];
+      if (handler.type !== 'httpGet' || handler.request.host || meshOwned || entryFor(injection.hooks, hook)) return [];
       if (workload.template.spec.hostNetwork) return neverSent(hook);
       if (isRewrittenByIstio(handler.request)) return [];
       const port = resolvePort(handler.request, hook.container);

@@ -56,7 +56,7 @@ function sourcesOf({ workload: { metadata, template, templatePath, jobTemplate }
 function complaintOf(key: string, { place, values }: Source, input: RuleInput): Complaint | undefined {
   const setting = SETTINGS.get(key);
   if (!setting) return ['is not a setting.', `Did you mean ${nearest(key, [...SETTINGS.keys()])}?`];
-  if (setting.places.includes(place)) return setting.check(values[key] ?? '', input);
+  if (setting.places.includes(place)) return setting.check(values[key] ?? '', input, place);
   // The Jobs do get what is on the job template.
   const where = place.startsWith('job template') ? 'on the CronJob' : 'there';
   return [`has no effect ${where}.`, `Make it a ${setting.places.join(' or a ')}.`];

@@ -2,11 +2,11 @@ import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import { set } from '../../model/edit.js';
 import { GRACE_FIELD } from '../../model/keys.js';
+import { LONG_GRACE_SECONDS } from '../../timeline/grace-caps.js';
 import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
 import { choice } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { LONG_GRACE_SECONDS } from './grace-caps.js';
 
 const OWN_GRACE = `${GRACE_FIELD}: ${DEFAULT_GRACE_SECONDS}`;
 const PROBE = 'livenessProbe:\n  httpGet: {path: /alive, port: 8080}';

@@ -1,10 +1,10 @@
 import { formatDuration } from '../../../base/duration.js';
 import { GRACE_FIELD } from '../../model/keys.js';
+import { exceededCap, LONG_GRACE_SECONDS } from '../../timeline/grace-caps.js';
 import { choice } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { graceFault, setGrace } from './faults.js';
-import { exceededCap, LONG_GRACE_SECONDS } from './grace-caps.js';
 
 export const longGraceNotGuaranteed: StaticRule = {
   id: 'long-grace-not-guaranteed',

@@ -1,17 +1,19 @@
 import { formatDuration } from '../../../base/duration.js';
+import { isRewrittenByIstio } from '../../hooks/mesh.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
 import { set, type Edit } from '../../model/edit.js';
-import { entryFor } from '../../model/injection.js';
+import { entryFor, type WrappedHook } from '../../model/injection.js';
 import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
 import { splitList } from '../../model/settings.js';
 import { metadataPath, type Container } from '../../model/workload.js';
 import { wantsInjection } from '../../mutations/eligibility.js';
-import { SKIP_REASONS } from '../../mutations/plan.js';
+import { BLOCK_REASONS, SKIP_REASONS } from '../../mutations/plan.js';
+import { longestWaitOfDelete } from '../../timeline/timeline.js';
 import type { Fault } from '../finding.js';
 import { choice, manual, type Remedy } from '../remedy.js';
-import { limitOf, type RuleInput, type StaticRule } from '../rule.js';
+import type { RuleInput, StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault } from './faults.js';
+import { hookFault, sinceLimitWasLost } from './faults.js';
 
 const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 
@@ -30,11 +32,30 @@ function hasPostStart({ hooks }: Container): boolean {
   return hooks.some(({ name }) => name === 'postStart');
 }
 
-function underDefaultLimit(hook: AnalysedHook, seconds: number, input: RuleInput): Fault {
-  const problem = `has no timeout of its own, so the default of ${formatDuration(seconds)} applies.`;
+/** How long a delete waits for a wrapped hook that is not handed over, why, and how to avoid it. */
+function heldDelete(hook: AnalysedHook, { plan, timeline }: RuleInput): { wait: string; advice: string } {
+  const [cause, advice] = BLOCK_REASONS[entryFor(plan.hooks, hook)?.blocks ?? 'injected-earlier'];
+  const seconds = longestWaitOfDelete(timeline, hook.container.name);
+  return { wait: `a delete may wait ${formatDuration(seconds)}: ${cause}.`, advice: `${advice}.` };
+}
+
+function underDefaultLimit(hook: AnalysedHook, { limit, handedOver }: WrappedHook, input: RuleInput): Fault {
+  const seconds = formatDuration(limit.seconds);
+  if (!handedOver) {
+    const { wait, advice } = heldDelete(hook, input);
+    return hookFault('warning', hook, `has the default limit of ${seconds}, and ${wait}`, manual(advice));
+  }
+  const problem = `has no timeout of its own, so the default of ${seconds} applies.`;
   const advice = `Choose one with the pod annotation ${ANNOTATION}.`;
   const edits = annotateLimit(hook, input);
   return hookFault('warning', hook, problem, edits.length > 0 ? choice(advice, ...edits) : manual(advice));
+}
+
+function onlyObserved(hook: AnalysedHook, { handedOver }: WrappedHook, input: RuleInput): Fault {
+  const effect = handedOver ? 'the pod is not ready until it ends.' : heldDelete(hook, input).wait;
+  const severity = hook.behaviour.risk === 'wait' && !handedOver ? 'error' : 'warning';
+  const remedy = manual(`Once you know its time, choose a limit with the pod annotation ${ANNOTATION}.`);
+  return hookFault(severity, hook, `is only observed, so it has no limit, and ${effect}`, remedy);
 }
 
 function remedy(hook: AnalysedHook, input: RuleInput): Remedy {
@@ -52,11 +73,19 @@ function remedy(hook: AnalysedHook, input: RuleInput): Remedy {
 function check(hook: AnalysedHook, input: RuleInput): Fault[] {
   const { risk } = hook.behaviour;
   if (hook.name !== 'postStart' || hook.meshOwned || risk === 'none') return [];
-  const limit = limitOf(hook, input.injection);
-  if (limit) return entryFor(input.plan.hooks, hook)?.annotated ? [] : [underDefaultLimit(hook, limit.seconds, input)];
+  const wrapped = entryFor(input.injection.hooks, hook);
+  if (wrapped && wrapped.limit.seconds < Infinity)
+    return entryFor(input.plan.hooks, hook)?.annotated ? [] : [underDefaultLimit(hook, wrapped, input)];
+  const since = sinceLimitWasLost(hook, input);
+  if (wrapped) return [{ ...onlyObserved(hook, wrapped, input), since }];
   const problem = risk === 'wait' ? 'waits with no limit; until it ends' : 'has no timeout; if it hangs';
   const severity = risk === 'wait' ? 'error' : 'warning';
-  return [hookFault(severity, hook, `${problem}, the pod can neither start nor be deleted.`, remedy(hook, input))];
+  return [
+    {
+      ...hookFault(severity, hook, `${problem}, the pod can neither start nor be deleted.`, remedy(hook, input)),
+      since,
+    },
+  ];
 }
 
 export const postStartUnbounded: StaticRule = {
@@ -67,10 +96,16 @@ export const postStartUnbounded: StaticRule = {
     'The kubelet waits for postStart without limit, and until it returns acts on no delete, eviction or deadline. ' +
     'A visible wait with no limit is an error; a program or httpGet that cannot be seen into is a warning. ' +
     "It is silent on a mesh's hook, under timeout, a timeout flag or a counted retry loop, and on builtins and local " +
-    'file tools. A hook that injection limits gets a warning that names the default limit, until an annotation chooses one.',
+    'file tools. A hook that injection limits gets a warning that names the default limit, until an annotation chooses one. ' +
+    'If the hook cannot be handed over, that warning also says how long a delete may wait.',
   fix: `Label the pod ${INJECT_LABEL}: enabled and annotate it with ${ANNOTATION}, or run the hook under timeout.`,
   severities: ['error', 'warning'],
-  check: (input) => input.pod.hooks.flatMap((hook) => check(hook, input)),
+  check: (input) =>
+    input.pod.hooks.flatMap((hook) => {
+      // 0.1 took a hook that Istio has rewritten for the mesh's own, and found no fault in it.
+      const isRewritten = hook.handler.type === 'httpGet' && isRewrittenByIstio(hook.handler.request);
+      return check(hook, input).map((fault) => (isRewritten ? { ...fault, since: '0.2' } : fault));
+    }),
   examples: {
     failing: pod({ container: script('postStart', 'until [ -e /tmp/warm ]; do sleep 1; done') }),
     passing: pod({ container: script('postStart', 'timeout 60 sh -c "until [ -e /tmp/warm ]; do sleep 1; done"') }),

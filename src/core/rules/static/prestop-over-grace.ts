@@ -1,13 +1,14 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
+import { reserveOf } from '../../model/injection.js';
 import { GRACE_FIELD } from '../../model/keys.js';
 import { usesUp, type Stop } from '../../timeline/timeline.js';
 import type { Fault } from '../finding.js';
 import { manual } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault, makeRoomFor } from './faults.js';
+import { hookFault, makeRoomFor, sinceLimitWasLost } from './faults.js';
 
 function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkill }: Stop, input: RuleInput): Fault {
   const grace = formatDuration(input.timeline.grace);
@@ -43,12 +44,14 @@ export const preStopOverGrace: StaticRule = {
   fix: `Raise ${GRACE_FIELD} above the hook's time plus the app's own, or shorten the hook.`,
   severities: ['error'],
   check(input) {
-    const { pod, timeline } = input;
+    const { pod, timeline, injection } = input;
     return timeline.stops
       .filter((stop) => usesUp(stop, timeline.grace))
       .flatMap((stop) => {
         const hook = pod.containers.find(({ name }) => name === stop.container)?.preStop;
-        return hook ? describe(hook, stop, input) : [];
+        // A default limit ends the hook when the author's grace is over, and the reserve is then left to the app.
+        const leavesReserve = reserveOf(injection) > 0 && stop.earliestSignal === stop.preStop?.limit?.seconds;
+        return hook && !leavesReserve ? { ...describe(hook, stop, input), since: sinceLimitWasLost(hook, input) } : [];
       });
   },
   examples: {

@@ -7,6 +7,8 @@ import { entryFor } from '../../model/injection.js';
 import { HOOK_OUTPUTS, MODES } from '../../model/policy.js';
 import {
   HOOK_NAMES,
+  parseDelay,
+  parseHandOver,
   parseTimeoutActions,
   parseTimeouts,
   settingFor,
@@ -14,8 +16,8 @@ import {
   type HookName,
   type PerContainer,
 } from '../../model/settings.js';
-import { INJECT_VALUES, wantsInjection } from '../../mutations/eligibility.js';
-import { SKIP_REASONS } from '../../mutations/plan.js';
+import { INJECT_VALUES, wantedDelay, wantsInjection } from '../../mutations/eligibility.js';
+import { BLOCK_REASONS, describeDelaySkip, SKIP_REASONS } from '../../mutations/plan.js';
 import { longestGraceOf } from '../../timeline/grace.js';
 import type { RuleInput } from '../rule.js';
 import * as keys from '../../model/keys.js';
@@ -24,7 +26,7 @@ import * as keys from '../../model/keys.js';
 export type Place = `${'namespace' | 'workload' | 'job template' | 'pod'} ${'label' | 'annotation'}`;
 /** What is wrong with a setting. In the message, the problem follows the key's name. */
 export type Complaint = readonly [problem: string, fix: string, restsOn?: FactKey];
-type Check = (value: string, input: RuleInput) => Complaint | undefined;
+type Check = (value: string, input: RuleInput, place: Place) => Complaint | undefined;
 
 /** A label or an annotation of ours: where it has an effect, and how its value is checked. */
 export interface Setting {
@@ -50,7 +52,8 @@ const namesRules: Check = (value, { ruleIds, context }) => {
 const withoutInjection: Check = (_, { workload, context, pod }) => {
   const optsOut = workload.template.metadata.labels[keys.INJECT_LABEL] === 'disabled';
   const known = optsOut || context.namespaceLabels !== undefined;
-  if (!known || wantsInjection(workload, context) || pod.hooks.some(({ wrapping }) => wrapping)) return undefined;
+  const isInjected = workload.graceRecord !== undefined || pod.hooks.some(({ wrapping }) => wrapping);
+  if (!known || isInjected || wantsInjection(workload, context)) return undefined;
   const restsOn = optsOut ? undefined : 'namespaceLabels';
   return ['has no effect: the pod is not injected.', `Label the pod ${keys.INJECT_LABEL}: enabled.`, restsOn];
 };
@@ -76,11 +79,13 @@ function reachesNoHook<Value>(setting: PerContainer<Value>, name: HookName, inpu
 }
 
 function perContainer<Value>(name: HookName, parse: (text: string) => PerContainer<Value>, advice: string): Check {
-  return (value, input) => {
+  return (value, input, place) => {
     const setting = parse(value);
     const [rejected] = setting.rejected;
     if (rejected !== undefined) return [`cannot be ${quote(rejected)}.`, advice];
-    return (value === 'none' ? undefined : withoutInjection(value, input)) ?? reachesNoHook(setting, name, input);
+    return (
+      (value === 'none' ? undefined : withoutInjection(value, input, place)) ?? reachesNoHook(setting, name, input)
+    );
   };
 }
 
@@ -98,11 +103,39 @@ const beyondGrace: Check = (value, { workload, pod }) => {
   return undefined;
 };
 
+/** A label that asks for a drain delay, where the pod gets none. */
+const notDelayed: Check = (value, input, place) => {
+  const { workload, context, plan } = input;
+  const seconds = parseDelay(value);
+  if (seconds === undefined) return [`cannot be ${quote(value)}.`, 'Write a duration such as 5s, or none.'];
+  const isOverruled = place === 'namespace label' && keys.DRAIN_DELAY_LABEL in workload.template.metadata.labels;
+  if (isOverruled || wantedDelay(workload, context) === 0) return undefined;
+  // To opt out is the owner's own choice, and no fault of the namespace's label.
+  if (place === 'namespace label' && plan.delaySkip?.reason === 'disabled') return undefined;
+  const notInjected = withoutInjection(value, input, place);
+  if (notInjected || !plan.delaySkip) return notInjected;
+  const restsOn = plan.delaySkip.reason === 'no-room' ? 'limitRanges' : undefined;
+  return [
+    `has no effect: ${describeDelaySkip(plan.delaySkip)}.`,
+    'Label the pod with none, and delay the stop in the app.',
+    restsOn,
+  ];
+};
+
+const notHandedOver: Check = (value, { pod, plan }) => {
+  const setting = parseHandOver(value);
+  const forced = pod.hooks.filter(
+    ({ name, container }) => name === 'postStart' && settingFor(setting, container.name) === 'always',
+  );
+  const [blocks] = forced.flatMap((hook) => entryFor(plan.hooks, hook)?.blocks ?? []);
+  return blocks && [`has no effect: ${BLOCK_REASONS[blocks][0]}.`, `${BLOCK_REASONS[blocks][1]}.`];
+};
+
 function onPod(...checks: Check[]): Setting {
   return {
     places: ['pod annotation'],
-    check: (value, input) =>
-      checks.reduce<Complaint | undefined>((found, check) => found ?? check(value, input), undefined),
+    check: (value, input, place) =>
+      checks.reduce<Complaint | undefined>((found, check) => found ?? check(value, input, place), undefined),
   };
 }
 
@@ -111,6 +144,11 @@ const timeouts = (name: HookName): Check => perContainer(name, parseTimeouts, 'W
 export const SETTINGS: ReadonlyMap<string, Setting> = new Map([
   [keys.MODE_LABEL, { places: ['namespace label'], check: oneOf(MODES) }],
   [keys.INJECT_LABEL, { places: ['pod label', 'namespace label'], check: oneOf(INJECT_VALUES) }],
+  [keys.DRAIN_DELAY_LABEL, { places: ['pod label', 'namespace label'], check: notDelayed }],
+  [
+    keys.HAND_OVER_ANNOTATION,
+    onPod(perContainer('postStart', parseHandOver, 'Write auto, always, never, or auto,web=always.'), notHandedOver),
+  ],
   [keys.IGNORE_ANNOTATION, { places: ['workload annotation', 'pod annotation'], check: namesRules }],
   [keys.HOOK_OUTPUT_ANNOTATION, onPod(oneOf(HOOK_OUTPUTS), withoutInjection)],
   [keys.TIMEOUT_ANNOTATIONS.postStart, onPod(timeouts('postStart'))],

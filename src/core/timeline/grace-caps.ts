@@ -1,9 +1,10 @@
 // How much grace a policy, a kubelet or a platform will give.
-import type { Context } from '../../model/facts.js';
-import { isPinnedToAny } from '../../model/placement.js';
-import type { Provider, Severity } from '../../model/policy.js';
-import type { Workload } from '../../model/workload.js';
-import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
+import { MAX_DURATION_SECONDS } from '../../base/duration.js';
+import type { Context } from '../model/facts.js';
+import { isPinnedToAny } from '../model/placement.js';
+import type { Provider, Severity } from '../model/policy.js';
+import type { Workload } from '../model/workload.js';
+import { DEFAULT_GRACE_SECONDS, graceOf } from './grace.js';
 
 /** The most grace that something will give. Asking for more is a fault of this severity. */
 export interface GraceCap {
@@ -51,6 +52,18 @@ function spotNotice({ template }: Workload, { policy }: Context): number | undef
   return SHORTEST_NOTICE_FIRST.find((seconds) =>
     isPinnedToAny(template.spec, (label, value) => noticeOf(label, value) <= seconds),
   );
+}
+
+/** The seconds that injection may add to the grace period. Beyond a spot node's notice they would be taken from it. */
+export function roomToRaiseGrace(workload: Workload, context: Context): number {
+  const { injection, maxGracePeriodSeconds, provider } = context.policy;
+  if (injection.addReserve === false) return 0;
+  const caps = [
+    maxGracePeriodSeconds ?? Infinity,
+    spotNotice(workload, context) ?? Infinity,
+    provider === 'gke-autopilot' ? SCALE_DOWN_SECONDS : MAX_DURATION_SECONDS,
+  ];
+  return Math.min(...caps) - graceOf(workload);
 }
 
 /** The cap that this grace period is above: one that is known to hold, or else the tightest. */

@@ -1,0 +1,88 @@
+import t from 'tap';
+import { inject, parseKubernetesVersion } from '#lib/index.js';
+import { contextOf, exec, findingsOf, injected, pod, read, sh } from '../../support/workloads.js';
+
+const postStart = exec('/warm.sh');
+const handOver = (value) => ({ 'gracekeeper.dev/poststart-hand-over': value });
+const labels = { 'gracekeeper.dev/inject': 'enabled' };
+const later = [{ name: 'later' }];
+const nativeSidecar = { name: 'proxy', restartPolicy: 'Always', lifecycle: { postStart } };
+const image = (image, wrapperVersion) => ({ policy: { injection: { image, wrapperVersion } } });
+const commandOf = (container, hook) => container.lifecycle[hook].exec.command.join(' ');
+
+t.test('which hooks are handed over', async (t) => {
+  const rows = [
+    ['the only container', 'yes', { postStart }],
+    ['the last of two', 'not-last,yes', { postStart, others: [{ name: 'b', lifecycle: { postStart } }] }],
+    ['in a Job', 'yes', { postStart, spec: { restartPolicy: 'Never' } }],
+    ['one that others follow', 'not-last', { postStart, others: later }],
+    ['where order does not matter', 'yes', { postStart, others: later, annotations: handOver('always') }],
+    ['by container', 'never', { postStart, annotations: handOver('always,web=never') }],
+    ['a native sidecar', 'yes', { spec: { initContainers: [nativeSidecar] } }],
+    [
+      'one in a Job',
+      'sidecar-in-job',
+      { spec: { initContainers: [nativeSidecar], restartPolicy: 'OnFailure' }, annotations: handOver('always') },
+    ],
+    ['a startup probe', 'startup-probe', { postStart, container: { startupProbe: exec('up') } }],
+    ['a preStop that cannot end it', 'prestop-unwrapped', { postStart, preStop: { httpGet: { port: 80 } } }],
+    ['a preStop that only sleeps', 'yes', { postStart, preStop: { sleep: { seconds: 5 } } }],
+    ['no sidecar', 'init-delivery', { postStart }, { kubernetesVersion: parseKubernetesVersion('1.28') }],
+    ['a wrapper of 0.1', 'old-wrapper', { postStart }, image('mirror:5000/hook:0.1.0')],
+    ['one pinned by digest', 'old-wrapper', { postStart }, image('mirror:5000/hook@sha256:00')],
+    ["a tag of somebody's own", 'old-wrapper', { postStart }, image('hook:7.1')],
+    ['a digest and a tag', 'yes', { postStart }, image('hook:v0.2.0@sha256:00')],
+    ['a digest that the policy explains', 'yes', { postStart }, image('hook@sha256:00', '0.2.0')],
+    ['a tag that the policy corrects', 'old-wrapper', { postStart }, image('hook:0.2.0', '0.1.0')],
+  ];
+  for (const [name, expected, options, context] of rows) {
+    const { hooks } = inject(read(pod(options)), contextOf(context)).plan;
+    t.equal(hooks.map(({ blocks }) => blocks ?? 'yes').join(), expected, name);
+    const { containers, initContainers } = injected(pod(options), context).spec;
+    for (const container of [...initContainers.slice(1), ...containers].filter(({ lifecycle }) => lifecycle)) {
+      const awaits = container.startupProbe?.exec.command[1] === 'await';
+      const isHandedOver = hooks.some((hook) => hook.container === container.name && hook.handedOver);
+      t.strictSame([awaits, commandOf(container, 'postStart').includes('--hand-over')], [isHandedOver, isHandedOver]);
+    }
+  }
+});
+
+t.test('a short preStop is wrapped, with no limit, so that it can end the postStart', async (t) => {
+  const { spec } = injected(pod({ postStart, preStop: sh('sleep 3') }));
+  t.match(commandOf(spec.containers[0], 'preStop'), /run --hook preStop --timeout none .* -- sh -c sleep 3$/);
+  t.equal(spec.terminationGracePeriodSeconds, undefined);
+});
+
+t.test('hand-over is taken back when a later webhook changes the order or the probe', async (t) => {
+  const followed = injected(pod({ postStart }));
+  followed.spec.containers.push(...later);
+  t.strictSame(injected(followed), injected(pod({ postStart, others: later })));
+
+  const probed = injected(pod({ postStart }));
+  probed.spec.containers[0].startupProbe = exec('up');
+  t.strictSame(injected(probed), injected(pod({ postStart, container: { startupProbe: exec('up') } })));
+});
+
+t.test('the warning says how long a delete may wait, and how to avoid that', async (t) => {
+  const hooked = (name) => ({ name, lifecycle: { postStart } });
+  const object = pod({ postStart, labels, grace: 5, others: [hooked('b'), hooked('c')] });
+  for (const findings of [findingsOf(object), findingsOf(injected(object), { live: true })]) {
+    t.strictSame(
+      findings.map(({ message }) => message),
+      [
+        'postStart of "web" has the default limit of 300s, and a delete may wait 609s: other containers start after it.',
+        'postStart of "b" has the default limit of 300s, and a delete may wait 301s: other containers start after it.',
+        'postStart of "c" has no timeout of its own, so the default of 300s applies.',
+      ],
+    );
+    t.match(findings[0].fix, 'gracekeeper.dev/poststart-hand-over: always');
+  }
+});
+
+t.test('an annotation that cannot be honoured is reported', async (t) => {
+  const object = pod({ postStart, labels, annotations: handOver('always'), container: { startupProbe: exec('up') } });
+  t.match(
+    findingsOf(object).find(({ rule }) => rule === 'invalid-setting').message,
+    /no effect: it has a startup probe/,
+  );
+});
