@@ -95,11 +95,11 @@ async function register(target, { port, caBundle, failurePolicy }) {
   const webhooks = [
     [webhook('validate', 'validate', { rules })],
     [
-      webhook('pod.inject', 'mutate', { ...injecting, objectSelector: label('In', 'enabled') }),
+      webhook('pod.inject', 'mutate', { ...injecting, objectSelector: label('In', 'enabled', 'observe') }),
       webhook('namespace.inject', 'mutate', {
         ...injecting,
-        objectSelector: label('NotIn', 'enabled', 'disabled'),
-        namespaceSelector: label('In', 'enabled'),
+        objectSelector: label('NotIn', 'enabled', 'observe', 'disabled'),
+        namespaceSelector: label('In', 'enabled', 'observe'),
       }),
     ],
   ];
