@@ -1,7 +1,7 @@
 // POST /mutate: turns the engine's edits into a JSON Patch.
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { truncate } from '../base/text.js';
-import { analyse, type Change, type Context, restoreEdits, toJsonPatch } from '../core/index.js';
+import { analyse, type Change, type Context, type Plan, restoreEdits, toJsonPatch } from '../core/index.js';
 import { type AdmissionResponse, MAX_ANNOTATION_LENGTH } from './admission-review.js';
 import { allow, type Decision } from './decision.js';
 
@@ -20,9 +20,15 @@ export function mutate({ operation, workload, oldWorkload }: Change, context: Co
   const { hooks, skips } = plan;
   if (patch.length === 0) return { response: { allowed: true }, summary: { outcome: 'unchanged', skips } };
   const response = patchResponse(object, patch);
-  const limits = hooks.map(({ container, hook, limit }) => `${container} ${hook} ${limit.seconds}s ${limit.onTimeout}`);
-  response.auditAnnotations = { injected: truncate(limits.join(', '), MAX_ANNOTATION_LENGTH) };
+  response.auditAnnotations = { injected: truncate(listForAudit(plan), MAX_ANNOTATION_LENGTH) };
   return { response, summary: { outcome: 'injected', hooks, skips } };
+}
+
+function listForAudit({ hooks, delaySeconds }: Plan): string {
+  const limits = hooks.map(({ container, hook, limit: { seconds, onTimeout } }) =>
+    seconds < Infinity ? `${container} ${hook} ${seconds}s ${onTimeout}` : `${container} ${hook} none`,
+  );
+  return [...limits, ...(delaySeconds > 0 ? [`drain-delay ${delaySeconds}s`] : [])].join(', ');
 }
 
 /**
