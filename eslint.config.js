@@ -12,7 +12,7 @@ const outside = [
   ['webhook', 'audit', 'watcher'],
   ['cli'],
 ];
-const inCore = [['model'], ['hooks'], ['timeline'], ['mutations'], ['rules'], ['policy']];
+const inCore = [['model'], ['hooks'], ['timeline'], ['stops'], ['mutations'], ['rules'], ['policy']];
 
 function laterFolders(rows, folder) {
   const later = rows.slice(rows.findIndex((row) => row.includes(folder))).flatMap((row) => row);

@@ -30,10 +30,10 @@ export async function gatherFacts(client: Client, scope: ListerScope, gitVersion
   const lister = new Lister(client, scope, names.length > 0 ? names : [client.namespace]);
 
   const gaps: Gap[] = [];
-  const factsFor = await listFacts(gitVersion, async (resource, visit) => {
+  const factsFor = await listFacts(gitVersion, async (resource, visit, optional) => {
     if (resource === NAMESPACES) namespaces.forEach(visit);
     const missed = resource === NAMESPACES ? [] : await lister.everywhere({ resource, schema: z.unknown(), visit });
-    gaps.push(...missed);
+    if (!optional) gaps.push(...missed);
     return missed;
   });
   const terminating = namespaces.flatMap(({ metadata }) => (metadata.deletionTimestamp ? metadata.name : []));

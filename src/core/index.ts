@@ -49,3 +49,4 @@ export { rules } from './rules/index.js';
 export type { RuleDoc } from './rules/rule.js';
 export { longestWaitOfDelete, type HookRun, type Start, type Stop, type Timeline } from './timeline/timeline.js';
 export * from './diagnose.js';
+export * from './stops/index.js';

@@ -1,19 +1,21 @@
 // The one place that turns the cluster's objects into facts. To add a kind of fact, add an entry to `factTable`.
 import { EventEmitter, once } from 'node:events';
 import * as z from 'zod';
-import { type FactKey, type Facts, limitRangeSchema, parseKubernetesVersion } from '../core/index.js';
+import { type FactKey, type Facts, limitRangeSchema, parseKubernetesVersion, stopReportName } from '../core/index.js';
 import { Cache } from './cache.js';
 import type { Client } from './client.js';
 import { type Collection, identitySchema, Informer, type KubeObject, SYNC_BACKOFF } from './informer.js';
-import { LIMIT_RANGES, NAMESPACES, type Resource } from './resources.js';
+import { LIMIT_RANGES, NAMESPACES, type Resource, STOP_REPORTS } from './resources.js';
 import { retry } from './retry.js';
+import { packedStopReportSchema, unpackStops } from './stop-reports.js';
 
 /** A watch lags by milliseconds. This is half of the shortest timeout that a webhook can have. */
 const NEW_NAMESPACE_WAIT_MS = 500;
 
 /** Asks for some of the facts around one workload. It is plain data, so it can come from another thread. */
 export interface FactRequest {
-  workload: { kind?: string | undefined; namespace?: string | undefined; name?: string | undefined };
+  /** With a `uid`, nothing is taken from an earlier workload of the same name. */
+  workload: { [Field in 'kind' | 'namespace' | 'name' | 'uid']?: string | undefined };
   keys: readonly FactKey[];
 }
 
@@ -40,6 +42,13 @@ function factTable(serverVersion: () => Facts['kubernetesVersion']): FactTable {
       { resource: LIMIT_RANGES, schema: limitRangeSchema.extend({ metadata: identitySchema }) },
       (cache, { namespace }) => cache.inNamespace(namespace),
     ),
+    stops: fromObjects(
+      { resource: STOP_REPORTS, schema: packedStopReportSchema, optional: true },
+      (cache, { kind = '', namespace, name = '', uid }) => {
+        const report = cache.get(stopReportName({ kind, name }), namespace);
+        return report ? unpackStops(report, uid) : [];
+      },
+    ),
   };
 }
 
@@ -62,10 +71,14 @@ function readFacts(table: FactTable, { workload, keys }: FactRequest): Facts {
   return facts;
 }
 
-/** Hands each object of a resource to `visit`. Resolves with the namespaces that it could not list; none means all. */
+/**
+ * Hands each object of a resource to `visit`. Resolves with the namespaces that it could not list; none means all. An
+ * `optional` resource that cannot be listed leaves no gap in a scan.
+ */
 export type ListObjects = (
   resource: Resource,
   visit: (object: unknown) => void,
+  optional: boolean,
 ) => Promise<readonly { namespace?: string | undefined }[]>;
 
 /** Gathers the facts once, for an audit. Namespaces are listed first. What could not be listed gives no fact. */
@@ -75,9 +88,10 @@ export async function listFacts(gitVersion: string, list: ListObjects): Promise<
   for (const source of Object.values<FactSource<unknown>>(table)) {
     const { objects, read } = source;
     if (!objects) continue;
-    const gaps = await list(objects.resource, (object) => {
+    const visit = (object: unknown): void => {
       objects.cache.apply({ type: 'listed', object: objects.schema.parse(object) });
-    });
+    };
+    const gaps = await list(objects.resource, visit, objects.optional ?? false);
     const unlisted = new Set(gaps.map(({ namespace }) => namespace));
     if (!unlisted.has(undefined)) objects.cache.apply({ type: 'list-ended' });
     source.read = (workload) => (unlisted.has(workload.namespace) ? undefined : read(workload));

@@ -6,6 +6,7 @@ import { type Resource, resourcePath } from './resources.js';
 import { pause, retry } from './retry.js';
 
 export const SYNC_BACKOFF = { firstMs: 200, maxMs: 5000 };
+const EAGER_BACKOFF = { firstMs: 100, maxMs: 1000 };
 /** A watch is renewed this often, so that one whose connection has silently died is soon replaced. */
 const WATCH_SECONDS = 120;
 
@@ -22,7 +23,7 @@ export interface KubeObject {
 }
 
 /**
- * What an informer saw. A list comes first, and again after every break in the watch. An object that is missing between
+ * What an informer saw. A list comes first, and again after a break in the watch. An object that is missing between
  * `list-started` and `list-ended` was deleted during the break. A list that fails has no end, and starts again.
  */
 export type InformerEvent<T> =
@@ -33,12 +34,12 @@ export interface Collection<T> {
   resource: Resource;
   /** Parses each object. Only the fields that it keeps stay in memory. */
   schema: z.ZodType<T>;
-  namespace?: string;
+  namespace?: string | undefined;
   /** Selects the one object of this name, so that RBAC can be limited to it by `resourceNames`. */
   name?: string;
   labelSelector?: string;
   metadataOnly?: boolean;
-  /** The resource's definition may be absent. That is then no error, and does not hold up readiness. */
+  /** The resource may be undefined or forbidden. Neither is then an error, and neither holds up readiness. */
   optional?: boolean;
 }
 
@@ -46,6 +47,8 @@ export interface Collection<T> {
 export interface InformerOptions<T extends KubeObject> extends Collection<T> {
   /** Without a cache, the informer keeps no object. */
   cache?: Cache<T>;
+  /** A list shows no pod that came and went, so with this a broken watch is soon resumed where the server allows. */
+  needsEveryEvent?: boolean;
   /** Gets each event, after the cache has. */
   onEvent?: (event: InformerEvent<T>) => void;
   /** Is told of each failure. The informer tries again by itself. */
@@ -53,9 +56,10 @@ export interface InformerOptions<T extends KubeObject> extends Collection<T> {
 }
 
 const CHANGES = { ADDED: 'added', MODIFIED: 'modified', DELETED: 'deleted' } as const;
+const versionedSchema = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
 const watchEventSchema = z.discriminatedUnion('type', [
   z.object({ type: z.enum(['ADDED', 'MODIFIED', 'DELETED']), object: z.unknown() }),
-  z.object({ type: z.literal('BOOKMARK'), object: z.object({ metadata: z.object({ resourceVersion: z.string() }) }) }),
+  z.object({ type: z.literal('BOOKMARK'), object: versionedSchema }),
   z.object({ type: z.literal('ERROR'), object: z.object({ code: z.number(), message: z.string() }) }),
 ]);
 
@@ -76,21 +80,33 @@ export class Informer<T extends KubeObject> {
 
   /** Runs until `signal` aborts, and then rejects with its reason. */
   async run(signal: AbortSignal): Promise<void> {
+    const { needsEveryEvent, optional, onError } = this.options;
+    let isBroken = false;
     const follow = async (): Promise<void> => {
+      // Any break may hide a restore of etcd, after which a watch from our version is accepted and brings nothing.
+      if (isBroken && (!needsEveryEvent || (await this.#isAheadOfServer(signal)))) this.#resourceVersion = undefined;
+      isBroken = false;
       this.#resourceVersion ??= await this.#list(signal);
       await this.#watch(signal);
     };
     const onFailure = (error: unknown): void => {
-      // Any break may hide a restore of etcd, after which a watch from our version is accepted and brings nothing.
-      this.#resourceVersion = undefined;
-      // A 410 only says that the server has forgotten that version.
-      const isExpected = hasStatus(error, 410) || (this.options.optional && hasStatus(error, 404));
-      if (!isExpected) this.options.onError(error);
+      isBroken = true;
+      // A 410 only says that the server has forgotten our version.
+      if (hasStatus(error, 410)) this.#resourceVersion = undefined;
+      else if (!optional || !hasStatus(error, 403, 404)) onError(error);
     };
+    const backoff = needsEveryEvent ? EAGER_BACKOFF : SYNC_BACKOFF;
     for (;;) {
-      await retry(follow, { ...SYNC_BACKOFF, signal, onFailure });
-      await pause(SYNC_BACKOFF.firstMs, signal);
+      await retry(follow, { ...backoff, signal, onFailure });
+      await pause(backoff.firstMs, signal);
     }
+  }
+
+  async #isAheadOfServer(signal: AbortSignal): Promise<boolean> {
+    if (this.#resourceVersion === undefined) return false;
+    const path = resourcePath(this.options.resource, this.options.namespace);
+    const { metadata } = await this.client.get(path, versionedSchema, { query: { limit: 1 }, signal });
+    return !(Number(this.#resourceVersion) <= Number(metadata.resourceVersion));
   }
 
   async #list(signal: AbortSignal): Promise<string | undefined> {

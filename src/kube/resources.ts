@@ -13,6 +13,12 @@ export const PODS: Resource = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
 export const NAMESPACES: Resource = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
 export const LIMIT_RANGES: Resource = { apiVersion: 'v1', kind: 'LimitRange', plural: 'limitranges' };
 export const SECRETS: Resource = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };
+export const EVENTS: Resource = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
+export const STOP_REPORTS: Resource = {
+  apiVersion: 'gracekeeper.dev/v1alpha1',
+  kind: 'StopReport',
+  plural: 'stopreports',
+};
 export const WEBHOOK_CONFIGURATIONS: Resource[] = ['Validating', 'Mutating'].map((type) => ({
   apiVersion: 'admissionregistration.k8s.io/v1',
   kind: `${type}WebhookConfiguration`,

@@ -4,6 +4,7 @@ import type { KubernetesVersion } from './kubernetes-version.js';
 import type { Policy } from './policy.js';
 import { declaresPort } from './ports.js';
 import type { LimitRange } from './schema.js';
+import type { RecordedStop } from './stop-report.js';
 import type { Labels, Workload } from './workload.js';
 
 /**
@@ -17,6 +18,8 @@ export interface Facts {
   readonly namespaceLabels?: Labels | undefined;
   /** The LimitRanges in the workload's namespace, which the sidecar has to fit. */
   readonly limitRanges?: readonly LimitRange[] | undefined;
+  /** The stops in the workload's StopReport, the oldest first. `stopsThatCount` says which of them bear on it. */
+  readonly stops?: readonly RecordedStop[] | undefined;
 }
 
 /** The name of one kind of fact. */
@@ -37,6 +40,8 @@ const BEARS_ON: Readonly<Record<FactKey, (workload: Workload) => boolean>> = {
     workload.containers.some(({ hooks }) => hooks.length > 0) ||
     declaresPort(workload) ||
     DRAIN_DELAY_LABEL in workload.template.metadata.labels,
+  // Stops are recorded for the top owner, and a pod that has none leaves no report.
+  stops: ({ kind, controlled }) => kind !== 'Pod' && !controlled,
 };
 
 /** The facts that can bear on this workload. A door need gather no others. */

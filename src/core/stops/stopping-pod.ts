@@ -1,0 +1,197 @@
+// Follows one pod from the first sign of its stop to its last status, and works out how it stopped.
+import { INJECTED_NAME } from '../model/keys.js';
+import { readWorkload } from '../model/read.js';
+import { MAX_CONTAINERS_IN_STOP, STOP_OUTCOMES } from '../model/stop-report.js';
+import type { RecordedStop, StoppedContainer } from '../model/stop-report.js';
+import { isMirrorPod, type Role, type Workload } from '../model/workload.js';
+import { actualGraceOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM } from '../timeline/grace.js';
+import { containerDigest } from './digest.js';
+import { endedEarlyBySigkill, endingOf, hasHookFailed, secondsOfStop, UNKNOWN_ENDING } from './outcome.js';
+import type { Ending, StopTiming } from './outcome.js';
+import { readPodStatus, type PodStatus } from './pod-status.js';
+import { readSidecarRecord, type SidecarEntry } from './sidecar-record.js';
+
+/** What is kept of one of the user's containers. */
+interface FollowedContainer {
+  readonly name: string;
+  readonly role: Role;
+  readonly digest: string;
+  readonly hooks: readonly string[];
+  /** Its state when the pod's delete was first seen. */
+  readonly wasRunning: boolean;
+}
+
+/** What stopped a pod. A stop that is not `measurable` was forced, or its beginning was not seen. */
+interface Circumstances extends StopTiming, Pick<RecordedStop, 'cause' | 'shortened'> {
+  readonly measurable: boolean;
+}
+
+/** A pod that is stopping. It keeps a few hundred bytes for each container, and nothing else of the pod. */
+export class StoppingPod {
+  readonly #containers: readonly FollowedContainer[];
+  readonly #isInjected: boolean;
+  readonly #grace: { readonly actual: number; readonly original: number };
+  /** The first delete. A stop that has begun keeps its grace period, whatever later deletes write. */
+  readonly #deletion: PodStatus['deletion'];
+  /** The grace period of the latest delete that came while containers ran. */
+  #latestGraceSeconds: number | undefined;
+  #status: PodStatus;
+
+  private constructor(
+    workload: Workload,
+    status: PodStatus,
+    private readonly sawBeginning: boolean,
+  ) {
+    const running = new Set(status.containers.flatMap(({ name, state }) => (state.running ? name : [])));
+    this.#containers = workload.containers.map((container) => {
+      const { name, role, hooks } = container;
+      const digest = containerDigest(container);
+      return { name, role, digest, hooks: hooks.map((hook) => hook.name), wasRunning: running.has(name) };
+    });
+    this.#isInjected = workload.injectedIndex !== undefined;
+    this.#grace = { actual: actualGraceOf(workload), original: graceOf(workload) };
+    this.#deletion = status.deletion;
+    this.#status = status;
+  }
+
+  /**
+   * Takes the first version of a pod that shows it deleted, or ended by the kubelet. `sawBeginning` says that a watch
+   * brought it, so that no earlier delete was missed. Gives nothing for a pod that has nothing to stop.
+   */
+  static from(pod: object, sawBeginning: boolean): StoppingPod | undefined {
+    const status = readPodStatus(pod);
+    if (!status || !(status.deletion ?? status.endedByKubelet)) return undefined;
+    // The API server gives no grace period to a pod that had finished before its delete.
+    if (status.isFinished && !status.endedByKubelet && !status.deletion?.graceSeconds) return undefined;
+    // The items of a list carry no kind.
+    const read = readWorkload({ ...pod, apiVersion: 'v1', kind: 'Pod' });
+    // To delete a mirror pod stops nothing.
+    if (read.type !== 'workload' || isMirrorPod(read.workload)) return undefined;
+    return new StoppingPod(read.workload, status, sawBeginning);
+  }
+
+  /** Whether the status is final, so that there is no need to wait for the pod's removal. */
+  get hasEnded(): boolean {
+    const { isFinished, containers } = this.#status;
+    if (isFinished) return containers.every(({ state }) => !state.running);
+    return containers.length > 0 && containers.every(({ state }) => state.terminated);
+  }
+
+  /** Whether the kubelet evicted the pod. Its status then does not say when the stop began. */
+  get isEvictedByKubelet(): boolean {
+    return this.#status.endedByKubelet === 'evicted';
+  }
+
+  update(pod: object): void {
+    this.#status = readPodStatus(pod) ?? this.#status;
+    if (!this.hasEnded) this.#latestGraceSeconds = this.#status.deletion?.graceSeconds;
+  }
+
+  /**
+   * The stop as the last status shows it, or nothing if no container had to be stopped. `now` dates a stop that has no
+   * time of its own, and `evictedAt` is when the kubelet began to evict the pod, if that is known.
+   */
+  toStop(now: number, evictedAt?: number): RecordedStop | undefined {
+    const circumstances = this.#circumstances(evictedAt);
+    const { cause, graceSeconds, shortened } = circumstances;
+    const stopped = this.#stoppedContainers(circumstances);
+    if (stopped.length === 0) return undefined;
+    const notRunning = this.#containers
+      .filter(({ name, role }) => role !== 'init' && !stopped.some((container) => container.name === name))
+      .map(({ name }) => name);
+    const ends = this.#status.containers.flatMap(({ state }) => state.terminated?.finishedAt ?? []);
+    const began = circumstances.began ?? (ends.length > 0 ? Math.max(...ends) : now);
+    return {
+      pod: this.#status.name,
+      uid: this.#status.uid,
+      began: new Date(began * 1000).toISOString().replace(/\.\d+Z$/, 'Z'),
+      cause,
+      graceSeconds: graceSeconds ?? null,
+      originalGraceSeconds: this.#grace.original,
+      shortened,
+      heldBy: this.#heldBy(stopped),
+      containers: worstOf(stopped),
+      ...(notRunning.length > 0 && { notRunning: notRunning.slice(0, MAX_CONTAINERS_IN_STOP) }),
+    };
+  }
+
+  #circumstances(evictedAt: number | undefined): Circumstances {
+    const { endedByKubelet, deadlineAt, isDisrupted } = this.#status;
+    const deletion = this.#deletion;
+    // The kubelet chooses the grace period of an eviction, and does not publish it.
+    if (endedByKubelet === 'evicted' || (!deletion && deadlineAt === undefined)) {
+      const cause = endedByKubelet ?? 'evicted';
+      return { cause, began: evictedAt, graceSeconds: undefined, shortened: true, measurable: true };
+    }
+    if (!deletion || (endedByKubelet && deadlineAt !== undefined && deadlineAt < deletion.at)) {
+      const graceSeconds = this.#grace.actual;
+      return { cause: 'deadline', began: deadlineAt, graceSeconds, shortened: false, measurable: true };
+    }
+    const known = { cause: isDisrupted ? 'evicted' : 'deleted', began: deletion.at } as const;
+    if (!this.sawBeginning) return { ...known, graceSeconds: undefined, shortened: false, measurable: false };
+    const graceSeconds = this.#graceInForce(deletion);
+    return { ...known, graceSeconds, shortened: graceSeconds < this.#grace.actual, measurable: graceSeconds > 0 };
+  }
+
+  /** A second, shorter delete counts only if it reached the kubelet in time, which an early SIGKILL shows. */
+  #graceInForce({ at: began, graceSeconds }: NonNullable<PodStatus['deletion']>): number {
+    const latest = this.#latestGraceSeconds ?? graceSeconds;
+    const endings = this.#status.containers.flatMap((one) => endingOf(one, false, { began, graceSeconds }) ?? []);
+    return latest < graceSeconds && endings.some(endedEarlyBySigkill) ? latest : graceSeconds;
+  }
+
+  #stoppedContainers(circumstances: Circumstances): StoppedContainer[] {
+    const statuses = new Map(this.#status.containers.map((status) => [status.name, status]));
+    const message = this.#isInjected ? statuses.get(INJECTED_NAME)?.state.terminated?.message : undefined;
+    const record = readSidecarRecord(message);
+    return this.#containers.flatMap((container) => {
+      const { name, digest } = container;
+      const status = statuses.get(name);
+      const entry = ownPartOf(record.get(name), container);
+      const ending = status && measuredEnding(container, status, circumstances);
+      // A container that is down because its postStart failed has nothing to stop, but the failure is worth keeping.
+      if (!ending && !entry.hooks.some(hasHookFailed)) return [];
+      return { name, digest, ...(ending ?? UNKNOWN_ENDING), ...entry };
+    });
+  }
+
+  /** A native sidecar is signalled after the app has gone, so to end just after the app is not to hold the pod. */
+  #heldBy(stopped: StoppedContainer[]): string | null {
+    const total = secondsOfStop({ containers: stopped });
+    if (total === null) return null;
+    const slowestFirst = stopped.toSorted((a, b) => (b.seconds ?? 0) - (a.seconds ?? 0) || rankOf(a) - rankOf(b));
+    const sidecars = new Set(this.#containers.flatMap(({ name, role }) => (role === 'sidecar' ? name : [])));
+    const app = slowestFirst.find(({ name }) => !sidecars.has(name));
+    const appSeconds = app?.seconds ?? 0;
+    const endedWithApp = total - appSeconds <= Math.min(appSeconds, LEAST_SECONDS_AFTER_SIGTERM + 1);
+    return (app && endedWithApp ? app : slowestFirst[0])?.name ?? null;
+  }
+}
+
+function measuredEnding(
+  { role, wasRunning }: FollowedContainer,
+  status: PodStatus['containers'][number],
+  circumstances: Circumstances,
+): Ending | undefined {
+  // An init container that has done its work may have ended within the second in which the stop began.
+  if (role === 'init' && !wasRunning && status.state.terminated?.exitCode === 0) return undefined;
+  const ending = endingOf(status, wasRunning, circumstances);
+  return ending && (circumstances.measurable ? ending : UNKNOWN_ENDING);
+}
+
+/** Leaves out what a record claims of hooks that the container does not have. */
+function ownPartOf(entry: SidecarEntry | undefined, { hooks: own }: FollowedContainer): SidecarEntry {
+  const hooks = entry?.hooks.filter(({ hook }) => own.includes(hook)) ?? [];
+  return entry?.sigterm && own.includes('preStop') ? { sigterm: entry.sigterm, hooks } : { hooks };
+}
+
+function rankOf({ outcome }: StoppedContainer): number {
+  return STOP_OUTCOMES.indexOf(outcome);
+}
+
+/** As many containers as a stop can hold, in their order in the pod. */
+function worstOf(containers: StoppedContainer[]): StoppedContainer[] {
+  const worstFirst = containers.toSorted((a, b) => rankOf(a) - rankOf(b) || (b.seconds ?? 0) - (a.seconds ?? 0));
+  const kept = new Set(worstFirst.slice(0, MAX_CONTAINERS_IN_STOP));
+  return containers.filter((container) => kept.has(container));
+}
