@@ -1,5 +1,6 @@
-import { SEVERITIES, type Finding, type Severity, type Timeline } from '../core/index.js';
+import { SEVERITIES, type Finding, type RecordedStop, type Severity, type Timeline } from '../core/index.js';
 
+/** A finding, and where it was seen. */
 export interface ReportedFinding extends Finding {
   readonly line?: number | undefined;
   /** The pods that a live finding was seen on. They come and go, so policy reports leave them out. */
@@ -8,6 +9,7 @@ export interface ReportedFinding extends Finding {
   readonly properties?: Readonly<Record<string, string>> | undefined;
 }
 
+/** What `check` or `audit` found on one workload. */
 export interface WorkloadResult {
   readonly kind: string;
   readonly name: string;
@@ -19,9 +21,17 @@ export interface WorkloadResult {
   readonly template?: string | undefined;
   /** An audit does not keep the timeline of a pod with very many containers. */
   readonly timeline?: Timeline | 'too-large' | undefined;
+  /** The recorded stops that count for the workload as it is, the oldest first. Only an audit has any. */
+  readonly stops?: readonly RecordedStop[] | undefined;
   readonly findings: readonly ReportedFinding[];
   /** Whether `enforce` would refuse the workload if it were created now. */
   readonly refused: boolean;
+}
+
+/** The recorded stops of one workload, the oldest first, as `stops` shows them. */
+export interface WorkloadStops {
+  readonly workload: Pick<WorkloadResult, 'kind' | 'namespace' | 'name'>;
+  readonly stops: readonly RecordedStop[];
 }
 
 /** Something that could not be read or listed, and so is not known to be clean. */
@@ -44,6 +54,7 @@ export interface Result {
   readonly problems: readonly Problem[];
 }
 
+/** How many workloads a result has, and how many findings of each severity. */
 export interface Totals {
   workloads: number;
   errors: number;
