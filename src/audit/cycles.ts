@@ -61,7 +61,10 @@ async function cycle(client: Client, options: CycleOptions, log: Logger, metrics
   for (const failure of failures.slice(0, MAX_LOGGED_PROBLEMS)) log.error(failure);
 
   const outcome = failures.length > 0 ? 'failed' : found.complete ? 'complete' : 'partial';
-  log.info({ outcome, ...totalsOf(found.workloads), writes: publication?.counts }, 'audited');
+  log.info(
+    { outcome, policy: found.policy?.description, ...totalsOf(found.workloads), writes: publication?.counts },
+    'audited',
+  );
   if (outcome === 'failed') throw new GracekeeperError('publish', 'some reports could not be written');
   return outcome;
 }

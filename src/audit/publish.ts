@@ -40,8 +40,8 @@ export async function publish(
   for (const [index, write] of writes.entries()) {
     const { action, namespace, name, body } = write;
     const refusals = refusalsIn.get(namespace) ?? 0;
-    // A refused report may be the successor of one that is to go, so a refusal calls off its namespace's removals.
-    if (refusals >= MAX_REFUSALS || (action === 'delete' && refusals > 0)) continue;
+    // A superseded report remembers failed hooks, so it stays if what was refused may be its successor.
+    if (refusals >= MAX_REFUSALS || (write.superseded && refusals > 0)) continue;
     if (index > 0) await sleep(1000 / WRITES_PER_SECOND, undefined, { signal });
     const path = resourcePath(write.api, namespace, action === 'create' ? undefined : name);
     const contentType = action === 'update' ? 'application/merge-patch+json' : undefined;

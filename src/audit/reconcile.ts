@@ -12,18 +12,22 @@ export interface Write {
   readonly namespace: string;
   readonly name: string;
   readonly body: object;
+  /** Whether this removes a report whose successor, in the other API, is among the same writes. */
+  readonly superseded?: boolean;
 }
 
-/** Removals come last, so that a failure among the other writes can still call them off. */
+/** Removals come first, since they free a full quota. A superseded report goes last, once its successor is there. */
 export function planWrites(scan: AuditResult, api: ReportApi): Write[] {
   const leftOver = new Map(scan.published.reports.map((old) => [`${old.api.apiVersion}/${old.ownerKey}`, old]));
   const writes: Write[] = [];
+  const reported = new Set<string>();
   for (const workload of scan.workloads) {
     const { namespace, findings, unreadable, provisional } = workload;
     if (provisional || (findings.length === 0 && !unreadable)) continue;
     const key = `${api.apiVersion}/${keyOf(workload)}`;
     const old = leftOver.get(key);
     leftOver.delete(key);
+    reported.add(keyOf(workload));
     const report = buildPolicyReport(workload, api, scan.time);
     const target = { api, namespace, name: report.metadata.name };
     if (old) {
@@ -33,11 +37,17 @@ export function planWrites(scan: AuditResult, api: ReportApi): Write[] {
       writes.push({ ...target, action: 'create', body: report });
     }
   }
-  for (const { api: oldApi, metadata } of leftOver.values()) {
-    const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
-    if (scan.isCompleteIn(metadata.namespace)) writes.push({ ...metadata, api: oldApi, action: 'delete', body });
-  }
-  return writes;
+  const removals = [...leftOver.values()]
+    .filter(({ metadata }) => scan.isCompleteIn(metadata.namespace))
+    .map(({ api: oldApi, metadata, ownerKey }): Write => {
+      const body = { preconditions: { resourceVersion: metadata.resourceVersion } };
+      return { ...metadata, api: oldApi, action: 'delete', body, superseded: reported.has(ownerKey) };
+    });
+  return [
+    ...removals.filter(({ superseded }) => !superseded),
+    ...writes,
+    ...removals.filter(({ superseded }) => superseded),
+  ];
 }
 
 /** A result keeps its timestamp while it says the same. With `keepMissing`, one that was not found again stays. */

@@ -1,10 +1,11 @@
 // One scan of a cluster. Each step lists something, and takes the results of the steps before it.
-import { INJECT_LABEL, needs, type Context, type Policy, type Workload } from '../core/index.js';
+import { INJECT_LABEL, needs, type Context, type Facts, type Workload } from '../core/index.js';
 import type { Client } from '../kube/client.js';
 import type { Result } from '../report/result.js';
 import { withEvidence } from './evidence.js';
 import { gatherFacts } from './facts.js';
 import { HookFailureSearch } from './hook-failures/index.js';
+import { readSettings, type GivenSettings } from './install.js';
 import { affects, describeGaps, type ListerScope } from './lister.js';
 import { resolveOwners } from './owners.js';
 import { readPublished, type Published } from './published.js';
@@ -12,11 +13,7 @@ import { resultsOf, type OwnerResult } from './results.js';
 import { listWorkloads } from './workloads.js';
 
 /** What to scan, and under which policy. */
-export interface ScanOptions extends ListerScope {
-  policy: Policy;
-  /** Namespaces that the webhook never sees, so that nothing there is injected or refused. */
-  webhookExcludes: readonly string[];
-}
+export type ScanOptions = ListerScope & GivenSettings;
 
 /** What a scan found, and what must be known besides to publish it. */
 export interface AuditResult extends Result {
@@ -30,12 +27,15 @@ export interface AuditResult extends Result {
 }
 
 export async function scan(client: Client, options: ScanOptions): Promise<AuditResult> {
-  const { policy, namespace, webhookExcludes, signal } = options;
+  const { namespace, signal } = options;
   // Everything is read after this moment, so nothing is thought to have lasted longer than it has.
   const { version, time } = await client.about(signal);
   const now = time.getTime() / 1000;
-  const isBehindWebhook = (name: string): boolean => !webhookExcludes.includes(name);
+  const { policy, origin, webhookSees } = await readSettings(client, options, signal);
   const facts = await gatherFacts(client, options, version);
+  const labelsOf = (name: string): Facts['namespaceLabels'] =>
+    facts.factsFor({ workload: { namespace: name }, keys: ['namespaceLabels'] }).namespaceLabels;
+  const isBehindWebhook = (name: string): boolean => webhookSees(name, labelsOf(name));
   const contextOf = (workload: Workload): Context => {
     const context = { ...facts.factsFor({ workload, keys: needs(workload) }), policy, live: true };
     if (isBehindWebhook(workload.namespace ?? '')) return context;
@@ -44,7 +44,7 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
 
   const { lister } = facts;
   const search = await HookFailureSearch.start(lister);
-  const listing = { now, contextOf, isBehindWebhook, onObject: search.see };
+  const listing = { now, contextOf, labelsOf, isBehindWebhook, onObject: search.see };
   const listed = await listWorkloads(lister, listing);
   const ownership = await resolveOwners(lister, listed);
   const evidence = await withEvidence(lister, listed.observations);
@@ -61,6 +61,7 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
     command: 'audit',
     subject: `${client.server}, ${namespace === undefined ? 'all namespaces' : `namespace ${namespace}`}`,
     time,
+    policy: origin,
     workloads,
     skipped: 0,
     problems: [...notListed, ...notRead].map((what) => ({ message: `not scanned: ${what}` })),

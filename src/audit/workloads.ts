@@ -10,6 +10,9 @@ import { sha256 } from '../report/sha256.js';
 import type { Gap, Lister } from './lister.js';
 import { keyOf, objectMetadataSchema, toListedObject, type ListedObject, type ObjectReference } from './objects.js';
 
+/** What one owner's pods can cost is bounded by this. Templates with findings and those without are counted apart. */
+const MAX_TEMPLATES_PER_OWNER = 50;
+
 const itemSchema = z.looseObject({ metadata: z.unknown() });
 
 const usageSchema = z.object({
@@ -41,6 +44,7 @@ export interface Observation extends Pick<PassingObject, 'object' | 'owner'> {
 export interface WorkloadListing {
   readonly now: number;
   readonly contextOf: (workload: Workload) => Context;
+  readonly labelsOf: (namespace: string) => Context['namespaceLabels'];
   readonly isBehindWebhook: (namespace: string) => boolean;
   readonly onObject: (passing: PassingObject) => void;
 }
@@ -68,7 +72,8 @@ class WorkloadReader {
   readonly owners = new Map<string, ListedObject>();
   readonly observations: Observation[] = [];
   readonly #jobDeadlines = new Map<string, ActiveDeadline | undefined>();
-  readonly #podTemplates = new Map<string, TemplateSummary>();
+  readonly #podTemplates = new Map<string, Map<string, TemplateSummary>>();
+  readonly #overflowing = new Set<string>();
 
   constructor(private readonly listing: WorkloadListing) {}
 
@@ -107,26 +112,42 @@ class WorkloadReader {
   }
 
   #readPod(item: object, { object, owner, isCopy, analysis }: PassingObject): void {
-    const { now, isBehindWebhook } = this.listing;
+    const { now, labelsOf, isBehindWebhook } = this.listing;
     if (!object.controller) this.owners.set(keyOf(object), object);
     const state = { ...podStateSchema.parse(item), jobDeadline: this.#jobDeadlines.get(keyOf(owner)) };
-    const candidate = { pod: state, now, behindWebhook: isBehindWebhook(object.namespace), analysis };
+    const place = { behindWebhook: isBehindWebhook(object.namespace), namespaceLabels: labelsOf(object.namespace) };
     // A pod made since the scan began may have an owner that was made too late to be listed.
-    const pod = object.createdAt > now ? undefined : observePod(candidate);
+    const pod = object.createdAt > now ? undefined : observePod({ ...place, pod: state, now, analysis });
     // A finished pod's spec matters only if it has a hook, which may have failed.
     const original = isCopy || (state.finished && !state.hasHooks) ? undefined : analysis();
-    if (!original) {
-      if (pod) this.observations.push({ object, owner, pod });
-      return;
+    const kept = original && this.#keep(summarise(original, sha256), { object, owner }, state.finished);
+    if (pod ?? kept?.isNew)
+      this.observations.push({ object, owner, pod, inUse: !state.finished, template: kept?.template });
+  }
+
+  /** An owner's pods share one template if they are alike. Its finished pods all count as alike. */
+  #keep(
+    template: TemplateSummary,
+    source: Observation,
+    finished: boolean,
+  ): { template: TemplateSummary; isNew: boolean } | undefined {
+    const { object, owner } = source;
+    const hasFindings = !finished && template.findings.length > 0;
+    const key = [keyOf(owner), owner === object, hasFindings].join();
+    const templates = this.#podTemplates.get(key) ?? new Map<string, TemplateSummary>();
+    const likeness = finished ? '' : sha256(JSON.stringify([template.digests, template.findings]), 'base64');
+    const known = templates.get(likeness);
+    if (known) return { template: known, isNew: false };
+    if (templates.size < MAX_TEMPLATES_PER_OWNER) {
+      this.#podTemplates.set(key, templates.set(likeness, template));
+      return { template, isNew: true };
     }
-    // An owner's pods share one template if they are alike. Its finished pods all count as alike.
-    const summary = summarise(original, sha256);
-    const likeness = state.finished ? '' : sha256(JSON.stringify([summary.digests, summary.findings]), 'base64');
-    const key = `${keyOf(owner)}/${String(owner === object)}/${likeness}`;
-    const known = this.#podTemplates.get(key);
-    if (!known) this.#podTemplates.set(key, summary);
-    if (!known || pod)
-      this.observations.push({ object, owner, pod, inUse: !state.finished, template: known ?? summary });
+    if (hasFindings && !this.#overflowing.has(key)) {
+      this.#overflowing.add(key);
+      const unreadable = `only the first ${MAX_TEMPLATES_PER_OWNER} of its different pods with findings were kept`;
+      this.observations.push({ ...source, unreadable });
+    }
+    return undefined;
   }
 }
 

@@ -21,7 +21,7 @@ interface Flags extends ReportOptions {
   policy?: string;
   kubeconfig?: string;
   context?: string;
-  webhookExcludes: string[];
+  webhookExcludes?: string[];
   publish?: true;
   interval?: number;
   metricsPort?: number;
@@ -45,9 +45,10 @@ export const audit = new Command('audit')
   )
   .option('--metrics-port <number>', 'with --interval, serve GET /metrics on this port', port)
   .addOption(
-    new Option('--webhook-excludes <namespaces>', 'where the webhook neither injects nor refuses, comma-separated')
-      .argParser(splitList)
-      .default(['kube-system'], 'kube-system'),
+    new Option(
+      '--webhook-excludes <namespaces>',
+      'where the webhook neither injects nor refuses, comma-separated (default: as installed, or kube-system)',
+    ).argParser(splitList),
   )
   .addOption(policyOption())
   .addOption(kubeconfigOption())
@@ -56,11 +57,11 @@ export const audit = new Command('audit')
     if (flags.metricsPort !== undefined && flags.interval === undefined) {
       throw new GracekeeperError('usage', '--metrics-port needs --interval');
     }
-    const policy = loadPolicy(flags.policy);
+    const policy = flags.policy === undefined ? undefined : loadPolicy(flags.policy);
     const { connect, isInCluster } = await import('../kube/connect.js');
     const client = connect(flags);
     const namespace = flags.allNamespaces ? undefined : (flags.namespace ?? client.namespace);
-    const options = { policy, namespace, webhookExcludes: flags.webhookExcludes };
+    const options = { policy, policyFile: flags.policy, namespace, webhookExcludes: flags.webhookExcludes };
     try {
       if (flags.interval === undefined) await auditOnce(client, options, flags);
       else {

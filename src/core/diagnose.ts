@@ -7,6 +7,7 @@ import { applyOverrides } from './policy/overrides.js';
 import { toFinding, type Finding } from './rules/finding.js';
 import { hookDigests, type Sha256 } from './rules/live/hook-digests.js';
 import { liveRules } from './rules/live/index.js';
+import { missedInjection } from './rules/live/not-injected.js';
 import type { LiveFault, LiveTemplate, LiveWorkload, ObservedPod, PodCandidate } from './rules/live/rule.js';
 import { postStartHooks } from './rules/live/running-poststart.js';
 import { manual } from './rules/remedy.js';
@@ -85,9 +86,9 @@ export function observePod(candidate: PodCandidate): ObservedPod | undefined {
   const analysis = candidate.analysis();
   return {
     ...candidate.pod,
-    wantedBy: wanting.map(({ id }) => id),
     needsEvidence: wanting.some(({ needsEvidence }) => needsEvidence),
     postStarts: analysis ? postStartHooks(candidate.pod, analysis) : new Map(),
+    missed: missedInjection(candidate),
   };
 }
 

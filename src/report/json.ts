@@ -24,7 +24,7 @@ function pasteJson(paste: Paste | undefined): object | undefined {
   return paste && { at: formatPath(paste.at), yaml: paste.yaml };
 }
 
-export function renderJson({ workloads, skipped, problems }: Result): string {
+export function renderJson({ workloads, skipped, problems, policy }: Result): string {
   const findings = workloads.flatMap((workload) =>
     workload.findings.map(({ rule, severity, message, fix, path, container, line, remedy, pods }) => ({
       rule,
@@ -41,5 +41,12 @@ export function renderJson({ workloads, skipped, problems }: Result): string {
       pods,
     })),
   );
-  return toJson({ version: 1, findings, summary: totalsOf(workloads), skipped, problems: problems.map(problemJson) });
+  return toJson({
+    version: 1,
+    findings,
+    summary: totalsOf(workloads),
+    skipped,
+    problems: problems.map(problemJson),
+    policy,
+  });
 }

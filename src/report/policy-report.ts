@@ -115,10 +115,10 @@ const SCALAR_RULES: ScalarStyleRule[] = [
   ...Object.values(DEFAULT_SCALAR_STYLE_RULES),
 ];
 
-export function renderPolicyReports({ workloads, time }: Result): string {
+export function renderPolicyReports({ workloads, time, policy }: Result): string {
   const style = { noRefs: true, lineWidth: -1, scalarStyleRules: SCALAR_RULES };
   const documents = workloads
     .filter(({ findings }) => findings.length > 0)
     .map((workload) => `---\n${dump(buildPolicyReport(workload, REPORT_APIS.wgpolicy, time), style)}`);
-  return escapeUnprintable(documents.join(''));
+  return escapeUnprintable((policy ? `# ${printable(policy.description)}\n` : '') + documents.join(''));
 }

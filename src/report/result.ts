@@ -41,12 +41,19 @@ export interface Problem {
   readonly line?: number | undefined;
 }
 
+/** Which policy an audit used, and a sentence that says which and why. */
+export interface PolicyOrigin {
+  readonly source: 'installed' | 'file' | 'default';
+  readonly description: string;
+}
+
 /** What `check` or `audit` found. Every output format is a function of this. */
 export interface Result {
   readonly command: 'check' | 'audit';
   /** What was looked at: paths, or a cluster and its namespaces. */
   readonly subject: string;
   readonly time: Date;
+  readonly policy?: PolicyOrigin | undefined;
   /** Clean ones too. */
   readonly workloads: readonly WorkloadResult[];
   /** Objects of other kinds, and documents that are not Kubernetes objects. */

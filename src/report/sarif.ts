@@ -9,7 +9,7 @@ import type { Result, WorkloadResult } from './result.js';
 import { ruleAsMarkdown } from './rule-docs.js';
 import { describePods, describeProblem, titleOf } from './words.js';
 
-export function renderSarif({ workloads, problems }: Result, rules: readonly RuleDoc[]): string {
+export function renderSarif({ workloads, problems, policy }: Result, rules: readonly RuleDoc[]): string {
   const toolExecutionNotifications = problems.map((problem) => ({
     level: 'error',
     message: plainMessage(describeProblem(problem)),
@@ -23,6 +23,7 @@ export function renderSarif({ workloads, problems }: Result, rules: readonly Rul
         tool: { driver: { name: 'Gracekeeper', semanticVersion: VERSION, rules: rules.map(toDescriptor) } },
         invocations: [{ executionSuccessful: problems.length === 0, toolExecutionNotifications }],
         results: workloads.flatMap((workload) => toResults(workload, rules)),
+        properties: policy && { policy },
       },
     ],
   });

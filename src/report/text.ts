@@ -51,6 +51,7 @@ function summaryLines(result: Result, terminal: Terminal): string[] {
     ...(skipped > 0 ? [words.describeSkipped(skipped)] : []),
   ];
   return [
+    ...(result.policy ? wrap(printable(result.policy.description), 0, terminal.columns) : []),
     workloads.length === 0 ? paint(terminal, 'yellow', words.describeNoWorkload(result)) : sentences.join(' '),
     ...(problems.length > 0 ? [paint(terminal, 'red', words.describeGaps(result))] : []),
   ];

@@ -67,6 +67,10 @@ t.test('audit --publish', async (t) => {
 
     await installReportApi(api);
     await waitFor('discovery', () => api.get('/apis/wgpolicyk8s.io/v1alpha2'));
+    const noCreate = await userWith(api, 'no-create', {
+      '*': [{ apiGroups: ['*'], resources: ['*'], verbs: ['list', 'delete'] }],
+    });
+    t.match((await publish(noCreate)).stderr, '0 created, 0 updated, 0 removed', 'the old one waits for its successor');
     t.match((await publish()).stderr, '1 created, 0 updated, 1 removed');
     t.strictSame(await reportsIn(api, 'shop', OPEN_REPORTS), []);
   });
@@ -155,7 +159,7 @@ t.test('audit --publish', async (t) => {
     t.match((await publish()).stderr, '1 removed');
   });
 
-  await t.test('writes are spaced out, and a refusal is reported and calls off the removals beside it', async (t) => {
+  await t.test('writes are spaced out, and a refusal is reported', async (t) => {
     const { make, change } = await populate(api, 'many');
     const names = Array.from({ length: 2.5 * WRITES_PER_SECOND }, (_, index) => `w${index}`);
     const [first, second] = await Promise.all(names.map((name) => make('Deployment', name, overGrace)));
@@ -168,8 +172,8 @@ t.test('audit --publish', async (t) => {
     await change(second, withSpec({ terminationGracePeriodSeconds: 40 }));
     const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['list', 'delete'] }];
     const refused = await publish(await userWith(api, 'no-patch', { '*': rules }));
-    t.match(refused, { code: 2, stderr: /0 removed.*\n.*cannot update report .*forbidden/ });
-    t.match((await publish()).stderr, '1 updated, 1 removed');
+    t.match(refused, { code: 2, stderr: /1 removed.*\n.*cannot update report .*forbidden/ });
+    t.match((await publish()).stderr, '1 updated, 0 removed');
   });
 
   /** Publishes a report in each namespace, and then fixes its workload, so that the report is due to go. */
@@ -182,7 +186,7 @@ t.test('audit --publish', async (t) => {
   }
   const reportedIn = (...names) => Promise.all(names.map(async (name) => scopesOf(await reportsIn(api, name))));
 
-  await t.test('a report that a quota refuses stops no write or removal in another namespace', async (t) => {
+  await t.test('a full quota stops no removal, and no write in another namespace', async (t) => {
     const places = await withStaleReports('a-full', 'b-free');
     const hard = { 'count/policyreports.wgpolicyk8s.io': '1' };
     const metadata = { name: 'reports', namespace: 'a-full' };
@@ -200,11 +204,12 @@ t.test('audit --publish', async (t) => {
 
     t.match(await publish(), {
       code: 2,
-      stderr: /1 created, 0 updated, 1 removed.*\n.*cannot create .*exceeded quota/,
+      stderr: /1 created, 0 updated, 2 removed.*\n.*cannot create .*exceeded quota/,
     });
-    t.strictSame(await reportedIn('a-full', 'b-free'), [['fixed'], ['new']]);
-    await shop.remove(quota);
-    await waitFor('the quota to go', tryProbe);
+    t.strictSame(await reportedIn('a-full', 'b-free'), [[], ['new']]);
+    // This is what the quota's controller does after a removal.
+    await shop.setStatus(quota, { used: { 'count/policyreports.wgpolicyk8s.io': '0' } });
+    await waitFor('the quota to have room', tryProbe);
     await publish();
     t.strictSame(await reportedIn('a-full'), [['new']]);
   });

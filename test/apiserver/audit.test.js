@@ -290,6 +290,15 @@ t.test('audit', async (t) => {
 
     t.strictSame(foundOn(await runAudit(api, ['-n', 'opted-in']), 'not-injected'), ['DaemonSet/missed']);
     t.strictSame(foundOn(await runAudit(api, ['-n', 'opted-in', '--webhook-excludes=opted-in']), 'not-injected'), []);
+
+    const delayed = await populate(api, 'delayed', {
+      'gracekeeper.dev/inject': 'enabled',
+      'gracekeeper.dev/drain-delay': '5s',
+    });
+    const server = { containers: [{ name: 'app', image: 'app:1', ports: [{ containerPort: 80 }] }] };
+    await delayed.make('Pod', 'web-0', server, { owner: await delayed.make('StatefulSet', 'web', server) });
+    await delayed.make('Pod', 'worker', podSpec());
+    t.strictSame(foundOn(await scanned('delayed'), 'not-injected'), ['StatefulSet/web']);
   });
 
   await t.test('what may not be listed is named, and the rest is still scanned', async (t) => {
@@ -324,6 +333,23 @@ t.test('audit', async (t) => {
     t.match(result.problems, [{ message: /^not scanned: Deployment odd\/huge: .*more than 500 containers/ }]);
     t.strictSame(foundOn(result, 'prestop-over-grace'), ['Thing/a b']);
     t.strictSame(foundOn(result, 'hook-failed'), ['StatefulSet/db']);
+  });
+
+  await t.test('only so many different pods of one owner are kept, and clean ones push out no finding', async (t) => {
+    const { make, custom } = await populate(api, 'varied');
+    const [busy, faulty] = await Promise.all(['busy', 'faulty'].map((name) => custom('PodSet', name)));
+    const sleeping = (seconds) => podSpec({ grace: 100, lifecycle: { preStop: exec('sleep', String(seconds)) } });
+    for (let index = 0; index < 60; index++) {
+      await make('Pod', `busy-${index}`, sleeping(index), { owner: busy });
+      await make('Pod', `faulty-${index}`, sleeping(100 + index), { owner: faulty });
+    }
+    await make('Pod', 'busy-last', overGrace, { owner: busy });
+    const { findings, problems } = await scanned('varied');
+    const message =
+      'not scanned: PodSet varied/faulty: only the first 50 of its different pods with findings were kept';
+    t.strictSame(problems, [{ message }]);
+    t.equal(findings[0].workload.name, 'busy');
+    t.match(findings.at(-1).message, /left out: 25\.$/);
   });
 
   await t.test('release says what to do for a pod that it cannot help', async (t) => {

@@ -7,6 +7,17 @@ import { requireTools, tool } from './tools.js';
 
 const COMMIT = '4f68a96';
 
+/** Unpacks one folder of 0.1.0 into another. Resolves with false, after a visible skip, where there is no history. */
+export async function unpackReleased(t, folder, into) {
+  if ((await run(['git', 'cat-file', '-e', `${COMMIT}^{commit}`], { cwd: ROOT, mayFail: true })).code !== 0) {
+    t.pass(t.name, { skip: `needs the commit ${COMMIT}: run git fetch --unshallow` });
+    return false;
+  }
+  await run(['git', 'archive', `--output=${into}/source.tar`, COMMIT, folder], { cwd: ROOT });
+  await run(['tar', '-xf', 'source.tar'], { cwd: into });
+  return true;
+}
+
 /**
  * Resolves with the path of 0.1.0's gracekeeper-hook, built from the repository's history and kept under .tools.
  * Resolves with undefined, after a visible skip, where there is no such history, as in a shallow clone.
@@ -16,16 +27,11 @@ export async function releasedWrapper(t) {
   const folder = resolve(ROOT, process.env.GRACEKEEPER_TOOLS ?? '.tools', 'gracekeeper-0.1.0');
   const binary = join(folder, 'gracekeeper-hook');
   if (existsSync(binary)) return binary;
-  if ((await run(['git', 'cat-file', '-e', `${COMMIT}^{commit}`], { cwd: ROOT, mayFail: true })).code !== 0) {
-    t.pass(t.name, { skip: `needs the commit ${COMMIT}: run git fetch --unshallow` });
-    return undefined;
-  }
 
   mkdirSync(folder, { recursive: true });
   const scratch = mkdtempSync(join(folder, 'build-'));
   try {
-    await run(['git', 'archive', `--output=${scratch}/source.tar`, COMMIT, 'wrapper'], { cwd: ROOT });
-    await run(['tar', '-xf', 'source.tar'], { cwd: scratch });
+    if (!(await unpackReleased(t, 'wrapper', scratch))) return undefined;
     await run(['sh', 'wrapper/build.sh', 'built'], { cwd: scratch, env: { ...process.env, GO: tool('go') } });
     // Test files run side by side, and none may find half a binary.
     renameSync(join(scratch, 'built'), binary);

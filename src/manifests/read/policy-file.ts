@@ -6,12 +6,17 @@ import { readText } from './text.js';
 
 /** Reads the one YAML or JSON document of a policy file through `parse`. Whatever is wrong, the error names the file. */
 export function readPolicyFile<Policy>(file: string, parse: (value: unknown) => Policy): Policy {
-  let place = file;
+  return readPolicyFrom(file, () => readText(file), parse);
+}
+
+/** The same for a policy from anywhere. `name` stands for it in an error. */
+export function readPolicyFrom<Policy>(name: string, read: () => string, parse: (value: unknown) => Policy): Policy {
+  let place = name;
   try {
     const values: unknown[] = [];
-    for (const document of readDocuments(readText(file))) {
+    for (const document of readDocuments(read())) {
       if (document.type === 'broken') {
-        place = `${file}:${document.line}`;
+        place = `${name}:${document.line}`;
         throw new Error(document.message);
       }
       if (document.value !== null) values.push(document.value);

@@ -40,6 +40,7 @@ export function renderHtml(result: Result, rules: readonly RuleDoc[]): string {
         <div>
           <h1>Gracekeeper <span>${command}</span></h1>
           <p>${subject} · <time datetime="${instant}">${instant.slice(0, 16).replace('T', ' ')} UTC</time></p>
+          ${result.policy !== undefined && markup`<p>${result.policy.description}</p>`}
         </div>
         <button id="theme" hidden>Light or dark</button>
       </header>

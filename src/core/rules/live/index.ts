@@ -2,6 +2,7 @@ import { hookFailed } from './hook-failed.js';
 import { notInjected } from './not-injected.js';
 import type { LiveRule } from './rule.js';
 import { runningPastDeadline } from './running-past-deadline.js';
+import { sidecarDown } from './sidecar-down.js';
 import { stuckInPostStart } from './stuck-in-poststart.js';
 import { stuckTerminating } from './stuck-terminating.js';
 
@@ -11,4 +12,5 @@ export const liveRules: readonly LiveRule[] = [
   runningPastDeadline,
   hookFailed,
   notInjected,
+  sidecarDown,
 ];

@@ -1,42 +1,71 @@
-import { wantsInjection } from '../../mutations/eligibility.js';
+import type { Analysis } from '../../engine.js';
+import { entryFor } from '../../model/injection.js';
+import { DRAIN_DELAY_LABEL, GRACE_RECORD_ANNOTATION } from '../../model/keys.js';
+import { wantsInjection, wasInjectedEarlier } from '../../mutations/eligibility.js';
 import { manual } from '../remedy.js';
-import { podSpecPath, type LiveRule, type LiveWorkload } from './rule.js';
+import { podSpecPath, type LiveRule, type LiveWorkload, type PodCandidate } from './rule.js';
 
 const RESTARTABLE = new Set(['Deployment', 'StatefulSet', 'DaemonSet']);
+const NO_SIDECAR = 'that have no "gracekeeper" init container';
+
+/** What a pod can miss, the most serious first: how to say so, and how to tell such pods from the others. */
+const MISSED = [
+  { what: 'limits', lacks: 'the sidecar that is asked for, so its hooks have no limit', pods: NO_SIDECAR },
+  {
+    what: 'delay',
+    lacks: 'the drain delay that is asked for, so it can be stopped while requests still arrive',
+    pods: `that have no delay in the annotation ${GRACE_RECORD_ANNOTATION}`,
+  },
+  { what: 'record', lacks: 'the sidecar that is asked for, so its hooks are not recorded', pods: NO_SIDECAR },
+] as const;
+
+/** The most serious thing that a pod lacks: its hooks' limits, its drain delay, or the record of its observed hooks. */
+export type MissedInjection = (typeof MISSED)[number]['what'];
 
 export const notInjected: LiveRule = {
   id: 'not-injected',
-  summary: 'A pod that should have the sidecar lacks it.',
+  summary: 'A pod that should have the sidecar or a drain delay lacks it.',
   reason:
     'A pod can be injected only as it is created. One made before the install or the opt-in, or while the webhook ' +
-    'was down, runs its hooks with no limit.',
+    'was down, runs its hooks with no limit and stops with no delay. A pod that Gracekeeper 0.1 injected is not reported.',
   fix: 'Make sure that the webhook is up, and replace the pod.',
   since: '0.1',
   severities: ['warning'],
-  wants({ pod, behindWebhook, analysis }) {
-    const analysed = behindWebhook && pod.hasHooks && !pod.finished && !pod.deletion ? analysis() : undefined;
-    if (!analysed || analysed.workload.injectedIndex !== undefined) return false;
-    return wantsInjection(analysed.workload, analysed.context) && analysed.edits.length > 0;
-  },
+  wants: (candidate) => missedInjection(candidate) !== undefined,
   check(workload) {
-    if (!workload.pods.some(({ wantedBy }) => wantedBy.includes(this.id))) return [];
+    const worst = MISSED.find(({ what }) => workload.pods.some(({ missed }) => missed === what));
+    if (!worst) return [];
     // No pod is named or counted: they come and go while the fault stays the same.
     const who = workload.kind === 'Pod' ? 'This pod' : 'At least one pod';
     return [
       {
         severity: 'warning',
         path: podSpecPath(workload),
-        message:
-          `${who} lacks the sidecar that is asked for, so its hooks have no limit. ` +
-          'It was made before the install or the opt-in, or while the webhook was down.',
-        remedy: manual(`Make sure that the webhook is up, then ${howToReplace(workload)}`),
+        message: `${who} lacks ${worst.lacks}. It was made before the install or the opt-in, or while the webhook was down.`,
+        remedy: manual(`Make sure that the webhook is up, then ${howToReplace(workload, worst.pods)}`),
       },
     ];
   },
 };
 
-function howToReplace({ apiVersion, kind, name, namespace }: LiveWorkload): string {
+export function missedInjection(candidate: PodCandidate): MissedInjection | undefined {
+  const { pod, behindWebhook, namespaceLabels, analysis } = candidate;
+  const mayNeedIt = pod.hasHooks || pod.hasDelayLabel || namespaceLabels?.[DRAIN_DELAY_LABEL] !== undefined;
+  const analysed = behindWebhook && mayNeedIt && !pod.finished && !pod.deletion ? analysis() : undefined;
+  return analysed && missedIn(analysed);
+}
+
+function missedIn({ workload, context, pod, plan }: Analysis): MissedInjection | undefined {
+  if (!wantsInjection(workload, context) || wasInjectedEarlier(workload)) return undefined;
+  const bare = workload.injectedIndex === undefined ? pod.hooks.filter(({ wrapping }) => !wrapping) : [];
+  const limits = bare.flatMap((hook) => entryFor(plan.hooks, hook)?.limit.seconds ?? []);
+  if (limits.some(Number.isFinite)) return 'limits';
+  if (plan.delaySeconds > 0 && !workload.graceRecord?.delay) return 'delay';
+  return limits.length > 0 ? 'record' : undefined;
+}
+
+function howToReplace({ apiVersion, kind, name, namespace }: LiveWorkload, which: string): string {
   const restartable = apiVersion === 'apps/v1' && RESTARTABLE.has(kind) && /^[a-z0-9][a-z0-9.-]*$/.test(name);
   if (restartable) return `run: kubectl rollout restart ${kind.toLowerCase()}/${name} -n ${namespace}`;
-  return kind === 'Pod' ? 'create the pod again.' : 'replace the pods that have no "gracekeeper" init container.';
+  return kind === 'Pod' ? 'create the pod again.' : `replace the pods ${which}.`;
 }

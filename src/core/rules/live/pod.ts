@@ -1,6 +1,6 @@
 // What the API server says of a running pod, its events and its node. Every time is in seconds since the epoch.
 import * as z from 'zod';
-import { IGNORE_ANNOTATION } from '../../model/keys.js';
+import { DRAIN_DELAY_LABEL, IGNORE_ANNOTATION, INJECTED_NAME, WRAPPER_IMAGE_PATH } from '../../model/keys.js';
 import { splitList } from '../../model/settings.js';
 import type { Role } from '../../model/workload.js';
 
@@ -14,6 +14,7 @@ const containerSpecSchema = z.object({
   name: z.string(),
   image: text,
   imagePullPolicy: text,
+  command: z.array(z.string()).optional(),
   restartPolicy: text,
   lifecycle: z.object({ postStart: present, preStop: present }).optional(),
   startupProbe: present,
@@ -31,6 +32,7 @@ const containerStatusSchema = z.object({
   name: z.string(),
   ready: z.boolean().default(false),
   started: z.boolean().default(false),
+  restartCount: z.number().default(0),
   state: stateSchema.default({}),
   lastState: stateSchema.default({}),
 });
@@ -41,6 +43,7 @@ const podSchema = z.object({
     deletionTimestamp: timeSchema.optional(),
     deletionGracePeriodSeconds: z.number().default(0),
     finalizers: z.array(z.string()).default([]),
+    labels: z.object({ [DRAIN_DELAY_LABEL]: z.string().optional() }).optional(),
     annotations: z.object({ [IGNORE_ANNOTATION]: z.string().optional() }).optional(),
   }),
   spec: z.object({
@@ -53,12 +56,13 @@ const podSchema = z.object({
   status: z.object({
     phase: text,
     startTime: timeSchema.optional(),
+    conditions: z.array(z.object({ type: text, lastTransitionTime: timeSchema.nullish() })).default([]),
     containerStatuses: z.array(containerStatusSchema).default([]),
     initContainerStatuses: z.array(containerStatusSchema).default([]),
   }),
 });
 
-/** A container as the kubelet last reported it. While a postStart hook runs, the kubelet reports nothing. */
+/** A container as the kubelet last reported it. While a postStart hook blocks, the kubelet reports nothing. */
 export interface ContainerState {
   readonly role: Role;
   readonly spec: z.infer<typeof containerSpecSchema>;
@@ -94,6 +98,14 @@ export const podStateSchema = podSchema.transform(({ metadata, spec, status }) =
     nodeName: spec.nodeName,
     /** The containers in the order in which they start, with the injected one, since the others wait for it too. */
     containers,
+    /** The container that brings the wrapper, if the pod was given one. */
+    injected: containers.find(
+      ({ spec: { name, command } }) => name === INJECTED_NAME && command?.[0] === WRAPPER_IMAGE_PATH,
+    ),
+    /** When the pod's containers last became all ready, or ceased to be. */
+    readinessChangedAt:
+      status.conditions.find(({ type }) => type === 'ContainersReady')?.lastTransitionTime ?? undefined,
+    hasDelayLabel: metadata.labels?.[DRAIN_DELAY_LABEL] !== undefined,
     hasHooks: containers.some(({ spec: { lifecycle } }) => lifecycle?.postStart ?? lifecycle?.preStop),
   };
 });
@@ -103,6 +115,16 @@ export type PodState = z.infer<typeof podStateSchema> & { readonly jobDeadline?:
 
 function activeDeadline(start?: number, seconds?: number): ActiveDeadline | undefined {
   return start === undefined || seconds === undefined ? undefined : { at: start + seconds, seconds };
+}
+
+/** Whether the pod has been told to stop, by a delete, an eviction or a deadline. */
+export function isStopping({ deletion, deadline, jobDeadline }: PodState, now: number): boolean {
+  return deletion !== undefined || Math.min(deadline?.at ?? Infinity, jobDeadline?.at ?? Infinity) <= now;
+}
+
+/** Whether the pod's status can be believed. On a dead node it dates from the node's last report. */
+export function isReported(node: NodeState | undefined): boolean {
+  return (node?.state ?? 'ready') === 'ready';
 }
 
 /** Reads the deadline of a Job that has started and is not suspended. */

@@ -2,10 +2,11 @@ import { groupBy } from '../../../base/group-by.js';
 import type { FieldPath } from '../../../base/path.js';
 import type { Analysis } from '../../engine.js';
 import type { HookName } from '../../model/settings.js';
-import type { Handler } from '../../model/workload.js';
+import type { Handler, Labels } from '../../model/workload.js';
 import type { Fault } from '../finding.js';
 import type { RuleDoc } from '../rule.js';
 import type { HookDigests } from './hook-digests.js';
+import type { MissedInjection } from './not-injected.js';
 import type { NodeState, PodEvent, PodState } from './pod.js';
 
 /** A pod that has just been listed, as it is offered to each rule. */
@@ -14,6 +15,7 @@ export interface PodCandidate {
   readonly now: number;
   /** Whether the webhook sees the pods of this namespace. */
   readonly behindWebhook: boolean;
+  readonly namespaceLabels?: Labels | undefined;
   /** Gives the analysis of the pod, unless its spec is invalid. The first call takes time, so a rule makes it last. */
   readonly analysis: () => Analysis | undefined;
 }
@@ -23,18 +25,21 @@ export interface PostStartHook {
   readonly handler: Handler['type'];
   /** How long the hook may run before it counts as stuck. */
   readonly allowedSeconds: number;
-  /** Whether the hook is wrapped, in a pod whose sidecar can end it. */
-  readonly releasable: boolean;
+  readonly wrapped: boolean;
+  /** Whether a startup probe waits for the hook, so that the kubelet does not. */
+  readonly handedOver: boolean;
+  /** What `release` can end: nothing without a running sidecar, and with that of 0.1 only the hook that is running. */
+  readonly releases: 'nothing' | 'one' | 'all';
 }
 
 /** A pod that at least one rule wanted a closer look at. */
 export interface ObservedPod extends PodState {
-  /** The ids of the rules that wanted it. */
-  readonly wantedBy: readonly string[];
   /** Whether one of those rules reads its events and its node. */
   readonly needsEvidence: boolean;
   /** The postStart hooks, by the name of their container. */
   readonly postStarts: ReadonlyMap<string, PostStartHook>;
+  /** What injection should have given the pod, and has not. */
+  readonly missed: MissedInjection | undefined;
   /** The node and the events are absent where they were not needed, or could not be read. */
   readonly node?: NodeState | undefined;
   readonly events?: readonly PodEvent[] | undefined;

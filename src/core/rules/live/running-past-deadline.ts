@@ -1,9 +1,9 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import { manual } from '../remedy.js';
-import type { ActiveDeadline, PodState } from './pod.js';
+import { isReported, type ActiveDeadline, type PodState } from './pod.js';
 import { oncePerCause, podSpecPath, type LiveRule, type ObservedPod, type PodFault } from './rule.js';
-import { howToEnd, runningPostStart } from './running-poststart.js';
+import { blockingPostStart, howToEnd } from './running-poststart.js';
 
 /** Even a pod that stops at once takes a few seconds to be signalled and reported. */
 const REPORTING_SECONDS = 5;
@@ -13,7 +13,7 @@ export const runningPastDeadline: LiveRule = {
   summary: 'A pod still runs after its activeDeadlineSeconds.',
   reason:
     'The deadline only begins termination. The pod then gets its whole grace period, and a postStart hook that ' +
-    'hangs keeps the kubelet from acting on the deadline at all.',
+    'hangs keeps the kubelet from acting on the deadline at all, unless injection has handed it over.',
   fix: 'Make the app exit on SIGTERM, or lower terminationGracePeriodSeconds.',
   since: '0.1',
   severities: ['warning'],
@@ -44,17 +44,17 @@ function passedDeadline(
 }
 
 function explain(pod: ObservedPod, namespace: string, inGrace: boolean): Omit<PodFault, 'severity' | 'path'> {
-  const running = runningPostStart(pod);
+  const running = blockingPostStart(pod);
   if (running?.proven) {
     const message = `the postStart hook of ${quote(running.container)} holds it.`;
     return {
       cause: 'postStart',
       container: running.container,
       message,
-      remedy: manual(howToEnd(running, pod.name, namespace)),
+      remedy: manual(howToEnd(running, pod, namespace)),
     };
   }
-  const nodeIsUp = (pod.node?.state ?? 'ready') === 'ready';
+  const nodeIsUp = isReported(pod.node);
   if (inGrace && nodeIsUp) {
     const message = `it is using its grace period of ${formatDuration(pod.graceSeconds)}.`;
     return { cause: 'grace', message, remedy: manual(runningPastDeadline.fix) };

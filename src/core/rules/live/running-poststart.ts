@@ -1,10 +1,14 @@
-// A pod's status never says that a postStart is running: the kubelet writes none until the hook returns. So this is
-// worked out from the pod's events or, where those have expired, by ruling out what else could hold the container up.
+// A pod's status never says that a postStart is running. While one blocks, the kubelet writes no status at all, so that
+// is worked out from the pod's events or, where those have expired, by ruling out what else could hold the container up.
+// One that was handed over shows as a running container whose startup probe has yet to pass.
 import type { Analysis } from '../../engine.js';
+import type { AnalysedHook } from '../../hooks/pod.js';
 import { entryFor } from '../../model/injection.js';
-import { INJECT_LABEL, INJECTED_NAME } from '../../model/keys.js';
-import { defaultPostStartLimit } from '../../mutations/hook-limit.js';
-import type { ContainerState, PodEvent, PodState } from './pod.js';
+import { INJECT_LABEL } from '../../model/keys.js';
+import { settingFor } from '../../model/settings.js';
+import { defaultPostStartLimit, hookSettings } from '../../mutations/hook-limit.js';
+import { hasCurrentWrapper } from '../../mutations/wrapper-version.js';
+import { isReported, isStopping, type ContainerState, type PodEvent, type PodState } from './pod.js';
 import type { ObservedPod, PostStartHook } from './rule.js';
 
 const BEING_CREATED = new Set(['ContainerCreating', 'PodInitializing']);
@@ -19,37 +23,62 @@ export interface RunningPostStart {
   readonly proven: boolean;
 }
 
-/**
- * A postStart may run for the default limit, raised as injection raises it, or for its own limit if that is shorter.
- * A longer limit does not hide a hung hook, since that is when `release` helps most.
- */
-export function postStartHooks({ containers }: PodState, { pod, plan, context }: Analysis): Map<string, PostStartHook> {
-  const hasSidecar = containers.some(({ spec, role }) => spec.name === INJECTED_NAME && role === 'sidecar');
+/** A postStart may run for its limit. One that has none, as in an observed pod, may run for as long as the default. */
+function allowedSeconds(hook: AnalysedHook, { workload, plan, context }: Analysis): number {
+  const { timeouts } = hookSettings(workload.template.metadata.annotations, 'postStart');
+  const limits = [
+    hook.wrapping?.limit.seconds,
+    settingFor(timeouts, hook.container.name),
+    entryFor(plan.hooks, hook)?.limit.seconds,
+  ];
+  const { declaredSeconds, untilOutputCloses } = hook.behaviour;
+  const neededSeconds = untilOutputCloses.greatest < Infinity ? untilOutputCloses.greatest : declaredSeconds;
+  const limit = limits.filter((seconds) => typeof seconds === 'number').find(Number.isFinite);
+  return limit ?? defaultPostStartLimit(neededSeconds, context.policy);
+}
+
+export function postStartHooks({ injected }: PodState, analysis: Analysis): Map<string, PostStartHook> {
+  const hasSidecar = injected?.role === 'sidecar' && injected.status?.state.running !== undefined;
+  const reach = hasCurrentWrapper(analysis) ? 'all' : 'one';
   const hooks = new Map<string, PostStartHook>();
-  for (const hook of pod.hooks.filter(({ name }) => name === 'postStart')) {
-    const { declaredSeconds, untilOutputCloses } = hook.behaviour;
-    const neededSeconds = untilOutputCloses.greatest < Infinity ? untilOutputCloses.greatest : declaredSeconds;
-    const planned = entryFor(plan.hooks, hook);
-    const limit = planned?.limit.seconds ?? Infinity;
-    const byDefault = planned?.annotated === false ? limit : defaultPostStartLimit(neededSeconds, context.policy);
+  for (const hook of analysis.pod.hooks.filter(({ name }) => name === 'postStart')) {
     hooks.set(hook.container.name, {
       handler: hook.handler.type,
-      allowedSeconds: Math.min(limit, byDefault),
-      releasable: hasSidecar && hook.wrapping?.injected === true,
+      allowedSeconds: allowedSeconds(hook, analysis),
+      wrapped: hook.wrapping !== undefined,
+      handedOver: hook.wrapping?.handedOver === true,
+      releases: hasSidecar && hook.wrapping?.injected ? reach : 'nothing',
     });
   }
   return hooks;
 }
 
-export function runningPostStart(pod: ObservedPod): RunningPostStart | undefined {
-  // The status of a pod on a dead node dates from the node's last report.
-  if (pod.finished || (pod.node && pod.node.state !== 'ready')) return undefined;
+/** The postStart that keeps the kubelet from doing anything else for the pod, such as stopping it. */
+export function blockingPostStart(pod: ObservedPod): RunningPostStart | undefined {
+  if (pod.finished || !isReported(pod.node)) return undefined;
   for (const container of pod.containers.toReversed()) {
     const hook = pod.postStarts.get(container.spec.name);
-    const since = hook && unreportedStart(pod, container);
-    if (hook && since !== undefined) return { container: container.spec.name, hook, since, proven: true };
+    // The kubelet can report a container as running only once its wrapper has returned.
+    if (!hook || (hook.handedOver && runningSince(container) !== undefined)) continue;
+    const since = unreportedStart(pod, container);
+    if (since !== undefined) return { container: container.spec.name, hook, since, proven: true };
   }
   return inferFromStatus(pod);
+}
+
+/** The postStarts that a startup probe is waiting for. They hold up no stop, so a stopping pod has none. */
+export function awaitedPostStarts(pod: ObservedPod, now: number): RunningPostStart[] {
+  if (pod.finished || isStopping(pod, now) || !isReported(pod.node)) return [];
+  return pod.containers.flatMap((container) => {
+    const hook = pod.postStarts.get(container.spec.name);
+    const startedAt = runningSince(container);
+    if (!hook?.handedOver || startedAt === undefined || container.status?.started) return [];
+    // After a failed probe, the container still runs until its grace period is over.
+    if (lastEvent(pod, container, 'Killing') > startedAt) return [];
+    // A restarted kubelet runs the probe of a healthy container again, and the pod has then only just become unready.
+    const since = Math.max(startedAt, pod.readinessChangedAt ?? 0);
+    return { container: container.spec.name, hook, since, proven: true };
+  });
 }
 
 /** The last run of a container that has ended. */
@@ -96,12 +125,18 @@ function unreportedStart(pod: ObservedPod, container: ContainerState): number | 
   return movedOn ? undefined : started;
 }
 
+/** A hook that is to be handed over blocks only while the sidecar is down. */
+function mayBlock(hook: PostStartHook | undefined): boolean {
+  return hook !== undefined && (!hook.handedOver || hook.releases === 'nothing');
+}
+
 function inferFromStatus(pod: ObservedPod): RunningPostStart | undefined {
   const blocker = pod.containers.find(blocksLaterContainers);
   // Init containers start one at a time; the apps all start in one go, so any of them may be the one.
   const batch = blocker ? [blocker] : pod.containers.filter(({ role }) => role === 'app');
   const container = batch.find(
-    ({ spec, status }) => spec.lifecycle?.postStart && BEING_CREATED.has(status?.state.waiting?.reason ?? ''),
+    ({ spec, status }) =>
+      mayBlock(pod.postStarts.get(spec.name)) && BEING_CREATED.has(status?.state.waiting?.reason ?? ''),
   )?.spec.name;
   const hook = pod.postStarts.get(container ?? '');
   if (!container || !hook || pod.startedAt === undefined || hasOtherExplanation(pod, batch)) return undefined;
@@ -133,12 +168,17 @@ function needsNoPull({ node }: ObservedPod, { spec: { image, imagePullPolicy } }
 }
 
 /** The next step for a pod that a postStart holds. */
-export function howToEnd({ container, hook }: RunningPostStart, pod: string, namespace: string): string {
-  if (hook.releasable) return `End it now: gracekeeper release ${pod} -n ${namespace}`;
+export function howToEnd({ container, hook }: RunningPostStart, pod: PodState, namespace: string): string {
+  const target = `${pod.name} -n ${namespace}`;
+  if (hook.releases === 'all' && pod.deletion)
+    return `One release frees the pod, however many hooks it has: gracekeeper release ${target}`;
+  if (hook.releases !== 'nothing') return `End it now: gracekeeper release ${target}`;
   const victim = hook.handler === 'httpGet' ? 'the server that holds its request' : "the hook's process";
   const now =
     hook.handler === 'sleep'
       ? 'A sleep handler cannot be ended early.'
-      : `Kill ${victim}, from kubectl exec -it ${pod} -n ${namespace} -c ${container} -- sh, or from the node.`;
-  return `${now} Only injected hooks can be released: label the pod template ${INJECT_LABEL}=enabled.`;
+      : `Kill ${victim}, from kubectl exec -it ${target} -c ${container} -- sh, or from the node.`;
+  return hook.wrapped
+    ? `${now} The pod has no running sidecar that could release it.`
+    : `${now} Only injected hooks can be released: label the pod template ${INJECT_LABEL}=enabled.`;
 }

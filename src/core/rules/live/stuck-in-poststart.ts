@@ -2,15 +2,15 @@ import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import { manual } from '../remedy.js';
 import { hookPath, oncePerCause, type LiveRule } from './rule.js';
-import { howToEnd, runningPostStart } from './running-poststart.js';
+import { awaitedPostStarts, blockingPostStart, howToEnd } from './running-poststart.js';
 
 export const stuckInPostStart: LiveRule = {
   id: 'stuck-in-poststart',
-  summary: 'A container has been waiting on its postStart hook past its limit, or past the default one.',
+  summary: 'A container has been waiting on its postStart hook past its limit, or past the default one if it has none.',
   reason:
     'Until a postStart hook returns, the kubelet starts no later container, reports no status and acts on no delete. ' +
-    'It is an error when a Started event or the node proves that the hook runs, and otherwise a warning, since a ' +
-    'slow image pull looks the same.',
+    'A hook that injection has handed over only keeps its pod from being ready. It is an error when the status, a ' +
+    'Started event or the node proves that the hook runs, and otherwise a warning, since a slow image pull looks the same.',
   fix: 'Run `gracekeeper release POD` if the pod is injected. Otherwise kill the hook with `kubectl exec`.',
   since: '0.1',
   severities: ['error', 'warning'],
@@ -21,12 +21,14 @@ export const stuckInPostStart: LiveRule = {
   needsEvidence: true,
   check(workload, now) {
     return oncePerCause(workload.pods, (pod) => {
-      const running = runningPostStart(pod);
-      if (!running || now - running.since <= running.hook.allowedSeconds) return undefined;
+      const running = [blockingPostStart(pod) ?? [], awaitedPostStarts(pod, now)]
+        .flat()
+        .find(({ since, hook }) => now - since > hook.allowedSeconds);
+      if (!running) return undefined;
       const { container } = running;
       const allowed = formatDuration(running.hook.allowedSeconds);
       const where = { container, path: hookPath(workload, container, 'postStart') };
-      const ending = howToEnd(running, pod.name, workload.namespace);
+      const ending = howToEnd(running, pod, workload.namespace);
       if (running.proven) {
         const message = `has been in the postStart hook of ${quote(container)} for more than ${allowed}.`;
         return { ...where, severity: 'error', cause: 'hook', message, remedy: manual(ending) };

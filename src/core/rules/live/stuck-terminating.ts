@@ -2,7 +2,7 @@ import { quote } from '../../../base/text.js';
 import { manual } from '../remedy.js';
 import { hookPath, oncePerCause, podSpecPath } from './rule.js';
 import type { LiveRule, LiveWorkload, ObservedPod, PodFault } from './rule.js';
-import { howToEnd, lastRun, runningPostStart } from './running-poststart.js';
+import { blockingPostStart, howToEnd, lastRun } from './running-poststart.js';
 
 const OVERDUE_SECONDS = 60;
 const FINALIZERS_SHOWN = 3;
@@ -15,7 +15,7 @@ export const stuckTerminating: LiveRule = {
   summary: `A pod is still there more than ${OVERDUE_SECONDS}s after its grace period ended.`,
   reason:
     'A deleted pod goes only when its kubelet has stopped it and its finalizers are gone. The finding says what ' +
-    'holds it: a hook, a finalizer or the node.',
+    'holds it: a hook, a finalizer or the node. A postStart that injection has handed over holds no pod.',
   fix: 'End the hook, repair the controller that owns the finalizer, or bring back or delete the node.',
   since: '0.1',
   severities: ['error'],
@@ -50,7 +50,7 @@ function heldByFinalizer(pod: ObservedPod, { namespace }: LiveWorkload): Obstacl
 }
 
 function heldByHook(pod: ObservedPod, workload: LiveWorkload): Obstacle | undefined {
-  const running = runningPostStart(pod);
+  const running = blockingPostStart(pod);
   if (running) {
     const { container, proven } = running;
     return {
@@ -58,7 +58,7 @@ function heldByHook(pod: ObservedPod, workload: LiveWorkload): Obstacle | undefi
       container,
       path: hookPath(workload, container, 'postStart'),
       message: `the postStart hook of ${quote(container)} ${proven ? 'holds it' : 'or an image pull holds it'}.`,
-      remedy: manual(howToEnd(running, pod.name, workload.namespace)),
+      remedy: manual(howToEnd(running, pod, workload.namespace)),
     };
   }
   const stopping = pod.containers.find(({ spec, status }) => spec.lifecycle?.preStop && status?.state.running)?.spec;

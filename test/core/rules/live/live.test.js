@@ -1,4 +1,6 @@
 // Each case is a pod, its events and its node as the API server gives them, put through the engine as the audit does.
+import { readFileSync } from 'node:fs';
+import { loadAll } from 'js-yaml';
 import t from 'tap';
 import { analyse, applyEdits, diagnose, observePod, parsePolicy, readWorkload, summarise } from '#lib/core/index.js';
 import { jobDeadlineSchema, nodeSchema, podEventSchema, podStateSchema, publishedFailure } from '#lib/core/index.js';
@@ -44,12 +46,13 @@ const event = (reason, seconds = 400, name = 'app') => ({
 });
 const node = (status, ...names) => ({ status: { conditions: [{ type: 'Ready', status }], images: [{ names }] } });
 
-const analysisOf = (object, policy = {}) =>
-  analyse(readWorkload(object).workload, { policy: parsePolicy(policy), live: true });
+const analysisOf = (object, policy = {}, facts = {}) =>
+  analyse(readWorkload(object).workload, { policy: parsePolicy(policy), live: true, ...facts });
 
-function observe(object, { now = NOW, job, behindWebhook = true, analysis = () => analysisOf(object) } = {}) {
+function observe(object, { now = NOW, job, behindWebhook = true, namespaceLabels, ...options } = {}) {
+  const { analysis = () => analysisOf(object, {}, { namespaceLabels }) } = options;
   const state = { ...podStateSchema.parse(object), jobDeadline: job && jobDeadlineSchema.parse(job) };
-  return observePod({ pod: state, now, behindWebhook, analysis });
+  return observePod({ pod: state, now, behindWebhook, namespaceLabels, analysis });
 }
 
 /** The findings on a StatefulSet that has these pods. `events: null` stands for events that may not be listed. */
@@ -66,10 +69,19 @@ function findings(pods, { events = [], onNode = node('True'), now = NOW, templat
 
 const ofRule = (id, ...input) => findings(...input).filter(({ rule }) => rule === id);
 
+/** The pod as the webhook leaves it, and with the status that the kubelet then gives its sidecar. */
+function injected(object, { status = runningFor(1000), policy, conditions } = {}) {
+  const after = applyEdits(object, analysisOf(object, policy).edits);
+  const initContainerStatuses = [{ name: 'gracekeeper', ...status }, ...object.status.initContainerStatuses];
+  return { ...after, status: { ...object.status, initContainerStatuses, conditions } };
+}
+
+/** A row's fields describe its pod and what surrounds it. `inject` holds the options of `injected`. */
 function table(id, describe, rows) {
   t.test(id, async (t) => {
     for (const [name, fields, expected] of rows) {
-      t.strictSame(ofRule(id, [pod(fields)], fields).map(describe), expected ? [expected] : [], name);
+      const object = fields.inject ? injected(pod(fields), fields.inject) : pod(fields);
+      t.strictSame(ofRule(id, [object], fields).map(describe), expected ? [expected] : [], name);
     }
   });
 }
@@ -80,12 +92,38 @@ const withImage = node('True', 'docker.io/library/app:1');
 const timeout = (value) => ({ annotations: { 'gracekeeper.dev/poststart-timeout': value } });
 const sidecar = (fields) => container('proxy', { restartPolicy: 'Always', status: runningFor(900), ...fields });
 const initialising = [app({ status: waiting('PodInitializing') })];
+const deleted = (late, rest) => ({ deletionTimestamp: ago(late), deletionGracePeriodSeconds: 30, ...rest });
+const observed = { labels: { 'gracekeeper.dev/inject': 'observe' } };
+const crashing = waiting('CrashLoopBackOff');
+const handedOver = (seconds, fields) => ({
+  inject: {},
+  phase: 'Running',
+  containers: [unready(seconds)],
+  events: [event('Started', seconds)],
+  ...fields,
+});
 
 table('stuck-in-poststart', ({ severity, container }) => `${severity} ${container}`, [
   ['started, and not reported since', { events: started }, 'error app'],
   ['within the default limit', { events: [event('Started', 300)] }],
   ['past a shorter limit of its own', { events: [event('Started', 100)], metadata: timeout('60s') }, 'error app'],
-  ['past the default, under a longer limit', { events: started, metadata: timeout('1h') }, 'error app'],
+  ['past the default, within a longer limit', { events: started, metadata: timeout('1h') }],
+  ['handed over, past its limit', handedOver(400), 'error app'],
+  ['handed over, within it', handedOver(200)],
+  ['handed over, within an annotated limit', handedOver(400, { metadata: timeout('1h') })],
+  ['observed, past the default', handedOver(400, { metadata: observed }), 'error app'],
+  [
+    'handed over and done, but not ready',
+    handedOver(400, { containers: [app({ status: { ...unready(400).status, started: true } })] }),
+  ],
+  ['handed over, failed and being stopped', handedOver(400, { events: [...started, event('Killing', 20)] })],
+  ['handed over, in a deleted pod', handedOver(400, { metadata: deleted(0) })],
+  [
+    'probed again by a restarted kubelet',
+    handedOver(400, { inject: { conditions: [{ type: 'ContainersReady', lastTransitionTime: ago(1) }] } }),
+  ],
+  ['to be handed over, with no events left', { inject: {} }],
+  ['blocking since the sidecar is down', { events: started, inject: { status: crashing } }, 'error app'],
   [
     'visibly needing longer',
     { events: started, containers: [app({ lifecycle: { postStart: exec('sleep', '600') } })] },
@@ -140,7 +178,6 @@ table('stuck-in-poststart', ({ severity, container }) => `${severity} ${containe
   ['after a sidecar that is up', { init: [sidecar()], containers: initialising }, 'warning app'],
 ]);
 
-const deleted = (late, rest) => ({ deletionTimestamp: ago(late), deletionGracePeriodSeconds: 30, ...rest });
 const finalizers = ['batch.kubernetes.io/job-tracking'];
 const held = deleted(61, { finalizers });
 const stopped = (seconds) => ({ phase: 'Succeeded', containers: [app({ status: exited(900, seconds) })] });
@@ -149,6 +186,7 @@ const stopping = [container('app', { lifecycle: { preStop: exec('/drain') }, sta
 table('stuck-terminating', ({ properties }) => properties.cause, [
   ['a minute late', { metadata: deleted(60) }],
   ['in postStart, whatever its finalizers', { metadata: held, events: started }, 'postStart'],
+  ['with a handed-over postStart', handedOver(400, { metadata: deleted(61) }), 'node'],
   ['in preStop', { metadata: deleted(61), containers: stopping }, 'preStop'],
   ['on a node that is down, whatever its hooks', { metadata: held, containers: stopping, onNode: down }, 'node'],
   ['only just stopped, with its deletion time moved back', { metadata: held, ...stopped(5) }],
@@ -167,6 +205,7 @@ table('running-past-deadline', ({ properties }) => properties.cause, [
   ['beyond that', past(100), 'node'],
   ['on a node that is down', { ...past(20), onNode: down }, 'node'],
   ['in postStart', { ...past(100), containers: [app()], events: started }, 'postStart'],
+  ['with a handed-over postStart', handedOver(400, { spec: past(20).spec }), 'grace'],
   ["past its Job's, which comes first", { ...past(3), job: job() }, 'grace'],
   ["past its own, which comes before its Job's", { ...past(100), job: job() }, 'node'],
   ['of a suspended Job', { containers: [running], job: job({ suspend: true }) }],
@@ -176,8 +215,6 @@ const optedIn = { labels: { 'gracekeeper.dev/inject': 'enabled' } };
 const missed = { metadata: optedIn, containers: [running] };
 const bounded = [container('app', { lifecycle: { preStop: exec('sleep', '5') }, status: runningFor(900) })];
 
-const injected = (object) => applyEdits(object, analysisOf(object).edits);
-
 table('not-injected', ({ fix }) => fix.split(': ')[1], [
   ['missed', missed, 'kubectl rollout restart statefulset/web -n shop'],
   ['on its way out', { ...missed, metadata: deleted(0, optedIn) }],
@@ -185,6 +222,58 @@ table('not-injected', ({ fix }) => fix.split(': ')[1], [
   ['where the webhook does not look', { ...missed, behindWebhook: false }],
   ['not asked for', { containers: [running] }],
   ['with nothing to wrap', { ...missed, containers: bounded }],
+]);
+
+const delayLabels = { ...optedIn.labels, 'gracekeeper.dev/drain-delay': '5s' };
+const server = [container('app', { ports: [{ containerPort: 80 }], status: runningFor(900) })];
+const lacking = ({ message }) => /lacks (.*?)\./.exec(message)[1];
+const NO_DELAY = 'the drain delay that is asked for, so it can be stopped while requests still arrive';
+
+table('not-injected', lacking, [
+  ['with hooks', missed, 'the sidecar that is asked for, so its hooks have no limit'],
+  ['observed', { ...missed, metadata: observed }, 'the sidecar that is asked for, so its hooks are not recorded'],
+  ['with no hook, and a delay of its own', { containers: server, metadata: { labels: delayLabels } }, NO_DELAY],
+  ["with its namespace's delay", { containers: server, namespaceLabels: delayLabels }, NO_DELAY],
+  ["that its namespace's delay does not reach", { containers: bounded, namespaceLabels: delayLabels }],
+  ['delayed with no sidecar', { containers: server, metadata: { labels: delayLabels }, inject: {} }],
+  [
+    'injected before the delay was asked for',
+    { containers: [{ ...server[0], lifecycle }], inject: {}, namespaceLabels: delayLabels },
+    NO_DELAY,
+  ],
+]);
+
+t.test('a pod that 0.1.0 injected has missed nothing, whatever is asked for since', async (t) => {
+  for (const form of ['sidecar', 'init']) {
+    for (const object of loadAll(readFileSync(`test/released/0.1.0/injected-${form}.yaml`, 'utf8'))) {
+      if (object.kind !== 'Pod') continue;
+      object.metadata.labels = delayLabels;
+      t.equal(observe({ ...object, status: {} }), undefined, object.metadata.name);
+    }
+  }
+  t.ok(t.counts.pass > 0);
+});
+
+const sidecarIs = (status, fields) => ({ containers: [running], inject: { status }, ...fields });
+const exitedAgain = { ...exited(20, 10), restartCount: 1 };
+
+table('sidecar-down', ({ properties }) => properties.cause, [
+  ['running', sidecarIs(runningFor(900))],
+  ['being created', sidecarIs(waiting('PodInitializing'))],
+  ['not to be pulled', sidecarIs(waiting('ImagePullBackOff')), 'image'],
+  ['crashing', sidecarIs(crashing), 'failing'],
+  ['between two crashes', sidecarIs(exitedAgain), 'failing'],
+  ['about to be restarted at once', sidecarIs(exited(20, 1))],
+  ['stopped after the app', sidecarIs(exitedAgain, { containers: [app({ status: exited(900, 11, 0) })] })],
+  ['in a deleted pod', sidecarIs(crashing, { metadata: deleted(0) })],
+  ['past the deadline', sidecarIs(crashing, past(1))],
+  ['in a finished pod', sidecarIs(crashing, { phase: 'Failed' })],
+  ['on a node that is down', sidecarIs(crashing, { onNode: down })],
+  [
+    'done, as an init container',
+    { inject: { status: { ...exited(20, 10, 0), restartCount: 1 }, policy: { injection: { delivery: 'init' } } } },
+  ],
+  ["a user's own container of that name", { init: [sidecar({ name: 'gracekeeper', status: crashing })] }],
 ]);
 
 t.test('nothing is kept of a healthy pod, and one with no hook is not even analysed', async (t) => {
@@ -204,6 +293,10 @@ t.test("no command is made from another group's kind, or from a name that is not
 t.test('the next step fits the hook', async (t) => {
   const fix = (object) => ofRule('stuck-in-poststart', [object], { events: started })[0].fix;
   t.equal(fix(injected(pod())), 'End it now: gracekeeper release web-0 -n shop');
+  const gone = pod({ metadata: deleted(0) });
+  t.match(fix(injected(gone)), /^One release frees the pod, however many hooks it has: gracekeeper release web-0/);
+  t.match(fix(injected(gone, { policy: { injection: { image: 'hook:0.1.0' } } })), /^End it now/);
+  t.match(fix(injected(pod(), { status: crashing })), /^Kill the hook's process.* no running sidecar/);
   t.match(fix(pod()), /^Kill the hook's process, from kubectl exec -it web-0 -n shop -c app/);
   t.match(fix(pod({ containers: [app({ lifecycle: { postStart: { httpGet: { port: 80 } } } })] })), /^Kill the server/);
 });
