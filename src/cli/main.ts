@@ -9,6 +9,7 @@ const COMMANDS = new Map<string | undefined, () => Promise<Command>>([
   ['inject', async () => (await import('./inject.js')).inject],
   ['explain', async () => (await import('./explain.js')).explain],
   ['audit', async () => (await import('./audit.js')).audit],
+  ['stops', async () => (await import('./stops.js')).stops],
   ['release', async () => (await import('./release.js')).release],
   ['rules', async () => (await import('./rules.js')).rules],
 ]);
