@@ -1,11 +1,13 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import t from 'tap';
-import { rules } from '#lib/index.js';
+import { evaluate, rules } from '#lib/index.js';
 import { renderHtml } from '#lib/report/html/page.js';
 import { launchBrowser } from '../support/browser.js';
 import { example, folderWith, gracekeeper } from '../support/cli.js';
+import { recordedStop, stoppedContainer } from '../support/recorded-stops.js';
 import { requireTools } from '../support/tools.js';
+import { contextOf, pod, read } from '../support/workloads.js';
 
 t.setTimeout(300_000);
 if (requireTools(t, ['chromium'])) await testPages();
@@ -44,6 +46,41 @@ async function testPages() {
     await bar.scrollIntoViewIfNeeded();
     const [whole, hook] = [await bar.boundingBox(), await bar.locator('.hook').boundingBox()];
     t.equal(Math.round((45 * hook.width) / whole.width), 15);
+  });
+
+  t.test('measured stops are on the scale of the prediction, and one of unknown length has no bar', async (t) => {
+    const { timeline } = evaluate(read(pod({ grace: 30 })), contextOf());
+    const stops = [
+      recordedStop('a', [stoppedContainer('web', 15), stoppedContainer('mesh', 4)]),
+      recordedStop('b', [stoppedContainer('web', 40, 'killed')]),
+      recordedStop('c', [stoppedContainer('web', null, 'unknown')]),
+    ];
+    const findings = [
+      { rule: 'hook-failed', severity: 'warning', message: '', fix: '', path: [], remedy: { kind: 'manual' } },
+    ];
+    const workloads = [timeline, 'too-large', undefined].map((timeline) => ({
+      kind: 'Job',
+      name: 'a',
+      findings,
+      timeline,
+      stops,
+    }));
+    const result = { command: 'audit', subject: '', time: new Date(), workloads, skipped: 0, problems: [] };
+    const page = await open(t, renderHtml(result, rules));
+    for (const card of await page.locator('article').all()) {
+      await card.scrollIntoViewIfNeeded();
+      const axis = await card.locator('.axis').boundingBox();
+      const boxes = await Promise.all(
+        (await card.locator('.signalled, .measured rect').all()).map((one) => one.boundingBox()),
+      );
+      const ends = boxes.map(({ x, width }) => Math.round((40 * (x + width - axis.x)) / axis.width));
+      t.strictSame(ends, (await card.locator('.bar').count()) > 0 ? [30, 15, 40, 4] : [15, 40, 4]);
+      t.strictSame(await card.locator('.measured p').allTextContents(), [
+        'web, measured 3 stops: 1 killed, 1 unknown, 1 clean; took 15s to 40s',
+        'mesh, measured 1 stop: 1 clean; took 4s',
+      ]);
+    }
+    t.equal(await page.locator('.bar').count(), 1);
   });
 
   t.test('the filters combine, and clear', async (t) => {
@@ -87,11 +124,12 @@ async function testPages() {
 
   t.test('names and messages stay text', async (t) => {
     const text = `"'></script></title><img src=x> &amp;`;
-    const paste = { at: [text], yaml: text };
+    const remedy = { kind: 'safe', edits: [{ op: 'set', path: [text, text], value: text }] };
     const findings = [
-      { rule: 'hook-failed', severity: 'warning', message: text, fix: text, path: [text], pods: [text], paste },
+      { rule: 'hook-failed', severity: 'warning', message: text, fix: text, path: [text], pods: [text], remedy },
     ];
-    const workloads = [{ kind: text, name: text, namespace: text, file: text, refused: true, findings }];
+    const stops = [recordedStop(text, [stoppedContainer(text, 1)])];
+    const workloads = [{ kind: text, name: text, namespace: text, file: text, refused: true, findings, stops }];
     const result = {
       command: 'audit',
       subject: text,

@@ -90,7 +90,7 @@ function findingList(workloads: readonly WorkloadResult[], rules: readonly RuleD
       <label class="check"><input id="refused" type="checkbox"> Only refused</label>
       <button type="reset">Clear</button>
     </form>
-    ${legend()}
+    ${legend(workloads)}
     <div id="workloads">${batchesOf(workloads).map((batch) => markup`<div>${batch.map(workloadCard)}</div>`)}</div>
     <p class="empty" id="none" hidden>No finding matches these filters.</p>`;
 }

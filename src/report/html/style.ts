@@ -119,9 +119,15 @@ figcaption { font-weight: 600; }
   color: var(--soft); font-size: 0.75rem;
 }
 .bar { margin-top: 0.4rem; }
-.bar b { margin-right: 0.2rem; color: var(--text); }
+.bar b, .measured b { margin-right: 0.2rem; color: var(--text); }
 .bar svg { display: block; width: 100%; height: 24px; overflow: visible; }
-.bar p { color: var(--soft); }
+.bar p, .measured p { color: var(--soft); }
+.measured { margin: 0.4rem 0 0.7rem; }
+.measured svg { display: block; width: 100%; }
+.clean { fill: var(--good); }
+.failed, .out-of-memory { fill: light-dark(#d98a00, #f2bc5c); }
+.killed { fill: var(--error); }
+.unknown { fill: var(--soft); }
 .hook { fill: var(--hook); }
 .maybe { fill: var(--hook); fill-opacity: 0.3; }
 .waiting { fill: var(--soft); fill-opacity: 0.35; }

@@ -3,7 +3,7 @@ import { SEVERITIES } from '../../core/index.js';
 import type { ReportedFinding, WorkloadResult } from '../result.js';
 import { describePods, pasteLines } from '../words.js';
 import { markup, Markup } from './markup.js';
-import { stopPicture } from './timeline.js';
+import { stopPictures } from './timeline.js';
 
 export function namespaceOf({ namespace }: WorkloadResult): string {
   return namespace === undefined || namespace === '' ? '(not set)' : namespace;
@@ -14,7 +14,7 @@ export function rankOf({ severity }: ReportedFinding): number {
 }
 
 export function workloadCard(workload: WorkloadResult): Markup {
-  const { kind, name, file, template, refused, findings, timeline } = workload;
+  const { kind, name, file, template, refused, findings } = workload;
   const namespace = namespaceOf(workload);
   return markup`<article data-namespace="${namespace}" data-name="${name}"${refused && markup` data-refused`}>
     <header>
@@ -23,7 +23,7 @@ export function workloadCard(workload: WorkloadResult): Markup {
       ${file && markup`<code>${template ?? file}</code>`}
     </header>
     <ul>${findings.toSorted((a, b) => rankOf(a) - rankOf(b)).map(findingItem)}</ul>
-    ${timeline === 'too-large' ? markup`<p>The timeline is left out: the pod has too many containers.</p>` : timeline && stopPicture(timeline)}
+    ${stopPictures(workload)}
   </article>`;
 }
 
