@@ -6,11 +6,13 @@ import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import t from 'tap';
 import { startApiServer } from '../support/apiserver.js';
-import { render, template } from '../support/chart.js';
-import { requireTools } from '../support/tools.js';
+import { chart, render, template } from '../support/chart.js';
+import { run } from '../support/processes.js';
+import { requireTools, tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 
 const INJECT = 'gracekeeper.dev/inject';
+const DELAY = 'gracekeeper.dev/drain-delay';
 const CONFIGURATIONS = '/apis/admissionregistration.k8s.io/v1';
 const lifecycle = { postStart: { exec: { command: ['/warm-up'] } } };
 const pod = (metadata = {}, spec = {}) => ({
@@ -50,7 +52,8 @@ t.test("the chart's webhook configurations", async (t) => {
   const recorder = await startRecorder(t, api);
   const { gitVersion } = await api.get('/version');
   const lacksConditions = Number(gitVersion.split('.')[1]) < 28 && 'this Kubernetes has no matchConditions';
-  for (const value of ['enabled', 'disabled', '']) await api.createNamespace(value || 'silent', labelled(value));
+  for (const value of ['enabled', 'observe', 'disabled', ''])
+    await api.createNamespace(value || 'silent', labelled(value));
   await api.createNamespace('gracekeeper', labelled('enabled'));
 
   /** Sends a dry run, and gives its status and the paths that it caused to be called. */
@@ -85,9 +88,11 @@ t.test("the chart's webhook configurations", async (t) => {
   for (const everywhere of [false, true]) {
     await t.test(`with everywhere: ${everywhere}, a pod's label wins over its namespace's`, async (t) => {
       await configure({ policy: { injection: { everywhere } } });
-      for (const [namespace, inherited] of Object.entries({ enabled: true, disabled: false, silent: everywhere })) {
+      const namespaces = { enabled: true, observe: true, disabled: false, silent: everywhere };
+      for (const [namespace, inherited] of Object.entries(namespaces)) {
         for (const [label, injected] of [
           ['enabled', true],
+          ['observe', true],
           ['disabled', false],
           ['', inherited],
           ['typo', inherited],
@@ -196,11 +201,15 @@ t.test("the chart's webhook configurations", async (t) => {
     const injected = pod({ name: 'injected' }, { volumes: [{ name: 'gracekeeper', emptyDir: {} }] });
     for (const namespace of ['enabled', 'silent']) await api.send('POST', pods(namespace), injected);
     await api.send('POST', pods('enabled'), pod({ name: 'plain' }));
+    const annotations = { 'injected.gracekeeper.dev/grace': '{"original":30,"reserve":0,"delay":5}' };
+    for (const namespace of ['observe', 'silent'])
+      await api.send('POST', pods(namespace), pod({ name: 'delayed', annotations }));
     const unwrap = { spec: { containers: [{ name: 'web', image: 'web' }] } };
     const relabel = { metadata: { labels: { a: 'b' } } };
 
     await configure({}, '1.27.0');
     t.strictSame(await callsFor('PATCH', `${pods('enabled')}/injected`, unwrap), ['/mutate'], 'by label, before 1.28');
+    t.strictSame(await callsFor('PATCH', `${pods('observe')}/delayed`, unwrap), ['/mutate']);
     t.strictSame(await callsFor('PATCH', `${pods('silent')}/injected`, relabel), []);
     if (lacksConditions) return;
     await configure({});
@@ -212,6 +221,38 @@ t.test("the chart's webhook configurations", async (t) => {
     t.strictSame(await callsFor('PATCH', `${pods('enabled')}/injected`, { spec: { volumes: null } }), ['/mutate']);
     t.strictSame(await callsFor('PATCH', `${pods('enabled')}/injected`, relabel), []);
     t.strictSame(await callsFor('PATCH', `${pods('enabled')}/plain`, unwrap), []);
+    t.strictSame(await callsFor('PATCH', `${pods('silent')}/delayed`, unwrap), ['/mutate'], 'a delay has no volume');
+    t.strictSame(await callsFor('PATCH', `${pods('silent')}/delayed`, relabel), []);
+  });
+
+  await t.test('skipPodsWithoutHooks skips no pod that may get a drain delay', { skip: lacksConditions }, async (t) => {
+    const delay = { [DELAY]: '5s' };
+    for (const value of ['enabled', 'disabled', '']) {
+      await api.createNamespace(`delayed-${value || 'silent'}`, { ...labelled(value), ...delay });
+    }
+    for (const everywhere of [false, true]) {
+      await configure({ webhook: { skipPodsWithoutHooks: true }, policy: { injection: { everywhere } } });
+      for (const [namespace, makePod, labels, isSent] of [
+        ['enabled', hookless, {}, false],
+        ['enabled', hookless, delay, true],
+        ['silent', hookless, labelled('observe'), false],
+        ['silent', hookless, { ...labelled('observe'), ...delay }, true],
+        ['silent', hookless, delay, everywhere],
+        ['delayed-enabled', hookless, {}, true],
+        ['delayed-enabled', pod, delay, true],
+        ['delayed-enabled', pod, labelled('enabled'), true],
+        ['delayed-enabled', hookless, labelled('disabled'), false],
+        ['delayed-disabled', hookless, {}, false],
+        ['delayed-disabled', hookless, labelled('enabled'), true],
+        ['delayed-silent', hookless, {}, everywhere],
+      ]) {
+        t.strictSame(
+          await callsFor('POST', pods(namespace), makePod({ labels })),
+          isSent ? ['/mutate', '/validate'] : ['/validate'],
+          `everywhere: ${everywhere}, namespace ${namespace}, ${makePod.name} with ${JSON.stringify(labels)}`,
+        );
+      }
+    }
   });
 
   await t.test('no condition throws on a pod that is not valid', { skip: lacksConditions }, async (t) => {
@@ -219,7 +260,7 @@ t.test("the chart's webhook configurations", async (t) => {
     const odd = [
       {},
       { metadata: { name: 'web', annotations: null }, spec: null },
-      pod({}, { containers: null }),
+      pod({ labels: null }, { containers: null }),
       pod({}, { containers: [null, {}], initContainers: [] }),
       pod({}, { containers: [{ lifecycle: { postStart: { exec: {} } } }], initContainers: [null] }),
     ];
@@ -257,6 +298,25 @@ t.test("the chart's webhook configurations", async (t) => {
       ['/add-hook', '/validate'],
       'but not with skipPodsWithoutHooks, which is why that is off',
     );
+  });
+
+  await t.test('an install sees that the cluster is OpenShift, and says when the wrapper is pinned', async (t) => {
+    async function install(...flags) {
+      const command = ['install', 'second', chart, '--dry-run=server', `--kubeconfig=${api.kubeconfig}`, ...flags];
+      const env = { ...process.env, KUBECACHEDIR: join(api.folder, 'helm'), NO_PROXY: '127.0.0.1' };
+      return (await run([tool('helm4'), ...command], { env })).stdout;
+    }
+    t.notMatch(await install(), /provider: openshift|is pinned/);
+    const version = { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } };
+    const names = { kind: 'SecurityContextConstraints', plural: 'securitycontextconstraints' };
+    await api.send('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
+      metadata: { name: `${names.plural}.security.openshift.io` },
+      spec: { group: 'security.openshift.io', scope: 'Cluster', names, versions: [version] },
+    });
+    await waitFor('the API to be served', () => api.get('/apis/security.openshift.io/v1'));
+    const output = await install('--set=wrapperImage.tag=stable');
+    t.match(output, 'provider: openshift');
+    t.match(output, 'is pinned to localhost/gracekeeper-hook:stable');
   });
 });
 

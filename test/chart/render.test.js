@@ -2,10 +2,11 @@ import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import t from 'tap';
 import { VERSION } from '#lib/base/version.js';
-import { defaultPolicy, parsePolicy } from '#lib/index.js';
+import { defaultPolicy, inject, parsePolicy, readWorkload } from '#lib/index.js';
 import { archives } from '../../scripts/images/archives.js';
 import { chart, render, template } from '../support/chart.js';
 import { BIN } from '../support/cli.js';
+import { hang, hookedPod } from '../support/hooked-pod.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
 
@@ -104,6 +105,31 @@ if (requireTools(t, ['helm3', 'helm4'])) {
         new Set([hasConditions]),
       );
     }
+  });
+
+  t.test('a hook is handed over only to a wrapper that is known to be of this release', async (t) => {
+    const digest = `sha256:${'a'.repeat(64)}`;
+    const { workload } = readWorkload(hookedPod('hung', { postStart: hang }));
+    for (const [values, isKnown] of [
+      [{}, true],
+      [{ wrapperImage: { repository: 'registry.example:5000/hook' } }, true],
+      [{ wrapperImage: { tag: VERSION } }, true],
+      [{ wrapperImage: { tag: '0.1.0' } }, false],
+      [{ wrapperImage: { tag: 'stable' } }, false],
+      [{ wrapperImage: { digest } }, false],
+      [{ wrapperImage: { tag: VERSION, digest } }, false],
+      [{ policy: { injection: { image: 'registry.example/hook' } } }, false],
+      [{ wrapperImage: { digest }, policy: { injection: { wrapperVersion: VERSION } } }, true],
+    ]) {
+      const [{ blocks }] = inject(workload, { policy: policyOf(await render(values)) }).plan.hooks;
+      t.equal(blocks, isKnown ? undefined : 'old-wrapper', JSON.stringify(values));
+    }
+  });
+
+  t.test('OpenShift is known by its API, unless the policy names a provider', async (t) => {
+    const options = { args: ['--api-versions=security.openshift.io/v1'] };
+    t.equal(policyOf(await render({}, options)).provider, 'openshift');
+    t.equal(policyOf(await render({ policy: { provider: 'aks' } }, options)).provider, 'aks');
   });
 
   t.test('what the pods write is absent, so that no upgrade or sync can blank it', async (t) => {

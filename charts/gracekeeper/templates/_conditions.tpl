@@ -9,14 +9,19 @@ validation, and an expression that fails counts as a failed call, so no field is
   && 'kubernetes.io/config.mirror' in object.metadata.annotations)
 {{- end }}
 
-{{- define "gracekeeper.cel.hasHook" -}}
+{{- define "gracekeeper.cel.hasHookOrDelay" -}}
 (has(object.spec.containers) && object.spec.containers != null && object.spec.containers.exists(c, has(c.lifecycle)))
   || (has(object.spec.initContainers) && object.spec.initContainers.exists(c, has(c.lifecycle)))
+  || (has(object.metadata.labels) && 'gracekeeper.dev/drain-delay' in object.metadata.labels)
 {{- end }}
 
-{{/* Labels, annotations and finalizers change far more often than a pod's spec, and leave nothing to restore. */}}
+{{/*
+Labels, annotations and finalizers change far more often than a pod's spec, and leave nothing to restore. A pod that was
+only delayed has no volume of ours, and one that 0.1 injected has no record of its grace.
+*/}}
 {{- define "gracekeeper.cel.changesInjectedPod" -}}
-has(oldObject.spec.volumes) && oldObject.spec.volumes.exists(v, v.name == 'gracekeeper')
+((has(oldObject.spec.volumes) && oldObject.spec.volumes.exists(v, v.name == 'gracekeeper'))
+  || (has(oldObject.metadata.annotations) && 'injected.gracekeeper.dev/grace' in oldObject.metadata.annotations))
   && object.spec != oldObject.spec
 {{- end }}
 

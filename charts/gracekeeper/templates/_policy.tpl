@@ -2,9 +2,15 @@
 {{ append (.Values.webhook.excludedNamespaces | default list) .Release.Namespace | uniq | sortAlpha | toJson }}
 {{- end }}
 
-{{/* The policy that the pods run with: the user's, plus the delivery and the image that only the chart knows. */}}
+{{/*
+The policy that the pods run with: the user's, plus the platform, the delivery and the image that only the chart knows.
+The chart never sets wrapperVersion. Its default image has the release in its tag, and it cannot vouch for any other.
+*/}}
 {{- define "gracekeeper.policy" -}}
 {{- $policy := deepCopy (.Values.policy | default dict) -}}
+{{- if and (not $policy.provider) (.Capabilities.APIVersions.Has "security.openshift.io/v1") -}}
+{{- $_ := set $policy "provider" "openshift" -}}
+{{- end -}}
 {{- $injection := $policy.injection | default dict -}}
 {{- $hasSidecars := semverCompare ">=1.29.0-0" .Capabilities.KubeVersion.Version -}}
 {{- if and (eq ($injection.delivery | default "") "sidecar") (not $hasSidecars) -}}
