@@ -12,6 +12,7 @@ const BENCHMARKS = new Map([
   ['admission', 'time added to creating a pod on a real API server, and large pods among small ones'],
   ['check', '`gracekeeper check` beside conftest'],
   ['injection', "time added to a pod's start and to a hook"],
+  ['rollout', 'requests that rollouts drop, with and without a drain delay'],
   ['audit', '`gracekeeper audit` beside `kubectl get pods`'],
 ]);
 
