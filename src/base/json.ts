@@ -1,4 +1,4 @@
-/** Undefined if the text is not JSON. */
+/** Parses JSON, and gives undefined for text that is not. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

@@ -1,7 +1,7 @@
 /** The way from an object's root to one of its fields. */
 export type FieldPath = readonly (string | number)[];
 
-/** As Kubernetes writes it: `spec.containers[0].lifecycle`, `metadata.labels[example.com/key]`. */
+/** Writes a path as Kubernetes does: `spec.containers[0].lifecycle`, `metadata.labels[example.com/key]`. */
 export function formatPath(path: FieldPath): string {
   return path
     .map((step, index) => {

@@ -15,8 +15,10 @@ import { readPolicyFile } from '../manifests/read/policy-file.js';
 
 const REPORT_FORMATS = ['text', 'json', 'sarif', 'html', 'policy-report'] as const;
 
+/** A value of `--format` for `check` and `audit`. */
 export type ReportFormat = (typeof REPORT_FORMATS)[number];
 
+/** The flags that say how findings are printed, and which of them fail the command. */
 export interface ReportOptions {
   format: ReportFormat;
   failOn: Severity;

@@ -11,7 +11,7 @@ import { address, duration, objectName, port } from './arguments.js';
 import { contextOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 import { shutdownSignal } from './shutdown.js';
 
-interface Flags {
+interface ServeFlags {
   host?: string;
   port: number;
   metricsPort?: number;
@@ -62,7 +62,7 @@ export const serve = new Command('serve')
   )
   .action(run);
 
-async function run(flags: Flags): Promise<void> {
+async function run(flags: ServeFlags): Promise<void> {
   const policy = loadPolicy(flags.policy);
   const { connect, isInCluster } = await import('../kube/connect.js');
   const inPod = isInCluster();
@@ -96,7 +96,7 @@ async function run(flags: Flags): Promise<void> {
   ).finally(() => client?.close());
 }
 
-function givenCertificates(flags: Flags, client: Client | undefined): CertificateOptions | undefined {
+function givenCertificates(flags: ServeFlags, client: Client | undefined): CertificateOptions | undefined {
   const { tlsCert: cert, tlsKey: key, tlsCa: ca, tlsSecret, service, webhookConfiguration: name } = flags;
   if (name && !client) throw usage('--webhook-configuration needs a cluster: pass --kubeconfig, or run in a pod');
   const webhooks = name && client ? { client, name } : undefined;

@@ -6,20 +6,23 @@ import type { HookRun, Span, Start, Stop, Timeline } from '../core/index.js';
 /** `maybe` is the part of a span between its least and its greatest. */
 export type Phase = 'hook' | 'maybe' | 'waiting' | 'signalled';
 
+/** A stretch of a bar, in seconds from its start. */
 export interface Segment {
   phase: Phase;
   from: number;
-  /** May be Infinity. */
+  /** The end is Infinity where nothing limits the phase. */
   to: number;
 }
 
+/** A moment on a bar, such as when SIGTERM comes. */
 export interface Mark {
   event: 'running' | 'deadline' | 'sigterm' | 'sigkill';
   at: number;
-  /** If not, `at` is the latest that it can happen. */
+  /** Whether the moment is exact. If it is not, `at` is the latest that it can be. */
   certain: boolean;
 }
 
+/** The start or the stop of one container, to be drawn and to be read aloud. */
 export interface Bar {
   label: string;
   segments: Segment[];

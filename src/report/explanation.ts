@@ -9,6 +9,7 @@ import type { Problem } from './result.js';
 import { paint, wrap, type Terminal } from './terminal.js';
 import { placeOf, titleOf } from './words.js';
 
+/** A workload's timelines, with the place in a file that it was read from. */
 export interface ExplainedWorkload extends Explanation {
   readonly kind: string;
   readonly name: string;

@@ -1,6 +1,7 @@
 import type { WorkloadResult } from './result.js';
 import { sha256 } from './sha256.js';
 
+/** The fields that tell one workload from another across runs. */
 export type WorkloadIdentity = Pick<WorkloadResult, 'kind' | 'name' | 'namespace' | 'uid' | 'file'>;
 
 function digest(parts: readonly unknown[]): string {
@@ -11,7 +12,7 @@ export function workloadFingerprint({ uid, kind, name, namespace, file }: Worklo
   return digest(uid === undefined ? [file, kind, namespace, name] : [uid]);
 }
 
-/** One for each finding, in order. It survives a change of wording, of line and of the containers' order. */
+/** Gives each finding a fingerprint that survives a change of wording, of line and of the containers' order. */
 export function findingFingerprints(workload: WorkloadResult): string[] {
   const owner = workloadFingerprint(workload);
   const occurrences = new Map<string, number>();

@@ -6,6 +6,7 @@ import { findingFingerprints, workloadFingerprint, type WorkloadIdentity } from 
 import { escapeUnprintable } from './json.js';
 import type { ReportedFinding, Result, WorkloadResult } from './result.js';
 
+/** One of the two APIs under which clusters serve policy reports. */
 export interface ReportApi {
   readonly apiVersion: string;
   readonly kind: string;
@@ -36,6 +37,7 @@ interface Reference {
   uid?: string;
 }
 
+/** One finding in a policy report. */
 export interface PolicyResult {
   source: string;
   policy: string;
@@ -48,6 +50,7 @@ export interface PolicyResult {
   properties: Record<string, string> & { resultID: string };
 }
 
+/** The policy report of one workload. */
 export interface PolicyReport {
   apiVersion: string;
   kind: string;

@@ -6,6 +6,7 @@ export interface Terminal {
 
 const CODES = { bold: 1, dim: 2, underline: 4, red: 31, green: 32, yellow: 33, blue: 34, cyan: 36 };
 
+/** A colour or an emphasis of text on a terminal. */
 export type Style = keyof typeof CODES;
 
 export const SEVERITY_STYLES = { error: 'red', warning: 'yellow', note: 'cyan' } as const;

@@ -6,7 +6,7 @@ import * as words from './words.js';
 
 const INDENT = 6;
 
-/** Grouped by file, or for an audit by namespace. Problems are not here: they go to standard error. */
+/** Lists the findings by file, or for an audit by namespace. Problems are left out, since they go to standard error. */
 export function renderText(result: Result, terminal: Terminal): string {
   const lines: string[] = [];
   const reported = result.workloads.filter(({ findings }) => findings.length > 0);

@@ -4,7 +4,7 @@ import { type Remedy } from '../core/index.js';
 import { pasteOf } from './paste.js';
 import { totalsOf, type Problem, type Result, type WorkloadResult } from './result.js';
 
-/** Not toLocaleString, whose first call takes longer than a whole check. */
+/** Writes 12345 as 12,345. The first call of toLocaleString would take longer than a whole check. */
 export function figure(number: number): string {
   return String(number).replace(/\B(?=(\d{3})+$)/g, ',');
 }

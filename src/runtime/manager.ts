@@ -9,6 +9,7 @@ export interface Runnable {
   waitingFor?(): string[];
 }
 
+/** Runs a process's background tasks, and knows whether they are ready. */
 export class Manager {
   readonly #tasks: Runnable[] = [];
 

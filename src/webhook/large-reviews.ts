@@ -22,6 +22,7 @@ export type ToThread = LargeReview | { facts: Facts };
 /** The thread asks for facts at most once for each review, and then gives its answer. */
 export type FromThread = { factRequest: FactRequest } | Answer;
 
+/** The queue of large reviews, and the thread that answers them. */
 export class LargeReviews {
   #thread: Worker | undefined;
   #queue: Promise<unknown> = Promise.resolve();

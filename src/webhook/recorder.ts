@@ -14,6 +14,7 @@ const MAX_LOGGED_ITEMS = 20;
 /** The longest name that Kubernetes allows. A mutating webhook sees names before they are checked. */
 const MAX_LOGGED_LENGTH = 253;
 
+/** Logs and counts each review, and each failure to follow the cluster. */
 export class Recorder {
   readonly registry = new Registry();
   readonly #requests = this.#counter('admission_requests_total', 'Reviews answered.', ['route', 'outcome']);

@@ -1,12 +1,12 @@
 // Limits on input, each far above real use.
 
-/** Containers in a pod, and init containers likewise. A pod with more is not read. */
+/** The most containers in a pod, and likewise the most init containers. A pod with more is not read. */
 export const MAX_CONTAINERS = 500;
 
-/** Characters in a shell script. Of a longer one the answer is "cannot tell". */
+/** The most characters in a shell script. For a longer one the answer is "cannot tell". */
 export const MAX_SCRIPT_LENGTH = 64 * 1024;
 
-/** Nested commands, calls and substitutions in a shell script. Of a deeper one the answer is "cannot tell". */
+/** How deeply commands, calls and substitutions may nest in a script. For a deeper one the answer is "cannot tell". */
 export const MAX_SCRIPT_DEPTH = 64;
 
 /** The API server cuts a warning to this many characters once a response holds many. */

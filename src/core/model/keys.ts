@@ -21,7 +21,7 @@ export const SERVICE_ACCOUNT_PATH = '/var/run/secrets/kubernetes.io/serviceaccou
 
 // Running pods carry the names below, so every later release has to go on reading them.
 
-/** Its prefix is not that of the settings, since 0.1 takes an unknown key there for a typing error. */
+/** The record of added grace. It has a prefix of its own, since 0.1 takes an unknown setting for a typing error. */
 export const GRACE_RECORD_ANNOTATION = `injected.${KEY_PREFIX}grace`;
 /** The name of both the injected container and the injected volume. */
 export const INJECTED_NAME = 'gracekeeper';

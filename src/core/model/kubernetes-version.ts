@@ -1,7 +1,8 @@
+/** A version of Kubernetes, such as 1.29 or 1.29.4. */
 export interface KubernetesVersion {
   readonly major: number;
   readonly minor: number;
-  /** Absent when only a minor release was named. */
+  /** The patch number is absent when only a minor release was named. */
   readonly patch?: number;
 }
 

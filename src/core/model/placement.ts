@@ -1,6 +1,6 @@
 import type { PodSpec } from './schema.js';
 
-/** What `Exists` asks for. A label that is set only on some nodes, and always to `true`, is then as good as named. */
+/** The value that the operator `Exists` is taken to ask for, since a label that marks spot nodes is absent or `true`. */
 const ANY_VALUE = 'true';
 
 /**

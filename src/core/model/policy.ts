@@ -12,9 +12,13 @@ export const HOOK_OUTPUTS = ['tail', 'all', 'none'] as const;
 export type Release = '0.1' | '0.2';
 export const FIRST_RELEASE: Release = '0.1';
 
+/** How far the webhook goes with a finding: from only logging it to denying even a warning. */
 export type Mode = (typeof MODES)[number];
+/** The managed platform that the cluster runs on, whose limits on grace then apply. */
 export type Provider = (typeof PROVIDERS)[number];
+/** How serious a finding is. An error cannot work as written, and a warning is a likely risk. */
 export type Severity = (typeof SEVERITIES)[number];
+/** How much of a hook's output the sidecar logs. */
 export type HookOutput = (typeof HOOK_OUTPUTS)[number];
 
 /** A policy file with its defaults filled in. Keys added since 0.1 are optional, for programs that build their own. */

@@ -1,7 +1,7 @@
 import type { HttpGet } from './schema.js';
 import type { Container, Workload } from './workload.js';
 
-/** As the kubelet does it: a name is looked up in the hook's own container only. */
+/** The port of an httpGet hook. Like the kubelet, this looks a name up in the hook's own container only. */
 export function resolvePort({ port }: HttpGet, container: Container): number | undefined {
   const declared = container.spec.ports?.find(({ name }) => typeof port === 'string' && name === port);
   const number = Number(declared?.containerPort ?? port);

@@ -15,12 +15,14 @@ import { HOOK_NAMES } from './settings.js';
 import type { Container, Handler, Hook, Metadata, Role, Workload } from './workload.js';
 import { toHandler, unwrap } from './wrapped-hook.js';
 
+/** A field of a workload that has the wrong type, or is missing. */
 export interface Problem {
   readonly path: FieldPath;
   /** Never quotes the value, which may be a hook's text. */
   readonly message: string;
 }
 
+/** What an object turned out to be: a workload, one of some other kind, or a workload that cannot be read. */
 export type ReadResult =
   | { readonly type: 'workload'; readonly workload: Workload }
   | { readonly type: 'other' }

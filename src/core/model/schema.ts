@@ -5,7 +5,7 @@ import { MAX_CONTAINERS } from './input-limits.js';
 /** Text that Gracekeeper only glances at: a number or boolean there is for the API server to refuse. */
 const scalar = z.coerce.string();
 const scalars = z.record(z.string(), scalar).nullish();
-/** Not z.int(): Kubernetes allows 64 bits, which is more than a safe integer. */
+/** Kubernetes allows seconds of 64 bits, which z.int() would refuse as no safe integer. */
 const seconds = z.number().refine(Number.isInteger, 'expected a whole number of seconds').nullish();
 const named = z.object({ name: scalar.nullish() });
 
@@ -142,11 +142,19 @@ export const limitRangeSchema = z.object({
     .nullish(),
 });
 
+/** The `httpGet` of a lifecycle hook. */
 export type HttpGet = z.infer<typeof httpGetSchema>;
+/** A `postStart` or `preStop` as the object has it. */
 export type HandlerSpec = z.infer<typeof handlerSchema>;
+/** The fields that we read of a container. */
 export type ContainerSpec = z.infer<typeof containerSchema>;
+/** The fields that we read of a pod's volume. */
 export type Volume = z.infer<typeof volume>;
+/** The fields that we read of a pod's spec. */
 export type PodSpec = z.infer<typeof podSpecSchema>;
+/** The fields that we read of an object's `metadata`. */
 export type MetadataSpec = z.infer<typeof metadataSchema>;
+/** The fields that we read of a Job's spec. */
 export type JobSpec = z.infer<typeof jobSpecSchema>;
+/** The fields that we read of a LimitRange. */
 export type LimitRange = z.infer<typeof limitRangeSchema>;

@@ -4,10 +4,13 @@ export const HOOK_NAMES = ['postStart', 'preStop'] as const;
 export const TIMEOUT_ACTIONS = ['kill', 'detach'] as const;
 const HAND_OVERS = ['auto', 'always', 'never'] as const;
 
-/** `always` hands a postStart over even where that lets later containers start before it has ended. */
+/** Whether a postStart is handed over. `always` does so even if later containers then start before it has ended. */
 export type HandOver = (typeof HAND_OVERS)[number];
+/** The name of one of a container's two lifecycle hooks. */
 export type HookName = (typeof HOOK_NAMES)[number];
+/** What the wrapper does at a hook's limit: end its processes, or leave them running. */
 export type TimeoutAction = (typeof TIMEOUT_ACTIONS)[number];
+/** The value of a timeout annotation: seconds, or `none` to leave the hook alone. */
 export type Timeout = number | 'none';
 
 /** An annotation such as `90s,web=5m`: a value for the whole pod, and values for single containers. */

@@ -5,13 +5,16 @@ import type { HookOutput } from './policy.js';
 import type { ContainerSpec, HttpGet, JobSpec, PodSpec } from './schema.js';
 import type { HookName, TimeoutAction } from './settings.js';
 
+/** An object's labels, or its annotations. */
 export type Labels = Readonly<Record<string, string>>;
 
+/** The labels and annotations of an object or of a pod template. */
 export interface Metadata {
   readonly labels: Labels;
   readonly annotations: Labels;
 }
 
+/** What a hook does: run a command, send a request, sleep, or open a socket. */
 export type Handler =
   | { readonly type: 'exec'; readonly command: readonly string[] }
   | { readonly type: 'httpGet'; readonly request: HttpGet }
@@ -31,14 +34,15 @@ export interface Wrapping {
   readonly handedOver: boolean;
   readonly limit: Limit;
   readonly output: HookOutput;
-  /** False for a wrapper that the image brings itself, which needs no sidecar. */
+  /** Whether the wrapper is our injected copy. One that the image brings itself needs no sidecar. */
   readonly injected: boolean;
 }
 
+/** A `postStart` or `preStop` of one container. */
 export interface Hook {
   readonly name: HookName;
   readonly path: FieldPath;
-  /** As its author wrote it, even where the hook has since been wrapped. */
+  /** The handler as its author wrote it, even where the hook has since been wrapped. */
   readonly handler: Handler;
   readonly wrapping: Wrapping | undefined;
 }
@@ -46,6 +50,7 @@ export interface Hook {
 /** `sidecar` is a native sidecar: an init container that runs beside the app. */
 export type Role = 'init' | 'sidecar' | 'app';
 
+/** A container or an init container of a pod template, with the path at which the object has it. */
 export interface Container {
   readonly name: string;
   readonly role: Role;
@@ -66,16 +71,16 @@ export interface Workload {
   readonly metadata: Metadata;
   /** Whether a controller owns the object. */
   readonly controlled: boolean;
-  /** Empty for a Pod. */
+  /** The path of the pod template, which is empty for a Pod. */
   readonly templatePath: FieldPath;
   readonly template: { readonly metadata: Metadata; readonly spec: PodSpec };
-  /** In the order in which they start, and without the injected one. */
+  /** The containers in the order in which they start, without the injected one. */
   readonly containers: readonly Container[];
   /** Where the injected container stands among the init containers, if it is there. */
   readonly injectedIndex: number | undefined;
   /** What injection has added to the grace period, if the object says. */
   readonly graceRecord: GraceRecord | undefined;
-  /** Of a Job, or of the Jobs of a CronJob. */
+  /** The spec of the Job that this is, or of the Jobs that this CronJob makes. */
   readonly job: { readonly path: FieldPath; readonly spec: JobSpec } | undefined;
   /** What a CronJob puts on the Jobs that it makes. */
   readonly jobTemplate: { readonly path: FieldPath; readonly metadata: Metadata } | undefined;

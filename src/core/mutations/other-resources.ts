@@ -1,4 +1,4 @@
-// A LimitRange gives its defaults to every container that names none: to the sidecar, a GPU or the app's share of disk.
+// A LimitRange gives its defaults to every container that names none, so it could give the sidecar a GPU or much disk.
 import type { LimitRange } from '../model/schema.js';
 import { limitsOn } from './limit-ranges.js';
 import { parseQuantity } from './quantity.js';
@@ -10,14 +10,14 @@ function boundsDiskOfPod(ranges: readonly LimitRange[]): boolean {
   return limitsOn('Pod', ranges).some(({ max, maxLimitRequestRatio }) => max?.[DISK] ?? maxLimitRequestRatio?.[DISK]);
 }
 
-/** Zeros that turn those defaults down. Undefined if one that could get the pod refused cannot be turned down. */
+/** Gives the zeros that turn those defaults down, or undefined if a default that could get the pod refused must stay. */
 export function declineDefaults(ranges: readonly LimitRange[]): Resources | undefined {
   const items = limitsOn('Container', ranges);
   const names = items.flatMap((item) => Object.keys({ ...item.default, ...item.defaultRequest }));
   const zeros: Resources = {};
   for (const name of names) {
     if (name === 'cpu' || name === 'memory') continue;
-    // A ratio cannot be worked out from zero, so it refuses one.
+    // A ratio cannot be worked out from zero, so a LimitRange that sets a ratio refuses a zero.
     const isCompulsory = items.some(
       ({ min, maxLimitRequestRatio }) => Boolean(parseQuantity('memory', min?.[name])) || maxLimitRequestRatio?.[name],
     );

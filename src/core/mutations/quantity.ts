@@ -11,10 +11,11 @@ const QUANTITY = /^(\+?[\d.]{1,30}(?:[eE][-+]?\d{1,3})?)([a-zA-Z]{0,2})$/;
 
 export const MEBIBYTE = 1024 ** 2;
 
-export type Resource = 'cpu' | 'memory';
+/** One of the two resources that decide a pod's QoS class. */
+export type ComputeResource = 'cpu' | 'memory';
 
 /** A Kubernetes quantity in millicores or in bytes, rounded up as the API server rounds it. */
-export function parseQuantity(resource: Resource, text: string | null | undefined): number | undefined {
+export function parseQuantity(resource: ComputeResource, text: string | null | undefined): number | undefined {
   const match = text ? QUANTITY.exec(text) : null;
   if (!match) return undefined;
   const value = Number(match[1]) * (MULTIPLIERS.get(match[2] ?? '') ?? NaN) * (resource === 'cpu' ? 1000 : 1);
@@ -22,7 +23,7 @@ export function parseQuantity(resource: Resource, text: string | null | undefine
   return Number.isFinite(value) ? Math.max(Math.ceil(value - 1e-9), 0) : undefined;
 }
 
-export function formatQuantity(resource: Resource, value: number): string {
+export function formatQuantity(resource: ComputeResource, value: number): string {
   if (value === 0) return '0';
   if (resource === 'cpu') return `${value}m`;
   return value % MEBIBYTE === 0 ? `${value / MEBIBYTE}Mi` : BigInt(value).toString();

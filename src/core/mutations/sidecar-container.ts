@@ -10,7 +10,7 @@ const NON_ROOT_USER = 65532;
 /** Velero fills the pod's volumes while this container waits, and looks for it in first place. */
 const VELERO_CONTAINERS = ['restore-wait', 'restic-wait'];
 
-/** In memory, since a disk-backed emptyDir stops cluster-autoscaler from removing the node. */
+/** The volume is in memory, since a disk-backed emptyDir stops cluster-autoscaler from removing the node. */
 export function volume(): object {
   return { name: INJECTED_NAME, emptyDir: { medium: 'Memory', sizeLimit: '16Mi' } };
 }

@@ -5,8 +5,9 @@ import type { ContainerSpec, LimitRange } from '../model/schema.js';
 import type { Workload } from '../model/workload.js';
 import { limitsOn } from './limit-ranges.js';
 import { declineDefaults } from './other-resources.js';
-import { formatQuantity, MEBIBYTE, parseQuantity, type Resource } from './quantity.js';
+import { formatQuantity, MEBIBYTE, parseQuantity, type ComputeResource } from './quantity.js';
 
+/** A container's `resources`, with quantities as Kubernetes writes them. */
 export type Resources = Partial<Record<'requests' | 'limits', Partial<Record<string, string>>>>;
 
 interface Amounts {
@@ -18,27 +19,27 @@ interface Bounds {
   readonly min: number;
   readonly max: number;
   readonly ratio: number;
-  /** No container can go without it: the API server fills it in, or needs it to work out a ratio. */
+  /** Whether every container must have a request, or a limit: the API server fills it in, or needs it for a ratio. */
   readonly required: Readonly<Record<keyof Amounts, boolean>>;
 }
 
 /** What each container, in start order, and the pod as a whole ask of one resource. */
 interface Usage {
-  readonly resource: Resource;
+  readonly resource: ComputeResource;
   readonly amounts: readonly Amounts[];
-  /** Without the ordinary init containers, as a HorizontalPodAutoscaler counts. */
+  /** The same without the ordinary init containers, which a HorizontalPodAutoscaler does not count. */
   readonly lasting: readonly Amounts[];
   readonly pod: Amounts;
   /** Whether the API server will add up the containers' limits to a pod-level one, once admission is over. */
   readonly limitIsSummed: boolean;
 }
 
-/** Pod-level resources alone decide the class, and meet a quota. */
+/** The pod's QoS class, or `pod-level` where its pod-level resources alone decide the class and meet a quota. */
 type Qos = 'BestEffort' | 'Burstable' | 'Guaranteed' | 'pod-level';
 
 const UNBOUNDED: Bounds = { min: 0, max: Infinity, ratio: Infinity, required: { request: false, limit: false } };
 const RESOURCES = ['cpu', 'memory'] as const;
-/** A lower CPU limit would add seconds to the pod's start. Under the memory limit fall the binary's copy and the process. */
+/** The sidecar's usual size. A lower CPU limit would slow the pod's start, and the memory holds the wrapper's copy too. */
 const WANTED = {
   cpu: { request: 10, limit: 100 },
   memory: { request: 16 * MEBIBYTE, limit: 32 * MEBIBYTE },
@@ -47,13 +48,13 @@ const WANTED = {
 const CPU_SHARE = 1 / 20;
 const LEAST_CPU_LIMIT = 25;
 
-function amountsOf(resources: ContainerSpec['resources'], resource: Resource): Amounts {
+function amountsOf(resources: ContainerSpec['resources'], resource: ComputeResource): Amounts {
   const limit = parseQuantity(resource, resources?.limits?.[resource]);
   // The API server copies a limit to a missing request.
   return { request: parseQuantity(resource, resources?.requests?.[resource]) ?? limit, limit };
 }
 
-function boundsOf(ranges: readonly LimitRange[], type: 'Container' | 'Pod', resource: Resource): Bounds {
+function boundsOf(ranges: readonly LimitRange[], type: 'Container' | 'Pod', resource: ComputeResource): Bounds {
   if (ranges.length === 0) return UNBOUNDED;
   const items = limitsOn(type, ranges);
   const all = (field: 'min' | 'max' | 'default' | 'defaultRequest'): number[] =>
@@ -69,7 +70,7 @@ function boundsOf(ranges: readonly LimitRange[], type: 'Container' | 'Pod', reso
   };
 }
 
-function usageOf({ containers, template }: Workload, resource: Resource, { kubernetesVersion }: Context): Usage {
+function usageOf({ containers, template }: Workload, resource: ComputeResource, { kubernetesVersion }: Context): Usage {
   const amounts = containers.map(({ spec }) => amountsOf(spec.resources, resource));
   const lasting = amounts.filter((_, index) => containers[index]?.role !== 'init');
   const pod = amountsOf(template.spec.resources, resource);
@@ -135,7 +136,7 @@ function fitsPod(workload: Workload, usage: Usage, own: Amounts, bounds: Bounds)
   return Math.max(request, limit) <= bounds.max && (bounds.ratio === Infinity || limit <= request * bounds.ratio);
 }
 
-/** Undefined if the pod has no room for the sidecar, so that adding it would get the pod refused. */
+/** The sidecar's requests and limits, or undefined if there is no room and adding it would get the pod refused. */
 export function sidecarResources(workload: Workload, context: Context): Resources | undefined {
   const ranges = context.limitRanges ?? [];
   const usages = RESOURCES.map((resource) => usageOf(workload, resource, context));

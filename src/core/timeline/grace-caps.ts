@@ -43,7 +43,7 @@ const SPOT_LABELS: readonly { label: string; value: string; provider?: Provider 
   { label: 'karpenter.sh/capacity-type', value: 'spot' },
 ];
 
-/** Where the pod has a choice of spot nodes, the longest notice among them. */
+/** The notice of the spot nodes that the pod is pinned to. Where it has a choice among them, the longest counts. */
 function spotNotice({ template }: Workload, { policy }: Context): number | undefined {
   const noticeOf = (label: string, value: string): number => {
     const spot = SPOT_LABELS.find((each) => each.label === label && each.value === value);

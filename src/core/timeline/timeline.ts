@@ -43,7 +43,7 @@ export interface Stop {
   /** The least time before preStop ends or itself signals the app, were there no grace period. */
   readonly earliestSignal: number;
   readonly sigterm: Span;
-  /** Sent only if the container is still running. */
+  /** SIGKILL is sent only if the container is still running. */
   readonly sigkill: Span;
   readonly exits: Span;
 }
@@ -53,7 +53,7 @@ export interface Timeline {
   readonly grace: number;
   readonly deadline?: Deadline | undefined;
   readonly starts: readonly Start[];
-  /** In the order of `starts`, without the init containers that have finished by then. */
+  /** The stops are in the order of `starts`, without the init containers that have finished by then. */
   readonly stops: readonly Stop[];
   /** When the last container has gone. */
   readonly stopped: Span;

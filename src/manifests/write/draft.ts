@@ -5,7 +5,7 @@ import type { Edit } from '../../core/index.js';
 import { type Member, type SourceNode } from '../read/tree.js';
 
 /** A member of a mapping or a list, with its place there. */
-export interface Origin {
+export interface SourceMember {
   holder: SourceNode;
   index: number;
   member: Member;
@@ -19,7 +19,7 @@ export interface Draft {
   value: unknown;
   /** The text that `value` was read from. It is absent if the value is new, or came through an alias or a merge key. */
   node?: SourceNode | undefined;
-  origin?: Origin | undefined;
+  origin?: SourceMember | undefined;
   /** The fields or items, once an edit has reached inside. */
   parts?: Draft[] | undefined;
 }

@@ -3,7 +3,7 @@ import { isRecord, valueAt } from '../../base/path.js';
 import { applyEdits, type Edit } from '../../core/index.js';
 import { readDocuments, type Document } from '../read/document.js';
 import { MERGE_KEY, fieldOf, nodesOf, type Member, type SourceNode } from '../read/tree.js';
-import { partsOf, revise, valueOf, type Draft, type Origin } from './draft.js';
+import { partsOf, revise, valueOf, type Draft, type SourceMember } from './draft.js';
 import { joinMembers, renderMember, renderNested, renderScalar, type MemberStyle } from './layout.js';
 import { Splices } from './splices.js';
 
@@ -57,7 +57,7 @@ class Editor {
 
   private editItems(holder: SourceNode, items: Draft[]): void {
     const staying = new Set<Member>();
-    let previous: Origin | undefined;
+    let previous: SourceMember | undefined;
     let added: Draft[] = [];
     for (const item of items) {
       const origin = this.originIn(holder, item);
@@ -82,7 +82,7 @@ class Editor {
     const staying = new Set<Member>();
     let unwritten = fields.filter((field) => !this.originIn(holder, field));
     let mergesAreGone = false;
-    let previous: Origin | undefined;
+    let previous: SourceMember | undefined;
     for (const [index, member] of holder.members.entries()) {
       const { name = '', value } = member;
       const origin = { holder, index, member };
@@ -114,17 +114,17 @@ class Editor {
   }
 
   /** Where a draft is written in this collection, if it stays there. */
-  private originIn(holder: SourceNode, { origin }: Draft): Origin | undefined {
+  private originIn(holder: SourceNode, { origin }: Draft): SourceMember | undefined {
     return origin?.holder === holder && !this.moved.has(origin.member) ? origin : undefined;
   }
 
-  private insert(holder: SourceNode, added: Draft[], previous?: Origin, next?: Origin): void {
+  private insert(holder: SourceNode, added: Draft[], previous?: SourceMember, next?: SourceMember): void {
     if (added.length === 0) return;
     const text = this.renderAll(added, this.splices.styleIn(holder));
     this.splices.insert(holder, text, { previous, next }, this.holdsMoved(added));
   }
 
-  private editMember(draft: Draft, origin: Origin): void {
+  private editMember(draft: Draft, origin: SourceMember): void {
     const style = this.splices.styleIn(origin.holder);
     const { name, key, value: node } = origin.member;
     const value = valueOf(draft);

@@ -1,6 +1,6 @@
 import { skipFiller, startOfLine, startOfNextLine } from '../read/lines.js';
 import { nodesOf, type Member, type SourceNode } from '../read/tree.js';
-import type { Origin } from './draft.js';
+import type { SourceMember } from './draft.js';
 import { layoutOf, lineBreakAt, type Layout, type MemberStyle } from './layout.js';
 
 const MAX_COLUMN = 500;
@@ -68,7 +68,7 @@ export class Splices {
    * Writes text in place of a member, below the comments that were inside it. Moved text may end in a block scalar,
    * which would take in the comments that follow, so those go above it too.
    */
-  replace(origin: Origin, text: string, isMoved: boolean): void {
+  replace(origin: SourceMember, text: string, isMoved: boolean): void {
     const range = this.rangeOf(origin);
     if (isMoved && origin.holder.style === 'block') range.end = this.linesOf(origin, false).end;
     const comments = this.commentLines(origin, range, () => this.layout.newline + this.marginAt(range.start));
@@ -84,7 +84,7 @@ export class Splices {
   insert(
     holder: SourceNode,
     text: string,
-    { previous, next }: { previous?: Origin; next?: Origin },
+    { previous, next }: { previous?: SourceMember; next?: SourceMember },
     isMoved: boolean,
   ): void {
     const style = this.styleIn(holder);
@@ -115,7 +115,7 @@ export class Splices {
   }
 
   /** Deletes a member. The comments above it stay, unless it is moved and takes them along. */
-  private remove(origin: Origin, followsOne: boolean, isMoved: boolean): void {
+  private remove(origin: SourceMember, followsOne: boolean, isMoved: boolean): void {
     const { holder, index } = origin;
     if (holder.style === 'block') {
       this.overwrite(this.linesOf(origin, isMoved), '');
@@ -140,7 +140,7 @@ export class Splices {
   }
 
   /** A member's text with its comments, as `edit` changes it, indented for a new place. */
-  carry(origin: Origin, style: MemberStyle, edit: () => void): string {
+  carry(origin: SourceMember, style: MemberStyle, edit: () => void): string {
     const { flow, indentation } = this.styleIn(origin.holder);
     const range = flow ? this.rangeOf(origin) : this.linesOf(origin, true);
     const start = Math.max(range.start, this.startsLine(this.rangeOf(origin).start) ? 0 : this.rangeOf(origin).start);
@@ -150,14 +150,14 @@ export class Splices {
   }
 
   /** All of a member's comments, as lines to write above it in a new place. */
-  commentsOf(origin: Origin, style: MemberStyle): string {
+  commentsOf(origin: SourceMember, style: MemberStyle): string {
     const range = origin.holder.style === 'block' ? this.linesOf(origin, true) : this.rangeOf(origin);
     const comments = this.commentLines(origin, range, () => lineBreakAt(style));
     return style.flow ? comments : comments.trimStart();
   }
 
   /** The comments in a range, each followed by a line break. A space goes first, since `[#` starts no comment. */
-  private commentLines({ member }: Origin, { start, end }: TextRange, lineBreak: () => string): string {
+  private commentLines({ member }: SourceMember, { start, end }: TextRange, lineBreak: () => string): string {
     let between = '';
     let position = start;
     for (const scalar of nodesOf(member).flatMap(scalarsOf)) {
@@ -188,13 +188,13 @@ export class Splices {
   }
 
   /** A member runs from its dash, anchor, tag or key, whichever comes first, to the end of its value. */
-  private rangeOf({ holder, index, member }: Origin): TextRange {
+  private rangeOf({ holder, index, member }: SourceMember): TextRange {
     const before = holder.members[index - 1]?.value.end ?? holder.start + (holder.style === 'flow' ? 1 : 0);
     return { start: skipFiller(this.text, before), end: member.value.end };
   }
 
   /** The whole lines of a block member, with the comments below it that are indented further. */
-  private linesOf(origin: Origin, withCommentsAbove: boolean): TextRange {
+  private linesOf(origin: SourceMember, withCommentsAbove: boolean): TextRange {
     const { text } = this;
     const range = this.rangeOf(origin);
     const commentColumn = (line: number): number =>

@@ -27,6 +27,7 @@ const secretSchema = z.object({
 });
 type Secret = z.infer<typeof secretSchema>;
 
+/** Keeps a self-issued certificate in a Secret that all replicas share. */
 export class SecretSource implements CertificateSource {
   readonly informer: Informer<Secret>;
   readonly #cache = new Cache<Secret>();

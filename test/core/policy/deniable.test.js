@@ -1,6 +1,6 @@
 import t from 'tap';
 import { decide } from '#lib/core/policy/verdict.js';
-import { parsePolicy, review, rules } from '#lib/index.js';
+import { oneLine, parsePolicy, review, rules } from '#lib/index.js';
 import { contextOf, pod, read, sh } from '../../support/workloads.js';
 
 const creation = (object) => ({ operation: 'CREATE', workload: read(object), user: {} });
@@ -38,6 +38,20 @@ t.test("strict refuses a workload's own bad setting, but not its namespace's", a
   t.strictSame(verdict(pod(), typo), [true, ['invalid-setting']]);
   const annotated = pod({ preStop: sh('flush'), annotations: { 'gracekeeper.dev/prestop-timeout': '10s' } });
   t.strictSame(verdict(annotated, {}), [true, ['invalid-setting']], 'a timeout in a namespace that does not inject');
+});
+
+t.test('the faults by which 0.2 widened an older rule are warnings under strict', async (t) => {
+  const command = ['dash', '-c', 'trap exit TERM; serve & wait'];
+  const rows = [
+    [pod({ container: { command, lifecycle: { stopSignal: 'SIGQUIT' } } }), /never gets SIGQUIT .* trap QUIT and/],
+    [pod({ postStart: { httpGet: { port: 15020, path: '/app-lifecycle/web/poststartz' } } }), /has no timeout/],
+    [pod({ preStop: sh('flush &'), labels: { 'gracekeeper.dev/inject': 'enabled' } }), /leaves a background job/],
+  ];
+  for (const [object, text] of rows) {
+    const { allowed, warnings } = review(creation(object), contextOf({ policy: { mode: 'strict' } }));
+    t.ok(allowed);
+    t.match(warnings.map(oneLine).join(), text);
+  }
 });
 
 t.test('denyRulesUpTo is a release or latest', async (t) => {

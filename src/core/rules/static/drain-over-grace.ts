@@ -46,7 +46,7 @@ function drainSeconds(name: string, value: string): number | undefined {
   return seconds < 1000 || /(?:secs?|seconds)$/.test(plain) ? seconds : undefined;
 }
 
-/** The app's own command line: the container's, or the one that its shell script ends by handing over to. */
+/** The app's own command line: the container's, or the one that its shell script ends with, by `exec`. */
 function wordsOf({ command, args }: Container['spec']): string[] {
   const argv = [...(command ?? []), ...(args ?? [])];
   const script = inlineScript(argv);

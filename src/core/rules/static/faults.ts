@@ -33,7 +33,7 @@ export function setGrace(workload: Workload, seconds: number): Edit {
   return set(specPath(workload, GRACE_FIELD), seconds);
 }
 
-/** More grace for a `task` that takes `seconds`, unless so much would itself be an error. */
+/** Advises more grace for a `task` that takes `seconds`, unless so much would itself be an error. */
 export function makeRoomFor(task: string, seconds: number, { workload, context }: RuleInput): Remedy {
   const enough = graceToFit(seconds);
   const cap = exceededCap(enough, workload, context);
@@ -42,7 +42,7 @@ export function makeRoomFor(task: string, seconds: number, { workload, context }
   return safe(`Set ${GRACE_FIELD} to ${enough} or more.`, setGrace(workload, enough));
 }
 
-/** `0.2` if 0.1 would have limited this hook, and so did not find the faults that it has without a limit. */
+/** Gives `0.2` if 0.1 would have limited this hook, and so did not find the faults that it has without a limit. */
 export function sinceLimitWasLost(hook: AnalysedHook, { workload, context, plan }: RuleInput): Release | undefined {
   const label = injectLabelOf(workload, context);
   const reason = entryFor(plan.skips, hook)?.reason;

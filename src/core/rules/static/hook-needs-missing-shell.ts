@@ -16,7 +16,7 @@ const WITHOUT_SHELL = [
 const WITH_SHELL_AFTER_ALL = /:.*(?:debug|-dev\b|shell)|busybox|bash|distroless-iptables/;
 /** The name of a registry says nothing of what is in its images. */
 const REGISTRY = /^[^/]*[.:][^/]*\//;
-/** At any other path the program may come from a volume. */
+/** A shell or its tools, at a path in the image. At any other path the program may come from a volume. */
 const FROM_THE_IMAGE = /^(?:\/(?:usr\/)?bin\/)?(?:sh|bash|ash|dash|sleep|env|timeout)$/;
 /** A volume at one of these paths may bring the program. */
 const BIN_FOLDER = /^\/(?:usr\/)?(?:local\/)?bin(?:\/(?:sh|bash|sleep)?)?$/;

@@ -13,7 +13,7 @@ interface Source {
   readonly place: Place;
   readonly values: Labels;
   readonly path: FieldPath;
-  /** Charts often write one set of keys on the workload and on each of its templates. */
+  /** Other places where the same key is in order. Charts often write one set on the workload and on its templates. */
   readonly alsoIn?: readonly Labels[];
 }
 
@@ -57,7 +57,7 @@ function complaintOf(key: string, { place, values }: Source, input: RuleInput): 
   const setting = SETTINGS.get(key);
   if (!setting) return ['is not a setting.', `Did you mean ${nearest(key, [...SETTINGS.keys()])}?`];
   if (setting.places.includes(place)) return setting.check(values[key] ?? '', input, place);
-  // The Jobs do get what is on the job template.
+  // A key on the job template has no effect on the CronJob, but its Jobs do get it.
   const where = place.startsWith('job template') ? 'on the CronJob' : 'there';
   return [`has no effect ${where}.`, `Make it a ${setting.places.join(' or a ')}.`];
 }

@@ -48,7 +48,7 @@ const namesRules: Check = (value, { ruleIds, context }) => {
     : [`names no rule: ${quote(unknown)}.`, `Did you mean ${nearest(unknown, ruleIds)}?`];
 };
 
-/** Offline, a namespace may still ask for injection. In a cluster it is known whether anything does. */
+/** Reports a setting in a pod that is not injected. With no cluster at hand its namespace may yet ask for injection. */
 const withoutInjection: Check = (_, { workload, context, pod }) => {
   const optsOut = workload.template.metadata.labels[keys.INJECT_LABEL] === 'disabled';
   const known = optsOut || context.namespaceLabels !== undefined;
@@ -103,7 +103,7 @@ const beyondGrace: Check = (value, { workload, pod }) => {
   return undefined;
 };
 
-/** A label that asks for a drain delay, where the pod gets none. */
+/** Reports a label that asks for a drain delay which the pod does not get. */
 const notDelayed: Check = (value, input, place) => {
   const { workload, context, plan } = input;
   const seconds = parseDelay(value);

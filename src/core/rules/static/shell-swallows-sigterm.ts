@@ -1,8 +1,10 @@
 import { formatDuration } from '../../../base/duration.js';
-import { quote } from '../../../base/text.js';
+import { printable, quote, truncate } from '../../../base/text.js';
 import type { SigtermResponse } from '../../hooks/main-process.js';
+import type { AnalysedContainer } from '../../hooks/pod.js';
 import type { Container, Workload } from '../../model/workload.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
+import type { Fault } from '../finding.js';
 import { manual } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
@@ -16,6 +18,23 @@ function isErrand({ metadata, template }: Workload, { spec }: Container): boolea
   if ((template.spec.restartPolicy ?? 'Always') === 'Always') return false;
   if (RELEASE_HOOKS.some((key) => metadata.annotations[key] !== undefined)) return true;
   return [...(spec.command ?? []), ...(spec.args ?? [])].some((item) => CALLS_A_CLIENT.test(item));
+}
+
+function describe({ name, path, onSigterm, stopSignal }: AnalysedContainer, grace: number): Fault {
+  const signal = truncate(printable(stopSignal), 16);
+  const effect = `the app never gets ${signal} and is killed after ${formatDuration(grace)}.`;
+  return {
+    severity: 'warning',
+    container: name,
+    path: [...path, 'command'],
+    message:
+      onSigterm === 'swallows'
+        ? `a shell stays PID 1 in ${quote(name)}, so ${effect}`
+        : `if sh is dash in ${quote(name)}, it stays PID 1: ${effect}`,
+    remedy: manual(`Put exec before the last command, or trap ${signal.replace(/^SIG/, '')} and pass it on.`),
+    // 0.1 did not read lifecycle.stopSignal.
+    since: stopSignal === 'SIGTERM' ? undefined : '0.2',
+  };
 }
 
 export const shellSwallowsSigterm: StaticRule = {
@@ -35,16 +54,7 @@ export const shellSwallowsSigterm: StaticRule = {
     return pod.containers
       .filter(({ onSigterm, preStop }) => SWALLOWING.has(onSigterm) && !preStop?.behaviour.signalsApp)
       .filter((container) => !isErrand(workload, container))
-      .map(({ name, path, onSigterm }) => ({
-        severity: 'warning',
-        container: name,
-        path: [...path, 'command'],
-        message:
-          onSigterm === 'swallows'
-            ? `a shell stays PID 1 in ${quote(name)}, so the app never gets SIGTERM and is killed after ${formatDuration(grace)}.`
-            : `if sh is dash in ${quote(name)}, it stays PID 1: the app never gets SIGTERM and is killed after ${formatDuration(grace)}.`,
-        remedy: manual('Put exec before the last command, or trap TERM and pass it on.'),
-      }));
+      .map((container) => describe(container, grace));
   },
   examples: {
     failing: pod({ container: `command: [sh, -c, 'render-config; webd']` }),

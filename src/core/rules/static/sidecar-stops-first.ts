@@ -12,11 +12,11 @@ import type { RuleInput, StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { byThen } from './faults.js';
 
-/** Helpers that are in a pod only for the app to talk to. */
+/** The images of helpers that are in a pod only for the app to talk to. */
 const DATABASE_PROXY = /cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy/;
-/** The helper puts off its own exit. */
+/** The settings with which a helper puts off its own exit. */
 const LINGERS = /term[-_](?:timeout|delay)|shutdown[-_](?:delay|wait)|block-shutdown|\btrap\s/i;
-/** These give an address to browsers or to peers. */
+/** The settings that give an address to browsers or to peers, and not one that the app itself calls. */
 const FOR_OTHERS = /^[^=]{0,80}(?:cors|origin|redirect|callback|public|external|advertise|listen|bind|no_proxy)/i;
 
 function settingsOf({ spec }: AnalysedContainer): string[] {
@@ -34,7 +34,7 @@ function lingers(helper: AnalysedContainer): boolean {
   return settingsOf(helper).some((text) => LINGERS.test(text));
 }
 
-/** From `ADDR=127.0.0.1:5432`, from `DB_HOST=localhost` with `DB_PORT=5432`, and from what preStop calls. */
+/** The local ports that the app names, as in `ADDR=127.0.0.1:5432` or `DB_HOST=localhost` with `DB_PORT`, or in preStop. */
 function portsUsedBy(app: AnalysedContainer): number[] {
   const ends = app.spec.env?.filter(({ name }) => name?.endsWith('HOST') || name?.endsWith('PORT'));
   const env = new Map(ends?.map(({ name, value }) => [name ?? '', value ?? '']));

@@ -6,7 +6,7 @@ import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { byThen } from './faults.js';
 
-/** A shorter gap is gone before anyone acts on the stale status. */
+/** The least gap between two containers' exits that is reported. A shorter one is over before anyone acts on it. */
 const VISIBLE_GAP_SECONDS = 5;
 
 function outlasts(stop: Stop): number {
