@@ -119,7 +119,7 @@ podSecurityContext:
   seccompProfile:
     type: RuntimeDefault
 
-# Scans what is already in the cluster (docs/audit.md).
+# Scans what is already in the cluster (docs/audit.md). Its pod also runs the watcher.
 audit:
   enabled: true
   interval: 5m
@@ -142,6 +142,10 @@ audit:
   tolerations: []
   podAnnotations: {}
   podLabels: {}
+
+# Records how pods stop, in StopReports and Events (docs/stops.md). It runs in the audit's pod, so only with audit.enabled.
+watcher:
+  enabled: true
 
 metrics:
   port: 9464

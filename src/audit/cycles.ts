@@ -1,4 +1,5 @@
 // `audit --interval`: scans, and publishes if asked, until told to stop. No failure of one cycle ends it.
+import type { Registry } from 'prom-client';
 import type { Client } from '../kube/client.js';
 import { pause, retry } from '../kube/retry.js';
 import { GracekeeperError } from '../base/errors.js';
@@ -6,7 +7,7 @@ import { totalsOf } from '../report/result.js';
 import type { Address } from '../runtime/address.js';
 import { traceOf } from '../runtime/error-trace.js';
 import { createLogger, type Logger } from '../runtime/logger.js';
-import { Manager } from '../runtime/manager.js';
+import { Manager, type Runnable } from '../runtime/manager.js';
 import { serveMetrics } from '../runtime/metrics.js';
 import { AuditMetrics, type Outcome } from './metrics.js';
 import { NO_REPORT_API, publish } from './publish.js';
@@ -20,6 +21,8 @@ export interface CycleOptions extends ScanOptions {
   intervalSeconds: number;
   publish: boolean;
   metricsAddress: Address | undefined;
+  /** Makes a task that shares the process, its log and its metrics port, and that no cycle's failure reaches. */
+  companion?: ((log: Logger, registry: Registry) => Runnable) | undefined;
 }
 
 /** Audits once in each interval, until `stop` aborts. A cycle that fails is tried again sooner. */
@@ -45,7 +48,7 @@ export async function runCycles(client: Client, options: CycleOptions, stop: Abo
     }
   }
   log.info({ server: client.server, intervalSeconds, metricsPort: listener?.port }, 'auditing');
-  await new Manager().add(listener, { run }).run(stop);
+  await new Manager().add(listener, options.companion?.(log, metrics.registry), { run }).run(stop);
   log.info('stopped');
 }
 

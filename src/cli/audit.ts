@@ -1,4 +1,5 @@
 import { Command, Option } from 'commander';
+import type { CycleOptions } from '../audit/cycles.js';
 import { progressLine } from '../audit/progress.js';
 import { NO_REPORT_API, publish } from '../audit/publish.js';
 import { scan, type ScanOptions } from '../audit/scan.js';
@@ -25,6 +26,7 @@ interface Flags extends ReportOptions {
   publish?: true;
   interval?: number;
   metricsPort?: number;
+  recordStops?: true;
 }
 
 export const audit = new Command('audit')
@@ -44,6 +46,7 @@ export const audit = new Command('audit')
       .conflicts(['format', 'failOn']),
   )
   .option('--metrics-port <number>', 'with --interval, serve GET /metrics on this port', port)
+  .option('--record-stops', 'with --interval, also watch pods, and write how they stop to StopReports and Events')
   .addOption(
     new Option(
       '--webhook-excludes <namespaces>',
@@ -57,6 +60,9 @@ export const audit = new Command('audit')
     if (flags.metricsPort !== undefined && flags.interval === undefined) {
       throw new GracekeeperError('usage', '--metrics-port needs --interval');
     }
+    if (flags.recordStops && flags.interval === undefined) {
+      throw new GracekeeperError('usage', '--record-stops needs --interval');
+    }
     const policy = flags.policy === undefined ? undefined : loadPolicy(flags.policy);
     const { connect, isInCluster } = await import('../kube/connect.js');
     const client = connect(flags);
@@ -69,12 +75,18 @@ export const audit = new Command('audit')
         const metricsAddress = port === undefined ? undefined : { host: isInCluster() ? undefined : '127.0.0.1', port };
         // A single scan has no use for pino and prom-client, which this loads.
         const { runCycles } = await import('../audit/cycles.js');
-        await runCycles(client, { ...options, intervalSeconds, publish, metricsAddress }, shutdownSignal());
+        const companion = flags.recordStops && (await loadWatcher(client, options));
+        await runCycles(client, { ...options, intervalSeconds, publish, metricsAddress, companion }, shutdownSignal());
       }
     } finally {
       client.close();
     }
   });
+
+async function loadWatcher(client: Client, { namespace, policy }: ScanOptions): Promise<CycleOptions['companion']> {
+  const { Watcher } = await import('../watcher/watcher.js');
+  return (log) => new Watcher(client, { namespace, exemptNamespaces: policy?.exemptions.namespaces ?? [], log });
+}
 
 async function auditOnce(client: Client, options: ScanOptions, flags: Flags): Promise<void> {
   const show = progressLine();

@@ -6,6 +6,8 @@ const FIRST_RETRY_MS = 200;
 export interface WorkQueueOptions {
   /** How many keys are reconciled at once. */
   workers: number;
+  /** Names a key's group, such as its namespace. No group gets more than half of the workers. */
+  groupOf: (key: string) => string | undefined;
   reconcile: (key: string, signal: AbortSignal) => Promise<void>;
   /** Gives the longest wait before the key is tried again, in milliseconds, or nothing to give the key up. */
   onFailure: (key: string, error: unknown, failures: number) => number | undefined;
@@ -19,7 +21,8 @@ export class WorkQueue {
   readonly #waiting = new Map<string, { dueAt: number; timer: NodeJS.Timeout }>();
   readonly #due = new Set<string>();
   readonly #urgent = new Set<string>();
-  readonly #active = new Set<string>();
+  /** The keys that are being reconciled, each with its group. */
+  readonly #active = new Map<string, string | undefined>();
   readonly #failures = new Map<string, number>();
   readonly #progress = new EventEmitter();
   readonly #abandoned = new AbortController();
@@ -65,15 +68,20 @@ export class WorkQueue {
     for (const keys of [this.#urgent, this.#due]) {
       for (const key of keys) {
         if (this.#active.size >= this.options.workers || this.#abandoned.signal.aborted) return;
-        if (this.#due.has(key) && !this.#active.has(key)) void this.#reconcile(key);
+        if (this.#due.has(key) && !this.#active.has(key) && this.#hasRoomFor(key)) void this.#reconcile(key);
       }
     }
+  }
+
+  #hasRoomFor(key: string): boolean {
+    const group = this.options.groupOf(key);
+    return [...this.#active.values()].filter((other) => other === group).length < this.options.workers / 2;
   }
 
   async #reconcile(key: string): Promise<void> {
     this.#due.delete(key);
     const wasUrgent = this.#urgent.delete(key);
-    this.#active.add(key);
+    this.#active.set(key, this.options.groupOf(key));
     try {
       await this.options.reconcile(key, this.#abandoned.signal);
       this.#failures.delete(key);

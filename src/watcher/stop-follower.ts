@@ -8,14 +8,16 @@ import type { ObjectReference } from '../kube/owner-references.js';
 import { PODS } from '../kube/resources.js';
 import { WorkQueue } from '../kube/work-queue.js';
 import type { Runnable } from '../runtime/manager.js';
+import { findEvictionTime } from './eviction-time.js';
 import { type FollowedPod, StoppingPods, type WatchedPod, watchedPodSchema } from './stopping-pods.js';
-import { findTopOwner, type Lineage } from './top-owners.js';
+import { type Ancestry, findAncestry, type Lineage } from './top-owners.js';
 
-const LOOK_UPS_AT_ONCE = 8;
+const LOOK_UPS_AT_ONCE = 12;
 const MAX_REFUSALS = 6;
 const MAX_RETRY_MS = 2000;
 const DRAIN_MS = 3000;
 const MAX_STOPS_WITHOUT_OWNER = 20_000;
+const MAX_UNDATED_EVICTIONS = 1000;
 
 /** A stop, and the top owner of its pod. A pod that nothing controls is its own workload. */
 export interface WorkloadStop {
@@ -40,7 +42,7 @@ interface Siblings {
   readonly lineage: Lineage;
   readonly stopping: Set<FollowedPod>;
   readonly ended: FollowedPod[];
-  top?: ObjectReference;
+  ancestry?: Ancestry;
 }
 
 export class StopFollower implements Runnable {
@@ -49,8 +51,16 @@ export class StopFollower implements Runnable {
   #stopsWithoutOwner = 0;
   readonly #lookUps = new WorkQueue({
     workers: LOOK_UPS_AT_ONCE,
+    groupOf: (key) => this.#byController.get(key)?.lineage.controller.namespace,
     reconcile: (key, signal) => this.#findOwner(key, signal),
     onFailure: (key, error, failures) => this.#onFailedLookUp(key, error, failures),
+  });
+  readonly #undatedEvictions = new Map<string, FollowedPod>();
+  readonly #evictionLookUps = new WorkQueue({
+    workers: 4,
+    groupOf: (uid) => this.#undatedEvictions.get(uid)?.reference.namespace,
+    reconcile: (uid, signal) => this.#dateEviction(uid, signal),
+    onFailure: () => undefined,
   });
 
   constructor(
@@ -80,7 +90,10 @@ export class StopFollower implements Runnable {
 
   /** Runs until `signal` aborts. Before it ends, it passes on the stops whose owner it was still looking for. */
   async run(signal: AbortSignal): Promise<void> {
-    await this.#informer.run(signal).finally(() => this.#lookUps.drain(DRAIN_MS));
+    await this.#informer.run(signal).finally(async () => {
+      await this.#evictionLookUps.drain(DRAIN_MS);
+      await this.#lookUps.drain(DRAIN_MS);
+    });
   }
 
   /** The owner is looked up as soon as a stop begins, because a ReplicaSet or Job may not outlast it. */
@@ -95,8 +108,24 @@ export class StopFollower implements Runnable {
   }
 
   #onEnd(pod: FollowedPod): void {
+    if (pod.stopping.isEvictedByKubelet && this.#undatedEvictions.size < MAX_UNDATED_EVICTIONS) {
+      this.#undatedEvictions.set(pod.reference.uid, pod);
+      this.#evictionLookUps.add(pod.reference.uid);
+    } else this.#awaitOwner(pod);
+  }
+
+  /** An eviction whose Event cannot be read is passed on without its times. */
+  async #dateEviction(uid: string, signal: AbortSignal): Promise<void> {
+    const pod = this.#undatedEvictions.get(uid);
+    if (!pod) return;
+    pod.evictedAt = await findEvictionTime(this.client, pod.reference, signal).catch(() => undefined);
+    this.#undatedEvictions.delete(uid);
+    this.#awaitOwner(pod);
+  }
+
+  #awaitOwner(pod: FollowedPod): void {
     if (!pod.lineage) {
-      this.#passOn(pod, pod.reference);
+      this.#passOn(pod, { top: pod.reference });
       return;
     }
     this.#onBegin(pod);
@@ -107,33 +136,34 @@ export class StopFollower implements Runnable {
       this.#stopsWithoutOwner++;
       siblings?.ended.push(pod);
     } else this.options.onError(new GracekeeperError('overloaded', 'a stop was dropped: too many wait for an owner'));
-    this.#release(key, siblings?.top);
+    this.#release(key, siblings?.ancestry);
   }
 
   async #findOwner(key: string, signal: AbortSignal): Promise<void> {
     const lineage = this.#byController.get(key)?.lineage;
-    if (lineage) this.#release(key, await findTopOwner(this.client, lineage, signal));
+    if (lineage) this.#release(key, await findAncestry(this.client, lineage, signal));
   }
 
   /** Whoever may not read a pod's controller still learns of its stop, under that controller's name. */
   #onFailedLookUp(key: string, error: unknown, failures: number): number | undefined {
     if (error instanceof UnreachableError || failures < MAX_REFUSALS) return MAX_RETRY_MS;
-    this.#release(key, this.#byController.get(key)?.lineage.controller);
+    const lineage = this.#byController.get(key)?.lineage;
+    this.#release(key, lineage && { top: lineage.controller });
     return undefined;
   }
 
   /** Once the top owner is known, passes on the stops that have ended. */
-  #release(key: string, top: ObjectReference | undefined): void {
+  #release(key: string, ancestry: Ancestry | undefined): void {
     const siblings = this.#byController.get(key);
-    if (!siblings || !top) return;
-    siblings.top = top;
+    if (!siblings || !ancestry) return;
+    siblings.ancestry = ancestry;
     this.#stopsWithoutOwner -= siblings.ended.length;
-    for (const pod of siblings.ended.splice(0)) this.#passOn(pod, top);
+    for (const pod of siblings.ended.splice(0)) this.#passOn(pod, ancestry);
     if (siblings.stopping.size === 0) this.#byController.delete(key);
   }
 
-  #passOn({ stopping }: FollowedPod, workload: ObjectReference): void {
-    const stop = stopping.toStop(Date.now() / 1000);
+  #passOn({ stopping, evictedAt }: FollowedPod, { top: workload, jobDeadlineAt }: Ancestry): void {
+    const stop = stopping.toStop({ now: Date.now() / 1000, evictedAt, jobDeadlineAt });
     if (stop) this.options.onStop({ workload, stop });
   }
 }

@@ -29,6 +29,8 @@ export interface FollowedPod {
   readonly reference: ObjectReference;
   readonly lineage: Lineage | undefined;
   readonly stopping: StoppingPod;
+  /** When the kubelet began to evict it, once that has been looked up. */
+  evictedAt?: number | undefined;
 }
 
 /** Who is told when a pod's stop begins and when it ends. Each is told once for a pod. */

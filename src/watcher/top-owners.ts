@@ -13,10 +13,19 @@ const metadataSchema = z.object({
   creationTimestamp: timeSchema,
   ownerReferences: ownerReferencesSchema,
 });
-const listSchema = z.object({ items: z.array(z.object({ metadata: metadataSchema })).nullable() });
+/** Only a Job is read whole. Of any other owner we ask for the metadata. */
+const jobSchema = z.object({
+  spec: z.object({ activeDeadlineSeconds: z.number() }),
+  status: z.object({ startTime: timeSchema }),
+});
+const ownerSchema = z.looseObject({ metadata: metadataSchema }).transform((owner) => {
+  const job = jobSchema.safeParse(owner).data;
+  return { ...owner.metadata, deadlineAt: job && job.status.startTime + job.spec.activeDeadlineSeconds };
+});
+const listSchema = z.object({ items: z.array(ownerSchema).nullable() });
 
 type NamedObject = Omit<ObjectReference, 'uid'>;
-type Found = z.infer<typeof metadataSchema> | 'absent' | 'unreadable';
+type Found = z.infer<typeof ownerSchema> | 'absent' | 'unreadable';
 
 /** What a pod says of where it comes from. */
 export interface Lineage {
@@ -25,22 +34,29 @@ export interface Lineage {
   readonly labels: Readonly<Record<string, string>>;
 }
 
-/**
- * The highest owner that still exists, or that may not be read and so is taken to exist. It is the pod's controller
- * itself if that is gone and has left no trace of its own owner.
- */
-export async function findTopOwner(client: Client, lineage: Lineage, signal: AbortSignal): Promise<ObjectReference> {
-  let top = lineage.controller;
-  let next: ObjectReference | undefined = top;
+/** What a pod's owners say of it. */
+export interface Ancestry {
+  /**
+   * The highest owner that still exists, or that may not be read and so is taken to exist. It is the pod's controller
+   * itself if that is gone and has left no trace of its own owner.
+   */
+  readonly top: ObjectReference;
+  /** When the deadline of the pod's Job runs out, in seconds since the epoch. */
+  readonly jobDeadlineAt?: number | undefined;
+}
+
+export async function findAncestry(client: Client, lineage: Lineage, signal: AbortSignal): Promise<Ancestry> {
+  let ancestry: Ancestry = { top: lineage.controller };
+  let next: ObjectReference | undefined = lineage.controller;
   for (let depth = 0; next && depth < MAX_DEPTH; depth++) {
     const found = await lookUp(client, next, signal);
-    if (found === 'unreadable') return next;
+    if (found === 'unreadable') return { ...ancestry, top: next };
     if (found !== 'absent' && found.uid === next.uid) {
-      top = next;
-      next = controllerOf({ ...found, namespace: top.namespace });
+      ancestry = { top: next, jobDeadlineAt: ancestry.jobDeadlineAt ?? found.deadlineAt };
+      next = controllerOf({ ...found, namespace: next.namespace });
     } else next = depth === 0 ? await findMaker(client, lineage, signal) : undefined;
   }
-  return top;
+  return ancestry;
 }
 
 /** Whether this very object exists, and not just one of its name. It is undefined if the object may not be read. */
@@ -80,8 +96,9 @@ async function lookUp(client: Client, object: NamedObject, signal: AbortSignal):
     if (!resource) return 'absent';
     const path = resourcePath(resource, resource.namespaced ? object.namespace : undefined);
     const query = { fieldSelector: `metadata.name=${object.name.replace(/[\\,=]/g, '\\$&')}` };
-    const { items } = await client.get(path, listSchema, { query, accept: METADATA_ONLY, signal });
-    return items?.[0]?.metadata ?? 'absent';
+    const accept = known?.kind === 'Job' ? 'application/json' : METADATA_ONLY;
+    const { items } = await client.get(path, listSchema, { query, accept, signal });
+    return items?.[0] ?? 'absent';
   } catch (error) {
     if (hasStatus(error, 400, 404)) return 'absent';
     // A custom kind may be forbidden, or broken, for good. A built-in one is refused by an API server that is starting.

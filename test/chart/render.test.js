@@ -143,10 +143,14 @@ if (requireTools(t, ['helm3', 'helm4'])) {
 
   t.test('the webhook may write only objects that are named, and reads no other Secret', async (t) => {
     const unnamed = rulesOf(await render()).filter((rule) => !rule.resourceNames);
-    t.strictSame(unnamed, [{ apiGroups: [''], resources: ['namespaces', 'limitranges'], verbs: ['list', 'watch'] }]);
+    const facts = { apiGroups: [''], resources: ['namespaces', 'limitranges'], verbs: ['list', 'watch'] };
+    t.strictSame(unnamed, [
+      facts,
+      { apiGroups: ['gracekeeper.dev'], resources: ['stopreports'], verbs: ['list', 'watch'] },
+    ]);
     t.strictSame(
       rulesOf(await render(variants['everything off'])),
-      unnamed,
+      [facts],
       'and with a CA given, it may write nothing',
     );
   });
@@ -208,9 +212,32 @@ if (requireTools(t, ['helm3', 'helm4'])) {
 
   t.test('the report definition comes only on request', async (t) => {
     const definitions = async (audit) =>
-      (await render({ audit }, { args: ['--include-crds'] })).filter(({ kind }) => kind === 'CustomResourceDefinition');
+      (await render({ audit, watcher: { enabled: false } }, { args: ['--include-crds'] })).filter(({ kind }) => kind === 'CustomResourceDefinition');
     t.strictSame(await definitions({}), []);
     t.match(await definitions({ installReportCRD: true }), [{ spec: { group: 'wgpolicyk8s.io' } }]);
+  });
+
+  t.test('the watcher, its rights and its definition come together, and only with the audit', async (t) => {
+    async function partsWith(values) {
+      const objects = await render(values);
+      const rules = objects.flatMap((object) => object.rules ?? []);
+      return [
+        JSON.stringify(objects).includes('--record-stops'),
+        objects.some(({ kind }) => kind === 'CustomResourceDefinition'),
+        rules.some(({ resources }) => resources.includes('stopreports')),
+        rules.some(({ resources, verbs }) => resources.includes('pods') && verbs.includes('watch')),
+        rules.some(({ resources, verbs }) => resources.includes('events') && verbs.includes('create')),
+      ];
+    }
+    for (const [values, expected] of [
+      [{}, true],
+      [{ watcher: null }, true],
+      [{ audit: { publish: false } }, true],
+      [{ watcher: { enabled: false } }, false],
+      [{ audit: { enabled: false } }, false],
+    ]) {
+      t.strictSame(await partsWith(values), Array(5).fill(expected), JSON.stringify(values));
+    }
   });
 
   t.test('the longest name still fits in every object', async (t) => {

@@ -30,6 +30,9 @@ spec:
             {{- if .Values.audit.publish }}
             - --publish
             {{- end }}
+            {{- if include "gracekeeper.runsWatcher" . }}
+            - --record-stops
+            {{- end }}
             - --interval={{ include "gracekeeper.duration" (list "audit.interval" .Values.audit.interval 1 604800) }}
             - --metrics-port={{ .Values.metrics.port }}
             - --policy=/etc/gracekeeper/policy/policy.yaml

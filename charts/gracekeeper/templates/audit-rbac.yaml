@@ -40,6 +40,19 @@ rules:
     resources: [reports]
     verbs: [list, create, patch, delete]
   {{- end }}
+  {{- if include "gracekeeper.runsWatcher" . }}
+  # The watcher follows pods as they stop, and keeps one report for each workload.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [watch]
+  - apiGroups: [gracekeeper.dev]
+    resources: [stopreports]
+    verbs: [get, list, create, patch, delete]
+  # It tells a workload's owner of a kill, or of a hook that failed.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- end }}
   {{- with .Values.audit.extraRules }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

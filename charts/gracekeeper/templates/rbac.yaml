@@ -19,6 +19,12 @@ rules:
   - apiGroups: ['']
     resources: [namespaces, limitranges]
     verbs: [list, watch]
+  {{- if include "gracekeeper.runsWatcher" . }}
+  # To warn, when a workload is applied, that its pods were killed.
+  - apiGroups: [gracekeeper.dev]
+    resources: [stopreports]
+    verbs: [list, watch]
+  {{- end }}
   {{- if not (include "gracekeeper.hasFixedCA" .) }}
   # To keep caBundle in step with the certificate.
   - apiGroups: [admissionregistration.k8s.io]

@@ -26,6 +26,16 @@ interface Circumstances extends StopTiming, Pick<RecordedStop, 'cause' | 'shorte
   readonly measurable: boolean;
 }
 
+/** The times that a pod's own status does not hold, in seconds since the epoch. */
+export interface OutsideTimes {
+  /** This dates a stop that has no time of its own. */
+  readonly now: number;
+  /** When the kubelet began to evict the pod. */
+  readonly evictedAt?: number | undefined;
+  /** When the deadline of the pod's Job runs out. */
+  readonly jobDeadlineAt?: number | undefined;
+}
+
 /** A pod that is stopping. It keeps a few hundred bytes for each container, and nothing else of the pod. */
 export class StoppingPod {
   readonly #containers: readonly FollowedContainer[];
@@ -87,12 +97,9 @@ export class StoppingPod {
     if (!this.hasEnded) this.#latestGraceSeconds = this.#status.deletion?.graceSeconds;
   }
 
-  /**
-   * The stop as the last status shows it, or nothing if no container had to be stopped. `now` dates a stop that has no
-   * time of its own, and `evictedAt` is when the kubelet began to evict the pod, if that is known.
-   */
-  toStop(now: number, evictedAt?: number): RecordedStop | undefined {
-    const circumstances = this.#circumstances(evictedAt);
+  /** The stop as the last status shows it, or nothing if no container had to be stopped. */
+  toStop(times: OutsideTimes): RecordedStop | undefined {
+    const circumstances = this.#circumstances(times);
     const { cause, graceSeconds, shortened } = circumstances;
     const stopped = this.#stoppedContainers(circumstances);
     if (stopped.length === 0) return undefined;
@@ -100,7 +107,7 @@ export class StoppingPod {
       .filter(({ name, role }) => role !== 'init' && !stopped.some((container) => container.name === name))
       .map(({ name }) => name);
     const ends = this.#status.containers.flatMap(({ state }) => state.terminated?.finishedAt ?? []);
-    const began = circumstances.began ?? (ends.length > 0 ? Math.max(...ends) : now);
+    const began = circumstances.began ?? (ends.length > 0 ? Math.max(...ends) : times.now);
     return {
       pod: this.#status.name,
       uid: this.#status.uid,
@@ -115,7 +122,7 @@ export class StoppingPod {
     };
   }
 
-  #circumstances(evictedAt: number | undefined): Circumstances {
+  #circumstances({ evictedAt, jobDeadlineAt = Infinity }: OutsideTimes): Circumstances {
     const { endedByKubelet, deadlineAt, isDisrupted } = this.#status;
     const deletion = this.#deletion;
     // The kubelet chooses the grace period of an eviction, and does not publish it.
@@ -127,10 +134,15 @@ export class StoppingPod {
       const graceSeconds = this.#grace.actual;
       return { cause: 'deadline', began: deadlineAt, graceSeconds, shortened: false, measurable: true };
     }
-    const known = { cause: isDisrupted ? 'evicted' : 'deleted', began: deletion.at } as const;
-    if (!this.sawBeginning) return { ...known, graceSeconds: undefined, shortened: false, measurable: false };
+    // The Job controller enforces a deadline by deleting the pods.
+    const cause = isDisrupted ? 'evicted' : deletion.at >= jobDeadlineAt ? 'deadline' : 'deleted';
+    return { cause, began: deletion.at, ...this.#termsOf(deletion) };
+  }
+
+  #termsOf(deletion: NonNullable<PodStatus['deletion']>): Omit<Circumstances, 'cause' | 'began'> {
+    if (!this.sawBeginning) return { graceSeconds: undefined, shortened: false, measurable: false };
     const graceSeconds = this.#graceInForce(deletion);
-    return { ...known, graceSeconds, shortened: graceSeconds < this.#grace.actual, measurable: graceSeconds > 0 };
+    return { graceSeconds, shortened: graceSeconds < this.#grace.actual, measurable: graceSeconds > 0 };
   }
 
   /** A second, shorter delete counts only if it reached the kubelet in time, which an early SIGKILL shows. */
