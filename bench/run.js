@@ -14,6 +14,7 @@ const BENCHMARKS = new Map([
   ['injection', "time added to a pod's start and to a hook"],
   ['rollout', 'requests that rollouts drop, with and without a drain delay'],
   ['audit', '`gracekeeper audit` beside `kubectl get pods`'],
+  ['watcher', 'stops recorded a second, writes, delay and memory, through a restart of the API server'],
 ]);
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];

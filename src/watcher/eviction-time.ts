@@ -1,6 +1,6 @@
 // The status of a pod that the kubelet evicted does not say when the eviction began. The kubelet's Event does.
 import * as z from 'zod';
-import { kubeletCauseOf, timeSchema } from '../core/index.js';
+import { isEvictionReason, timeSchema } from '../core/index.js';
 import type { Client } from '../kube/client.js';
 import type { ObjectReference } from '../kube/owner-references.js';
 import { EVENTS, resourcePath } from '../kube/resources.js';
@@ -17,5 +17,5 @@ export async function findEvictionTime(
 ): Promise<number | undefined> {
   const query = { fieldSelector: `involvedObject.uid=${uid},source=kubelet,type=Warning` };
   const { items } = await client.get(resourcePath(EVENTS, namespace), listSchema, { query, signal });
-  return items?.find(({ reason }) => kubeletCauseOf(reason) === 'evicted')?.firstTimestamp ?? undefined;
+  return items?.find(({ reason }) => isEvictionReason(reason))?.firstTimestamp ?? undefined;
 }

@@ -60,7 +60,7 @@ export class StopFollower implements Runnable {
     workers: 4,
     groupOf: (uid) => this.#undatedEvictions.get(uid)?.reference.namespace,
     reconcile: (uid, signal) => this.#dateEviction(uid, signal),
-    onFailure: () => undefined,
+    onFailure: () => MAX_RETRY_MS,
   });
 
   constructor(
@@ -108,7 +108,7 @@ export class StopFollower implements Runnable {
   }
 
   #onEnd(pod: FollowedPod): void {
-    if (pod.stopping.isEvictedByKubelet && this.#undatedEvictions.size < MAX_UNDATED_EVICTIONS) {
+    if (pod.stopping.needsEvictionTime && this.#undatedEvictions.size < MAX_UNDATED_EVICTIONS) {
       this.#undatedEvictions.set(pod.reference.uid, pod);
       this.#evictionLookUps.add(pod.reference.uid);
     } else this.#awaitOwner(pod);
@@ -118,7 +118,10 @@ export class StopFollower implements Runnable {
   async #dateEviction(uid: string, signal: AbortSignal): Promise<void> {
     const pod = this.#undatedEvictions.get(uid);
     if (!pod) return;
-    pod.evictedAt = await findEvictionTime(this.client, pod.reference, signal).catch(() => undefined);
+    pod.evictedAt = await findEvictionTime(this.client, pod.reference, signal).catch((error: unknown) => {
+      if (error instanceof UnreachableError) throw error;
+      return undefined;
+    });
     this.#undatedEvictions.delete(uid);
     this.#awaitOwner(pod);
   }

@@ -1,6 +1,6 @@
 // Picks the stops out of the events of an informer on pods. Of a pod that is not stopping, nothing is kept.
 import * as z from 'zod';
-import { kubeletCauseOf, StoppingPod, timeSchema } from '../core/index.js';
+import { isFinalPhase, StoppingPod, timeSchema } from '../core/index.js';
 import { identitySchema, type InformerEvent } from '../kube/informer.js';
 import { controllerOf, type ObjectReference, ownerReferencesSchema } from '../kube/owner-references.js';
 import type { Lineage } from './top-owners.js';
@@ -12,7 +12,7 @@ export const watchedPodSchema = z.looseObject({
     uid: z.string(),
     deletionTimestamp: z.string().optional(),
   }),
-  status: z.looseObject({ reason: z.string().optional() }).optional(),
+  status: z.looseObject({ phase: z.string().optional() }).optional(),
 });
 
 const lineageSchema = z.object({
@@ -64,12 +64,13 @@ export class StoppingPods {
   #observe(pod: WatchedPod, isFromWatch: boolean): void {
     const { uid, deletionTimestamp } = pod.metadata;
     this.#unlisted.delete(uid);
-    if (this.#ended.has(uid) || !(deletionTimestamp ?? kubeletCauseOf(pod.status?.reason))) return;
+    if (this.#ended.has(uid) || !(deletionTimestamp ?? isFinalPhase(pod.status?.phase))) return;
     const known = this.#stopping.get(uid);
     known?.stopping.update(pod);
     const followed = known ?? follow(pod, isFromWatch);
+    if (!followed) return;
     // A pod that had ended before we started may have been recorded by the watcher before us.
-    if (!followed || (!known && !this.#hasListed && followed.stopping.hasEnded)) this.#ended.add(uid);
+    if (!known && !this.#hasListed && followed.stopping.hasEnded) this.#ended.add(uid);
     else if (followed.stopping.hasEnded) this.#end(followed);
     else if (!known) {
       this.#stopping.set(uid, followed);

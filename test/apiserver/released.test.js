@@ -3,8 +3,11 @@ import { X509Certificate } from 'node:crypto';
 import t from 'tap';
 import { registerWebhooks, releases, SECRET_FLAGS, SECRET_PATH } from '../released/fixtures.js';
 import { startApiServer } from '../support/apiserver.js';
-import { installReportApi, reportsIn, runAudit } from '../support/audit.js';
+import { chart, installReportApi, reportsIn, runAudit } from '../support/audit.js';
 import { pathOf, selfLink } from '../support/objects.js';
+import { unpackReleased } from '../support/released.js';
+import { stopReportsPath } from '../support/stops.js';
+import { requireTools, tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 import { startServe } from '../webhook/serve.js';
 import { REGISTRATION } from './webhooks.js';
@@ -58,6 +61,58 @@ t.test('what a release stored', async (t) => {
         [properties.resultID],
       );
       await api.send('DELETE', selfLink(report));
+    });
+  }
+});
+
+t.test('the StopReport definition comes with an upgrade from 0.1.0, and stays', async (t) => {
+  const api = requireTools(t, ['helm3', 'helm4']) && (await startApiServer(t));
+  if (!api || !(await unpackReleased(t, 'charts', api.folder))) return;
+  const oldChart = `${api.folder}/charts/gracekeeper`;
+  const definition = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/stopreports.gracekeeper.dev';
+  const workload = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' };
+  const report = {
+    apiVersion: 'gracekeeper.dev/v1alpha1',
+    kind: 'StopReport',
+    metadata: { name: 'a' },
+    workload,
+    stops: [],
+  };
+
+  for (const program of ['helm3', 'helm4']) {
+    await t.test(program, { timeout: 600_000 }, async (t) => {
+      const helm = (...args) => api.run([tool(program), ...args, `--namespace=${program}`]);
+      // No pod runs here, so the API server is given no webhook to call.
+      const install = (name, from) => helm('install', name, from, '--create-namespace', '--set=webhook.enabled=false');
+      const audit = `/apis/apps/v1/namespaces/${program}/deployments/gracekeeper-audit`;
+      const watches = async () =>
+        (await api.get(audit)).spec.template.spec.containers[0].args.includes('--record-stops');
+
+      await install('gracekeeper', oldChart);
+      await helm('upgrade', 'gracekeeper', chart, '--reuse-values');
+      const { metadata } = await waitFor('a report', () => api.send('POST', stopReportsPath('default'), report));
+      const state = async () => [await watches(), (await api.get(`${stopReportsPath('default')}/a`))?.metadata.uid];
+      t.strictSame(await state(), [true, metadata.uid], 'an upgrade that reuses the values');
+      await helm('rollback', 'gracekeeper', '1');
+      t.strictSame(await state(), [false, metadata.uid], 'a rollback');
+      await helm('upgrade', 'gracekeeper', chart, '--set=webhook.enabled=false');
+      t.strictSame(await state(), [true, metadata.uid], 'an upgrade after it');
+      t.match(
+        (await helm('get', 'manifest', 'gracekeeper')).stdout,
+        'kind: CustomResourceDefinition',
+        'which manages it',
+      );
+      await helm('uninstall', 'gracekeeper');
+      await install('another', chart);
+      t.equal(
+        (await api.get(`${stopReportsPath('default')}/a`))?.metadata.uid,
+        metadata.uid,
+        'a release of another name',
+      );
+
+      await helm('uninstall', 'another');
+      await api.send('DELETE', definition);
+      await waitFor('the definition to go', async () => !(await api.get(definition)));
     });
   }
 });

@@ -8,7 +8,8 @@ import { Cache } from '#lib/kube/cache.js';
 import { identitySchema, Informer } from '#lib/kube/informer.js';
 import { waitFor } from '../support/wait.js';
 
-t.test('an informer follows a cluster whose etcd is restored to an earlier version', async (t) => {
+/** An informer that has listed one object at version 900. `breakWatch` resolves with where its next watch starts. */
+async function watching(t, options) {
   let metadata = { name: 'newer', resourceVersion: '900' };
   let watched;
   const server = createServer((request, response) => {
@@ -31,13 +32,33 @@ t.test('an informer follows a cluster whose etcd is restored to an earlier versi
     resource: { apiVersion: 'v1', plural: 'things' },
     schema,
     cache,
+    ...options,
     onError() {},
   });
   informer.run(background.signal).catch(() => {});
   await waitFor('a watch', () => watched === '900');
 
-  [metadata, watched] = [{ name: 'older', resourceVersion: '100' }, undefined];
-  server.closeAllConnections();
-  t.equal(await waitFor('the next watch', () => watched), '100');
-  t.strictSame([cache.get('newer'), cache.get('older')], [undefined, { metadata }]);
+  function breakWatch(next) {
+    [metadata, watched] = [next, undefined];
+    server.closeAllConnections();
+    return waitFor('the next watch', () => watched);
+  }
+  return { cache, breakWatch };
+}
+
+for (const needsEveryEvent of [false, true]) {
+  t.test(
+    `an informer follows a restore of etcd to an earlier version, needsEveryEvent: ${needsEveryEvent}`,
+    async (t) => {
+      const { cache, breakWatch } = await watching(t, { needsEveryEvent });
+      const metadata = { name: 'older', resourceVersion: '100' };
+      t.equal(await breakWatch(metadata), '100');
+      t.strictSame([cache.get('newer'), cache.get('older')], [undefined, { metadata }]);
+    },
+  );
+}
+
+t.test('an informer that needs every event resumes a broken watch', async (t) => {
+  const { breakWatch } = await watching(t, { needsEveryEvent: true });
+  t.equal(await breakWatch({ name: 'later', resourceVersion: '1000' }), '900');
 });

@@ -109,7 +109,7 @@ t.test('the watcher on a real kubelet', async (t) => {
     },
 
     async "an injected pod adds the sidecar's record, and not the sidecar"(t) {
-      const lifecycle = { postStart: shell('true'), preStop: shell('echo password=hunter2; exit 4') };
+      const lifecycle = { postStart: shell('/opt/warm || true'), preStop: shell('echo password=hunter2; /opt/drain') };
       const stop = await stopped('hooked', spec(10, [deaf('app', { lifecycle })]));
       t.hasStrict(stop, { graceSeconds: 15, originalGraceSeconds: 10, shortened: false });
       t.strictSame([endings(stop), stop.containers[0].sigterm], [[['app', 137, 'killed']], 'unhandled']);
@@ -144,19 +144,29 @@ t.test('the watcher on a real kubelet', async (t) => {
       t.hasStrict(stop, { cause: 'evicted', graceSeconds: 90, shortened: false, containers: [{ outcome: 'clean' }] });
     },
 
-    async "the kubelet's eviction promises no grace period"(t) {
-      const app = container('app', 'exit 0', { volumeMounts: [{ name: 'scratch', mountPath: '/scratch' }] });
+    async "the kubelet's eviction promises no grace period, and is seen though the app exits 0"(t) {
+      const volumeMounts = [{ name: 'scratch', mountPath: '/scratch' }];
       const volumes = [{ name: 'scratch', emptyDir: { sizeLimit: '1Mi' } }];
       async function end(pod) {
         await inPod(pod, 'dd if=/dev/zero of=/scratch/big bs=1M count=3');
-        const isEvicted = async () => (await cluster.get(selfLink(pod))).status.reason === 'Evicted';
-        await waitFor('the eviction', isEvicted, { seconds: 300 });
+        const hasEnded = async () => (await cluster.get(selfLink(pod))).status.phase !== 'Running';
+        await waitFor('the eviction', hasEnded, { seconds: 300 });
       }
-      const stop = await stopped('overfull', spec(90, [app], { volumes }), { end });
-      t.hasStrict(stop, { cause: 'evicted', graceSeconds: null, shortened: true });
-      // The kubelet often removes an evicted container before it has read its status.
-      const [{ outcome, seconds }] = stop.containers;
-      t.ok(outcome === 'unknown' ? seconds === null : seconds !== null, `${outcome} after ${seconds} s`);
+      const apps = { clean: container('app', 'exit 0', { volumeMounts }), killed: deaf('app', { volumeMounts }) };
+      const evictions = Object.entries(apps).map(async ([expected, app]) => {
+        const stop = await stopped(`overfull-${expected}`, spec(5, [app], { volumes }), { end });
+        t.hasStrict(stop, { cause: 'evicted', graceSeconds: null, shortened: true });
+        // The kubelet often removes an evicted container before it has read its status.
+        const [{ outcome, seconds }] = stop.containers;
+        t.equal(outcome, seconds === null ? 'unknown' : expected, `${outcome} after ${seconds} s`);
+      });
+      await Promise.all(evictions);
+    },
+
+    async "a pod's deadline is seen though the app exits 0"(t) {
+      const end = (pod) => change(pod, { spec: { activeDeadlineSeconds: 1 } });
+      const stop = await stopped('punctual', spec(90, [container('app', 'exit 0')]), { end });
+      t.hasStrict(stop, { cause: 'deadline', graceSeconds: 90, containers: [{ outcome: 'clean' }] });
     },
 
     async "a pod's deadline counts from when it was set, if that is later"(t) {

@@ -5,6 +5,6 @@ export type { RecordedHook, RecordedStop, StopOutcome, StoppedContainer, StopRep
 export { stopsThatCount } from './counting.js';
 export { containerDigest } from './digest.js';
 export { hasHookFailed, outcomeOfStop, secondsOfStop } from './outcome.js';
-export { kubeletCauseOf } from './pod-status.js';
+export { isEvictionReason, isFinalPhase } from './pod-status.js';
 export { mergeStops, pictureOfStops, stopReportName, stopReportOf } from './report.js';
 export { StoppingPod } from './stopping-pod.js';

@@ -27,12 +27,12 @@ const podSchema = z.object({
     deletionGracePeriodSeconds: z.number().default(0),
     managedFields: z.array(z.object({ time, fieldsV1: z.unknown().optional() })).default([]),
   }),
-  spec: z.object({ activeDeadlineSeconds: z.number().optional() }),
+  spec: z.object({ activeDeadlineSeconds: z.number().optional(), restartPolicy: z.string().optional() }),
   status: z.object({
     phase: z.string().optional(),
     reason: z.string().optional(),
     startTime: time,
-    conditions: z.array(z.object({ type: z.string(), status: z.string(), lastTransitionTime: time })).default([]),
+    conditions: z.array(z.object({ type: z.string(), status: z.string(), reason: z.string().optional() })).default([]),
     initContainerStatuses: statusesSchema,
     containerStatuses: statusesSchema,
   }),
@@ -48,12 +48,15 @@ export type ContainerStatus = z.infer<typeof statusesSchema>[number];
 export interface PodStatus {
   readonly name: string;
   readonly uid: string;
-  /** Whether its phase is Succeeded or Failed. */
+  /** Whether its phase is Succeeded or Failed, and none of its containers runs. */
   readonly isFinished: boolean;
   /** When it was deleted and with what grace period. Each later delete, the kubelet's own too, rewrites this. */
   readonly deletion: { readonly at: number; readonly graceSeconds: number } | undefined;
-  /** Why the kubelet ended it unasked. The kubelet says so only once the containers have stopped. */
-  readonly endedByKubelet: 'evicted' | 'deadline' | undefined;
+  /**
+   * Why the kubelet ended it unasked, which the kubelet says only once the containers have stopped. An evicted pod whose
+   * containers exit 0 loses its reason. It is `unexplained` if it restarts always, and so cannot have ended by itself.
+   */
+  readonly endedByKubelet: 'evicted' | 'deadline' | 'unexplained' | undefined;
   /** When its `activeDeadlineSeconds` ran out, or will. */
   readonly deadlineAt: number | undefined;
   /** Whether it has the condition DisruptionTarget, as after a drain or a preemption. */
@@ -61,26 +64,39 @@ export interface PodStatus {
   readonly containers: readonly ContainerStatus[];
 }
 
-export function kubeletCauseOf(reason: string | undefined): PodStatus['endedByKubelet'] {
-  if (reason === 'DeadlineExceeded') return 'deadline';
-  return EVICTION_REASONS.has(reason ?? '') ? 'evicted' : undefined;
+/** Whether this is the reason of an evicted pod, or of the Event with which its eviction began. */
+export function isEvictionReason(reason: string | undefined): boolean {
+  return EVICTION_REASONS.has(reason ?? '');
+}
+
+export function isFinalPhase(phase: string | undefined): boolean {
+  return phase === 'Succeeded' || phase === 'Failed';
 }
 
 export function readPodStatus(pod: unknown): PodStatus | undefined {
   const { data } = podSchema.safeParse(pod);
   if (!data) return undefined;
   const { name, uid, deletionTimestamp, deletionGracePeriodSeconds: graceSeconds } = data.metadata;
-  const { phase, reason, conditions, initContainerStatuses, containerStatuses } = data.status;
+  const { phase, conditions, initContainerStatuses, containerStatuses } = data.status;
+  const containers = [...initContainerStatuses, ...containerStatuses];
+  const isFinished = isFinalPhase(phase) && containers.every(({ state }) => !state.running);
+  const disruption = conditions.find(({ type, status }) => type === 'DisruptionTarget' && status === 'True');
+  const isUnexplained = isFinished && !deletionTimestamp && data.spec.restartPolicy === 'Always';
   return {
     name,
     uid,
-    isFinished: phase === 'Succeeded' || phase === 'Failed',
+    isFinished,
     deletion: deletionTimestamp ? { at: deletionTimestamp - graceSeconds, graceSeconds } : undefined,
-    endedByKubelet: kubeletCauseOf(reason),
+    endedByKubelet: statedCause(data.status.reason, disruption?.reason) ?? (isUnexplained ? 'unexplained' : undefined),
     deadlineAt: deadlineOf(data),
-    isDisrupted: conditions.some(({ type, status }) => type === 'DisruptionTarget' && status === 'True'),
-    containers: [...initContainerStatuses, ...containerStatuses],
+    isDisrupted: disruption !== undefined,
+    containers,
   };
+}
+
+function statedCause(reason: string | undefined, disruptionReason: string | undefined): PodStatus['endedByKubelet'] {
+  if (reason === 'DeadlineExceeded') return 'deadline';
+  return isEvictionReason(reason) || disruptionReason === 'TerminationByKubelet' ? 'evicted' : undefined;
 }
 
 /** A running pod can be given a deadline that has passed already. It then runs out when it is set. */

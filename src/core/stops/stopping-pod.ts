@@ -83,13 +83,12 @@ export class StoppingPod {
   /** Whether the status is final, so that there is no need to wait for the pod's removal. */
   get hasEnded(): boolean {
     const { isFinished, containers } = this.#status;
-    if (isFinished) return containers.every(({ state }) => !state.running);
-    return containers.length > 0 && containers.every(({ state }) => state.terminated);
+    return isFinished || (containers.length > 0 && containers.every(({ state }) => state.terminated));
   }
 
-  /** Whether the kubelet evicted the pod. Its status then does not say when the stop began. */
-  get isEvictedByKubelet(): boolean {
-    return this.#status.endedByKubelet === 'evicted';
+  /** Whether the kubelet evicted the pod, or may have. Its status then does not say when the stop began. */
+  get needsEvictionTime(): boolean {
+    return this.#status.endedByKubelet === 'evicted' || this.#status.endedByKubelet === 'unexplained';
   }
 
   update(pod: object): void {
@@ -99,6 +98,7 @@ export class StoppingPod {
 
   /** The stop as the last status shows it, or nothing if no container had to be stopped. */
   toStop(times: OutsideTimes): RecordedStop | undefined {
+    if (this.#status.endedByKubelet === 'unexplained' && times.evictedAt === undefined) return undefined;
     const circumstances = this.#circumstances(times);
     const { cause, graceSeconds, shortened } = circumstances;
     const stopped = this.#stoppedContainers(circumstances);
@@ -126,9 +126,8 @@ export class StoppingPod {
     const { endedByKubelet, deadlineAt, isDisrupted } = this.#status;
     const deletion = this.#deletion;
     // The kubelet chooses the grace period of an eviction, and does not publish it.
-    if (endedByKubelet === 'evicted' || (!deletion && deadlineAt === undefined)) {
-      const cause = endedByKubelet ?? 'evicted';
-      return { cause, began: evictedAt, graceSeconds: undefined, shortened: true, measurable: true };
+    if (this.needsEvictionTime) {
+      return { cause: 'evicted', began: evictedAt, graceSeconds: undefined, shortened: true, measurable: true };
     }
     if (!deletion || (endedByKubelet && deadlineAt !== undefined && deadlineAt < deletion.at)) {
       const graceSeconds = this.#grace.actual;
