@@ -3,7 +3,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "gracekeeper.fullname" . }}-stop-report-viewer
+  name: {{ include "gracekeeper.fullname" . }}-stops-viewer
   labels:
     {{- include "gracekeeper.labels" (list . "audit") | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: "true"
