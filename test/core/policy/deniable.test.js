@@ -1,7 +1,7 @@
 import t from 'tap';
 import { decide } from '#lib/core/policy/verdict.js';
 import { oneLine, parsePolicy, review, rules } from '#lib/index.js';
-import { contextOf, pod, read, sh } from '../../support/workloads.js';
+import { asKind, contextOf, pod, read, sh } from '../../support/workloads.js';
 
 const creation = (object) => ({ operation: 'CREATE', workload: read(object), user: {} });
 
@@ -48,7 +48,10 @@ t.test('the faults by which 0.2 widened an older rule are warnings under strict'
     [pod({ preStop: sh('flush &'), labels: { 'gracekeeper.dev/inject': 'enabled' } }), /leaves a background job/],
   ];
   for (const [object, text] of rows) {
-    const { allowed, warnings } = review(creation(object), contextOf({ policy: { mode: 'strict' } }));
+    const { allowed, warnings } = review(
+      creation(asKind('Deployment', object)),
+      contextOf({ policy: { mode: 'strict' } }),
+    );
     t.ok(allowed);
     t.match(warnings.map(oneLine).join(), text);
   }
