@@ -42,16 +42,21 @@ export const LIMIT_REASONS = {
   delayed: 'it is wrapped only for the drain delay',
 } as const;
 
+const SHORTEN = 'Shorten the wait with gracekeeper.dev/poststart-timeout, or end it with gracekeeper release';
+
 /** Why a wrapped postStart blocks the kubelet and is not handed over, and how its owner can change that. */
 export const BLOCK_REASONS = {
   never: ['its annotation says never', 'Remove the annotation gracekeeper.dev/poststart-hand-over'],
   'not-last': [
     'other containers start after it',
-    'Make it the last container, or annotate gracekeeper.dev/poststart-hand-over: always',
+    'If they need not wait for it, annotate gracekeeper.dev/poststart-hand-over: always; otherwise shorten its limit',
   ],
-  'sidecar-in-job': ['it is a native sidecar in a pod that runs once', 'Move the work into an init container'],
-  'startup-probe': ['it has a startup probe', 'Remove the startup probe'],
-  'prestop-unwrapped': ['its preStop is not wrapped', 'Have its preStop wrapped, with gracekeeper.dev/prestop-timeout'],
+  'sidecar-in-job': ['it is a native sidecar in a pod that runs once', SHORTEN],
+  'startup-probe': ['it has a startup probe', SHORTEN],
+  'prestop-unwrapped': [
+    'its preStop is not wrapped',
+    'Make its preStop an exec hook, or have it wrapped with gracekeeper.dev/prestop-timeout',
+  ],
   'init-delivery': ['delivery is init', 'Use delivery: sidecar, on Kubernetes 1.29 or later'],
   'old-wrapper': ['the wrapper may be of 0.1', 'Use the wrapper of 0.2, or set injection.wrapperVersion'],
   'injected-earlier': ['it was wrapped without hand-over', 'Inject the original manifest again'],
