@@ -19,7 +19,7 @@ kubernetes=${wanted_kubernetes:-1.34}
 oldest_go=$(sed -n 's/^go 1\.\([0-9]*\).*/\1/p' "$project/wrapper/go.mod")
 PATH=$PATH:/usr/sbin:/sbin
 
-portable='go node24 etcd kube-apiserver kubectl helm3 helm4 promtool dash chromium'
+portable='go node24 etcd kube-apiserver kubectl helm3 helm4 prometheus promtool dash chromium'
 linux_only='busybox qemu-aarch64'
 root_only='kubelet containerd runc cni-bridge ip iptables nsenter pgrep openssl buildah'
 
@@ -41,7 +41,7 @@ describe() {
     node24) file=node conda=nodejs=24 ;;
     qemu-aarch64) file=qemu-aarch64-static debian=qemu-user-static alone=yes ;;
     conftest) conda=conftest ;;
-    promtool) debian=prometheus alone=yes ;;
+    prometheus | promtool) debian=prometheus alone=yes ;;
     etcd) conda='etcd>=3.4' debian=etcd-server alone=yes ;;
     containerd | ctr) debian=containerd ;;
     cni-bridge) file=bridge debian=containernetworking-plugins ;;

@@ -161,6 +161,14 @@ metrics:
     # Alert when the last complete scan is this old. Keep it above audit.interval.
     auditStaleMinutes: 60
     labels: {}
+  # A ConfigMap that holds a dashboard, for Grafana's sidecar to load.
+  dashboard:
+    enabled: false
+    # One that the sidecar searches. Empty means the release's.
+    namespace: ''
+    # Those that the sidecar selects. Empty means grafana_dashboard: "1".
+    labels: {}
+    annotations: {}
 
 networkPolicy:
   enabled: false

@@ -85,7 +85,12 @@ export const audit = new Command('audit')
 
 async function loadWatcher(client: Client, { namespace, policy }: ScanOptions): Promise<CycleOptions['companion']> {
   const { Watcher } = await import('../watcher/watcher.js');
-  return (log) => new Watcher(client, { namespace, exemptNamespaces: policy?.exemptions.namespaces ?? [], log });
+  const { StopMetrics } = await import('../watcher/metrics.js');
+  const exemptNamespaces = policy?.exemptions.namespaces ?? [];
+  return (log, registry) => {
+    const metrics = new StopMetrics(registry);
+    return new Watcher(client, { namespace, exemptNamespaces, log, onStop: metrics.record.bind(metrics) });
+  };
 }
 
 async function auditOnce(client: Client, options: ScanOptions, flags: Flags): Promise<void> {

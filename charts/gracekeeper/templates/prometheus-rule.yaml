@@ -70,5 +70,24 @@ spec:
           annotations:
             summary: Pods of {{ "{{ $value }}" }} workloads are {{ "{{ $labels.rule }}" }}.
             description: Run gracekeeper audit -A for the pods, the cause and the next step.
+        - alert: GracekeeperPodsNotInjected
+          expr: sum(gracekeeper_audit_findings{ {{- $audit -}} ,rule="not-injected"}) > 0
+          # Long enough for the rollout that follows an install or an opt-in.
+          for: 1h
+          labels:
+            severity: warning
+          annotations:
+            summary: Pods of {{ "{{ $value }}" }} workloads missed injection, so their hooks have no limit.
+            description: Run gracekeeper audit -A for the workloads. Make sure that the webhook is up, then replace their pods.
+        {{- if include "gracekeeper.runsWatcher" . }}
+        - alert: GracekeeperPodsKilled
+          # Here `namespace` is the killed pod's. The range keeps the alert up while the audit's own pod restarts.
+          expr: time() - max by (namespace) (max_over_time(gracekeeper_last_kill_timestamp_seconds{job={{ include "gracekeeper.audit.fullname" . | quote }}}[1h])) < 3600
+          labels:
+            severity: warning
+          annotations:
+            summary: A pod in {{ "{{ $labels.namespace }}" }} was killed at the end of its grace period.
+            description: Run gracekeeper stops -n {{ "{{ $labels.namespace }}" }} for the workload, and gracekeeper audit -n {{ "{{ $labels.namespace }}" }} for the fix.
+        {{- end }}
         {{- end }}
 {{- end }}

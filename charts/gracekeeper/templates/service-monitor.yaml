@@ -16,4 +16,12 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ $monitor.interval }}
+      # A metric's own `namespace` is that of the workloads that it counts, and must win over the scraped pod's.
+      honorLabels: true
+      metricRelabelings:
+        # Without honorLabels, Prometheus renames that label. Queries that use the other name find it too.
+        - action: replace
+          sourceLabels: [__name__, exported_namespace, namespace]
+          regex: gracekeeper_audit_namespace_findings;;(.+)
+          targetLabel: exported_namespace
 {{- end }}
