@@ -1,9 +1,11 @@
 // Runs pods of many shapes on a real kubelet, and compares when each container gets SIGTERM and SIGKILL with what
 // `explain` predicts. Needs root. KUBERNETES_VERSION chooses the kubelet. Exits 1 if any time is off by over 2 s.
+//
+//   node bench/timeline.js [TEXT...]    only the shapes that have one of these texts in their names
 import { setTimeout as sleep } from 'node:timers/promises';
 import jsonPatch from 'fast-json-patch';
-import { parseKubernetesVersion } from '#lib/core/model/kubernetes-version.js';
-import { evaluate, inject, parsePolicy, readWorkload } from '#lib/index.js';
+import { longestWaitOfDelete } from '#lib/core/index.js';
+import { evaluate, inject, parseKubernetesVersion, parsePolicy, readWorkload } from '#lib/index.js';
 import { startCluster } from '../test/support/cluster.js';
 import { waitFor } from '../test/support/wait.js';
 import { importWrapperImage } from '../test/support/webhook.js';
@@ -11,6 +13,8 @@ import { witness } from '../test/support/witness.js';
 import { manifestOf, shapes } from './timeline/shapes.js';
 
 const toleranceSeconds = 2;
+const texts = process.argv.slice(2);
+const chosen = shapes.filter(({ name }) => texts.length === 0 || texts.some((text) => name.includes(text)));
 const collections = { Pod: '/api/v1/namespaces/default/pods', Job: '/apis/batch/v1/namespaces/default/jobs' };
 
 /** The prediction is made before the pod runs, from the very object that is sent. */
@@ -21,8 +25,12 @@ function prepare(cluster, shape, name, context) {
   return { shape, manifest, containers, timeline, path: `${collections[manifest.kind]}/${name}` };
 }
 
-async function start(cluster, { manifest, containers, path }) {
+async function start(cluster, { shape, manifest, containers, path }) {
   await cluster.send('POST', collections[manifest.kind], manifest);
+  if (shape.deletedDuring) {
+    await containers[shape.deletedDuring].until('postStart');
+    return;
+  }
   for (const container of Object.values(containers)) await container.until('started');
   // The kubelet acts on a delete only after it has finished starting the pod.
   const isRunning = ({ kind, status }) => kind === 'Job' || status.phase === 'Running';
@@ -40,13 +48,15 @@ async function stop(cluster, { timeline, path }) {
 
 async function compare({ shape, containers, timeline }, origin) {
   const rows = [];
-  for (const [name, container] of Object.entries(containers)) {
+  const wait = shape.deletedDuring ? longestWaitOfDelete(timeline, shape.deletedDuring) : 0;
+  for (const name of shape.timed ?? Object.keys(containers)) {
+    const container = containers[name];
     const prediction = timeline.stops.find((stop) => stop.container === name);
     await container.until('ended');
     // A container that exits by itself is never sent SIGKILL.
     const signals = { SIGTERM: 'TERM', ...(!container.at('flushed') && { SIGKILL: 'ended' }) };
     for (const [signal, line] of Object.entries(signals)) {
-      const predicted = prediction[signal.toLowerCase()][shape.edge ?? 'greatest'];
+      const predicted = wait + prediction[signal.toLowerCase()][shape.edge ?? 'greatest'];
       const observed = (container.at(line) - origin) / 1000;
       rows.push({
         pod: shape.name,
@@ -65,17 +75,18 @@ async function measure(cluster) {
   const kubernetesVersion = parseKubernetesVersion(cluster.version);
   const delivery = kubernetesVersion.minor >= 29 ? 'sidecar' : 'init';
   const context = { kubernetesVersion, policy: parsePolicy({ injection: { delivery } }) };
-  const pods = shapes
+  const pods = chosen
     .filter(({ since = 0 }) => since <= kubernetesVersion.minor)
     .map((shape, index) => prepare(cluster, shape, `pod-${index}`, context));
   await importWrapperImage(cluster);
 
-  // A deadline counts from its pod's start, so those pods do not queue behind the others.
-  await Promise.all(pods.filter(({ shape }) => !shape.deadline).map((pod) => start(cluster, pod)));
-  await Promise.all(pods.filter(({ shape }) => shape.deadline).map((pod) => start(cluster, pod)));
+  // A deadline and a postStart count from their pod's start, so those pods do not queue behind the others.
+  const startsLate = ({ shape }) => shape.deadline || shape.deletedDuring;
+  await Promise.all(pods.filter((pod) => !startsLate(pod)).map((pod) => start(cluster, pod)));
   const results = pods.map(async (pod, index) => {
     // Deleting them all in one instant would measure the machine.
-    await sleep(index * 300);
+    await sleep(index * 500);
+    if (startsLate(pod)) await start(cluster, pod);
     return compare(pod, await stop(cluster, pod));
   });
   return { count: pods.length, rows: (await Promise.all(results)).flat() };
@@ -83,7 +94,7 @@ async function measure(cluster) {
 
 function report(version, { count, rows }) {
   const line = (pod, container, signal, ...rest) =>
-    console.log(pod.padEnd(38), container.padEnd(10), signal.padEnd(8), ...rest.map((cell) => cell.padStart(9)));
+    console.log(pod.padEnd(44), container.padEnd(10), signal.padEnd(8), ...rest.map((cell) => cell.padStart(9)));
   const holds = ({ error }) => error <= toleranceSeconds;
   line('Pod', 'Container', 'Signal', 'Predicted', 'Observed', 'Error', 'Target');
   for (const row of rows) {
@@ -100,6 +111,7 @@ function report(version, { count, rows }) {
   if (met < rows.length) process.exitCode = 1;
 }
 
+if (chosen.length === 0) throw new Error(`No shape has ${texts.join(' or ')} in its name`);
 const cluster = await startCluster();
 try {
   report(cluster.version, await measure(cluster));

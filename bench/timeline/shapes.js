@@ -21,8 +21,23 @@ const limited = (timeout, action) => ({
   'gracekeeper.dev/prestop-timeout': timeout,
   'gracekeeper.dev/prestop-on-timeout': action,
 });
+const blocking = (timeout, action) => ({
+  'gracekeeper.dev/poststart-timeout': timeout,
+  'gracekeeper.dev/poststart-on-timeout': action,
+  'gracekeeper.dev/poststart-hand-over': 'never',
+});
+const delayed = { 'gracekeeper.dev/drain-delay': '5s' };
+const observed = { 'gracekeeper.dev/inject': 'observe' };
 
-// `since` is the first minor version of Kubernetes that can run the pod.
+/** Gives a container a postStart that never ends. It ignores TERM, so that a kill takes all the time that it may. */
+function hanging({ lifecycle, ...rest }) {
+  const postStart = shell(`trap '' TERM; echo postStart >/witness/pipe; ${endless}`);
+  return { ...rest, lifecycle: { ...lifecycle, postStart } };
+}
+
+// `since` is the first minor version of Kubernetes that can run the pod. `inject` holds the annotations of a pod that
+// is injected. `deletedDuring` names the container in whose postStart the delete comes, and `timed` the containers
+// that are still there for the delete to stop, if not all are.
 export const shapes = [
   { name: 'no hook, default grace', containers: [app()] },
   { name: 'no hook, grace 10', grace: 10, containers: [app()] },
@@ -68,7 +83,7 @@ export const shapes = [
     containers: [app(exec('sleep', '5'))],
   },
   { name: 'Job deadline 15, sleep 4, grace 10', grace: 10, deadline: 'job', containers: [app(exec('sleep', '4'))] },
-  { name: 'injected, hung, default limit', grace: 24, inject: {}, containers: [app(hung)] },
+  { name: 'injected, hung, reserve added to grace 24', grace: 24, inject: {}, containers: [app(hung)] },
   { name: 'injected, hung, kill at 5', grace: 15, inject: limited('5s', 'kill'), containers: [app(hung)] },
   {
     name: 'injected, sleep 30, detach at 6',
@@ -82,12 +97,93 @@ export const shapes = [
     inject: limited('10s', 'kill'),
     containers: [app(exec('sleep', '3'))],
   },
+  {
+    name: 'injected, background job of 6 s',
+    grace: 12,
+    inject: limited('10s', 'kill'),
+    containers: [app(shell('sleep 6 &'))],
+  },
+  {
+    name: 'injected, background job, detach at 5',
+    grace: 12,
+    inject: limited('5s', 'detach'),
+    containers: [app(shell('sleep 30 &'))],
+  },
+  { name: 'observed, sleep 4', grace: 10, inject: {}, labels: observed, containers: [app(exec('sleep', '4'))] },
+  { name: 'observed, hung, grace 20', grace: 20, inject: {}, labels: observed, containers: [app(hung)] },
+  { name: 'delayed, no hook', grace: 6, inject: {}, labels: delayed, containers: [app()] },
+  { name: 'delayed, wrapped sleep 3', grace: 8, inject: {}, labels: delayed, containers: [app(exec('sleep', '3'))] },
+  { name: 'delayed, hung, with the reserve', grace: 20, inject: {}, labels: delayed, containers: [app(hung)] },
+  {
+    name: 'delayed, sidecar with a hook',
+    since: 29,
+    grace: 12,
+    edge: 'least',
+    inject: {},
+    labels: delayed,
+    initContainers: [sidecar('log', exec('sleep', '4'))],
+    containers: [app(undefined, flushing(0))],
+  },
+  { name: 'handed over', since: 29, grace: 6, inject: {}, deletedDuring: 'app', containers: [hanging(app())] },
+  {
+    name: 'handed over, in a sidecar',
+    since: 29,
+    grace: 6,
+    edge: 'least',
+    inject: {},
+    deletedDuring: 'log',
+    timed: ['log'],
+    initContainers: [hanging(sidecar('log'))],
+    containers: [app()],
+  },
+  {
+    name: 'blocks, kill at 6',
+    grace: 5,
+    inject: blocking('6s', 'kill'),
+    deletedDuring: 'app',
+    containers: [hanging(app())],
+  },
+  {
+    name: 'blocks twice, detach at 5',
+    grace: 5,
+    inject: blocking('5s', 'detach'),
+    deletedDuring: 'first',
+    containers: [hanging(container('first')), hanging(app())],
+  },
+  {
+    name: 'blocks, kill at 4, beside another container',
+    grace: 5,
+    inject: blocking('4s', 'kill'),
+    deletedDuring: 'app',
+    timed: ['proxy'],
+    containers: [container('proxy'), hanging(app(hung))],
+  },
+  {
+    name: 'blocks twice, kill at 4',
+    grace: 4,
+    inject: blocking('4s', 'kill'),
+    deletedDuring: 'first',
+    timed: ['proxy'],
+    containers: [container('proxy'), hanging(container('first', hung)), hanging(app(hung))],
+  },
+  {
+    name: 'blocks in a sidecar, detach at 6',
+    since: 29,
+    grace: 5,
+    edge: 'least',
+    inject: blocking('6s', 'detach'),
+    deletedDuring: 'log',
+    timed: ['log'],
+    initContainers: [hanging(sidecar('log'))],
+    containers: [app()],
+  },
 ];
 
 /** A shape as a Pod, or as a Job if that is what holds its deadline. */
-export function manifestOf({ grace, deadline, inject, initContainers, containers }, name) {
+export function manifestOf({ grace, deadline, inject, labels, initContainers, containers }, name) {
   const spec = { terminationGracePeriodSeconds: grace, initContainers, containers };
-  if (deadline === undefined) return { apiVersion: 'v1', kind: 'Pod', metadata: { name, annotations: inject }, spec };
+  if (deadline === undefined)
+    return { apiVersion: 'v1', kind: 'Pod', metadata: { name, labels, annotations: inject }, spec };
   const limit = { activeDeadlineSeconds: 15 };
   spec.restartPolicy = 'Never';
   if (deadline === 'pod') return { apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec: { ...spec, ...limit } };

@@ -89,29 +89,30 @@ function runOf(hook: AnalysedHook | undefined, { injection, context }: Kubelet):
   };
 }
 
-/**
- * A postStart that is killed has failed, and the kubelet stops its container before it starts the next. After a native
- * sidecar it starts none until a later attempt succeeds.
- */
-function delayIfKilled({ role, postStart }: Start, grace: number): Span {
+/** A postStart that is killed has failed, and the kubelet does nothing else until it has stopped that container. */
+function stopIfKilled({ container, postStart }: Start, stops: readonly Stop[]): Span {
   if (postStart?.limit?.onTimeout !== 'kill' || postStart.duration.greatest < postStart.limit.seconds) return INSTANT;
-  return role === 'sidecar' ? ANY_TIME : { least: 0, greatest: grace + LEAST_SECONDS_AFTER_SIGTERM };
+  return { least: 0, greatest: stops.find((stop) => stop.container === container)?.sigkill.greatest ?? 0 };
 }
 
-/** How long a container keeps the next from starting. Only a native sidecar's startup probe is waited for. */
-function holdsNext(start: Start, grace: number): Span {
+/**
+ * How long a container keeps the next from starting. Only a native sidecar's startup probe is waited for. After a
+ * native sidecar that has failed, none starts until a later attempt succeeds.
+ */
+function holdsNext(start: Start, stops: readonly Stop[]): Span {
   const { role, postStart } = start;
   if (!postStart) return role === 'init' ? ANY_TIME : INSTANT;
   if (postStart.handedOver && role === 'app') return earlier(postStart.duration, HOLD);
-  return sum(postStart.duration, delayIfKilled(start, grace));
+  const stop = stopIfKilled(start, stops);
+  return sum(postStart.duration, role === 'sidecar' && stop.greatest > 0 ? ANY_TIME : stop);
 }
 
 /** One worker starts the containers in turn, and waits for each postStart and each ordinary init container. */
-function startsOf(containers: readonly AnalysedContainer[], kubelet: Kubelet): Start[] {
+function startsOf(containers: readonly AnalysedContainer[], stops: readonly Stop[], kubelet: Kubelet): Start[] {
   let next = INSTANT;
   return containers.map(({ name, role, postStart }) => {
     const start = { container: name, role, startsAt: next, postStart: runOf(postStart, kubelet) };
-    next = sum(next, holdsNext(start, kubelet.grace));
+    next = sum(next, holdsNext(start, stops));
     return start;
   });
 }
@@ -119,13 +120,16 @@ function startsOf(containers: readonly AnalysedContainer[], kubelet: Kubelet): S
 /**
  * The longest that the kubelet puts off a delete that comes while this container's postStart runs. It starts the app's
  * containers in one go, so it also waits for the hooks of those that follow, and for the stop of each that fails.
+ * Where no other container runs, that stop is the one that the delete asked for, and is no wait.
  */
-export function longestWaitOfDelete({ starts, grace }: Timeline, container: string): number {
+export function longestWaitOfDelete({ starts, stops }: Timeline, container: string): number {
   const index = starts.findIndex((start) => start.container === container);
-  const batch = starts[index]?.role === 'app' ? starts.slice(index) : starts.slice(index, index + 1);
-  const blocking = batch.filter(({ postStart }) => postStart && !postStart.handedOver);
-  const earlierOnes = blocking.slice(0, -1).reduce((total, start) => total + holdsNext(start, grace).greatest, 0);
-  return earlierOnes + (blocking.at(-1)?.postStart?.duration.greatest ?? 0);
+  const started = starts[index]?.role === 'app' ? starts : starts.slice(0, index + 1);
+  const isAlone = started.filter(({ role }) => role !== 'init').length === 1;
+  return started.slice(index).reduce((total, start) => {
+    if (!start.postStart || start.postStart.handedOver) return total;
+    return total + start.postStart.duration.greatest + (isAlone ? 0 : stopIfKilled(start, stops).greatest);
+  }, 0);
 }
 
 function delayOf({ role, preStop }: AnalysedContainer, { hooks, delaySeconds }: Injection): number {
@@ -206,5 +210,5 @@ export function buildTimeline(
     context,
   };
   const { stops, stopped } = stopsOf(containers, kubelet);
-  return { grace, deadline, starts: startsOf(containers, kubelet), stops, stopped };
+  return { grace, deadline, starts: startsOf(containers, stops, kubelet), stops, stopped };
 }

@@ -70,8 +70,8 @@ t.test('the warning says how long a delete may wait, and how to avoid that', asy
     t.strictSame(
       findings.map(({ message }) => message),
       [
-        'postStart of "web" has the default limit of 300s, and a delete may wait 609s: other containers start after it.',
-        'postStart of "b" has the default limit of 300s, and a delete may wait 301s: other containers start after it.',
+        'postStart of "web" has the default limit of 300s, and a delete may wait 612s: other containers start after it.',
+        'postStart of "b" has the default limit of 300s, and a delete may wait 306s: other containers start after it.',
         'postStart of "c" has no timeout of its own, so the default of 300s applies.',
       ],
     );

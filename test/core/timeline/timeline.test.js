@@ -1,5 +1,6 @@
 // bench/timeline.js holds the same model against a real kubelet.
 import t from 'tap';
+import { longestWaitOfDelete } from '#lib/core/index.js';
 import { explain, parseKubernetesVersion } from '#lib/index.js';
 import { contextOf, exec, injected, pod, read, sh } from '../../support/workloads.js';
 
@@ -51,14 +52,15 @@ t.test('each container starts after the postStart before it', async (t) => {
     plain.starts.map(({ startsAt }) => show(startsAt)),
     ['0', '5', '5-Infinity'],
   );
-  t.equal(show(limited.starts[2].startsAt), '5-338');
+  t.equal(show(limited.starts[2].startsAt), '5-336');
 });
 
 t.test('a postStart that is killed holds up the next container while its own is stopped', async (t) => {
   const limit = (more) => ({ 'gracekeeper.dev/poststart-timeout': '3s', ...more });
   const hung = { postStart: sh('sleep infinity'), annotations: limit(), grace: 15, others: [{ name: 'b' }] };
   const rows = [
-    ['killed', '3-21', hung],
+    ['killed', '3-19', hung],
+    ['killed, with a hung preStop', '3-21', { ...hung, preStop: sh('sleep infinity') }],
     ['detached', '3', { ...hung, annotations: limit({ 'gracekeeper.dev/poststart-on-timeout': 'detach' }) }],
     ['done within its limit', '2', { ...hung, postStart: sh('sleep 2') }],
     [
@@ -69,6 +71,31 @@ t.test('a postStart that is killed holds up the next container while its own is 
   ];
   for (const [name, expected, options] of rows)
     t.equal(show(explained(pod(options)).injected.starts[1].startsAt), expected, name);
+});
+
+t.test('a delete waits for each postStart that blocks, and for the stop of each that is killed', async (t) => {
+  const postStart = sh('sleep infinity');
+  const never = { 'gracekeeper.dev/poststart-timeout': '3s', 'gracekeeper.dev/poststart-hand-over': 'never' };
+  const hung = { postStart, annotations: never, grace: 10 };
+  const two = { ...hung, others: [{ name: 'b', lifecycle: { postStart } }] };
+  const inSidecar = sidecar('a', { lifecycle: { postStart } });
+  const rows = [
+    ['handed over', 0, 'web', { postStart }],
+    ["alone, its stop is the pod's", 4, 'web', hung],
+    ['beside another container', 14, 'web', { ...hung, others: [{ name: 'b' }] }],
+    ['the first of two', 28, 'web', two],
+    ['the last of two', 14, 'b', two],
+    [
+      'two that are detached',
+      6,
+      'web',
+      { ...two, annotations: { ...never, 'gracekeeper.dev/poststart-on-timeout': 'detach' } },
+    ],
+    ['a native sidecar, before the app has started', 4, 'a', { ...hung, spec: { initContainers: [inSidecar] } }],
+    ['before 1.28, with a hung preStop', 24, 'web', { ...hung, preStop: postStart, others: [{ name: 'b' }] }, '1.27'],
+  ];
+  for (const [name, expected, container, options, version] of rows)
+    t.equal(longestWaitOfDelete(explained(pod(options), version).injected, container), expected, name);
 });
 
 t.test('what injection changes is shown whether or not it applies', async (t) => {
