@@ -69,6 +69,7 @@ webhook:
   matchConditions: []
   # Keeps pods with no hook away from /mutate (Kubernetes 1.28 and later). It is off because the API server
   # never goes back to a webhook that it skipped: a hook that a later webhook adds would get no limit.
+  # A pod is still sent if it or its namespace has a drain-delay label.
   skipPodsWithoutHooks: false
   # On both webhook configurations.
   annotations: {}
