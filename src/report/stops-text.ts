@@ -7,7 +7,8 @@ import { describeBeginning, describeHookRun, OUTCOME_WORDS, tallyOutcomes } from
 import { paint, wrap, type Style, type Terminal } from './terminal.js';
 import { count, titleOf } from './words.js';
 
-/** With the longest label, time and outcome, a container's line is 80 columns wide. */
+/** The width of output that goes to no terminal. With the longest label and outcome, a container's line just fits. */
+const COLUMNS = 80;
 const BAR_CELLS = 24;
 const MAX_LABEL = 26;
 const CONTAINER_INDENT = 4;
@@ -58,11 +59,15 @@ export function renderStopText(workload: WorkloadStops['workload'], stop: Record
   return `${[title, ...stopLines(stop, labelWidthOf([stop]), terminal)].join('\n')}\n`;
 }
 
-/** The name of a workload or, indented, of a pod. What is said of it goes on the same line if that fits, and otherwise below. */
+function columnsOf({ columns }: Terminal): number {
+  return Number.isFinite(columns) ? columns : COLUMNS;
+}
+
+/** The name of a workload or, indented, of a pod. What is said of it goes beside it if that fits, or else below. */
 function heading(name: string, text: string, indent: number, terminal: Terminal): string[] {
   const first = ' '.repeat(indent) + paint(terminal, indent === 0 ? 'bold' : 'cyan', name);
-  const fits = indent + name.length + 2 + text.length <= terminal.columns;
-  return fits ? [`${first}  ${text}`] : [first, ...wrap(text, indent + 2, terminal.columns)];
+  const fits = indent + name.length + 2 + text.length <= columnsOf(terminal);
+  return fits ? [`${first}  ${text}`] : [first, ...wrap(text, indent + 2, columnsOf(terminal))];
 }
 
 function stopLines(stop: RecordedStop, labelWidth: number, terminal: Terminal): string[] {
@@ -76,7 +81,7 @@ function stopLines(stop: RecordedStop, labelWidth: number, terminal: Terminal): 
       const notes = notesOn(container, stop);
       return [
         `${label}${drawBar(container, stop, terminal)} ${time}  ${paint(terminal, OUTCOME_STYLES[outcome], OUTCOME_WORDS[outcome])}`,
-        ...(notes.length > 0 ? wrap(notes.join('; '), label.length, terminal.columns) : []),
+        ...(notes.length > 0 ? wrap(notes.join('; '), label.length, columnsOf(terminal)) : []),
       ];
     }),
   ];
@@ -85,8 +90,9 @@ function stopLines(stop: RecordedStop, labelWidth: number, terminal: Terminal): 
 function describeGrace({ graceSeconds, originalGraceSeconds, shortened }: RecordedStop): string {
   if (graceSeconds === null) return 'grace not known';
   if (shortened) return graceSeconds === 0 ? 'with no grace' : `grace cut to ${formatDuration(graceSeconds)}`;
-  const grace = `grace ${formatDuration(graceSeconds)}`;
-  return graceSeconds > originalGraceSeconds ? `${grace} (raised from ${formatDuration(originalGraceSeconds)})` : grace;
+  const addedSeconds = graceSeconds - originalGraceSeconds;
+  if (addedSeconds <= 0) return `grace ${formatDuration(graceSeconds)}`;
+  return `grace ${formatDuration(originalGraceSeconds)} + ${formatDuration(addedSeconds)}`;
 }
 
 function labelOf({ name }: StoppedContainer): string {

@@ -4,7 +4,7 @@ import { renderStopsText, renderStopText } from '#lib/report/stops-text.js';
 import { recordedStop, stoppedContainer } from '../support/recorded-stops.js';
 
 const workload = { kind: 'Deployment', namespace: 'shop', name: 'web' };
-const plain = { colour: false, columns: 80 };
+const plain = { colour: false, columns: Infinity };
 const linesOf = (stop, terminal = plain) => renderStopText(workload, stop, terminal).trimEnd().split('\n').slice(1);
 
 t.test('each container is drawn against the grace that its pod had', async (t) => {
@@ -15,7 +15,7 @@ t.test('each container is drawn against the grace that its pod had', async (t) =
     stoppedContainer('log', 0, 'failed'),
   ];
   t.strictSame(linesOf(recordedStop('web-a', containers, { graceSeconds: 40, heldBy: 'app' })), [
-    '  web-a  deleted 2026-03-01 09:30:00 UTC, grace 40s (raised from 30s)',
+    '  web-a  deleted 2026-03-01 09:30:00 UTC, grace 30s + 10s',
     '    app    ████████████████████████K    41s  killed',
     '           held the pod; preStop took 5s; PID 1 could not act on SIGTERM',
     '    proxy  ██████··················|    10s  clean',
