@@ -106,6 +106,34 @@ func TestADaemonMayKeepTheHooksOutputAndOutliveTheLimit(t *testing.T) {
 	eventually(t, "the supervisor to go with the last writer", supervisor.dead)
 }
 
+func TestAPreStopLastsUntilItsOutputIsClosed(t *testing.T) {
+	for name, redirection := range map[string]string{"both streams": "", "stdout": "2>&-", "stderr": ">&-"} {
+		t.Run(name, func(t *testing.T) {
+			p := newPod(t)
+			p.hook("--hook preStop", "(sleep 1; echo flushed >work) "+redirection+" & exit 3").exits(3)
+			equal(t, "the background job's work", p.read("work"), "flushed\n")
+		})
+	}
+}
+
+func TestAPreStopDoesNotWaitForAJobThatWritesElsewhere(t *testing.T) {
+	p := newPod(t)
+	p.hook("--hook preStop", "sleep 60 >/dev/null 2>&1 & echo $! >job").exits(0)
+	equal(t, "the job lives", p.process("job").alive(), true)
+}
+
+func TestTheLimitEndsTheWaitForAPreStopsOutput(t *testing.T) {
+	for action, survives := range map[string]bool{"kill": false, "detach": true} {
+		t.Run(action, func(t *testing.T) {
+			p := newPod(t)
+			hook := p.hook(soon+"--hook preStop --on-timeout "+action, "sleep 60 & echo $! >job")
+			job := p.process("job")
+			hook.exits(124).complains("preStop timed out after 2s")
+			equal(t, "the job lives", job.alive(), survives)
+		})
+	}
+}
+
 func TestADetachedHookRunsToItsEnd(t *testing.T) {
 	p := newPod(t)
 	sidecar := p.sidecar()

@@ -199,7 +199,26 @@ func startProgram(argv []string, stdout, stderr int) (pid int, err error) {
 	return inherit.Start(path, argv, syscall.Stdin, stdout, stderr)
 }
 
+// endOf returns a channel that receives the hook's exit code when the hook is over.
+//
+// The runtime waits for a hook's output to close, so a preStop's `flush &` holds SIGTERM back until the flush is done,
+// and it must do so here too. A postStart is over when it exits, since a daemon that it started would hang the pod.
+func (s *supervisor) endOf(hook *tree) <-chan uint8 {
+	if s.spec.Hook == report.PostStart {
+		return hook.exited
+	}
+	over := make(chan uint8, 1)
+	go func() {
+		for _, stream := range s.streams {
+			<-stream.ended
+		}
+		over <- <-hook.exited
+	}()
+	return over
+}
+
 func (s *supervisor) watch(hook *tree) {
+	over := s.endOf(hook)
 	limit := time.After(s.spec.allowed() - time.Since(s.journal.start))
 	heartbeat := time.NewTimer(heartbeatAfter(0))
 	redial := time.Tick(redialEvery)
@@ -209,7 +228,7 @@ func (s *supervisor) watch(hook *tree) {
 	}
 	for {
 		select {
-		case code := <-hook.exited:
+		case code := <-over:
 			s.finish(result{ending: exited, code: code}, report.Exited)
 			return
 		case <-s.journal.sidecar.Release:
@@ -219,10 +238,10 @@ func (s *supervisor) watch(hook *tree) {
 			s.end(hook, interrupted, report.Interrupted)
 			return
 		case <-limit:
-			if len(hook.exited) > 0 {
+			if len(over) > 0 {
 				continue // it was in time; we were not, as in a container short of CPU
 			}
-			s.timeOut(hook)
+			s.timeOut(hook, over)
 			return
 		case <-handOver:
 			if s.state == nil {
@@ -263,13 +282,13 @@ func heartbeatAfter(elapsed time.Duration) time.Duration {
 	return 30 * time.Second
 }
 
-func (s *supervisor) timeOut(hook *tree) {
+func (s *supervisor) timeOut(hook *tree, over <-chan uint8) {
 	if s.spec.OnTimeout == Kill {
 		s.end(hook, timedOut, report.Killed)
 		return
 	}
 	s.finish(result{ending: timedOut, lingers: true}, report.Detached)
-	code := <-hook.exited
+	code := <-over
 	for _, stream := range s.streams {
 		closedWithin(stream.ended, stragglerWait)
 	}
