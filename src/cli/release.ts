@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { releasePostStart } from '../audit/release.js';
+import { releasePostStart } from '../kube/release.js';
 import { objectName } from './arguments.js';
 import { contextOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 
@@ -12,7 +12,7 @@ interface Flags {
 }
 
 export const release = new Command('release')
-  .description('end the running postStart of an injected pod')
+  .description('end the running postStart of an injected pod, or every postStart of a deleted one')
   // kubectl prints and takes both forms.
   .argument('<pod>', 'its name', (text) => objectName(text.replace(/^pods?\//, '')))
   .option('-n, --namespace <name>', "its namespace (default: the context's)", objectName)
