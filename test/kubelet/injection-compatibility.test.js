@@ -2,9 +2,11 @@
 import t from 'tap';
 import { startCluster } from '../support/cluster.js';
 import { createPod, hookedPod, podIn, runJob, shell, together, withServer } from '../support/hooked-pod.js';
+import { releasedWrapper } from '../support/released.js';
 import { tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
-import { startWebhook } from '../support/webhook.js';
+import { importWrapper, startWebhook } from '../support/webhook.js';
+import { pinnedWrapperCases } from './injection/pinned-wrapper.js';
 
 // Without an annotation, a hook that visibly ends by itself would be left alone.
 const settings = { 'poststart-timeout': '60s' };
@@ -197,7 +199,7 @@ t.test('injected pods, on a real kubelet', async (t) => {
   await together(t, 'delivered by an init container', eitherDelivery('init'));
   await first.stop();
 
-  await startWebhook(cluster);
+  const second = await startWebhook(cluster);
   await together(t, 'delivered by the sidecar', eitherDelivery('sidecar'));
   await together(t, 'only the limit changes', {
     'an exec hook is the same process': sameProcess,
@@ -209,4 +211,12 @@ t.test('injected pods, on a real kubelet', async (t) => {
     'the sidecar asks for little': sidecarAsksForLittle,
     "a pod waits for the sidecar's image": missingImage,
   });
+  await second.stop();
+
+  const released = await releasedWrapper(t);
+  if (!released) return;
+  const image = 'localhost/gracekeeper-hook:0.1.0';
+  await importWrapper(cluster, image, released);
+  await startWebhook(cluster, { policy: { injection: { image } } });
+  await together(t, 'with the wrapper of 0.1.0 pinned', pinnedWrapperCases(cluster));
 });

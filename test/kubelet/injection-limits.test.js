@@ -1,7 +1,5 @@
 // What a limit does to a hook that hangs, beside the same pod without one.
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { parse } from 'yaml';
 import { startCluster } from '../support/cluster.js';
@@ -18,11 +16,11 @@ import {
 } from '../support/hooked-pod.js';
 import { waitFor } from '../support/wait.js';
 import { startWebhook } from '../support/webhook.js';
-import { flushing, stubborn, witness } from '../support/witness.js';
+import { witness } from '../support/witness.js';
+import { handOverCases } from './injection/hand-over.js';
+import { kubeletRestartCases } from './injection/kubelet-restart.js';
 
 const origin = parse(readFileSync(new URL('../cases/origin-hung-poststart.yaml', import.meta.url), 'utf8'));
-const release = ['/gracekeeper-hook', 'release'];
-const sleepUntil = (time) => sleep(Math.max(0, time - Date.now()));
 
 let cluster;
 
@@ -49,35 +47,19 @@ const hungPostStarts = {
 };
 
 function deleteWhileHung(handler, delivery) {
-  const [limit, grace] = [5, 5];
+  // Only the sidecar's delivery can hand a hook over. With the other, the delete has to wait for the limit.
+  const settings = delivery === 'init' ? { 'poststart-timeout': 'app=8s' } : {};
   async function deleted(name, options) {
     const pod = await hungPostStarts[handler](name.toLowerCase(), options);
     await pod.delete();
-    await sleep((limit + grace + 10) * 1000);
-    return pod.get();
+    return pod;
   }
   return async (t) => {
-    const [injected, plain] = await Promise.all([
-      deleted(`${handler}-${delivery}`, { settings: { 'poststart-timeout': `app=${limit}s` } }),
-      deleted(`${handler}-${delivery}-plain`, { inject: false }),
-    ]);
-    t.equal(injected?.status, undefined, 'the injected pod is gone within limit + grace + 10s');
-    t.ok(plain?.metadata.deletionTimestamp, 'the other is still Terminating');
+    const plain = await deleted(`${handler}-${delivery}-plain`, { inject: false });
+    const injected = await deleted(`${handler}-${delivery}`, { settings });
+    await t.resolves(injected.gone(), 'the injected pod goes');
+    t.ok((await plain.get())?.metadata.deletionTimestamp, 'the other, deleted before it, is still Terminating');
   };
-}
-
-async function flushAfterHungPreStop(t) {
-  async function stop(name, inject) {
-    const options = { inject, app: { command: flushing(4) }, spec: { terminationGracePeriodSeconds: 30 } };
-    const pod = await createWitnessed(hookedPod(name, { preStop: hang }, options));
-    await Promise.all([pod.ready(), pod.app.until('started')]);
-    await pod.delete();
-    await pod.app.until('ended');
-    return pod.app.lines;
-  }
-  const [injected, plain] = await Promise.all([stop('flush', true), stop('flush-plain', false)]);
-  t.strictSame(injected, ['started', 'TERM', 'flushed', 'ended'], 'injected, it flushes');
-  t.strictSame(plain, ['started', 'TERM', 'ended'], 'otherwise it is killed first');
 }
 
 async function logOfATimeout(t) {
@@ -91,29 +73,6 @@ async function logOfATimeout(t) {
   t.match(stdout, 'container "app" reports: postStart output: "waiting for the database"');
   await waitFor('the container to be restarted', async () => (await pod.log()).split('postStart started').length > 2);
   await pod.delete();
-}
-
-async function releaseOfAWaitingPod(t) {
-  const pod = await createPod(cluster, hookedPod('release', { postStart: hang }));
-  await pod.logged('postStart started, limit 5m0s');
-  await t.rejects(pod.log('app'), /waiting to start/, "the sidecar's log can be read while the app's cannot");
-  const fromApp = await pod.exec('app', ['/.gracekeeper/gracekeeper-hook', 'release'], { mayFail: true });
-  t.match(fromApp, { code: 1, stderr: /read-only file system/ }, 'the app cannot release');
-
-  t.equal((await pod.exec('gracekeeper', release)).stdout, 'released the postStart of container "app"\n');
-  t.equal((await pod.ready()).status.containerStatuses[0].restartCount, 0, 'the container goes on');
-  t.notMatch((await pod.exec('app', ['ps'])).stdout, /never|gracekeeper/, 'no process of the hook or wrapper is left');
-  t.match(await pod.exec('gracekeeper', release, { mayFail: true }), { code: 1, stderr: /no postStart is running/ });
-}
-
-async function releaseOfADeletedPod(t) {
-  const pod = await createPod(cluster, hookedPod('release-deleted', { postStart: hang }));
-  await pod.logged('postStart started, limit 5m0s');
-  await pod.delete();
-  await sleep(10_000);
-  t.ok(await pod.get(), 'the hook holds the delete');
-  t.match((await pod.exec('gracekeeper', release)).stdout, 'released');
-  await t.resolves(pod.gone());
 }
 
 async function jobWithHungPostStart(t) {
@@ -143,40 +102,12 @@ async function sidecarRestart(t) {
     cluster,
     hookedPod('restart', { postStart: shell('/bin/hostid') }, { app, settings: { 'poststart-timeout': '60' } }),
   );
-  const id = (await pod.ready()).status.initContainerStatuses[0].containerID.replace('containerd://', '');
-  const ctr = ['ctr', '--address', join(cluster.folder, 'containerd.sock'), '--namespace', 'k8s.io'];
-  await cluster.run([...ctr, 'tasks', 'kill', '--signal', 'KILL', id]);
+  await pod.ready();
+  await pod.killSidecar();
   const back = ({ status }) => status.initContainerStatuses[0].restartCount > 0 && isReady({ status });
   t.equal((await pod.until('to have its sidecar back', back)).status.initContainerStatuses[0].restartCount, 1);
   await pod.exec('app', ['kill', '-USR1', '1'], { mayFail: true });
   await t.resolves(pod.logged('postStart succeeded'), "the new sidecar hears the restarted app's hook");
-}
-
-async function kubeletRestartDuringPreStop(t) {
-  t.setTimeout(600_000);
-  const limit = 25;
-  const script = `if mkdir /tmp/ran; then setsid sleep 7001 & echo first >/witness/pipe; sleep 7002
-    else echo second >/witness/pipe; sleep 7003; fi`;
-  const settings = { 'prestop-timeout': `${limit}s`, 'prestop-on-timeout': 'kill' };
-  const options = { settings, app: { command: stubborn() }, spec: { terminationGracePeriodSeconds: 300 } };
-  const pod = await createWitnessed(hookedPod('kubelet-restart', { preStop: shell(script) }, options));
-  const sleeping = async () => (await cluster.run(['ps', '-eo', 'args'])).stdout.match(/(?<=^sleep )700\d$/gm)?.sort();
-
-  await pod.ready();
-  await pod.delete();
-  const began = await pod.app.until('first');
-  // The second run's limit has to fall well after the first's.
-  await sleep(5000);
-  await cluster.restartKubelet();
-  await pod.app.until('second');
-  await sleepUntil(began + (limit - 5) * 1000);
-  t.strictSame(await sleeping(), ['7001', '7002', '7003'], 'the first run outlives the kubelet that started it');
-  await sleepUntil(began + (limit + 2) * 1000);
-  t.strictSame(
-    await sleeping(),
-    ['7003'],
-    "it is gone at its own limit, setsid child included, and the second run isn't",
-  );
 }
 
 t.test('hooks that hang, on a real kubelet', async (t) => {
@@ -193,13 +124,11 @@ t.test('hooks that hang, on a real kubelet', async (t) => {
   await together(t, 'delivered by the sidecar', {
     'a pod with a hung exec postStart can be deleted': deleteWhileHung('exec', 'sidecar'),
     'a pod with a hung httpGet postStart can be deleted': deleteWhileHung('httpGet', 'sidecar'),
-    'a hung preStop leaves the app time to flush': flushAfterHungPreStop,
     'the log says which hook timed out, and shows its last output': logOfATimeout,
-    'release lets a waiting pod go on': releaseOfAWaitingPod,
-    'release lets a delete go through': releaseOfADeletedPod,
     'a Job whose postStart hangs still does its work': jobWithHungPostStart,
     "a daemon may keep the hook's output": daemonThatKeepsItsOutput,
     'a sidecar that is killed comes back': sidecarRestart,
   });
-  await t.test('a limit outlives a restart of the kubelet', kubeletRestartDuringPreStop);
+  await together(t, 'a postStart that is handed over', handOverCases(cluster));
+  await together(t, 'across a restart of the kubelet', kubeletRestartCases(cluster));
 });

@@ -1,4 +1,5 @@
 // Small pods with hooks, and what the tests of injection ask about them.
+import { join } from 'node:path';
 import { busybox } from './cluster.js';
 import { waitFor } from './wait.js';
 
@@ -50,6 +51,21 @@ export function withServer(pod, script) {
 export const isReady = (pod) =>
   pod.status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
 
+/** A copy of the manifest that asks for injection with this value of the label, or does not ask if there is none. */
+export function labelled(manifest, name, inject) {
+  const labels = inject ? { 'gracekeeper.dev/inject': inject } : {};
+  return { ...manifest, metadata: { ...manifest.metadata, name, labels } };
+}
+
+/** A copy of the manifest with a finalizer, which keeps the final status readable after a delete. */
+export const kept = (manifest) => ({
+  ...manifest,
+  metadata: { ...manifest.metadata, finalizers: ['example.com/keep'] },
+});
+
+export const statusOf = ({ status }, container) =>
+  [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])].find(({ name }) => name === container);
+
 /** A handle on a pod of the cluster. */
 export function podIn(cluster, name, namespace = 'default') {
   const path = `/api/v1/namespaces/${namespace}/pods/${name}`;
@@ -74,6 +90,41 @@ export function podIn(cluster, name, namespace = 'default') {
         () => log(container),
         (all) => all.includes(text),
       ),
+    /** Resolves with all that the container logs, once it has ended. */
+    wholeLog: (container) => cluster.send('GET', `${path}/log?container=${container}&follow=true`),
+    /** Follows the sidecar's log, which goes with the pod. Resolves with a function that gives the log so far. */
+    async followLog() {
+      const { output } = cluster.spawn(['kubectl', 'logs', '--follow', name, '-n', namespace, '-c', 'gracekeeper']);
+      await until('to have its log followed', output, (all) => all.includes('waiting for hooks'));
+      return output;
+    },
+    /** Waits until the kubelet shows the container as running, which it does not while a postStart blocks. */
+    running: (container = 'app') => until(`to run ${container}`, get, (pod) => statusOf(pod, container)?.state.running),
+    stopped: () => until('to stop', get, ({ status }) => ['Succeeded', 'Failed'].includes(status.phase)),
+    /** Waits for an event of the pod with this reason and a message that matches, and resolves with it. */
+    event: (reason, message = /^/) =>
+      waitFor(`${reason} on ${name}`, async () => {
+        const selector = `involvedObject.name=${name},reason=${reason}`;
+        const { items } = await cluster.get(`/api/v1/namespaces/${namespace}/events?fieldSelector=${selector}`);
+        return items.find((event) => message.test(event.message));
+      }),
+    /** Kills the sidecar's process. The kubelet starts it again, unless a hook blocks the pod's worker. */
+    async killSidecar() {
+      const id = statusOf(await get(), 'gracekeeper').containerID.replace('containerd://', '');
+      const ctr = ['ctr', '--address', join(cluster.folder, 'containerd.sock'), '--namespace', 'k8s.io'];
+      await cluster.run([...ctr, 'tasks', 'kill', '--signal', 'KILL', id]);
+    },
+    /** Stops the sidecar by giving it an image that does not exist. Resolves with a function that brings it back. */
+    async takeSidecarDown() {
+      const setImage = (value) =>
+        cluster.send('PATCH', path, [{ op: 'replace', path: '/spec/initContainers/0/image', value }], {
+          'content-type': 'application/json-patch+json',
+        });
+      const { image } = (await get()).spec.initContainers[0];
+      await setImage('localhost/absent:test');
+      await until('to lose its sidecar', get, (pod) => !statusOf(pod, 'gracekeeper').state.running);
+      return () => setImage(image);
+    },
     gone: () => waitFor(`${name} to be gone`, async () => (await get()) === undefined),
   };
 }
@@ -95,6 +146,17 @@ export async function runJob(cluster, { metadata: { name, ...metadata }, spec },
   });
   const { items } = await cluster.get(`/api/v1/namespaces/${namespace}/pods?labelSelector=job-name=${name}`);
   return { status, pod: podIn(cluster, items[0].metadata.name, namespace) };
+}
+
+/** Returns a function whose callers all wait until `count` of them have come, and `action` has then run once. */
+export function meetingOf(count, action = () => {}) {
+  let arrived = 0;
+  let done;
+  return async () => {
+    if (++arrived === count) done = Promise.resolve(action());
+    await waitFor(`all ${count} cases to meet`, () => arrived === count, { seconds: 240 });
+    await done;
+  };
 }
 
 /** Declares tests that run side by side. */

@@ -12,12 +12,17 @@ const configurations = '/apis/admissionregistration.k8s.io/v1';
 const kinds = ['validatingwebhookconfigurations', 'mutatingwebhookconfigurations'];
 const probeNamespace = 'webhook-probe';
 
+/** Puts a wrapper's binary on a cluster's node, as an image like the project's own. */
+export function importWrapper(cluster, image, binary) {
+  const config = { Entrypoint: [WRAPPER_IMAGE_PATH], User: '65532:65532' };
+  return cluster.imageFromFiles(image, { [WRAPPER_IMAGE_PATH]: binary }, config);
+}
+
 /** Puts the wrapper on a cluster's node, as the image that the default policy names. Needs `go` if it is not built. */
 export async function importWrapperImage(cluster) {
   const binary = inProject('dist/gracekeeper-hook');
   if (!existsSync(binary)) await run([process.execPath, inProject('scripts/build-wrapper.js')], { cwd: inProject('') });
-  const config = { Entrypoint: [WRAPPER_IMAGE_PATH], User: '65532:65532' };
-  await cluster.imageFromFiles(WRAPPER_IMAGE, { [WRAPPER_IMAGE_PATH]: binary }, config);
+  await importWrapper(cluster, WRAPPER_IMAGE, binary);
 }
 
 /**
