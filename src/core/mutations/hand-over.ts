@@ -18,14 +18,25 @@ import { hasCurrentWrapper } from './wrapper-version.js';
 const PROBE_MARGIN_SECONDS = 10;
 const LONGEST_PROBE_SECONDS = 2 ** 31 - 1;
 
+/**
+ * The kubelet probes no app container until the last one's postStart has returned. Hand-over would start an earlier
+ * container's probes sooner, and one that needs the hook's work would then fail and kill its container.
+ */
+function hasProbeThatKills({ role, spec, awaitsPostStart }: AnalysedContainer): boolean {
+  return role === 'app' && Boolean(spec.livenessProbe ?? (awaitsPostStart ? undefined : spec.startupProbe));
+}
+
 /** The kubelet waits for a native sidecar's startup probe before it starts the next container, but not for an app's. */
 function orderObstacle(
   container: AnalysedContainer,
   setting: HandOver,
   { workload, pod }: MutationInput,
 ): BlockReason | undefined {
-  if (container.role === 'app')
-    return setting === 'always' || container === pod.containers.at(-1) ? undefined : 'not-last';
+  if (container.role === 'app') {
+    if (setting === 'always') return undefined;
+    if (container !== pod.containers.at(-1)) return 'not-last';
+    return pod.containers.slice(0, -1).some(hasProbeThatKills) ? 'earlier-probe' : undefined;
+  }
   // In a pod that runs once, some kubelets never restart a sidecar whose startup probe has failed.
   return (workload.template.spec.restartPolicy ?? 'Always') === 'Always' ? undefined : 'sidecar-in-job';
 }

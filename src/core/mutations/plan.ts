@@ -57,6 +57,10 @@ export const BLOCK_REASONS = {
     'its preStop is not wrapped',
     'Make its preStop an exec hook, or have it wrapped with gracekeeper.dev/prestop-timeout',
   ],
+  'earlier-probe': [
+    "another container's probe waits for it",
+    'If that probe can pass without the hook, annotate gracekeeper.dev/poststart-hand-over: always',
+  ],
   'init-delivery': ['delivery is init', 'Use delivery: sidecar, on Kubernetes 1.29 or later'],
   'old-wrapper': ['the wrapper may be of 0.1', 'Use the wrapper of 0.2, or set injection.wrapperVersion'],
   'injected-earlier': ['it was wrapped without hand-over', 'Inject the original manifest again'],

@@ -7,6 +7,10 @@ const handOver = (value) => ({ 'gracekeeper.dev/poststart-hand-over': value });
 const labels = { 'gracekeeper.dev/inject': 'enabled' };
 const later = [{ name: 'later' }];
 const nativeSidecar = { name: 'proxy', restartPolicy: 'Always', lifecycle: { postStart } };
+const afterProbe = (probe) => ({
+  container: { [probe]: exec('up') },
+  others: [{ name: 'b', lifecycle: { postStart } }],
+});
 const image = (image, wrapperVersion) => ({ policy: { injection: { image, wrapperVersion } } });
 const commandOf = (container, hook) => container.lifecycle[hook].exec.command.join(' ');
 
@@ -17,6 +21,10 @@ t.test('which hooks are handed over', async (t) => {
     ['in a Job', 'yes', { postStart, spec: { restartPolicy: 'Never' } }],
     ['one that others follow', 'not-last', { postStart, others: later }],
     ['where order does not matter', 'yes', { postStart, others: later, annotations: handOver('always') }],
+    ["after a container's liveness probe", 'earlier-probe', afterProbe('livenessProbe')],
+    ["after a container's startup probe", 'earlier-probe', afterProbe('startupProbe')],
+    ["after a container's readiness probe", 'yes', afterProbe('readinessProbe')],
+    ['after a probe that does not need it', 'yes', { ...afterProbe('livenessProbe'), annotations: handOver('always') }],
     ['by container', 'never', { postStart, annotations: handOver('always,web=never') }],
     ['a native sidecar', 'yes', { spec: { initContainers: [nativeSidecar] } }],
     [
