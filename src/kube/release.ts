@@ -15,7 +15,8 @@ const REPEAT_EVERY_MS = 500;
 /** What the wrapper of 0.1 says to `release --all`. */
 const LACKS_ALL = 'flag provided but not defined: -all';
 /** What the kubelet and the runtimes say to an exec in a container that has ended. */
-const CONTAINER_HAS_ENDED = /container not found|CONTAINER_EXITED|stopped (?:container|state)|not (?:created or )?running/;
+const CONTAINER_HAS_ENDED =
+  /container not found|CONTAINER_EXITED|stopped (?:container|state)|not (?:created or )?running/;
 
 const statusesSchema = z
   .array(

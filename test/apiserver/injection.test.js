@@ -101,10 +101,17 @@ await t.test('injection on a real API server', async (t) => {
       const serverSide = { ...manifest, metadata: { ...manifest.metadata, name: 'server-side' } };
       for (const time of ['first', 'second']) {
         await kubectl(['apply', '--server-side', '--filename=-'], serverSide);
-        t.strictSame(injectedParts(await stored('server-side')), injectedOnce, `the ${time} of two server-side applies`);
+        t.strictSame(
+          injectedParts(await stored('server-side')),
+          injectedOnce,
+          `the ${time} of two server-side applies`,
+        );
       }
 
-      const again = await admit(namespace, { ...first, metadata: { ...first.metadata, name: 'b', resourceVersion: '' } });
+      const again = await admit(namespace, {
+        ...first,
+        metadata: { ...first.metadata, name: 'b', resourceVersion: '' },
+      });
       t.strictSame(again.spec, first.spec, "the pod's own JSON, created again");
 
       // A copy loses its labels, annotations and probes, unless it is told to keep them.
@@ -114,13 +121,21 @@ await t.test('injection on a real API server', async (t) => {
       ]) {
         await kubectl(['debug', 'web', `--copy-to=${name}`, '--set-image=web=other:1', '--profile=general', ...flags]);
         const copy = injectedParts(await stored(name));
-        t.strictSame(copy, { ...injectedOnce, ...(flags.length === 0 && { probeGrace: undefined }) }, `kubectl debug: ${name}`);
+        t.strictSame(
+          copy,
+          { ...injectedOnce, ...(flags.length === 0 && { probeGrace: undefined }) },
+          `kubectl debug: ${name}`,
+        );
       }
 
       const { metadata, spec } = manifest;
       const template = deployment();
       template.spec.template = { metadata: { labels: { ...metadata.labels, app: 'web' } }, spec };
-      const input = { apiVersion: 'v1', kind: 'List', items: [{ ...manifest, metadata: { ...metadata, name: 'b' } }, template] };
+      const input = {
+        apiVersion: 'v1',
+        kind: 'List',
+        items: [{ ...manifest, metadata: { ...metadata, name: 'b' } }, template],
+      };
       const { items } = JSON.parse((await gracekeeper(['inject', '-', '--format=json'], { input })).stdout);
       const { metadata: fromTemplate, spec: templateSpec } = items[1].spec.template;
       t.strictSame(injectedParts(await admit(namespace, items[0])), injectedOnce, 'a Pod from gracekeeper inject');

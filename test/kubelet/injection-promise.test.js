@@ -16,6 +16,7 @@ let cluster;
 const container = (name, lifecycle, onTerm) => ({ name, image: busybox, command: noting(name, onTerm), lifecycle });
 const nativeSidecar = (...args) => ({ ...container(...args), restartPolicy: 'Always' });
 const podOf = (spec) => ({ apiVersion: 'v1', kind: 'Pod', metadata: {}, spec });
+const after = (line, ...steps) => onceUp(`until grep -q '${line}' /diary/lines; do sleep 0.2; done`, ...steps);
 const work = (name, seconds) => onceUp(`sleep ${seconds}`, note(name));
 
 /** Runs a pod with injection and without, side by side. Resolves with what `observe` gives for each. */
@@ -59,18 +60,39 @@ const lives = {
       initContainers: [
         nativeSidecar('proxy', {
           postStart: work('proxy warm', 3),
-          preStop: onceUp('until grep -q "web drained" /diary/lines; do sleep 0.2; done', 'sleep 3', note('closed')),
+          preStop: after('web TERM', note('closed')),
         }),
       ],
       containers: [
         container('web', { postStart: work('web warm', 3), preStop: work('web drained', 1) }),
-        container('worker', { postStart: work('worker warm', 3), preStop: work('worker drained', 10) }, `sleep 3; ${note('flushed')}`),
+        container(
+          'worker',
+          { postStart: work('worker warm', 3), preStop: after('closed', 'sleep 3', note('worker drained')) },
+          `sleep 3; ${note('flushed')}`,
+        ),
       ],
     },
     lines: [
       ...['proxy started', 'proxy warm', 'web started', 'web warm', 'worker started', 'worker warm'],
       ...['web drained', 'web TERM', 'closed', 'worker drained', 'worker TERM', 'flushed', 'proxy TERM'],
     ],
+  },
+
+  "a liveness probe that needs a later container's postStart": {
+    spec: {
+      containers: [
+        {
+          ...container('web', { postStart: onceUp() }),
+          livenessProbe: {
+            exec: { command: ['grep', '-q', 'copied', '/diary/lines'] },
+            periodSeconds: 1,
+            timeoutSeconds: 30,
+          },
+        },
+        container('php', { postStart: work('copied', 10), preStop: after('web TERM') }),
+      ],
+    },
+    lines: ['web started', 'php started', 'copied', 'web TERM', 'php TERM'],
   },
 
   'a hung preStop, after which only the injected app has time to flush': {
@@ -84,17 +106,19 @@ function promiseCases() {
   // No pod is deleted while others are starting, since that load would eat the few seconds that some have to spare.
   const allReady = meetingOf(2 * (Object.keys(lives).length + 1));
 
-  const sameLife = ({ spec, lines, injected = lines }, index) => async (t) => {
-    const seen = await twins(`life-${index}`, kept(podOf(spec)), async (manifest) => {
-      const pod = await createWithDiary(cluster, manifest);
-      checkWrapped(t, await pod.ready());
-      await allReady();
-      await pod.delete();
-      await pod.stopped();
-      return pod.diary.lines();
-    });
-    t.strictSame(seen, { injected, plain: lines });
-  };
+  const sameLife =
+    ({ spec, lines, injected = lines }, index) =>
+    async (t) => {
+      const seen = await twins(`life-${index}`, kept(podOf(spec)), async (manifest) => {
+        const pod = await createWithDiary(cluster, manifest);
+        checkWrapped(t, await pod.ready());
+        await allReady();
+        await pod.delete();
+        await pod.stopped();
+        return pod.diary.lines();
+      });
+      t.strictSame(seen, { injected, plain: lines });
+    };
 
   return {
     ...Object.fromEntries(Object.entries(lives).map(([title, life], index) => [title, sameLife(life, index)])),

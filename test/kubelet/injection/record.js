@@ -5,7 +5,8 @@ import { waitFor } from '../../support/wait.js';
 
 const spec = { terminationGracePeriodSeconds: 120 };
 const recordOf = (pod) => JSON.parse(statusOf(pod, 'gracekeeper').state.terminated.message);
-const withoutTimes = (record) => JSON.parse(JSON.stringify(record, (key, value) => (key === 'seconds' ? undefined : value)));
+const withoutTimes = (record) =>
+  JSON.parse(JSON.stringify(record, (key, value) => (key === 'seconds' ? undefined : value)));
 
 export const recordCases = (cluster) => ({
   async "inject: observe limits nothing, and leaves the hooks' times in the record"(t) {

@@ -73,7 +73,11 @@ export const releaseCases = (cluster) => ({
     t.equal(code, 2);
     t.match(stderr, /has no running sidecar.*keeps its limit of \w+, which fires without the sidecar/);
     const step = /kubectl (delete pod [^.]+)/.exec(stderr)[1].split(' ');
-    await stopsPromptly(t, pod, timed(() => cluster.kubectl([...step, '--wait=false'])));
+    await stopsPromptly(
+      t,
+      pod,
+      timed(() => cluster.kubectl([...step, '--wait=false'])),
+    );
     t.match(await release(cluster, 'down'), { code: 2, stderr: /has already stopped/ });
   },
 
