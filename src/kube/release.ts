@@ -66,16 +66,16 @@ export async function releasePostStart(client: Client, target: ReleaseTarget): P
   if (!pod) throw refusal(`there is no pod ${quote(target.pod)} in namespace ${quote(target.namespace)}`);
   const hooks = releasableHooks(pod, target);
   if (hasStopped(pod)) throw refusal(`pod ${target.pod} has already stopped, so no hook of it is running`);
-  if (!hasRunningSidecar(pod)) throw sidecarIsDown(pod, hooks, target);
 
+  // The pod's status can be behind either way while a hook blocks the kubelet, so the sidecar is asked whatever it says.
   try {
     if (target.container) return await askSidecar(client, target, '--container', target.container);
     if (!pod.metadata.deletionTimestamp) return await askSidecar(client, target);
     const all = await askSidecar(client, target, '--all');
     return all.lines.some((line) => line.includes(LACKS_ALL)) ? await releaseInTurn(client, target, pod, hooks) : all;
   } catch (error) {
-    // While a hook blocks the kubelet, the pod's status does not show that the sidecar has died.
-    throw CONTAINER_HAS_ENDED.test(messageOf(error)) ? sidecarIsDown(pod, hooks, target) : error;
+    const isDown = !hasRunningSidecar(pod) || CONTAINER_HAS_ENDED.test(messageOf(error));
+    throw isDown ? sidecarIsDown(pod, hooks, target) : error;
   }
 }
 

@@ -115,18 +115,18 @@ await t.test('injection on a real API server', async (t) => {
       t.strictSame(again.spec, first.spec, "the pod's own JSON, created again");
 
       // A copy loses its labels, annotations and probes, unless it is told to keep them.
-      for (const [name, flags] of [
-        ['copy', []],
-        ['whole-copy', ['--keep-labels', '--keep-annotations', '--keep-liveness', '--keep-startup']],
-      ]) {
-        await kubectl(['debug', 'web', `--copy-to=${name}`, '--set-image=web=other:1', '--profile=general', ...flags]);
-        const copy = injectedParts(await stored(name));
-        t.strictSame(
-          copy,
-          { ...injectedOnce, ...(flags.length === 0 && { probeGrace: undefined }) },
-          `kubectl debug: ${name}`,
-        );
-      }
+      const debug = async (name, ...flags) => {
+        await kubectl(['debug', 'web', `--copy-to=${name}`, '--image=other:1', '--profile=general', ...flags]);
+        return injectedParts(await stored(name));
+      };
+      const keepAll = ['--keep-labels', '--keep-annotations', '--keep-liveness', '--keep-startup'];
+      t.strictSame(await debug('copy', '--container=web'), { ...injectedOnce, probeGrace: undefined }, 'a debug copy');
+      t.strictSame(await debug('whole', '--container=web', ...keepAll), injectedOnce, 'one that keeps everything');
+      const { grace, sidecars } = expected;
+      // With no sidecar and no record, a namespace's delay looks like the author's own sleep, which the new container lacks.
+      const record = labels ? ['--keep-annotations'] : [];
+      const beside = await debug('beside', '--container=debugger', ...record);
+      t.hasStrict(beside, { grace, sidecars }, 'one with a further container');
 
       const { metadata, spec } = manifest;
       const template = deployment();
