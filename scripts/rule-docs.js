@@ -13,7 +13,7 @@ function table(members) {
   return ['| Rule | Severity | Fault |', '|---|---|---|', ...rows].join('\n');
 }
 
-const page = `<!-- Written by \`npm run docs\` from src/rules. -->
+const page = `<!-- Written by \`npm run docs\` from src/core/rules. -->
 
 # Rules
 
@@ -23,7 +23,11 @@ seen into is never an error. To change a severity or turn a rule off, see [the p
 
 These rules read a manifest, in the webhook, in \`check\` and in \`audit\`:
 
-${table(rules.filter(({ examples }) => examples))}
+${table(rules.filter(({ examples, restsOn }) => examples && restsOn !== 'stops'))}
+
+These read how a workload's pods really stopped, in the webhook and in \`audit\`. They need the watcher, and never deny:
+
+${table(rules.filter(({ restsOn }) => restsOn === 'stops'))}
 
 These read a cluster's live state, in \`audit\` only:
 

@@ -1,11 +1,10 @@
 // Fetches the events and the nodes of the pods for which a live rule asks for them.
 import { nodeSchema, podEventSchema, type NodeState, type PodEvent } from '../core/index.js';
 import { ApiError } from '../kube/errors.js';
-import { resourcePath } from '../kube/resources.js';
+import { EVENTS, resourcePath } from '../kube/resources.js';
 import { affects, forEachAtOnce, orRefusal, type Gap, type Lister, type Listing } from './lister.js';
 import type { Observation } from './workloads.js';
 
-const EVENTS = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
 const NODES = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };
 
 /** The listing of all pods' events, or only of those with one reason. */

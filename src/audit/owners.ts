@@ -3,9 +3,10 @@ import * as z from 'zod';
 import { groupBy } from '../base/group-by.js';
 import { workloadKindOf } from '../core/index.js';
 import { ApiError } from '../kube/errors.js';
+import type { ObjectReference } from '../kube/owner-references.js';
 import { discover, METADATA_ONLY } from '../kube/resources.js';
 import { affects, FORBIDDEN, orRefusal, type Gap, type Lister } from './lister.js';
-import { keyOf, objectMetadataSchema, toListedObject, type ListedObject, type ObjectReference } from './objects.js';
+import { keyOf, objectMetadataSchema, toListedObject, type ListedObject } from './objects.js';
 import type { ListedWorkloads } from './workloads.js';
 
 const MAX_DEPTH = 5;

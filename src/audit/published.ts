@@ -1,5 +1,6 @@
 // The reports that earlier audits left in the cluster.
 import * as z from 'zod';
+import { hookFailed, publishedFailure, type HookFailure } from '../core/index.js';
 import { REPORT_APIS, REPORT_LABELS, reportNameOf, type ReportApi } from '../report/policy-report.js';
 import { discover } from '../kube/resources.js';
 import { orRefusal, type Gap, type Lister } from './lister.js';
@@ -41,6 +42,11 @@ export interface Published {
 const labelSelector = Object.entries(REPORT_LABELS)
   .map((pair) => pair.join('='))
   .join(',');
+
+/** The failed hooks that a report remembers. Their events last only an hour. */
+export function failuresIn({ results }: PublishedReport): HookFailure[] {
+  return results.flatMap(({ policy, properties }) => (policy === hookFailed.id && publishedFailure(properties)) || []);
+}
 
 export async function readPublished(lister: Lister): Promise<Published> {
   // A report of another shape is not ours, and must not end the scan of every namespace.

@@ -1,10 +1,11 @@
 // One scan of a cluster. Each step lists something, and takes the results of the steps before it.
-import { INJECT_LABEL, needs, type Context, type Facts, type Workload } from '../core/index.js';
+import { INJECT_LABEL, needs, type Context, type Facts, type RecordedStop, type Workload } from '../core/index.js';
 import type { Client } from '../kube/client.js';
+import type { ObjectReference } from '../kube/owner-references.js';
 import type { Result } from '../report/result.js';
 import { withEvidence } from './evidence.js';
 import { gatherFacts } from './facts.js';
-import { HookFailureSearch } from './hook-failures/index.js';
+import { HookFailureSearch } from './hook-failures.js';
 import { readSettings, type GivenSettings } from './install.js';
 import { affects, describeGaps, type ListerScope } from './lister.js';
 import { resolveOwners } from './owners.js';
@@ -36,8 +37,11 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
   const labelsOf = (name: string): Facts['namespaceLabels'] =>
     facts.factsFor({ workload: { namespace: name }, keys: ['namespaceLabels'] }).namespaceLabels;
   const isBehindWebhook = (name: string): boolean => webhookSees(name, labelsOf(name));
-  const contextOf = (workload: Workload): Context => {
-    const context = { ...facts.factsFor({ workload, keys: needs(workload) }), policy, live: true };
+  const stopsOf = (owner: ObjectReference): readonly RecordedStop[] =>
+    facts.factsFor({ workload: owner, keys: ['stops'] }).stops ?? [];
+  const contextOf = (workload: Workload, owner: ObjectReference | undefined): Context => {
+    const keys = needs(workload).filter((key) => key !== 'stops');
+    const context = { ...facts.factsFor({ workload, keys }), stops: owner && stopsOf(owner), policy, live: true };
     if (isBehindWebhook(workload.namespace ?? '')) return context;
     return { ...context, namespaceLabels: { ...context.namespaceLabels, [INJECT_LABEL]: 'disabled' } };
   };
@@ -49,8 +53,16 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
   const ownership = await resolveOwners(lister, listed);
   const evidence = await withEvidence(lister, listed.observations);
   const published = await readPublished(lister);
-  const hooks = await search.finish(ownership, published.reports);
-  const workloads = resultsOf(evidence.observations, { ...hooks, now, policy, ownership, isBehindWebhook });
+  const hooks = await search.finish();
+  const workloads = resultsOf(evidence.observations, {
+    ...hooks,
+    reports: published.reports,
+    now,
+    policy,
+    ownership,
+    isBehindWebhook,
+    stopsOf,
+  });
 
   const gaps = [facts, hooks, listed, ownership, evidence].flatMap((step) => step.gaps);
   const notListed = [...facts.unknown, ...describeGaps(gaps)];

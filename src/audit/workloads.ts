@@ -5,10 +5,11 @@ import { formatPath } from '../base/path.js';
 import { analyse, ignoredRules, jobDeadlineSchema, observePod, podStateSchema, readWorkload } from '../core/index.js';
 import { summarise, WORKLOAD_KINDS, workloadKindOf } from '../core/index.js';
 import type { ActiveDeadline, Analysis, Context, ObservedPod, TemplateSummary, Workload } from '../core/index.js';
+import type { ObjectReference } from '../kube/owner-references.js';
 import type { Resource } from '../kube/resources.js';
 import { sha256 } from '../report/sha256.js';
 import type { Gap, Lister } from './lister.js';
-import { keyOf, objectMetadataSchema, toListedObject, type ListedObject, type ObjectReference } from './objects.js';
+import { keyOf, objectMetadataSchema, toListedObject, type ListedObject } from './objects.js';
 
 /** What one owner's pods can cost is bounded by this. Templates with findings and those without are counted apart. */
 const MAX_TEMPLATES_PER_OWNER = 50;
@@ -43,7 +44,8 @@ export interface Observation extends Pick<PassingObject, 'object' | 'owner'> {
 /** What the listing of workloads needs from the rest of the scan. */
 export interface WorkloadListing {
   readonly now: number;
-  readonly contextOf: (workload: Workload) => Context;
+  /** `stopsOf` is the object whose StopReport bears on the workload, if there can be one. */
+  readonly contextOf: (workload: Workload, stopsOf: ObjectReference | undefined) => Context;
   readonly labelsOf: (namespace: string) => Context['namespaceLabels'];
   readonly isBehindWebhook: (namespace: string) => boolean;
   readonly onObject: (passing: PassingObject) => void;
@@ -84,16 +86,18 @@ class WorkloadReader {
     const isCopy = controller !== undefined && workloadKindOf(controller)?.makes === kind;
     let first: { analysis: Analysis | undefined } | undefined;
     const analysis = (): Analysis | undefined =>
-      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }) }).analysis;
+      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }, isCopy) }).analysis;
     const passing = { object, owner, isCopy, analysis };
     this.listing.onObject(passing);
     if (kind === 'Pod') this.#readPod(item, passing);
     else this.#readController(item, passing);
   }
 
-  #analyse(item: object, source: Observation): Analysis | undefined {
+  #analyse(item: object, source: Observation, isCopy: boolean): Analysis | undefined {
     const read = readWorkload(item);
-    if (read.type === 'workload') return analyse(read.workload, this.listing.contextOf(read.workload));
+    // The watcher records the stops of an operator's workloads and pods for the custom resource that owns them.
+    const stopsOf = isCopy ? undefined : (source.object.controller ?? source.object);
+    if (read.type === 'workload') return analyse(read.workload, this.listing.contextOf(read.workload, stopsOf));
     const [problem] = read.type === 'invalid' ? read.problems : [];
     const unreadable = problem ? `${formatPath(problem.path)}: ${problem.message}` : 'it has no pod template';
     this.observations.push({ ...source, unreadable });

@@ -11,11 +11,20 @@ import { missedInjection } from './rules/live/not-injected.js';
 import type { LiveFault, LiveTemplate, LiveWorkload, ObservedPod, PodCandidate } from './rules/live/rule.js';
 import { postStartHooks } from './rules/live/running-poststart.js';
 import { manual } from './rules/remedy.js';
+import { stopsThatCount } from './stops/counting.js';
+import { graceOf } from './timeline/grace.js';
 import type { Timeline } from './timeline/timeline.js';
 
 export { digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDigests } from './rules/live/hook-digests.js';
-export { FAILURE_EVENTS, hookFailed, publishedFailure } from './rules/live/hook-failed.js';
-export { jobDeadlineSchema, nodeSchema, podEventSchema, podStateSchema, timeSchema } from './rules/live/pod.js';
+export { hookFailed, publishedFailure } from './rules/live/hook-failed.js';
+export {
+  FAILURE_REASONS,
+  jobDeadlineSchema,
+  nodeSchema,
+  podEventSchema,
+  podStateSchema,
+  timeSchema,
+} from './rules/live/pod.js';
 export type { ActiveDeadline, NodeState, PodEvent } from './rules/live/pod.js';
 export type { HookFailure, ObservedPod } from './rules/live/rule.js';
 
@@ -27,6 +36,8 @@ export interface TemplateSummary extends LiveTemplate {
   /** The timeline is kept only where a report may draw it. */
   readonly timeline: Timeline | 'too-large' | undefined;
   readonly refused: boolean;
+  /** The UIDs of the pods whose recorded stops count for it. The stops themselves would take too much memory. */
+  readonly stoppedPods: readonly string[];
 }
 
 /** The pod templates below a top owner. A Deployment has one, and a custom resource any number. */
@@ -62,19 +73,21 @@ const MAX_CONTAINERS_IN_TIMELINE = 50;
 const SHORT_LIVED_KINDS = new Set(['Pod', 'ReplicaSet', 'ReplicationController', 'Job']);
 
 export function summarise(analysis: Analysis, sha256: Sha256): TemplateSummary {
-  const { workload, pod, findings } = analysis;
+  const { workload, pod, findings, context } = analysis;
   const timeline = pod.containers.length > MAX_CONTAINERS_IN_TIMELINE ? 'too-large' : analysis.timeline;
   return {
     heldBy: SHORT_LIVED_KINDS.has(workload.kind) ? `${workload.kind}s` : `${workload.kind} ${workload.name}`,
     findings: limitPerRule(findings),
     timeline: findings.length > 0 || pod.hooks.length > 0 ? timeline : undefined,
     refused: wouldBeRefused(analysis),
+    stoppedPods: stopsThatCount(context.stops ?? [], workload).map(({ uid }) => uid),
     specPath: specPath(workload),
     jobPath: workload.job?.path,
     digests: hookDigests(workload, sha256),
     containers: pod.containers.map(({ name, path, preStop }) => {
-      const preStopStopsApp = preStop?.behaviour.signalsApp === true && preStop.behaviour.programs === 'none';
-      return { name, path, preStopStopsApp };
+      const { signalsApp, programs, leastBeforeSignal = Infinity } = preStop?.behaviour ?? {};
+      const stopsApp = signalsApp && programs === 'none' && leastBeforeSignal < graceOf(workload);
+      return { name, path, stopsAppAfter: stopsApp ? leastBeforeSignal : undefined };
     }),
   };
 }

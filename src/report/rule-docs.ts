@@ -7,9 +7,19 @@ function severitiesOf({ severities }: RuleDoc, terminal: Terminal): string {
   return severities.map((severity) => paint(terminal, SEVERITY_STYLES[severity], severity)).join(', ') || 'disabled';
 }
 
+/** Where the rule runs, unless that is everywhere. */
+function reachOf({ examples, restsOn }: RuleDoc): string {
+  if (restsOn === 'stops') return '  (webhook and audit, from recorded stops)';
+  return examples ? '' : '  (audit only)';
+}
+
+function failingHeading({ given }: NonNullable<RuleDoc['examples']>): string {
+  return given ? `Reported, when ${given.text}` : 'Reported';
+}
+
 export function renderRuleList(rules: readonly RuleDoc[], terminal: Terminal): string {
   const lines = rules.flatMap((rule) => [
-    `${paint(terminal, 'bold', rule.id)}  ${severitiesOf(rule, terminal)}${rule.examples ? '' : '  (audit only)'}`,
+    `${paint(terminal, 'bold', rule.id)}  ${severitiesOf(rule, terminal)}${reachOf(rule)}`,
     ...wrap(rule.summary, 2, terminal.columns),
   ]);
   return [...lines, '', 'Run `gracekeeper rules RULE` for its reason, its fix and examples.', ''].join('\n');
@@ -25,11 +35,11 @@ export function renderRule(rule: RuleDoc, terminal: Terminal): string {
       .map((line) => `  ${line}`);
   const { examples } = rule;
   return [
-    `${paint(terminal, 'bold', rule.id)}  ${severitiesOf(rule, terminal)}${examples ? '' : '  (audit only)'}`,
+    `${paint(terminal, 'bold', rule.id)}  ${severitiesOf(rule, terminal)}${reachOf(rule)}`,
     ...prose(rule.summary),
     ...section('Why', prose(rule.reason)),
     ...section('Fix', prose(rule.fix)),
-    ...(examples ? section('Reported', manifest(examples.failing)) : []),
+    ...(examples ? section(failingHeading(examples), manifest(examples.failing)) : []),
     ...(examples ? section('Accepted', manifest(examples.passing)) : []),
     '',
   ].join('\n');
@@ -38,6 +48,8 @@ export function renderRule(rule: RuleDoc, terminal: Terminal): string {
 /** The body of a rule's section in docs/rules.md, and its help in SARIF. */
 export function ruleAsMarkdown({ summary, reason, fix, examples }: RuleDoc): string {
   const fenced = (heading: string, yaml: string): string => `${heading}:\n\n\`\`\`yaml\n${yaml.trim()}\n\`\`\``;
-  const manifests = examples ? [fenced('Reported', examples.failing), fenced('Accepted', examples.passing)] : [];
+  const manifests = examples
+    ? [fenced(failingHeading(examples), examples.failing), fenced('Accepted', examples.passing)]
+    : [];
   return [summary, reason, `**Fix.** ${fix}`, ...manifests].join('\n\n');
 }

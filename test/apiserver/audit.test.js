@@ -190,28 +190,35 @@ t.test('audit', async (t) => {
     await make('ReplicaSet', 'web-5d8f7c9b6', spec, { owner: await make('Deployment', 'web', spec) });
     const long = `${'long-'.repeat(12)}name`;
     await make('ReplicaSet', `${long}-5d8f7c9b6`, spec, { owner: await make('Deployment', long, spec) });
-    for (const [kind, name] of Object.entries({ Deployment: 'pruned', StatefulSet: 'db', DaemonSet: 'agent' })) {
-      await make(kind, name, spec);
-    }
-    await make('CronJob', 'nightly', spec);
-    await make('Job', 'indexed', spec);
-    await make('Pod', 'broker-0', spec, { owner: await custom('PodSet', 'broker') });
-    const pods = ['web-5d8f7c9b6-x2k4z', `${long.slice(0, 58)}x2k4z`, 'pruned-7b9c6d5f4-x2k4z', 'db-3', 'agent-x2k4z'];
-    for (const pod of [...pods, 'nightly-29000000-x2k4z', 'indexed-7-x2k4z', 'broker-0']) {
-      await event(pod, 'FailedPreStopHook');
-    }
+    await make('Job', 'nightly-29000000', spec, { owner: await make('CronJob', 'nightly', spec) });
+    for (const [kind, name] of Object.entries({ StatefulSet: 'db', DaemonSet: 'agent' })) await make(kind, name, spec);
+    const pods = ['web-5d8f7c9b6-x2k4z', `${long.slice(0, 58)}x2k4z`, 'db-3', 'agent-x2k4z', 'nightly-29000000-x2k4z'];
+    for (const pod of pods) await event(pod, 'FailedPreStopHook');
     await event(await setStatus(await make('Pod', 'finished', spec), { phase: 'Failed' }), 'FailedPreStopHook');
+    await event(await make('Pod', 'broker-0', spec, { owner: await custom('PodSet', 'broker') }), 'FailedPreStopHook');
     t.strictSame(foundOn(await scanned('failing'), 'hook-failed'), [
-      ...['CronJob/nightly', 'DaemonSet/agent', `Deployment/${long}`, 'Deployment/pruned', 'Deployment/web'],
-      ...['Job/indexed', 'Pod/finished', 'PodSet/broker', 'StatefulSet/db'],
+      ...['CronJob/nightly', 'DaemonSet/agent', `Deployment/${long}`, 'Deployment/web'],
+      ...['Pod/finished', 'PodSet/broker', 'StatefulSet/db'],
     ]);
   });
 
-  await t.test("a CronJob's run is not taken for a pod of a Deployment or Job of the same name", async (t) => {
+  await t.test('a name that fits two workloads is laid to neither', async (t) => {
     const { make, event } = await populate(api, 'namesakes');
-    for (const kind of ['CronJob', 'Deployment', 'Job']) await make(kind, 'shop', draining('/drain'));
-    await event('shop-29876544-x2k4z', 'FailedPreStopHook');
-    t.strictSame(foundOn(await scanned('namesakes'), 'hook-failed'), ['CronJob/shop']);
+    for (const kind of ['DaemonSet', 'Deployment', 'Job']) await make(kind, 'shop', draining('/drain'));
+    await event('shop-x2k4z', 'FailedPreStopHook');
+    t.strictSame(foundOn(await scanned('namesakes'), 'hook-failed'), []);
+  });
+
+  await t.test("a probe tells of a handed-over hook's failure, unless a delete may have caused it", async (t) => {
+    const { make, event, remove } = await populate(api, 'probed');
+    const probe = (words) => ({ message: `Startup probe failed: ${words}` });
+    const failed = probe('gracekeeper-hook: postStart failed with exit code 3');
+    await event(await make('Pod', 'failing', hooked), 'Unhealthy', failed);
+    await event(await make('Pod', 'own-probe', hooked), 'Unhealthy', probe('connection refused'));
+    await event(await remove(await make('Pod', 'deleted', hooked)), 'Unhealthy', failed);
+    await make('StatefulSet', 'gone', hooked);
+    await event('gone-0', 'Unhealthy', failed);
+    t.strictSame(foundOn(await scanned('probed'), 'hook-failed'), ['Pod/failing']);
   });
 
   await t.test('a custom resource keeps the failure of a Job that has finished', async (t) => {
@@ -228,6 +235,7 @@ t.test('audit', async (t) => {
       polls: 'kill -QUIT 1; while kill -0 1; do sleep 1; done',
       sleeps: 'nginx -s quit; sleep 15',
       returns: 'sleep 5; kill 1',
+      tardy: 'sleep 45; kill 1',
       unseen: '/drain',
       worded: '/stop.sh; sleep 15',
     };
@@ -238,7 +246,7 @@ t.test('audit', async (t) => {
     const failed = (await scanned('waiting')).findings.filter(({ rule }) => rule === 'hook-failed');
     t.strictSame(
       failed.map(({ workload, severity }) => `${workload.name} ${severity}`),
-      ['polls note', 'returns note', 'sleeps note', 'unseen warning', 'worded warning'],
+      ['polls note', 'returns note', 'sleeps note', 'tardy warning', 'unseen warning', 'worded warning'],
     );
   });
 
@@ -248,9 +256,9 @@ t.test('audit', async (t) => {
     const annotations = { 'gracekeeper.dev/ignore': 'hook-failed' };
     const metadata = { annotations };
     await make('ReplicaSet', 'web-5d8f7c9b6', spec, { metadata, owner: await make('Deployment', 'web', spec) });
-    await make('Pod', 'broker-0', spec, { metadata, owner: await custom('PodSet', 'broker') });
+    const broker = await make('Pod', 'broker-0', spec, { metadata, owner: await custom('PodSet', 'broker') });
     await setStatus(await make('Job', 'done', spec, { annotations }), failedJob);
-    for (const pod of ['web-5d8f7c9b6-x2k4z', 'broker-0', 'done-x2k4z']) await event(pod, 'FailedPreStopHook');
+    for (const pod of ['web-5d8f7c9b6-x2k4z', broker, 'done-x2k4z']) await event(pod, 'FailedPreStopHook');
     t.strictSame(foundOn(await scanned('ignoring'), 'hook-failed'), ['Deployment/web']);
   });
 
@@ -268,8 +276,7 @@ t.test('audit', async (t) => {
     await event('agent-x2k4z', 'FailedPreStopHook', { at: ago(600) });
     t.strictSame(foundOn(await scanned('repaired'), 'hook-failed'), []);
 
-    await event('db-1', 'Scheduled');
-    await event('db-1', 'FailedPreStopHook');
+    await event(await make('Pod', 'db-1', repaired, { owner: db }), 'FailedPreStopHook');
     t.strictSame(foundOn(await scanned('repaired'), 'hook-failed'), ['StatefulSet/db'], 'but a pod made since counts');
   });
 

@@ -4,9 +4,13 @@ import t from 'tap';
 import { formatDuration, parseDuration } from '#lib/base/duration.js';
 import { defaultPolicy, explain, GracekeeperError, oneLine, parsePolicy, rules } from '#lib/index.js';
 import { analyseCommand } from '#lib/core/hooks/command.js';
-import { duration, faultyWorkload, script, workload } from '../support/arbitrary-pods.js';
+import { analyse, diagnose, observePod, podStateSchema, summarise } from '#lib/core/index.js';
+import { sha256 } from '#lib/report/sha256.js';
+import { duration, faultyWorkload, pod, script, workload } from '../support/arbitrary-pods.js';
+import { endings, inState, NOW, podState } from '../support/arbitrary-states.js';
 import { property } from '../support/property.js';
-import { contextOf, findingsOf, read } from '../support/workloads.js';
+import { stopsOf } from '../support/stop-history.js';
+import { contextOf, findingsOf, injected, pod as podWith, read, sh } from '../support/workloads.js';
 
 const isSpan = ({ least, greatest }) => least >= 0 && least <= greatest;
 
@@ -21,19 +25,50 @@ property(
   { numRuns: 5000 },
 );
 
+/** A pod in which every live rule can find something. */
+const hooked = podWith({ postStart: sh('warm'), preStop: sh('drain'), spec: { activeDeadlineSeconds: 3000 } });
+
+/** The audit's findings on a pod that asks for injection, and that has or has not been given it. */
+function diagnosed(bare, isInjected, state, ended) {
+  const context = contextOf({ policy: { injection: { everywhere: true } }, namespaceLabels: {}, live: true });
+  const object = inState(isInjected ? injected(bare) : bare, state);
+  const analysis = analyse(read(object), context);
+  const seen = observePod({
+    pod: podStateSchema.parse(object),
+    now: NOW,
+    behindWebhook: true,
+    analysis: () => analysis,
+  });
+  return diagnose(
+    { inUse: [], last: summarise(analysis, sha256) },
+    {
+      ...{ apiVersion: 'v1', kind: 'Pod', name: 'a', namespace: 'shop', now: NOW, policy: context.policy },
+      ...{ ignored: [], ignoredBelow: [], hookFailures: [], stops: stopsOf(bare, ended, NOW) },
+      pods: seen ? [{ ...seen, events: [], node: { state: state.node, images: [] } }] : [],
+    },
+  );
+}
+
 t.test('every finding is one line of at most 256 characters, with a severity that its rule declares', async (t) => {
   const reached = new Set();
-  const check = (object) => {
-    for (const finding of findingsOf(object, { namespaceLabels: {} })) {
+  const check = (findings) => {
+    for (const finding of findings) {
       reached.add(finding.rule);
       assert.match(oneLine(finding), /^[a-z-]+: \P{Cc}+$/u);
       assert.ok(oneLine(finding).length <= 256 && oneLine(finding).isWellFormed() && finding.fix !== '');
       assert.ok(rules.find(({ id }) => id === finding.rule).severities.includes(finding.severity));
     }
   };
-  await property(t, 'in any workload', fc.property(fc.oneof(workload, faultyWorkload), check), { numRuns: 1000 });
-  const missed = rules.filter(({ id, examples }) => examples && !reached.has(id)).map(({ id }) => id);
-  t.strictSame(missed, [], 'the workloads that were drawn reach every static rule');
+  const inWorkload = fc.property(fc.oneof(workload, faultyWorkload), endings, (object, ended) =>
+    check(findingsOf(object, { namespaceLabels: {}, stops: stopsOf(object, ended) })),
+  );
+  const inPod = fc.property(fc.oneof(pod, fc.constant(hooked)), fc.boolean(), podState, endings, (...input) =>
+    check(diagnosed(...input)),
+  );
+  await property(t, 'in any workload', inWorkload, { numRuns: 1000 });
+  await property(t, 'in any running pod', inPod, { numRuns: 400 });
+  const missed = rules.filter(({ id }) => !reached.has(id)).map(({ id }) => id);
+  t.strictSame(missed, [], 'what was drawn reaches every rule');
 });
 
 property(

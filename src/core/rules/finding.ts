@@ -4,6 +4,7 @@ import type { FactKey } from '../model/facts.js';
 import { MAX_MESSAGE_LENGTH } from '../model/input-limits.js';
 import type { Release, Severity } from '../model/policy.js';
 import type { Remedy } from './remedy.js';
+import type { RuleDoc } from './rule.js';
 
 /** Something wrong with a workload, as a rule reports it. */
 export interface Fault {
@@ -28,8 +29,9 @@ export interface Finding extends Fault {
   readonly fix: string;
 }
 
-export function toFinding(rule: { readonly id: string; readonly since: Release }, fault: Fault): Finding {
-  return { rule: rule.id, ...fault, since: fault.since ?? rule.since, fix: fault.remedy.advice };
+export function toFinding(rule: Pick<RuleDoc, 'id' | 'since' | 'restsOn'>, fault: Fault): Finding {
+  const { id, since, restsOn } = rule;
+  return { rule: id, ...(restsOn && { restsOn }), ...fault, since: fault.since ?? since, fix: fault.remedy.advice };
 }
 
 /** A finding as an admission warning. Where long names make it too long, the message is cut and the fix is kept. */

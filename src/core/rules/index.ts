@@ -1,5 +1,7 @@
 import { toFinding, type Finding } from './finding.js';
 import { liveRules } from './live/index.js';
+import { killedAtEndOfGrace } from './measured/killed-at-end-of-grace.js';
+import { stopNearGrace } from './measured/stop-near-grace.js';
 import type { RuleDoc, RuleInput, StaticRule } from './rule.js';
 import { deadlinePerAttempt } from './static/deadline-per-attempt.js';
 import { drainOverGrace } from './static/drain-over-grace.js';
@@ -45,6 +47,8 @@ const staticRules: readonly StaticRule[] = [
   preStopReturnsEarly,
   deadlinePerAttempt,
   livenessInheritsGrace,
+  killedAtEndOfGrace,
+  stopNearGrace,
 ];
 
 /** Every rule: the static ones, and then the live ones, which only the audit runs. */

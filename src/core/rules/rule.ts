@@ -1,4 +1,5 @@
 import type { AnalysedHook } from '../hooks/pod.js';
+import type { FactKey, Facts } from '../model/facts.js';
 import { entryFor, type Injection } from '../model/injection.js';
 import type { Release, Severity } from '../model/policy.js';
 import type { Limit } from '../model/workload.js';
@@ -19,8 +20,18 @@ export interface RuleDoc {
   readonly fix: string;
   /** The severities that it can report, the most serious first. */
   readonly severities: readonly Severity[];
-  /** Two whole manifests, which a test runs. A live rule has none. */
-  readonly examples?: { readonly failing: string; readonly passing: string };
+  /** The fact without which the rule finds nothing. */
+  readonly restsOn?: FactKey;
+  /** A live rule has no examples. */
+  readonly examples?: RuleExamples;
+}
+
+/** Two whole manifests, which a test runs. */
+interface RuleExamples {
+  readonly failing: string;
+  readonly passing: string;
+  /** The facts around both, where the rule needs any. `text` completes "Reported, when". */
+  readonly given?: { readonly text: string; readonly facts: Facts };
 }
 
 /** All that a static rule may look at. The workload and its hooks are as their author wrote them. */
@@ -35,8 +46,9 @@ export interface RuleInput extends MutationInput {
   readonly ruleIds: readonly string[];
 }
 
-/** A rule that judges a workload without seeing it run. */
-export interface StaticRule extends Required<RuleDoc> {
+/** A rule that judges a workload by its object and the facts around it, without seeing its pods. */
+export interface StaticRule extends RuleDoc {
+  readonly examples: RuleExamples;
   check(input: RuleInput): readonly Fault[];
 }
 

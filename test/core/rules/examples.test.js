@@ -8,9 +8,11 @@ const summary = (findings) => findings.map(({ rule, severity }) => `${rule} ${se
 
 t.test('each rule fires on its failing example, and its passing one has nothing above a note', async (t) => {
   for (const { id, examples, severities } of rules.filter((rule) => rule.examples)) {
-    const found = findingsOf(parse(examples.failing)).find(({ rule }) => rule === id);
+    const found = findingsOf(parse(examples.failing), examples.given?.facts).find(({ rule }) => rule === id);
     t.ok(severities.includes(found?.severity), `${id} fails`);
-    const left = findingsOf(parse(examples.passing)).filter(({ rule, severity }) => rule === id || severity !== 'note');
+    const left = findingsOf(parse(examples.passing), examples.given?.facts).filter(
+      ({ rule, severity }) => rule === id || severity !== 'note',
+    );
     t.strictSame(summary(left), [], `${id} passes`);
   }
 });

@@ -6,9 +6,11 @@ import { rules } from '#lib/index.js';
 import { findingsOf, pod, sh } from '../../support/workloads.js';
 
 const samples = [
-  ...rules.filter(({ examples }) => examples).map(({ id, examples }) => [`the example of ${id}`, examples.failing]),
+  ...rules
+    .filter(({ examples }) => examples)
+    .map(({ id, examples }) => [`the example of ${id}`, examples.failing, examples.given?.facts]),
   ...readdirSync('test/cases').map((file) => [file, readFileSync(`test/cases/${file}`, 'utf8')]),
-].map(([name, text]) => [name, parse(text)]);
+].map(([name, text, facts]) => [name, parse(text), facts]);
 
 const isAbout = (finding) => (other) => other.rule === finding.rule && other.container === finding.container;
 const mended = (object, rule) =>
@@ -24,25 +26,28 @@ function pasteInto(object, { at, yaml }) {
 }
 
 t.test('the edits of a remedy end its finding, and its paste is the same change', async (t) => {
-  for (const [name, object] of samples) {
-    for (const finding of findingsOf(object)) {
+  for (const [name, object, facts] of samples) {
+    for (const finding of findingsOf(object, facts)) {
       const { rule, remedy, paste } = finding;
       if (remedy.kind === 'manual') {
         t.equal(paste, undefined, `${name}: ${rule} has nothing to paste`);
         continue;
       }
       const after = applyEdits(object, remedy.edits);
-      t.strictSame(findingsOf(after).filter(isAbout(finding)), [], `${name}: ${rule} is gone`);
+      t.strictSame(findingsOf(after, facts).filter(isAbout(finding)), [], `${name}: ${rule} is gone`);
       if (paste) t.strictSame(pasteInto(object, paste), after);
     }
   }
 });
 
 t.test('only more grace is safe', async (t) => {
-  const safe = samples.flatMap(([, object]) => findingsOf(object)).filter(({ remedy }) => remedy.kind === 'safe');
+  const safe = samples
+    .flatMap(([, object, facts]) => findingsOf(object, facts))
+    .filter(({ remedy }) => remedy.kind === 'safe');
   t.strictSame([...new Set(safe.map(({ rule }) => rule))].sort(), [
     'drain-over-grace',
     'prestop-over-grace',
+    'stop-near-grace',
     'zero-grace-stateful',
   ]);
 });

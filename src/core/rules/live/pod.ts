@@ -1,7 +1,7 @@
 // What the API server says of a running pod, its events and its node. Every time is in seconds since the epoch.
 import * as z from 'zod';
 import { DRAIN_DELAY_LABEL, IGNORE_ANNOTATION, INJECTED_NAME, WRAPPER_IMAGE_PATH } from '../../model/keys.js';
-import { splitList } from '../../model/settings.js';
+import { splitList, type HookName } from '../../model/settings.js';
 import type { Role } from '../../model/workload.js';
 
 /** Reads a Kubernetes timestamp as seconds since the epoch. */
@@ -137,12 +137,23 @@ export const jobDeadlineSchema = z
     spec.suspend ? undefined : activeDeadline(status?.startTime, spec.activeDeadlineSeconds),
   );
 
-/** Reads an Event about a pod. Its message is left out, because before Kubernetes 1.26 it quotes the hook. */
+const HOOK_OF_EVENT = new Map<string, HookName>([
+  ['FailedPostStartHook', 'postStart'],
+  ['FailedPreStopHook', 'preStop'],
+]);
+/** What the startup probe of a handed-over postStart says of a failure. A delete leaves other words, or none. */
+const PROBE_FAILURE = /^Startup probe failed: gracekeeper-hook: postStart (?:failed with|timed out)/;
+
+/** The reasons of the events that can tell of a failed hook. */
+export const FAILURE_REASONS = [...HOOK_OF_EVENT.keys(), 'Unhealthy'];
+
+/** Reads an Event about a pod. Its message is not kept, because before Kubernetes 1.26 it quotes the hook. */
 export const podEventSchema = z
   .object({
     metadata: z.object({ namespace: z.string(), creationTimestamp: timeSchema }),
     involvedObject: z.object({ name: text, uid: text, fieldPath: text }),
     reason: text,
+    message: text,
     type: text,
     lastTimestamp: timeSchema.nullish(),
     eventTime: timeSchema.nullish(),
@@ -154,6 +165,7 @@ export const podEventSchema = z
     podUid: involvedObject.uid,
     container: /^spec\.\w+\{([a-z0-9-]{1,63})\}$/.exec(involvedObject.fieldPath)?.[1],
     reason: event.reason,
+    failedHook: PROBE_FAILURE.test(event.message) ? 'postStart' : HOOK_OF_EVENT.get(event.reason),
     warning: event.type === 'Warning',
     lastAt: series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? metadata.creationTimestamp,
   }));

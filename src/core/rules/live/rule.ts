@@ -2,6 +2,7 @@ import { groupBy } from '../../../base/group-by.js';
 import type { FieldPath } from '../../../base/path.js';
 import type { Analysis } from '../../engine.js';
 import type { HookName } from '../../model/settings.js';
+import type { RecordedStop } from '../../model/stop-report.js';
 import type { Handler, Labels } from '../../model/workload.js';
 import type { Fault } from '../finding.js';
 import type { RuleDoc } from '../rule.js';
@@ -28,8 +29,8 @@ export interface PostStartHook {
   readonly wrapped: boolean;
   /** Whether a startup probe waits for the hook, so that the kubelet does not. */
   readonly handedOver: boolean;
-  /** What `release` can end: nothing without a running sidecar, and with that of 0.1 only the hook that is running. */
-  readonly releases: 'nothing' | 'one' | 'all';
+  /** Whether the pod has a running sidecar that can end the hook. */
+  readonly releasable: boolean;
 }
 
 /** A pod that at least one rule wanted a closer look at. */
@@ -45,7 +46,7 @@ export interface ObservedPod extends PodState {
   readonly events?: readonly PodEvent[] | undefined;
 }
 
-/** A hook that failed in one of a workload's pods, with the digest that it had then. */
+/** A hook that an event, or a report published after one, says has failed, with the digest that it had then. */
 export interface HookFailure {
   readonly container: string;
   readonly hook: HookName;
@@ -58,8 +59,8 @@ export interface LiveTemplate {
   readonly specPath: FieldPath;
   readonly jobPath: FieldPath | undefined;
   readonly digests: HookDigests;
-  /** `preStopStopsApp` says that the hook only signals the app and waits, and so may still run when the app has gone. */
-  readonly containers: readonly { name: string; path: FieldPath; preStopStopsApp: boolean }[];
+  /** `stopsAppAfter` is the least time before a preStop signals the app, for one that does nothing but that and wait. */
+  readonly containers: readonly { name: string; path: FieldPath; stopsAppAfter: number | undefined }[];
 }
 
 /** A top owner, such as a Deployment or a custom resource, with what was observed of the pods below it. */
@@ -73,6 +74,8 @@ export interface LiveWorkload {
   readonly templates: readonly LiveTemplate[];
   readonly pods: readonly ObservedPod[];
   readonly hookFailures: readonly HookFailure[];
+  /** The recorded stops that count for one of its templates. */
+  readonly stops: readonly RecordedStop[];
 }
 
 /** A fault in running pods. Its text holds no elapsed time, which would change a published report at every scan. */

@@ -7,7 +7,6 @@ import { entryFor } from '../../model/injection.js';
 import { INJECT_LABEL } from '../../model/keys.js';
 import { settingFor } from '../../model/settings.js';
 import { defaultPostStartLimit, hookSettings } from '../../mutations/hook-limit.js';
-import { hasCurrentWrapper } from '../../mutations/wrapper-version.js';
 import { isReported, isStopping, type ContainerState, type PodEvent, type PodState } from './pod.js';
 import type { ObservedPod, PostStartHook } from './rule.js';
 
@@ -39,7 +38,6 @@ function allowedSeconds(hook: AnalysedHook, { workload, plan, context }: Analysi
 
 export function postStartHooks({ injected }: PodState, analysis: Analysis): Map<string, PostStartHook> {
   const hasSidecar = injected?.role === 'sidecar' && injected.status?.state.running !== undefined;
-  const reach = hasCurrentWrapper(analysis) ? 'all' : 'one';
   const hooks = new Map<string, PostStartHook>();
   for (const hook of analysis.pod.hooks.filter(({ name }) => name === 'postStart')) {
     hooks.set(hook.container.name, {
@@ -47,7 +45,7 @@ export function postStartHooks({ injected }: PodState, analysis: Analysis): Map<
       allowedSeconds: allowedSeconds(hook, analysis),
       wrapped: hook.wrapping !== undefined,
       handedOver: hook.wrapping?.handedOver === true,
-      releases: hasSidecar && hook.wrapping?.injected ? reach : 'nothing',
+      releasable: hasSidecar && hook.wrapping?.injected === true,
     });
   }
   return hooks;
@@ -127,7 +125,7 @@ function unreportedStart(pod: ObservedPod, container: ContainerState): number | 
 
 /** A hook that is to be handed over blocks only while the sidecar is down. */
 function mayBlock(hook: PostStartHook | undefined): boolean {
-  return hook !== undefined && (!hook.handedOver || hook.releases === 'nothing');
+  return hook !== undefined && !(hook.handedOver && hook.releasable);
 }
 
 function inferFromStatus(pod: ObservedPod): RunningPostStart | undefined {
@@ -170,9 +168,9 @@ function needsNoPull({ node }: ObservedPod, { spec: { image, imagePullPolicy } }
 /** The next step for a pod that a postStart holds. */
 export function howToEnd({ container, hook }: RunningPostStart, pod: PodState, namespace: string): string {
   const target = `${pod.name} -n ${namespace}`;
-  if (hook.releases === 'all' && pod.deletion)
+  if (hook.releasable && pod.deletion)
     return `One release frees the pod, however many hooks it has: gracekeeper release ${target}`;
-  if (hook.releases !== 'nothing') return `End it now: gracekeeper release ${target}`;
+  if (hook.releasable) return `End it now: gracekeeper release ${target}`;
   const victim = hook.handler === 'httpGet' ? 'the server that holds its request' : "the hook's process";
   const now =
     hook.handler === 'sleep'

@@ -1,80 +1,30 @@
-// Each case is a pod, its events and its node as the API server gives them, put through the engine as the audit does.
 import { readFileSync } from 'node:fs';
 import { loadAll } from 'js-yaml';
 import t from 'tap';
-import { analyse, applyEdits, diagnose, observePod, parsePolicy, readWorkload, summarise } from '#lib/core/index.js';
-import { jobDeadlineSchema, nodeSchema, podEventSchema, podStateSchema, publishedFailure } from '#lib/core/index.js';
+import { parsePolicy, summarise, publishedFailure } from '#lib/core/index.js';
 import { sha256 } from '#lib/report/sha256.js';
-
-const NOW = 1_800_000_000;
-const DAY = 86_400;
-const ago = (seconds) => new Date((NOW - seconds) * 1000).toISOString();
-const exec = (...command) => ({ exec: { command } });
-
-// A container is its spec together with its `status`, which `pod` moves to where Kubernetes has it.
-const waiting = (reason, rest) => ({ ready: false, state: { waiting: { reason } }, ...rest });
-const runningFor = (seconds) => ({ ready: true, state: { running: { startedAt: ago(seconds) } } });
-const terminated = (started, finished, exitCode = 1) => ({
-  terminated: { exitCode, startedAt: ago(started), finishedAt: ago(finished) },
-});
-const exited = (...times) => ({ ready: false, state: terminated(...times) });
-const container = (name, fields) => ({ name, image: 'app:1', status: waiting('ContainerCreating'), ...fields });
-const lifecycle = { postStart: exec('/warm-up') };
-const app = (fields) => container('app', { lifecycle, ...fields });
-const running = app({ status: runningFor(900) });
-const unready = (seconds) => app({ status: { ...runningFor(seconds), ready: false } });
-
-function pod({ name = 'web-0', containers = [app()], init = [], metadata, spec, phase = 'Pending' } = {}) {
-  const specsOf = (list) => list.map((one) => ({ ...one, status: undefined }));
-  const statusesOf = (list) => list.map((one) => ({ name: one.name, ...one.status }));
-  const specs = { containers: specsOf(containers), initContainers: specsOf(init) };
-  const statuses = { containerStatuses: statusesOf(containers), initContainerStatuses: statusesOf(init) };
-  return {
-    apiVersion: 'v1',
-    kind: 'Pod',
-    metadata: { name, namespace: 'shop', ...metadata },
-    spec: { nodeName: 'n1', terminationGracePeriodSeconds: 30, ...specs, ...spec },
-    status: { phase, startTime: ago(1000), ...statuses },
-  };
-}
-
-const event = (reason, seconds = 400, name = 'app') => ({
-  metadata: { namespace: 'shop', creationTimestamp: ago(seconds) },
-  involvedObject: { name: 'web-0', uid: 'uid', fieldPath: `spec.containers{${name}}` },
-  reason,
-  type: reason.startsWith('Failed') ? 'Warning' : 'Normal',
-});
-const node = (status, ...names) => ({ status: { conditions: [{ type: 'Ready', status }], images: [{ names }] } });
-
-const analysisOf = (object, policy = {}, facts = {}) =>
-  analyse(readWorkload(object).workload, { policy: parsePolicy(policy), live: true, ...facts });
-
-function observe(object, { now = NOW, job, behindWebhook = true, namespaceLabels, ...options } = {}) {
-  const { analysis = () => analysisOf(object, {}, { namespaceLabels }) } = options;
-  const state = { ...podStateSchema.parse(object), jobDeadline: job && jobDeadlineSchema.parse(job) };
-  return observePod({ pod: state, now, behindWebhook, namespaceLabels, analysis });
-}
-
-/** The findings on a StatefulSet that has these pods. `events: null` stands for events that may not be listed. */
-function findings(pods, { events = [], onNode = node('True'), now = NOW, templates, owner, ...options } = {}) {
-  const evidence = { events: events?.map((one) => podEventSchema.parse(one)), node: nodeSchema.parse(onNode) };
-  const observed = pods.flatMap((one) => observe(one, { now, ...options }) ?? []);
-  return diagnose(templates ?? { inUse: [], last: summarise(analysisOf(pods[0]), sha256) }, {
-    ...{ apiVersion: 'apps/v1', kind: 'StatefulSet', name: 'web', namespace: 'shop' },
-    ...{ now, policy: parsePolicy({}), ignored: [], ignoredBelow: [], hookFailures: [] },
-    pods: observed.map((one) => (one.needsEvidence ? { ...one, ...evidence } : one)),
-    ...owner,
-  });
-}
-
-const ofRule = (id, ...input) => findings(...input).filter(({ rule }) => rule === id);
-
-/** The pod as the webhook leaves it, and with the status that the kubelet then gives its sidecar. */
-function injected(object, { status = runningFor(1000), policy, conditions } = {}) {
-  const after = applyEdits(object, analysisOf(object, policy).edits);
-  const initContainerStatuses = [{ name: 'gracekeeper', ...status }, ...object.status.initContainerStatuses];
-  return { ...after, status: { ...object.status, initContainerStatuses, conditions } };
-}
+import {
+  NOW,
+  ago,
+  analysisOf,
+  app,
+  container,
+  event,
+  exec,
+  exited,
+  findings,
+  injected,
+  lifecycle,
+  node,
+  observe,
+  ofRule,
+  pod,
+  running,
+  runningFor,
+  terminated,
+  unready,
+  waiting,
+} from './pods.js';
 
 /** A row's fields describe its pod and what surrounds it. `inject` holds the options of `injected`. */
 function table(id, describe, rows) {
@@ -295,41 +245,12 @@ t.test('the next step fits the hook', async (t) => {
   t.equal(fix(injected(pod())), 'End it now: gracekeeper release web-0 -n shop');
   const gone = pod({ metadata: deleted(0) });
   t.match(fix(injected(gone)), /^One release frees the pod, however many hooks it has: gracekeeper release web-0/);
-  t.match(fix(injected(gone, { policy: { injection: { image: 'hook:0.1.0' } } })), /^End it now/);
   t.match(fix(injected(pod(), { status: crashing })), /^Kill the hook's process.* no running sidecar/);
   t.match(fix(pod()), /^Kill the hook's process, from kubectl exec -it web-0 -n shop -c app/);
   t.match(fix(pod({ containers: [app({ lifecycle: { postStart: { httpGet: { port: 80 } } } })] })), /^Kill the server/);
 });
 
-/** As 0.1.0 published it for the hook `/drain`. */
 const published = { container: 'app', hook: 'preStop', hookDigest: '82542b', lastFailed: '2027-01-15' };
-
-t.test('hook-failed lasts while the hook is the same, for 30 days', async (t) => {
-  const daysOf = (results, now = NOW) => {
-    const hookFailures = results.map((fields) => publishedFailure({ ...published, ...fields }));
-    const found = ofRule('hook-failed', [pod({ containers: stopping })], { now, owner: { hookFailures } });
-    return found.map(({ properties }) => properties.lastFailed);
-  };
-  t.strictSame(daysOf([{}], NOW + 30 * DAY), ['2027-01-15']);
-  t.strictSame(daysOf([{}], NOW + 31 * DAY), []);
-  t.strictSame(daysOf([{ hookDigest: 'other' }]), []);
-  t.strictSame(daysOf([{}, { lastFailed: '2027-01-12' }]), ['2027-01-15']);
-  t.strictSame(daysOf([{ container: 'istio-proxy', hookDigest: 'none' }]), ['2027-01-15'], 'another webhook added it');
-});
-
-t.test('hook digests are those that 0.1.0 published, with the hook wrapped or not', async (t) => {
-  const handlers = [exec('/drain'), { httpGet: { path: '/', port: 80 } }, { sleep: { seconds: 5 } }, { tcpSocket: {} }];
-  const object = pod({
-    containers: handlers.map((postStart, at) => container(`c${at}`, { lifecycle: { postStart } })),
-  });
-  for (const form of [object, injected(object)]) {
-    const { digests } = summarise(analysisOf(form), sha256);
-    t.strictSame(
-      digests.map(({ postStart }) => postStart),
-      ['82542b', 'a00604', 'ef2d12', '02d9bc'],
-    );
-  }
-});
 
 t.test('findings rest on observation, and change neither with the clock nor with the order of the pods', async (t) => {
   const containers = [app({ lifecycle: { ...lifecycle, preStop: exec('/drain') } })];

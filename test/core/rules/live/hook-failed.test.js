@@ -1,0 +1,78 @@
+import t from 'tap';
+import { summarise, publishedFailure } from '#lib/core/index.js';
+import { sha256 } from '#lib/report/sha256.js';
+import { clean, killed, ran, stopsOf } from '../../../support/stop-history.js';
+import {
+  DAY,
+  NOW,
+  analysisOf,
+  container,
+  exec,
+  injected,
+  lifecycle,
+  ofRule,
+  pod,
+  running,
+  runningFor,
+} from './pods.js';
+
+const stopping = [container('app', { lifecycle: { preStop: exec('/drain') }, status: runningFor(900) })];
+
+/** As 0.1.0 published it for the hook `/drain`. */
+const published = { container: 'app', hook: 'preStop', hookDigest: '82542b', lastFailed: '2027-01-15' };
+
+t.test('hook-failed lasts while the hook is the same, for 30 days', async (t) => {
+  const daysOf = (results, now = NOW) => {
+    const hookFailures = results.map((fields) => publishedFailure({ ...published, ...fields }));
+    const found = ofRule('hook-failed', [pod({ containers: stopping })], { now, owner: { hookFailures } });
+    return found.map(({ properties }) => properties.lastFailed);
+  };
+  t.strictSame(daysOf([{}], NOW + 30 * DAY), ['2027-01-15']);
+  t.strictSame(daysOf([{}], NOW + 31 * DAY), []);
+  t.strictSame(daysOf([{ hookDigest: 'other' }]), []);
+  t.strictSame(daysOf([{}, { lastFailed: '2027-01-12' }]), ['2027-01-15']);
+  t.strictSame(daysOf([{ container: 'istio-proxy', hookDigest: 'none' }]), ['2027-01-15'], 'another webhook added it');
+  t.strictSame(daysOf([{ container: 'gracekeeper', hook: 'postStart', hookDigest: 'none' }]), [], 'it is our own');
+});
+
+t.test('hook-failed rests on the record where there is one', async (t) => {
+  const [opaque, signals] = ['/drain', 'sleep 5; kill 1; sleep 60'];
+  const preStop = (outcome, seconds = 6) => ran('preStop', outcome, seconds);
+  for (const [name, script, endings, hasEvent, expected] of [
+    ['an error', opaque, [clean(1, preStop('failed')), clean(1, preStop('succeeded'))], false, 'warning failed'],
+    ['at its limit', opaque, [clean(31, preStop('timed-out'))], true, 'warning reached its limit'],
+    ['ended with its container', opaque, [clean(6, preStop('interrupted'))], true, 'warning was cut off'],
+    ['ended by the exit that it asked for', signals, [clean(6, preStop('interrupted'))], true],
+    ['ended before it could ask', signals, [clean(2, preStop('interrupted', 2))], true, 'warning was cut off'],
+    ['waiting for an app that was killed', signals, [killed(preStop('interrupted'))], true, 'warning was cut off'],
+    ['the same, not wrapped', signals, [killed()], true, 'warning was cut off'],
+    ['not wrapped, in a clean stop', signals, [clean(6)], true, 'note failed'],
+    ['with no record, and no time to signal', 'sleep 45; kill 1', [], true, 'warning failed'],
+    ['a postStart that failed', opaque, [clean(1, ran('postStart', 'failed', 2))], false, 'warning failed'],
+    ['a postStart that a delete ended', opaque, [clean(1, ran('postStart', 'interrupted', 2))], false],
+    ['a postStart that was released', opaque, [clean(1, ran('postStart', 'released', 2))], false],
+  ]) {
+    const object = pod({
+      containers: [{ ...running, lifecycle: { ...lifecycle, preStop: exec('sh', '-c', script) } }],
+    });
+    const [{ preStop: digest }] = summarise(analysisOf(object), sha256).digests;
+    const hookFailures = hasEvent ? [{ container: 'app', hook: 'preStop', digest, lastAt: NOW }] : [];
+    const found = ofRule('hook-failed', [object], { owner: { hookFailures, stops: stopsOf(object, endings, NOW) } });
+    const verdicts = found.map(({ severity, message }) => `${severity} ${/" (.*), last on/.exec(message)[1]}`);
+    t.strictSame(verdicts, expected ? [expected] : [], name);
+  }
+});
+
+t.test('hook digests are those that 0.1.0 published, with the hook wrapped or not', async (t) => {
+  const handlers = [exec('/drain'), { httpGet: { path: '/', port: 80 } }, { sleep: { seconds: 5 } }, { tcpSocket: {} }];
+  const object = pod({
+    containers: handlers.map((postStart, at) => container(`c${at}`, { lifecycle: { postStart } })),
+  });
+  for (const form of [object, injected(object)]) {
+    const { digests } = summarise(analysisOf(form), sha256);
+    t.strictSame(
+      digests.map(({ postStart }) => postStart),
+      ['82542b', 'a00604', 'ef2d12', '02d9bc'],
+    );
+  }
+});
