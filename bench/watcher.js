@@ -11,7 +11,7 @@ import { STOP_REPORTS } from '#lib/kube/resources.js';
 import { storedStopReportSchema } from '#lib/kube/stop-reports.js';
 import { startApiServer } from '../test/support/apiserver.js';
 import { exec, ownedBy, podSpec, populate, selfLink } from '../test/support/objects.js';
-import { finishStop, installStopReports, markRunning, startWatcher, stopReportsPath } from '../test/support/stops.js';
+import { installStopReports, markRunning, markStopped, startWatcher, stopReportsPath } from '../test/support/stops.js';
 import { waitFor } from '../test/support/wait.js';
 
 const PODS = Number(process.env.PODS ?? 20_000);
@@ -80,6 +80,13 @@ function followReports(api, signal) {
   return reportedAt;
 }
 
+/** The watcher reads nothing for a while, as if a scan had blocked it. */
+async function freeze(watcher) {
+  watcher.kill('SIGSTOP');
+  await sleep(FREEZE_MS);
+  watcher.kill('SIGCONT');
+}
+
 async function restartAndExpire(api) {
   const { resourceVersion } = (await api.get('/api/v1/pods?limit=1')).metadata;
   // Any later write makes the new server's cache begin after the version that the watcher has.
@@ -104,8 +111,9 @@ try {
     if (!pod) return;
     const deleted = await deleting.get(index - STOPPING);
     deleting.delete(index - STOPPING);
+    await markStopped(api, deleted, pod.isKilled ? { app: { seconds: 30, exitCode: 137 } } : {});
     pod.endedAt = performance.now();
-    await finishStop(api, deleted, pod.isKilled ? { app: { seconds: 30, exitCode: 137 } } : {});
+    await api.send('DELETE', selfLink(pod), { gracePeriodSeconds: 0 });
   }
   let loadMs = 0;
   async function load(from, to) {
@@ -113,15 +121,20 @@ try {
     await forRange(from * (PODS + STOPPING), to * (PODS + STOPPING), step);
     await Promise.all(deleting.values());
     loadMs += performance.now() - startedAt;
+    console.error(`${Math.round(to * 100)}% of the pods have stopped, in ${Math.round(loadMs / 1000)} s`);
+  }
+
+  const outages = [];
+  async function outage(action) {
+    const from = performance.now();
+    await action();
+    outages.push({ from, to: performance.now() });
   }
 
   const firstStopAt = performance.now();
   await load(0, 0.3);
-  watcher.kill('SIGSTOP');
-  await Promise.all([load(0.3, 0.6), sleep(FREEZE_MS).then(() => watcher.kill('SIGCONT'))]);
-  const downAt = performance.now();
-  await restartAndExpire(api);
-  const upAt = performance.now();
+  await Promise.all([load(0.3, 0.6), outage(() => freeze(watcher))]);
+  await outage(() => restartAndExpire(api));
   await load(0.6, 1);
 
   // A kill must get there by itself. The clean stops that still wait for their minute are flushed at shutdown.
@@ -140,12 +153,13 @@ try {
   const missed = pods.filter((pod) => !outcomeOf(pod)).length;
   const unknown = pods.filter((pod) => outcomeOf(pod) === 'unknown').length;
   const wrong = pods.filter((pod) => outcomeOf(pod) === (pod.isKilled ? 'clean' : 'killed')).length;
-  // The time for which the API server was down is not held against the watcher.
+  // The time for which the watcher was frozen, or the API server down, is not held against the watcher.
   const delays = kills
     .filter((pod) => outcomeOf(pod) === 'killed')
     .map(({ metadata, endedAt }) => {
       const seenAt = reportedAt.get(metadata.uid);
-      return (seenAt - endedAt - (endedAt < downAt && seenAt > upAt ? upAt - downAt : 0)) / 1000;
+      const overlaps = outages.map(({ from, to }) => Math.max(Math.min(to, seenAt) - Math.max(from, endedAt), 0));
+      return overlaps.reduce((left, overlap) => left - overlap, seenAt - endedAt) / 1000;
     })
     .sort((a, b) => a - b);
   const writesOf = (some) => some.reduce((sum, { metadata }) => sum + metadata.generation, 0);
@@ -161,7 +175,7 @@ try {
     'unknown, across the restart': unknown,
     'kills measured': delays.length,
     'kill to report, median (s)': Number(delays[delays.length >> 1].toFixed(1)),
-    [`kill to report, longest, with a freeze of ${FREEZE_MS / 1000} s (s)`]: Number(delays.at(-1).toFixed(1)),
+    'kill to report, longest (s)': Number(delays.at(-1).toFixed(1)),
     reports: reports.length,
     'writes of reports': writesOf(reports),
     [`most writes for a workload with no kill, in ${minutes.toFixed(1)} min`]: mostWrites,

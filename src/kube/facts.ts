@@ -1,6 +1,8 @@
 // The one place that turns the cluster's objects into facts. To add a kind of fact, add an entry to `factTable`.
 import { EventEmitter, once } from 'node:events';
 import * as z from 'zod';
+import { valueAt } from '../base/path.js';
+import type { Workload } from '../core/index.js';
 import { type FactKey, type Facts, limitRangeSchema, parseKubernetesVersion, stopReportName } from '../core/index.js';
 import { Cache } from './cache.js';
 import type { Client } from './client.js';
@@ -17,6 +19,11 @@ export interface FactRequest {
   /** With a `uid`, nothing is taken from an earlier workload of the same name. */
   workload: { [Field in 'kind' | 'namespace' | 'name' | 'uid']?: string | undefined };
   keys: readonly FactKey[];
+}
+
+export function factRequestFor({ kind, namespace, name, object }: Workload, keys: readonly FactKey[]): FactRequest {
+  const uid = valueAt(object, ['metadata', 'uid']);
+  return { workload: { kind, namespace, name, uid: typeof uid === 'string' ? uid : undefined }, keys };
 }
 
 /** Where one kind of fact comes from: the objects to gather, if it needs any, and how to read it from them. */

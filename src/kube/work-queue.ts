@@ -1,6 +1,8 @@
 import { EventEmitter, once, setMaxListeners } from 'node:events';
+import { UnreachableError } from './errors.js';
 
 const FIRST_RETRY_MS = 200;
+const UNREACHABLE_RETRY_MS = 1000;
 
 /** What a queue does with each key, and how it meets a failure. */
 export interface WorkQueueOptions {
@@ -9,7 +11,10 @@ export interface WorkQueueOptions {
   /** Names a key's group, such as its namespace. No group gets more than half of the workers. */
   groupOf: (key: string) => string | undefined;
   reconcile: (key: string, signal: AbortSignal) => Promise<void>;
-  /** Gives the longest wait before the key is tried again, in milliseconds, or nothing to give the key up. */
+  /**
+   * Gives the longest wait before the key is tried again, in milliseconds, or nothing to give the key up. An API server
+   * that cannot be reached is no failure of a key: the queue waits for it, however long that takes.
+   */
   onFailure: (key: string, error: unknown, failures: number) => number | undefined;
 }
 
@@ -94,13 +99,17 @@ export class WorkQueue {
   }
 
   #backOff(key: string, error: unknown, isUrgent: boolean): void {
+    const delayMs = error instanceof UnreachableError ? UNREACHABLE_RETRY_MS : this.#countFailure(key, error);
+    if (delayMs === undefined) return;
+    if (isUrgent) this.#urgent.add(key);
+    this.#schedule(key, delayMs);
+  }
+
+  #countFailure(key: string, error: unknown): number | undefined {
     const failures = (this.#failures.get(key) ?? 0) + 1;
     const maxMs = this.options.onFailure(key, error, failures);
     if (maxMs === undefined) this.#failures.delete(key);
-    else {
-      this.#failures.set(key, failures);
-      if (isUrgent) this.#urgent.add(key);
-      this.#schedule(key, Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), maxMs));
-    }
+    else this.#failures.set(key, failures);
+    return maxMs && Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), maxMs);
   }
 }

@@ -1,7 +1,7 @@
 // Gathers stops until it is time to write them, so that a rollout of a thousand pods costs a few writes.
 import { GracekeeperError } from '../base/errors.js';
 import { mergeStops, type RecordedStop } from '../core/index.js';
-import { ApiError, hasStatus } from '../kube/errors.js';
+import { hasStatus } from '../kube/errors.js';
 import type { ObjectReference } from '../kube/owner-references.js';
 import { WorkQueue } from '../kube/work-queue.js';
 import type { WorkloadStop } from './stop-follower.js';
@@ -12,8 +12,8 @@ const SETTLE_MS = 1000;
 const MAX_GAP_MS = 60_000;
 const MAX_WAITING_STOPS = 40_000;
 const MAX_WAITING_STOPS_IN_NAMESPACE = MAX_WAITING_STOPS / 4;
-/** While the API server is away a write is tried for ever. One that it refuses is tried for about ten minutes. */
-const RETRY = { awayMs: 2000, refusedMs: 30_000, maxRefusals: 26 };
+/** A write that the API server refuses is tried for about ten minutes. */
+const RETRY = { maxMs: 30_000, maxRefusals: 28 };
 const DRAIN_MS = 10_000;
 
 /** The most recent stops of one workload that have yet to be written, the oldest first. */
@@ -49,7 +49,8 @@ export class StopBatches {
   add({ workload, stop }: WorkloadStop, gapMs = MAX_GAP_MS): void {
     const key = `${workload.namespace}/${workload.uid}`;
     const earlier = this.#batches.get(key)?.stops ?? [];
-    const stops = mergeStops(earlier, [stop]);
+    // None of these is in a report yet, so each kill among them is kept.
+    const stops = mergeStops([], [...earlier, stop]);
     const inNamespace = this.#waitingByNamespace.get(workload.namespace) ?? 0;
     const isFull = this.#waiting >= MAX_WAITING_STOPS || inNamespace >= MAX_WAITING_STOPS_IN_NAMESPACE;
     if (isFull && stops.length > earlier.length) {
@@ -80,11 +81,11 @@ export class StopBatches {
   #onFailure(key: string, error: unknown, failures: number): number | undefined {
     const batch = this.#batches.get(key);
     if (!batch) return undefined;
-    const isRefusal = error instanceof ApiError && error.status < 500;
     const isPointless = hasStatus(error, 403) && error.message.endsWith('is being terminated');
-    const isLast = isRefusal && failures >= RETRY.maxRefusals;
+    const isLast = failures >= RETRY.maxRefusals;
+    // A first failure is often a mere conflict, so the second is the one that is told.
     if (!isPointless && (failures === 2 || isLast)) this.options.onError(error, batch.workload);
-    if (!isPointless && !isLast) return isRefusal ? RETRY.refusedMs : RETRY.awayMs;
+    if (!isPointless && !isLast) return RETRY.maxMs;
     this.#replace(key, { ...batch, stops: [] });
     return undefined;
   }

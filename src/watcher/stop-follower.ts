@@ -53,14 +53,14 @@ export class StopFollower implements Runnable {
     workers: LOOK_UPS_AT_ONCE,
     groupOf: (key) => this.#byController.get(key)?.lineage.controller.namespace,
     reconcile: (key, signal) => this.#findOwner(key, signal),
-    onFailure: (key, error, failures) => this.#onFailedLookUp(key, error, failures),
+    onFailure: (key, _error, failures) => this.#onFailedLookUp(key, failures),
   });
   readonly #undatedEvictions = new Map<string, FollowedPod>();
   readonly #evictionLookUps = new WorkQueue({
     workers: 4,
     groupOf: (uid) => this.#undatedEvictions.get(uid)?.reference.namespace,
     reconcile: (uid, signal) => this.#dateEviction(uid, signal),
-    onFailure: () => MAX_RETRY_MS,
+    onFailure: () => undefined,
   });
 
   constructor(
@@ -148,8 +148,8 @@ export class StopFollower implements Runnable {
   }
 
   /** Whoever may not read a pod's controller still learns of its stop, under that controller's name. */
-  #onFailedLookUp(key: string, error: unknown, failures: number): number | undefined {
-    if (error instanceof UnreachableError || failures < MAX_REFUSALS) return MAX_RETRY_MS;
+  #onFailedLookUp(key: string, failures: number): number | undefined {
+    if (failures < MAX_REFUSALS) return MAX_RETRY_MS;
     const lineage = this.#byController.get(key)?.lineage;
     this.#release(key, lineage && { top: lineage.controller });
     return undefined;

@@ -4,7 +4,7 @@ import { timeSchema, workloadKindOf } from '../core/index.js';
 import type { Client } from '../kube/client.js';
 import { ApiError, hasStatus } from '../kube/errors.js';
 import { controllerOf, type ObjectReference, ownerReferencesSchema } from '../kube/owner-references.js';
-import { discover, METADATA_ONLY, resourcePath } from '../kube/resources.js';
+import { discover, METADATA_ONLY, type Resource, resourcePath } from '../kube/resources.js';
 
 const MAX_DEPTH = 5;
 
@@ -86,23 +86,31 @@ function makerByName({ controller, labels }: Lineage): NamedObject | undefined {
   return { apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout', namespace, name };
 }
 
-/** This lists by name instead of getting, so that it needs no right that the audit lacks. */
 async function lookUp(client: Client, object: NamedObject, signal: AbortSignal): Promise<Found> {
   const known = workloadKindOf(object);
   // Secrets can own things too, and no watcher should be seen asking for those.
   if (!known && object.apiVersion === 'v1') return 'unreadable';
   try {
     const resource = known?.builtIn ? { ...known, namespaced: true } : await discover(client, object, signal);
-    if (!resource) return 'absent';
-    const path = resourcePath(resource, resource.namespaced ? object.namespace : undefined);
-    const query = { fieldSelector: `metadata.name=${object.name.replace(/[\\,=]/g, '\\$&')}` };
-    const accept = known?.kind === 'Job' ? 'application/json' : METADATA_ONLY;
-    const { items } = await client.get(path, listSchema, { query, accept, signal });
-    return items?.[0] ?? 'absent';
+    return resource ? await listByName(client, resource, object, signal) : 'absent';
   } catch (error) {
     if (hasStatus(error, 400, 404)) return 'absent';
     // A custom kind may be forbidden, or broken, for good. A built-in one is refused by an API server that is starting.
     if (error instanceof ApiError && !known?.builtIn) return 'unreadable';
     throw error;
   }
+}
+
+/** To list by name costs as little as to get, and needs no right that the audit lacks. */
+async function listByName(
+  client: Client,
+  resource: Resource & { namespaced: boolean },
+  { namespace, name }: NamedObject,
+  signal: AbortSignal,
+): Promise<Found> {
+  const path = resourcePath(resource, resource.namespaced ? namespace : undefined);
+  const query = { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}` };
+  const accept = workloadKindOf(resource)?.kind === 'Job' ? 'application/json' : METADATA_ONLY;
+  const { items } = await client.get(path, listSchema, { query, accept, signal });
+  return items?.[0] ?? 'absent';
 }

@@ -23,8 +23,13 @@ export async function writeReport(client: Client, { workload, stops }: Batch, si
   const resourceVersion = stored?.metadata.resourceVersion;
 
   if (stored && storedOwner?.uid === owner.uid) {
-    const body = { metadata: { resourceVersion }, ...stopReportOf(workload, mergeStops(stored.stops, stops)) };
-    await client.request('PATCH', path, z.unknown(), { body, contentType: 'application/merge-patch+json', signal });
+    // A merge patch would drop each null in a stop. The version makes the patch fail if the report has changed since.
+    const fields = Object.entries(stopReportOf(workload, mergeStops(stored.stops, stops)));
+    const body = [
+      { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
+      ...fields.map(([field, value]) => ({ op: 'add', path: `/${field}`, value })),
+    ];
+    await client.request('PATCH', path, z.unknown(), { body, contentType: 'application/json-patch+json', signal });
     return;
   }
   // A report of another owner is replaced only by a workload that is seen to exist, since either could be the older.

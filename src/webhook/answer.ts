@@ -3,7 +3,7 @@ import { formatPath, valueAt } from '../base/path.js';
 import { printable, truncate } from '../base/text.js';
 import { type Facts, isMirrorPod, MAX_MESSAGE_LENGTH, needs, type Policy, readWorkload } from '../core/index.js';
 import type { Change, Problem, Workload } from '../core/index.js';
-import type { FactRequest } from '../kube/facts.js';
+import { type FactRequest, factRequestFor } from '../kube/facts.js';
 import { traceOf } from '../runtime/error-trace.js';
 import { type AdmissionRequest, readRequest, writeResponse } from './admission-review.js';
 import { BadRequest } from './bad-request.js';
@@ -52,9 +52,8 @@ async function decide(route: Route, request: AdmissionRequest, { policy, factsFo
   const oldWorkload = old?.type === 'workload' ? inNamespaceOf(request, old.workload) : undefined;
   const change: Change = { operation, workload, oldWorkload, user };
 
-  const { kind, namespace, name } = workload;
   const keys = oldWorkload ? [...new Set([...needs(workload), ...needs(oldWorkload)])] : needs(workload);
-  const context = { ...(await factsFor({ workload: { kind, namespace, name }, keys })), policy };
+  const context = { ...(await factsFor(factRequestFor(workload, keys))), policy };
   return route === 'validate' ? validate(change, context) : mutate(change, context);
 }
 

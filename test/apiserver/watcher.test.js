@@ -49,7 +49,9 @@ t.test('the watcher', async (t) => {
     await inBackground(t, facts);
     const request = { workload: { kind: 'Deployment', namespace: 'default', name: 'web' }, keys: ['stops'] };
     t.strictSame([await facts.factsFor(request), errors], [{ stops: undefined }, []]);
-    t.hasStrict(await runAudit(api, ['-A']), { code: 0, stderr: '' });
+    await (await place('early')).workload('Deployment', 'web');
+    const { code, stdout, stderr } = await runAudit(api, ['-A']);
+    t.strictSame([code, /stopreports/.test(stdout + stderr)], [0, false]);
   });
 
   await Promise.all([api.createNamespace('gracekeeper'), defineKind(api, 'Kafka'), defineKind(api, 'PodSet')]);

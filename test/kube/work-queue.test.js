@@ -1,4 +1,5 @@
 import t from 'tap';
+import { UnreachableError } from '#lib/kube/errors.js';
 import { WorkQueue } from '#lib/kube/work-queue.js';
 import { waitFor } from '../support/wait.js';
 
@@ -47,4 +48,18 @@ t.test('a key that fails is tried again until it is given up, and a drain waits 
   await waitFor('three tries', () => tried.length === 3);
   await queue.drain(20_000);
   t.strictSame(tried, ['bad', 'bad', 'bad', 'later']);
+});
+
+t.test('an outage uses up none of the tries of a key', async (t) => {
+  const errors = [new UnreachableError('https://api', new Error('refused')), new Error('forbidden')];
+  const counted = [];
+  const queue = new WorkQueue({
+    workers: 2,
+    groupOf: (key) => key,
+    reconcile: () => Promise.reject(errors.shift()),
+    onFailure: (_key, { message }, failures) => void counted.push([message, failures]),
+  });
+  queue.add('a');
+  await queue.drain(20_000);
+  t.strictSame(counted, [['forbidden', 1]]);
 });

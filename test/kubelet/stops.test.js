@@ -1,9 +1,11 @@
 // Each way in which a pod can end, as a real kubelet reports it and the watcher records it.
 import t from 'tap';
+import { render } from '../support/chart.js';
 import { busybox, startCluster } from '../support/cluster.js';
 import { hang, idling, isReady, shell, together } from '../support/hooked-pod.js';
 import { populate, selfLink } from '../support/objects.js';
 import { installStopReports, reportWith, startWatcher, stopReportsPath } from '../support/stops.js';
+import { requireTools } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 import { startWebhook } from '../support/webhook.js';
 
@@ -200,6 +202,16 @@ t.test('the watcher on a real kubelet', async (t) => {
       const stop = await stopped('rushed', spec(8, [deaf('app')]), { end });
       t.hasStrict(stop, { graceSeconds: 2, originalGraceSeconds: 8, shortened: true });
       t.strictSame(endings(stop), [['app', 137, 'killed']]);
+    },
+
+    async 'whoever may view a namespace may read its reports, and may not write them'(t) {
+      if (!requireTools(t, ['helm4'])) return;
+      await cluster.apply((await render()).named('ClusterRole', 'gracekeeper-stops-viewer'));
+      await cluster.kubectl(['create', 'rolebinding', 'ann', '--clusterrole=edit', '--user=ann', '-n', namespace]);
+      const asAnn = async (method, place) =>
+        (await cluster.request(method, stopReportsPath(place), undefined, { 'impersonate-user': 'ann' })).status;
+      await waitFor('the role to be aggregated', async () => (await asAnn('GET', namespace)) === 200);
+      t.strictSame([await asAnn('GET', 'default'), await asAnn('POST', namespace)], [403, 403]);
     },
 
     async 'a forced delete is unknown'(t) {
