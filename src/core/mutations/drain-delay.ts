@@ -73,12 +73,21 @@ function firstObstacle(waiting: readonly AnalysedContainer[], plan: Plan, input:
   return undefined;
 }
 
+/**
+ * Whether the pod needs no delay, which also keeps a copy of a delayed pod from being delayed twice. A debug copy may
+ * have a further container that does not wait, but it has no labels, and so no Service sends it requests.
+ */
+function waitsAlready(waiting: readonly AnalysedContainer[], seconds: number, workload: Workload): boolean {
+  const waits = (container: AnalysedContainer): boolean => ownWait(container, workload) >= seconds;
+  const hasLabels = Object.keys(workload.template.metadata.labels).length > 0;
+  return waiting.every(waits) || (!hasLabels && waiting.some(waits));
+}
+
 function decide(plan: Plan, input: MutationInput): Plan {
   const { workload, context, pod } = input;
   const delaySeconds = wantedDelay(workload, context);
   const waiting = pod.containers.filter(mustWait);
-  // This also keeps a copy of a delayed pod from being delayed twice.
-  if (waiting.every((container) => ownWait(container, workload) >= delaySeconds)) return plan;
+  if (waitsAlready(waiting, delaySeconds, workload)) return plan;
   const addedGrace = plan.addedGrace + delaySeconds;
   if (addedGrace > roomToRaiseGrace(workload, context)) return { ...plan, delaySkip: { reason: 'grace-capped' } };
   const delaySkip = firstObstacle(waiting, plan, input);

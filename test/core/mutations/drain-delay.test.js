@@ -68,6 +68,12 @@ t.test('every container that has to waits first, and grace grows by as much', as
   }
 });
 
+t.test('a debug copy with a further container is not delayed again', async (t) => {
+  const { spec } = delayed(server({ labels: { app: 'shop' } }));
+  const copy = { ...pod(), spec: { ...spec, containers: [...spec.containers, { name: 'debugger' }] } };
+  t.equal(summary(delayed(copy)), 'sleep 5, -, 35');
+});
+
 t.test("a probe's own grace grows too", async (t) => {
   const { spec } = delayed(server({ container: { livenessProbe: { terminationGracePeriodSeconds: 3 } } }));
   t.equal(spec.containers[0].livenessProbe.terminationGracePeriodSeconds, 8);
