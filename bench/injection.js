@@ -1,20 +1,26 @@
 // node bench/injection.js [--no-cluster]    what injection costs a hook and a pod, and how well the wrapper keeps time.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
+import jsonPatch from 'fast-json-patch';
+import { inject, parsePolicy, readWorkload } from '#lib/index.js';
 import { startCluster } from '../test/support/cluster.js';
 import { createPod, hookedPod, isReady, shell } from '../test/support/hooked-pod.js';
 import { run, start } from '../test/support/processes.js';
+import { releasedWrapper } from '../test/support/released.js';
 import { waitFor } from '../test/support/wait.js';
-import { startWebhook } from '../test/support/webhook.js';
+import { importWrapperImage } from '../test/support/webhook.js';
 
 const HOOK_ROUNDS = 300;
-const POD_ROUNDS = 7;
+const POD_ROUNDS = 8;
+const RELEASED_IMAGE = 'localhost/gracekeeper-hook:0.1.0';
 const inProject = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 const binary = inProject('dist/gracekeeper-hook');
 const volume = mkdtempSync(join(tmpdir(), 'gracekeeper-bench-'));
@@ -70,6 +76,47 @@ async function memory(output) {
   row(`peak of front + supervisor, flood, output ${output}`, mebibytes(stdout, 'VmHWM'), 'MiB', { under: 12, note });
 }
 
+/** The /proc status of each process that runs our binary, other than the sidecar. */
+async function wrapperProcesses(sidecar) {
+  const { stdout } = await run(['pgrep', `--euid=${process.geteuid()}`, '^gracekeeper']);
+  const runsWrapper = (pid) => statSync(`/proc/${pid}/exe`, { throwIfNoEntry: false })?.ino === statSync(binary).ino;
+  return stdout
+    .split('\n')
+    .filter((pid) => pid !== '' && Number(pid) !== sidecar.pid && runsWrapper(pid))
+    .map((pid) => readFileSync(`/proc/${pid}/status`, 'utf8'));
+}
+
+/**
+ * All that the wrapper runs in a container while a hook waits for a server. The processes share one binary, so its
+ * pages count once, as they do against a memory limit.
+ */
+async function memoryTogether(sidecar, handler, waiter) {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  const asked = once(server, 'request');
+  const [container, isHandedOver] = [`${handler}-${waiter}`, waiter === 'probe'];
+  const hook =
+    handler === 'exec'
+      ? [process.execPath, '--eval', `http.get('http://127.0.0.1:${port}', () => process.exit())`]
+      : [binary, 'http-get', JSON.stringify({ port })];
+  const front = run(wrapped(`--timeout 60 --container ${container}${isHandedOver ? ' --hand-over' : ''}`, ...hook));
+  const [, response] = await asked;
+  if (isHandedOver) await front;
+  const waiting = isHandedOver ? run([binary, 'await', '--dir', volume, '--container', container]) : front;
+  await sleep(1000);
+  const processes = await wrapperProcesses(sidecar);
+  response.end();
+  await waiting;
+  server.close().closeAllConnections();
+
+  assert.equal(processes.length, handler === 'exec' ? 2 : 3);
+  const all = processes.join('');
+  const together = mebibytes(all, 'RssAnon') + mebibytes(all, 'VmPTE') + statSync(binary).size / 2 ** 20;
+  const note = `with the whole binary; their peak RSS adds up to ${mebibytes(all, 'VmHWM').toFixed(1)}`;
+  row(`supervisor + ${waiter}${handler === 'exec' ? '' : ' + http-get'}`, together, 'MiB', { under: 16, note });
+}
+
 /** For 3 s, 100 clients send the sidecar reports, over-long lines and noise, and dial again when it hangs up. */
 async function floodSocket() {
   const output = `${JSON.stringify({ event: 'output', hook: 'preStop', text: '\u0001'.repeat(512) })}\n`;
@@ -84,33 +131,61 @@ async function floodSocket() {
   await Promise.all(Array.from({ length: 100 }, (_, index) => client(payloads[index % payloads.length])));
 }
 
-async function timeToReady(cluster, name, inject) {
-  const options = { inject, settings: { 'poststart-timeout': '60s' } };
+/** The pods whose starts are compared. Each is injected as a policy with these settings would have it, or not at all. */
+const PODS = {
+  plain: { seconds: 0 },
+  init: { seconds: 0, injection: { delivery: 'init' } },
+  blocking: { seconds: 0, injection: {}, settings: { 'poststart-hand-over': 'never' } },
+  instant: { seconds: 0, injection: {}, isHandedOver: true },
+  'instant-released': { seconds: 0, injection: { image: RELEASED_IMAGE } },
+  slow: { seconds: 4, injection: {}, isHandedOver: true },
+  'slow-released': { seconds: 4, injection: { image: RELEASED_IMAGE } },
+};
+
+async function timeToReady(cluster, name, { seconds, injection, settings, isHandedOver = false }) {
+  const options = { settings: { 'poststart-timeout': '60s', ...settings } };
+  const manifest = hookedPod(name, { postStart: shell(`sleep ${seconds}`) }, options);
+  if (injection) {
+    const { patch } = inject(readWorkload(manifest).workload, { policy: parsePolicy({ injection }) });
+    jsonPatch.applyPatch(manifest, patch);
+  }
+  assert.equal('initContainers' in manifest.spec, injection !== undefined);
+  assert.equal('startupProbe' in manifest.spec.containers[0], isHandedOver);
   const began = performance.now();
-  const pod = await createPod(cluster, hookedPod(name, { postStart: shell('true') }, options));
-  await waitFor(`${name} to be ready`, async () => isReady(await pod.get()), { intervalMs: 20 });
-  const elapsed = performance.now() - began;
-  assert.equal(pod.admitted.spec.initContainers !== undefined, inject);
-  return elapsed;
+  const pod = await createPod(cluster, manifest);
+  await waitFor(`${name} to be ready`, async () => isReady(await pod.get()), { intervalMs: 50 });
+  return performance.now() - began;
 }
 
 /** The kubelet looks at its containers once a second, so a start takes whole ticks: the mean says more than the median. */
-async function timeAddedToReady(cluster, delivery) {
-  const webhook = await startWebhook(cluster, { policy: { injection: { delivery } } });
-  await timeToReady(cluster, `${delivery}-warm-up`, true);
-  let [plain, injected] = [0, 0];
-  for (let round = 0; round < POD_ROUNDS; round++) {
-    for (const inject of [false, true]) {
-      // One pod becomes ready on a tick. This spreads the next ones' starts evenly between two ticks.
-      await sleep((1000 * (round + 0.5)) / POD_ROUNDS);
-      const share = (await timeToReady(cluster, `${delivery}-${round}-${inject}`, inject)) / POD_ROUNDS;
-      if (inject) injected += share;
-      else plain += share;
-    }
+async function meanTimesToReady(cluster) {
+  const pods = Object.entries(PODS);
+  await Promise.all(pods.map(([name, pod]) => timeToReady(cluster, `${name}-warm-up`, { ...pod, seconds: 0 })));
+  // Every kind of pod starts once at each of these evenly spread moments between two ticks.
+  const means = pods.map(async ([name, pod], index) => {
+    const rounds = Array.from({ length: POD_ROUNDS }, async (_, round) => {
+      await sleep((round * pods.length + index) * (1000 + 3000 / POD_ROUNDS));
+      return timeToReady(cluster, `${name}-${round}`, pod);
+    });
+    return [name, (await Promise.all(rounds)).reduce((sum, time) => sum + time) / POD_ROUNDS];
+  });
+  return Object.fromEntries(await Promise.all(means));
+}
+
+async function timeAddedToReady(cluster) {
+  await importWrapperImage(cluster);
+  const files = { '/gracekeeper-hook': await releasedWrapper() };
+  await cluster.imageFromFiles(RELEASED_IMAGE, files, { User: '65532:65532' });
+  const means = await meanTimesToReady(cluster);
+  for (const [what, name, base, under] of [
+    ['mean added to Ready, delivery sidecar, blocking', 'blocking', 'plain', 1000],
+    ['mean added to Ready, delivery init', 'init', 'plain', 1000],
+    ['mean Ready after 0.1.0, handed over, instant hook', 'instant', 'instant-released', 1200],
+    ['mean Ready after 0.1.0, handed over, hook of 4 s', 'slow', 'slow-released', 0],
+  ]) {
+    const note = `${means[name].toFixed(0)} against ${means[base].toFixed(0)}`;
+    row(what, means[name] - means[base], 'ms', { under, note });
   }
-  const note = `${injected.toFixed(0)} against ${plain.toFixed(0)}: ${(injected / plain).toFixed(2)} times`;
-  row(`mean added to Ready, delivery ${delivery}`, injected - plain, 'ms', { under: 1000, note });
-  await webhook.stop();
 }
 
 await run([process.execPath, inProject('scripts/build-wrapper.js')]);
@@ -120,6 +195,9 @@ const sidecar = start([binary, 'sidecar', '--dir', volume]);
 await waitFor('the sidecar', () => sidecar.output().includes('waiting'));
 await memory('tail');
 await memory('all');
+for (const handler of ['exec', 'http-get']) {
+  for (const waiter of ['front', 'probe']) await memoryTogether(sidecar, handler, waiter);
+}
 const sidecarPeak = () => mebibytes(readFileSync(`/proc/${sidecar.pid}/status`, 'utf8'), 'VmHWM');
 row('peak of the sidecar', sidecarPeak(), 'MiB');
 timeAddedToAHook('reporting to the sidecar');
@@ -136,8 +214,7 @@ await sidecar.stop();
 if (!process.argv.includes('--no-cluster')) {
   const cluster = await startCluster();
   try {
-    await timeAddedToReady(cluster, 'sidecar');
-    await timeAddedToReady(cluster, 'init');
+    await timeAddedToReady(cluster);
   } finally {
     await cluster.stop();
   }

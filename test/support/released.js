@@ -10,7 +10,9 @@ const COMMIT = '4f68a96';
 /** Unpacks one folder of 0.1.0 into another. Resolves with false, after a visible skip, where there is no history. */
 export async function unpackReleased(t, folder, into) {
   if ((await run(['git', 'cat-file', '-e', `${COMMIT}^{commit}`], { cwd: ROOT, mayFail: true })).code !== 0) {
-    t.pass(t.name, { skip: `needs the commit ${COMMIT}: run git fetch --unshallow` });
+    const reason = `needs the commit ${COMMIT}: run git fetch --unshallow`;
+    if (!t) throw new Error(`Gracekeeper 0.1.0 ${reason}`);
+    t.pass(t.name, { skip: reason });
     return false;
   }
   await run(['git', 'archive', `--output=${into}/source.tar`, COMMIT, folder], { cwd: ROOT });
@@ -20,10 +22,11 @@ export async function unpackReleased(t, folder, into) {
 
 /**
  * Resolves with the path of 0.1.0's gracekeeper-hook, built from the repository's history and kept under .tools.
- * Resolves with undefined, after a visible skip, where there is no such history, as in a shallow clone.
+ * Resolves with undefined, after a visible skip, where there is no such history, as in a shallow clone. A script
+ * passes no `t`, and gets an error instead.
  */
 export async function releasedWrapper(t) {
-  if (!requireTools(t, ['go'], { linux: true })) return undefined;
+  if (t && !requireTools(t, ['go'], { linux: true })) return undefined;
   const folder = resolve(ROOT, process.env.GRACEKEEPER_TOOLS ?? '.tools', 'gracekeeper-0.1.0');
   const binary = join(folder, 'gracekeeper-hook');
   if (existsSync(binary)) return binary;
