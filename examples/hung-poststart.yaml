@@ -1,5 +1,5 @@
 # If the broker never comes up, the hook never returns, and the pod cannot even be deleted.
-# `gracekeeper inject` gives both hooks a limit; `gracekeeper explain` shows what that changes.
+# `gracekeeper inject` gives both hooks a limit, and lets a delete act at once; `gracekeeper explain` shows how.
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:

@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { styleText } from 'node:util';
 import { load } from 'js-yaml';
 import { startCluster } from '../test/support/cluster.js';
+import { podIn } from '../test/support/hooked-pod.js';
 import { buildImages, releaseOn } from '../test/support/release.js';
 import { obstacle } from '../test/support/tools.js';
 import { waitFor } from '../test/support/wait.js';
@@ -14,7 +15,7 @@ import { nativeArchives } from './images/archives.js';
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
 const HUNG = 'test/cases/origin-hung-poststart.yaml';
-const LIMIT_SECONDS = 10;
+const PLAIN_WAIT_SECONDS = 15;
 const hasColour = process.stdout.isTTY && !process.env.NO_COLOR;
 const styled = (style, text) => (hasColour ? styleText(style, text) : text);
 const heading = (text) => console.log(`\n${styled('bold', text)}`);
@@ -48,28 +49,30 @@ async function dryRuns(cluster) {
 }
 
 async function hungPostStart(cluster) {
-  heading(`4. Two pods whose postStart never returns. One is injected, with a limit of ${LIMIT_SECONDS}s`);
-  const metadata = {
-    plain: {},
-    injected: {
-      labels: { 'gracekeeper.dev/inject': 'enabled' },
-      annotations: { 'gracekeeper.dev/poststart-timeout': `${LIMIT_SECONDS}s` },
-    },
-  };
+  heading('4. Two pods whose postStart never returns. One has the label gracekeeper.dev/inject=enabled, and no more');
   const pod = load(readFileSync(HUNG, 'utf8'));
-  for (const name of ['plain', 'injected']) {
-    await cluster.apply({ ...pod, metadata: { name, ...metadata[name] } });
+  for (const [name, labels] of Object.entries({ plain: {}, injected: { 'gracekeeper.dev/inject': 'enabled' } })) {
+    await cluster.apply({ ...pod, metadata: { name, labels } });
     const processes = () => cluster.kubectl(['exec', name, '-c', 'app', '--', 'ps']);
     await waitFor(`the hook of ${name} to run`, async () => (await processes()).stdout.includes('/tmp/warm'));
   }
-  await show(cluster, 'logs injected -c gracekeeper', /postStart/);
+  const injected = podIn(cluster, 'injected');
+  await injected.until('to run', ({ status }) => status.phase === 'Running');
+  await show(cluster, 'get pods', /^injected +1\/2 +Running/m);
+  await show(cluster, 'logs injected -c gracekeeper', /handed over/);
+
+  heading('5. Delete both');
   await show(cluster, 'delete pod plain injected --wait=false', /deleted/);
   const deleted = performance.now();
-  await waitFor('the injected pod to go', async () => !(await cluster.get('/api/v1/namespaces/default/pods/injected')));
-  const seconds = Math.round((performance.now() - deleted) / 1000);
-  await sleep(3000);
+  const secondsSince = () => Math.round((performance.now() - deleted) / 1000);
+  await injected.gone();
+  console.log(`The injected pod was gone after ${secondsSince()}s. Waiting ${PLAIN_WAIT_SECONDS}s more for the other.`);
+  await sleep(PLAIN_WAIT_SECONDS * 1000);
   await show(cluster, 'get pods', /^plain .*Terminating/m);
-  console.log(`\nThe injected pod was gone after ${seconds}s. The plain one would stay Terminating for ever.`);
+  const grace = pod.spec.terminationGracePeriodSeconds;
+  console.log(
+    `The plain pod has a grace of ${grace}s, and is still there after ${secondsSince()}s. It stays for ever.\n`,
+  );
 }
 
 let cluster;
