@@ -7,9 +7,11 @@ import t from 'tap';
 import { archives, nativeArchives } from '../../scripts/images/archives.js';
 import { chart } from '../support/chart.js';
 import { busybox, startCluster } from '../support/cluster.js';
+import { together } from '../support/hooked-pod.js';
 import { buildImages, buildNeeds, CONFIGURATIONS, releaseOn, SECRET } from '../support/release.js';
 import { requireTools } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
+import { drainDelayTests } from './chart/drain-delay.js';
 
 const manifest = (name) => load(readFileSync(new URL(`../cases/${name}.yaml`, import.meta.url), 'utf8'));
 const dryRun = { args: ['--dry-run=server'], mayFail: true };
@@ -119,8 +121,8 @@ t.test('the chart, from install to uninstall', async (t) => {
 
   await t.test('a pod whose postStart hangs can be deleted, but only if it is injected', async (t) => {
     await cluster.createNamespace('injected', { 'gracekeeper.dev/inject': 'enabled' });
-    const [limit, grace] = [15, 5];
-    const pod = hungPod('hung', { 'gracekeeper.dev/poststart-timeout': `${limit}s` });
+    // The default limit is longer than this test waits, so only a hand-over lets the pod go. That takes a sidecar.
+    const pod = hungPod('hung', hasSidecars ? {} : { 'gracekeeper.dev/poststart-timeout': '15s' });
     for (const namespace of ['default', 'injected']) {
       await cluster.apply(pod, { args: ['-n', namespace] });
       await waitFor('the hook to run', () =>
@@ -130,13 +132,11 @@ t.test('the chart, from install to uninstall', async (t) => {
     }
     const [ours] = (await podAt('injected', 'hung')).spec.initContainers;
     t.strictSame([ours.image, ours.restartPolicy], [wrapperImage.tag, hasSidecars ? 'Always' : undefined]);
-    const deleted = performance.now();
     await waitFor('the injected pod to go', async () => !(await podAt('injected', 'hung')));
-    t.comment(
-      `gone after ${((performance.now() - deleted) / 1000).toFixed(0)}s, with a limit of ${limit}s and a grace of ${grace}s`,
-    );
     t.ok(await podAt('default', 'hung'), 'the plain one, deleted earlier, is still Terminating');
   });
+
+  await together(t, 'a drain delay', await drainDelayTests(cluster));
 
   const survivor = {
     apiVersion: 'v1',
