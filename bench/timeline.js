@@ -80,16 +80,16 @@ async function measure(cluster) {
     .map((shape, index) => prepare(cluster, shape, `pod-${index}`, context));
   await importWrapperImage(cluster);
 
-  // A deadline and a postStart count from their pod's start, so those pods do not queue behind the others.
-  const startsLate = ({ shape }) => shape.deadline || shape.deletedDuring;
-  await Promise.all(pods.filter((pod) => !startsLate(pod)).map((pod) => start(cluster, pod)));
-  const results = pods.map(async (pod, index) => {
-    // Deleting them all in one instant would measure the machine.
-    await sleep(index * 500);
-    if (startsLate(pod)) await start(cluster, pod);
-    return compare(pod, await stop(cluster, pod));
-  });
-  return { count: pods.length, rows: (await Promise.all(results)).flat() };
+  // Starting or deleting them all in one instant would measure the machine.
+  const inTurn = (some, gapMs, act) => Promise.all(some.map((pod, index) => sleep(index * gapMs).then(() => act(pod))));
+  const stopAndCompare = async (pod) => compare(pod, await stop(cluster, pod));
+  // A deadline and a postStart count from their pod's start, so those pods have the node to themselves.
+  const early = pods.filter(({ shape }) => shape.deadline || shape.deletedDuring);
+  const running = pods.filter((pod) => !early.includes(pod));
+  const earlyRows = await inTurn(early, 2000, (pod) => start(cluster, pod).then(() => stopAndCompare(pod)));
+  await Promise.all(running.map((pod) => start(cluster, pod)));
+  const runningRows = await inTurn(running, 700, stopAndCompare);
+  return { count: pods.length, rows: [...runningRows, ...earlyRows].flat() };
 }
 
 function report(version, { count, rows }) {
