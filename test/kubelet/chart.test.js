@@ -192,7 +192,9 @@ t.test('the chart, from install to uninstall', async (t) => {
     const pods = [...(await release.pods()), ...(await release.pods('audit'))];
     const exported = (await Promise.all(pods.map(release.metrics))).join('');
     const alerts = readFileSync(`${chart}/templates/prometheus-rule.yaml`, 'utf8');
-    for (const name of alerts.match(/gracekeeper_\w+/g)) t.match(exported, new RegExp(`^${name}\\b`, 'm'), name);
+    // A metric that is labelled by workload is declared, but has no series until there is something to count.
+    for (const name of alerts.match(/gracekeeper_\w+/g))
+      t.match(exported, new RegExp(`^(# TYPE )?${name}\\b`, 'm'), name);
   });
 
   await t.test('a bad policy names its key while the old pods serve, and rollback blanks nothing', async (t) => {
@@ -230,9 +232,10 @@ t.test('the chart, from install to uninstall', async (t) => {
     await release.scale(2);
   });
 
-  await t.test('uninstall leaves nothing behind', async (t) => {
+  await t.test('uninstall leaves only the reports, which go as docs/install.md says', async (t) => {
     await release.helm(['uninstall', 'gracekeeper', '--wait']);
     await cluster.kubectl(['delete', 'policyreports', '-A', '-l', 'app.kubernetes.io/managed-by=gracekeeper']);
+    await cluster.kubectl(['delete', 'crd', 'stopreports.gracekeeper.dev']);
     const resources = (await cluster.kubectl(['api-resources', '--verbs=list', '--output=name'])).stdout
       .trim()
       .split('\n');
