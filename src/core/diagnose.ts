@@ -78,7 +78,7 @@ export function summarise(analysis: Analysis, sha256: Sha256): TemplateSummary {
   return {
     heldBy: SHORT_LIVED_KINDS.has(workload.kind) ? `${workload.kind}s` : `${workload.kind} ${workload.name}`,
     findings: limitPerRule(findings),
-    timeline: findings.length > 0 || pod.hooks.length > 0 ? timeline : undefined,
+    timeline: findings.length > 0 || pod.hooks.length > 0 || context.stops?.length ? timeline : undefined,
     refused: wouldBeRefused(analysis),
     stoppedPods: stopsThatCount(context.stops ?? [], workload).map(({ uid }) => uid),
     specPath: specPath(workload),

@@ -4,6 +4,7 @@ import { BIN } from '../support/cli.js';
 import { selfLink } from '../support/objects.js';
 import { recordedStop, stoppedContainer } from '../support/recorded-stops.js';
 import { createStatefulSet, runPod, stopPod } from '../support/simulated-workload.js';
+import { reportWith, startWatcher } from '../support/stops.js';
 import { waitFor } from '../support/wait.js';
 
 /** It has no schema, so that it takes what the chart's would refuse and what a later release might write. */
@@ -66,7 +67,7 @@ t.test('gracekeeper stops', async (t) => {
     return { child, seen, lines };
   }
 
-  for (const namespace of ['shop', 'odd', 'empty']) await server.createNamespace(namespace);
+  for (const namespace of ['shop', 'odd', 'empty', 'real']) await server.createNamespace(namespace);
   const [db, queue] = await Promise.all(['db', 'queue'].map((name) => createStatefulSet(server, 'shop', name)));
   const lister = await asUser('lister', 'list');
 
@@ -175,6 +176,22 @@ t.test('gracekeeper stops', async (t) => {
     t.strictSame([json.code, JSON.parse(json.stdout)], [0, { version: 1, workloads: [] }]);
     t.match(json.stderr, /^No stop of Job x in namespace empty is recorded\. .*under that CronJob/);
     t.match(await stops('-n', 'shop', lister), { code: 2, stderr: /^gracekeeper: .*forbidden.*"view" role.*\n$/ });
+  });
+
+  t.test("what the watcher records is shown here, and beside the prediction on the audit's page", async (t) => {
+    const worker = await createStatefulSet(server, 'real', 'worker');
+    await startWatcher(server);
+    for (const name of ['worker-0', 'worker-1']) {
+      await stopPod(server, await runPod(server, worker, name), { app: { seconds: 30, exitCode: 137 } });
+    }
+    await reportWith(server, 'real', 'statefulset-worker', 2);
+    t.match(
+      (await stops('-n', 'real')).stdout,
+      /^StatefulSet real\/worker {2}2 stops: 2 killed\n.*worker-0.*\n.*█K +30s/,
+    );
+    const { stdout: page } = await server.run([process.execPath, BIN, 'audit', '-n', 'real', '--format=html']);
+    t.strictSame(page.match(/(?<=data-rule=")[^"]+/g), ['killed-at-end-of-grace'], 'its only finding is measured');
+    t.strictSame(page.match(/(?<=<div class=")(bar|measured)(?=")/g), ['bar', 'measured']);
   });
 
   t.test('a broken report or stop hides no other, and text stays text', async (t) => {
