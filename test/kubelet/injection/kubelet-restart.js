@@ -1,6 +1,6 @@
 // Hooks that are under way when the kubelet restarts. All the cases share one restart.
 import { createWithDiary, gate, note, noting, onceUp } from '../../support/diary.js';
-import { createPod, hookedPod, isReady, kept, meetingOf, statusOf } from '../../support/hooked-pod.js';
+import { createPod, hookedPod, kept, meetingOf, statusOf } from '../../support/hooked-pod.js';
 import { waitFor } from '../../support/wait.js';
 import { FAILING_ONCE, GATED, handedOver, restartsBeforeReady, stopsPromptly, timed } from './hand-over.js';
 
@@ -12,7 +12,7 @@ const cases = {
     const pod = await handedOver(cluster, 'across', GATED);
     await prepared();
     await restart();
-    t.equal(isReady(await pod.get()), false);
+    await t.resolves(settlesUnready(pod));
     pod.diary.open('end');
     t.equal(statusOf(await pod.ready(), 'app').restartCount, 0);
     t.strictSame(pod.diary.lines(), ['app started', 'postStart began', 'postStart ended']);
@@ -50,7 +50,7 @@ const cases = {
     await pod.event('Unhealthy', /postStart failed with exit code 3/);
     await prepared();
     await restart();
-    t.hasStrict(statusOf(await pod.get(), 'app'), { started: false, ready: false });
+    await t.resolves(settlesUnready(pod));
     await bringBack();
     await restartsBeforeReady(t, pod);
   },
@@ -91,6 +91,14 @@ async function stopping(cluster, name, preStop, settings, prepared, onTerm) {
   // A limit that began again at the restart has to fall well after the original one.
   await pod.logged('preStop still running after');
   return pod;
+}
+
+/** A new kubelet can report a running container as ready for a while, though its startup probe has not passed. */
+function settlesUnready(pod) {
+  return pod.until('to be neither started nor ready', (now) => {
+    const { started, ready } = statusOf(now, 'app');
+    return !started && !ready;
+  });
 }
 
 /** Waits for the new kubelet's call of preStop. The first call's front died with its kubelet. */
