@@ -76,9 +76,12 @@ export function legend(workloads: readonly WorkloadResult[]): Markup {
     [upright('sigkill', 50), 'SIGKILL'],
     [upright('deadline', 50), 'deadline'],
   ];
-  if (workloads.some(({ stops = [] }) => stops.length > 0)) {
-    keys.push([thin('clean'), 'a clean stop'], [thin('failed'), 'failed or out of memory'], [thin('killed'), 'killed']);
-  }
-  const items = keys.map(([shape, text]) => markup`<li><svg>${shape}</svg>${text}</li>`);
-  return markup`<ul class="legend" aria-hidden="true">${items}</ul>`;
+  const measuredKeys: [Markup, string][] = [
+    [thin('clean'), 'a measured stop that was clean'],
+    [thin('failed'), 'failed or out of memory'],
+    [thin('killed'), 'killed'],
+  ];
+  const rows = workloads.some(({ stops = [] }) => stops.length > 0) ? [keys, measuredKeys] : [keys];
+  const item = ([shape, text]: [Markup, string]): Markup => markup`<li><svg>${shape}</svg>${text}</li>`;
+  return markup`${rows.map((row) => markup`<ul class="legend" aria-hidden="true">${row.map(item)}</ul>`)}`;
 }
