@@ -9,7 +9,7 @@ import { traceOf } from '../runtime/error-trace.js';
 import { createLogger, type Logger } from '../runtime/logger.js';
 import { Manager, type Runnable } from '../runtime/manager.js';
 import { serveMetrics } from '../runtime/metrics.js';
-import { AuditMetrics, type Outcome } from './metrics.js';
+import { AuditMetrics, type CycleOutcome } from './metrics.js';
 import { NO_REPORT_API, publish } from './publish.js';
 import { scan, type ScanOptions } from './scan.js';
 
@@ -52,7 +52,7 @@ export async function runCycles(client: Client, options: CycleOptions, stop: Abo
   log.info('stopped');
 }
 
-async function cycle(client: Client, options: CycleOptions, log: Logger, metrics: AuditMetrics): Promise<Outcome> {
+async function cycle(client: Client, options: CycleOptions, log: Logger, metrics: AuditMetrics): Promise<CycleOutcome> {
   const found = await scan(client, options);
   metrics.recordScan(found);
   for (const { message } of found.problems.slice(0, MAX_LOGGED_PROBLEMS)) log.warn(message);

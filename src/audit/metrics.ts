@@ -9,7 +9,7 @@ const OTHER_NAMESPACES = '(other)';
 const OUTCOMES = ['complete', 'partial', 'failed'] as const;
 
 /** How a cycle ended. It is `partial` if something could not be listed. */
-export type Outcome = (typeof OUTCOMES)[number];
+export type CycleOutcome = (typeof OUTCOMES)[number];
 
 /** The Prometheus metrics of `audit --interval`. */
 export class AuditMetrics {
@@ -57,7 +57,7 @@ export class AuditMetrics {
     for (const [action, count] of Object.entries(counts)) this.#writes.inc({ action }, count);
   }
 
-  recordCycle(outcome: Outcome, seconds: number): void {
+  recordCycle(outcome: CycleOutcome, seconds: number): void {
     this.#cycles.inc({ outcome });
     this.#duration.set(seconds);
     if (outcome === 'complete') this.#lastSuccess.setToCurrentTime();
