@@ -209,6 +209,16 @@ t.test('the watcher', async (t) => {
     t.strictSame([await quiet.reports(), await exempt.reports(), await exempt.events()], [[], [], []]);
   });
 
+  await t.test('a namespace that is being deleted is given up in silence', async (t) => {
+    const { workload, run, stop, reports } = await place('leaving');
+    const pod = await run('db-0', await workload('StatefulSet', 'db'));
+    await api.send('DELETE', '/api/v1/namespaces/leaving');
+    await stop(pod, KILLED);
+    const earlier = watcher;
+    await restartWatcher();
+    t.strictSame([await reports(), earlier.output().includes('"namespace":"leaving"')], [[], false]);
+  });
+
   await t.test('stops are batched, flushed at shutdown, and kept across a restart', async (t) => {
     const { workload, run, stop, remove, change, report, events } = await place('batched');
     const [calm, rough] = [await workload('StatefulSet', 'calm'), await workload('StatefulSet', 'rough')];

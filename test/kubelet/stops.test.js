@@ -18,7 +18,7 @@ const container = (name, script, rest) => ({
   name,
   image: busybox,
   command: idling(`trap '${script}' TERM; ${READY}`),
-  readinessProbe: { ...shell('[ -e /tmp/ready ]'), periodSeconds: 2, timeoutSeconds: 30 },
+  startupProbe: { ...shell('[ -e /tmp/ready ]'), periodSeconds: 3, timeoutSeconds: 60, failureThreshold: 100 },
   ...rest,
 });
 const deaf = (name, rest) => ({ name, image: busybox, command: ['sleep', '3600'], ...rest });
@@ -35,11 +35,11 @@ t.test('the watcher on a real kubelet', async (t) => {
     startWatcher(cluster),
   ]);
 
-  const podOf = (name) =>
-    waitFor(`a pod of ${name} to be ready`, async () => {
-      const pod = (await cluster.get(`${pods}?labelSelector=app=${name}`)).items.find(isReady);
-      return pod && { ...pod, apiVersion: 'v1', kind: 'Pod' };
-    });
+  async function podOf(name) {
+    const ready = async () => (await cluster.get(`${pods}?labelSelector=app=${name}`)).items.find(isReady);
+    const pod = await waitFor(`a pod of ${name} to be ready`, ready, { seconds: 300, intervalMs: 1000 });
+    return { ...pod, apiVersion: 'v1', kind: 'Pod' };
+  }
   const stopOf = async (report) => (await reportWith(cluster, namespace, report)).stops[0];
   /** Runs a Deployment of one pod, has `end` stop that pod, and resolves with the stop in the Deployment's report. */
   async function stopped(name, podSpec, { end = (pod) => remove(pod), annotations } = {}) {
@@ -112,8 +112,8 @@ t.test('the watcher on a real kubelet', async (t) => {
 
     async "an injected pod adds the sidecar's record, and not the sidecar"(t) {
       const lifecycle = { postStart: shell('/opt/warm || true'), preStop: shell('echo password=hunter2; /opt/drain') };
-      const stop = await stopped('hooked', spec(10, [deaf('app', { lifecycle })]));
-      t.hasStrict(stop, { graceSeconds: 15, originalGraceSeconds: 10, shortened: false });
+      const stop = await stopped('hooked', spec(20, [deaf('app', { lifecycle })]));
+      t.hasStrict(stop, { graceSeconds: 25, originalGraceSeconds: 20, shortened: false });
       t.strictSame([endings(stop), stop.containers[0].sigterm], [[['app', 137, 'killed']], 'unhandled']);
       t.strictSame(stop.containers[0].hooks.map(({ hook, outcome }) => `${hook} ${outcome}`).sort(), [
         'postStart succeeded',
@@ -152,7 +152,7 @@ t.test('the watcher on a real kubelet', async (t) => {
       async function end(pod) {
         await inPod(pod, 'dd if=/dev/zero of=/scratch/big bs=1M count=3');
         const hasEnded = async () => (await cluster.get(selfLink(pod))).status.phase !== 'Running';
-        await waitFor('the eviction', hasEnded, { seconds: 300 });
+        await waitFor('the eviction', hasEnded, { seconds: 300, intervalMs: 1000 });
       }
       const apps = { clean: container('app', 'exit 0', { volumeMounts }), killed: deaf('app', { volumeMounts }) };
       const evictions = Object.entries(apps).map(async ([expected, app]) => {

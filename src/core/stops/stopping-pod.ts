@@ -4,7 +4,7 @@ import { readWorkload } from '../model/read.js';
 import { MAX_CONTAINERS_IN_STOP, STOP_OUTCOMES } from '../model/stop-report.js';
 import type { RecordedStop, StoppedContainer } from '../model/stop-report.js';
 import { isMirrorPod, type Role, type Workload } from '../model/workload.js';
-import { actualGraceOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM } from '../timeline/grace.js';
+import { actualGraceOf, graceOf } from '../timeline/grace.js';
 import { containerDigest } from './digest.js';
 import { endedEarlyBySigkill, endingOf, hasHookFailed, secondsOfStop, UNKNOWN_ENDING } from './outcome.js';
 import type { Ending, StopTiming } from './outcome.js';
@@ -116,7 +116,7 @@ export class StoppingPod {
       graceSeconds: graceSeconds ?? null,
       originalGraceSeconds: this.#grace.original,
       shortened,
-      heldBy: this.#heldBy(stopped),
+      heldBy: this.#heldBy(stopped, graceSeconds),
       containers: worstOf(stopped),
       ...(notRunning.length > 0 && { notRunning: notRunning.slice(0, MAX_CONTAINERS_IN_STOP) }),
     };
@@ -166,16 +166,18 @@ export class StoppingPod {
     });
   }
 
-  /** A native sidecar is signalled after the app has gone, so to end just after the app is not to hold the pod. */
-  #heldBy(stopped: StoppedContainer[]): string | null {
+  /** A native sidecar is signalled after the app has gone, so it holds the pod only for the time that it adds. */
+  #heldBy(stopped: StoppedContainer[], graceSeconds = Infinity): string | null {
     const total = secondsOfStop({ containers: stopped });
     if (total === null) return null;
     const slowestFirst = stopped.toSorted((a, b) => (b.seconds ?? 0) - (a.seconds ?? 0) || rankOf(a) - rankOf(b));
     const sidecars = new Set(this.#containers.flatMap(({ name, role }) => (role === 'sidecar' ? name : [])));
     const app = slowestFirst.find(({ name }) => !sidecars.has(name));
-    const appSeconds = app?.seconds ?? 0;
-    const endedWithApp = total - appSeconds <= Math.min(appSeconds, LEAST_SECONDS_AFTER_SIGTERM + 1);
-    return (app && endedWithApp ? app : slowestFirst[0])?.name ?? null;
+    const [last] = slowestFirst;
+    if (!app || !last) return last?.name ?? null;
+    const appSeconds = app.seconds ?? 0;
+    const isOnlySidecarKilled = last.outcome === 'killed' && app.outcome !== 'killed' && appSeconds < graceSeconds;
+    return (isOnlySidecarKilled || total - appSeconds > appSeconds ? last : app).name;
   }
 }
 

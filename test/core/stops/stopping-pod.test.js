@@ -99,9 +99,11 @@ t.test("the kubelet's own stops are timed from the deadline, or from its Event",
   t.strictSame([stopOf([unexplained]), stopOf([completed])], [undefined, undefined]);
 });
 
-t.test('a native sidecar holds the pod only if it outlasts the app by some time', async (t) => {
+t.test('a native sidecar holds the pod only if it takes longer than the app, or alone runs out of grace', async (t) => {
   const pod = podOf({ initContainers: [{ name: 'proxy', restartPolicy: 'Always' }] });
-  t.equal(deleted(pod, { app: ended(20), proxy: ended(21) }).heldBy, 'app');
+  t.equal(deleted(pod, { app: ended(20), proxy: ended(25) }).heldBy, 'app');
+  t.equal(deleted(pod, { app: ended(2), proxy: ended(9) }).heldBy, 'proxy');
+  t.equal(deleted(pod, { app: ended(31), proxy: ended(33, 137) }).heldBy, 'app');
   t.equal(deleted(pod, { app: ended(30, 137), proxy: ended(32, 137) }).heldBy, 'app');
   t.equal(deleted(pod, { app: ended(20), proxy: ended(30, 137) }).heldBy, 'proxy');
 });
