@@ -123,9 +123,7 @@ await t.test('injection on a real API server', async (t) => {
       t.strictSame(await debug('copy', '--container=web'), { ...injectedOnce, probeGrace: undefined }, 'a debug copy');
       t.strictSame(await debug('whole', '--container=web', ...keepAll), injectedOnce, 'one that keeps everything');
       const { grace, sidecars } = expected;
-      // With no sidecar and no record, a namespace's delay looks like the author's own sleep, which the new container lacks.
-      const record = labels ? ['--keep-annotations'] : [];
-      const beside = await debug('beside', '--container=debugger', ...record);
+      const beside = await debug('beside', '--container=debugger');
       t.hasStrict(beside, { grace, sidecars }, 'one with a further container');
 
       const { metadata, spec } = manifest;

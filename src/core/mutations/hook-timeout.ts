@@ -2,11 +2,12 @@
 import { valueAt } from '../../base/path.js';
 import type { AnalysedHook } from '../hooks/pod.js';
 import { set, type Edit } from '../model/edit.js';
+import { identityOf } from '../model/handler-identity.js';
 import { entryFor } from '../model/injection.js';
 import { HOOK_OUTPUT_ANNOTATION } from '../model/keys.js';
 import { HOOK_OUTPUTS } from '../model/policy.js';
 import { memberOf } from '../model/settings.js';
-import type { Container, Handler, Hook, Workload, Wrapping } from '../model/workload.js';
+import type { Container, Hook, Workload, Wrapping } from '../model/workload.js';
 import { toHandler, wrap } from '../model/wrapped-hook.js';
 import { roomToRaiseGrace } from '../timeline/grace-caps.js';
 import { graceOf, reserveFor } from '../timeline/grace.js';
@@ -46,18 +47,8 @@ function rewrap(hook: Hook, container: Container, old: Workload): Edit[] {
   if (!hook.wrapping?.injected || !spec) return [];
   // A merge leaves the wrapped `exec` standing beside an original handler of another type.
   const applied = toHandler(hook.handler.type === 'exec' ? spec : { ...spec, exec: null });
-  if (withDefaults(applied) !== withDefaults(hook.handler)) return [];
+  if (!applied || JSON.stringify(identityOf(applied)) !== JSON.stringify(identityOf(hook.handler))) return [];
   return [set([...container.path, 'lifecycle', hook.name], valueAt(old.object, hook.path))];
-}
-
-/** A handler as text to compare. The API server fills in a request's defaults, which an offline injection lacks. */
-function withDefaults(handler: Handler | undefined): string {
-  if (handler?.type !== 'httpGet') return JSON.stringify(handler ?? null);
-  const { path, scheme, host, port, httpHeaders } = handler.request;
-  const headers = Array.isArray(httpHeaders)
-    ? httpHeaders.map((header) => [valueAt(header, ['name']), valueAt(header, ['value'])])
-    : [];
-  return JSON.stringify([path || '/', scheme ?? 'HTTP', host ?? '', port, headers]);
 }
 
 export const hookTimeout: Mutation = {
