@@ -1,5 +1,5 @@
 // A hook that the sidecar did not record leaves only an event, often on a pod that has gone. This finds the pod's
-// workload: by the pod if it is still there, by the record of its stop if there is one, and otherwise by its name.
+// workload: by the pod if it is still there, and otherwise by its name. history.ts adds what the recorded stops say.
 import * as z from 'zod';
 import { groupBy } from '../base/group-by.js';
 import { valueAt } from '../base/path.js';

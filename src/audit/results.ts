@@ -1,13 +1,11 @@
 // Groups what was observed by top owner, and has the engine diagnose each group.
 import { groupBy } from '../base/group-by.js';
-import { diagnose, digestOf, hookFailed } from '../core/index.js';
-import type { HookFailure, Observed, OwnerTemplates, RecordedStop } from '../core/index.js';
+import { diagnose, hookFailed, type Observed, type OwnerTemplates } from '../core/index.js';
 import type { ObjectReference } from '../kube/owner-references.js';
 import type { WorkloadResult } from '../report/result.js';
-import type { FailureEvent, TracedFailure } from './hook-failures.js';
+import type { HistoryOf } from './history.js';
 import { keyOf, type ListedObject } from './objects.js';
 import { isBuiltInController, type Ownership } from './owners.js';
-import { failuresIn, type PublishedReport } from './published.js';
 import type { Observation } from './workloads.js';
 
 /** The audit's result for one top owner. */
@@ -24,38 +22,7 @@ export interface OwnerResult extends WorkloadResult {
 export interface ClusterState extends Pick<Observed, 'now' | 'policy'> {
   readonly ownership: Ownership;
   readonly isBehindWebhook: (namespace: string) => boolean;
-  readonly stopsOf: (top: ObjectReference) => readonly RecordedStop[];
-  readonly events: readonly FailureEvent[];
-  readonly traced: readonly TracedFailure[];
-  readonly reports: readonly PublishedReport[];
-}
-
-/** What a top owner's stops, events and published report say of how its pods have ended. */
-type History = Pick<Observed, 'stops' | 'hookFailures'>;
-
-/** Gives the history of any top owner. A pod whose stop is recorded is never placed by a guess. */
-function historyReader(cluster: ClusterState): (top: ObjectReference, templates: OwnerTemplates) => History {
-  const byPod = groupBy(cluster.events, ({ podUid }) => podUid);
-  const traced = groupBy(cluster.traced, ({ owner }) => keyOf(cluster.ownership.topOf(owner)));
-  const reports = groupBy(cluster.reports, ({ ownerKey }) => ownerKey);
-  return (top, { inUse, last }) => {
-    const recorded = cluster.stopsOf(top);
-    const templates = last ? [...inUse, last] : inUse;
-    const stops: RecordedStop[] = [];
-    const hookFailures: HookFailure[] = [
-      ...(reports.get(keyOf(top)) ?? []).flatMap(failuresIn),
-      ...(traced.get(keyOf(top)) ?? []).filter(({ podUid }) => !recorded.some(({ uid }) => uid === podUid)),
-    ];
-    for (const stop of recorded) {
-      const digests = templates.find(({ stoppedPods }) => stoppedPods.includes(stop.uid))?.digests;
-      if (!digests) continue;
-      stops.push(stop);
-      hookFailures.push(
-        ...(byPod.get(stop.uid) ?? []).map((event) => ({ ...event, digest: digestOf(digests, event) })),
-      );
-    }
-    return { stops, hookFailures };
-  };
+  readonly historyOf: HistoryOf;
 }
 
 export function resultsOf(observations: readonly Observation[], cluster: ClusterState): OwnerResult[] {
@@ -66,13 +33,9 @@ export function resultsOf(observations: readonly Observation[], cluster: Cluster
     ownership.isGone(owner) ? object : ownership.topOf(owner);
   const annotated = [...ownership.listed.values()].filter(({ ignored }) => ignored.length > 0);
   const annotatedBelow = groupBy(annotated, (owner) => keyOf(ownership.topOf(owner)));
-  const historyOf = historyReader(cluster);
   const title = ({ namespace, kind, name }: OwnerResult): string => `${namespace} ${kind} ${name}`;
   return [...groupBy(reportable, (observation) => keyOf(topOf(observation)))]
-    .flatMap(
-      ([key, group]) =>
-        resultOf(topOf(group[0]), group, annotatedBelow.get(key) ?? [], { ...cluster, historyOf }) ?? [],
-    )
+    .flatMap(([key, group]) => resultOf(topOf(group[0]), group, annotatedBelow.get(key) ?? [], cluster) ?? [])
     .sort((a, b) => (title(a) < title(b) ? -1 : 1));
 }
 
@@ -80,7 +43,7 @@ function resultOf(
   top: ObjectReference,
   observations: readonly Observation[],
   annotated: readonly ListedObject[],
-  cluster: ClusterState & { historyOf: ReturnType<typeof historyReader> },
+  cluster: ClusterState,
 ): OwnerResult | undefined {
   const { now, policy, ownership } = cluster;
   const { apiVersion, kind, name, namespace, uid } = top;

@@ -5,6 +5,7 @@ import type { ObjectReference } from '../kube/owner-references.js';
 import type { Result } from '../report/result.js';
 import { withEvidence } from './evidence.js';
 import { gatherFacts } from './facts.js';
+import { readHistory } from './history.js';
 import { HookFailureSearch } from './hook-failures.js';
 import { readSettings, type GivenSettings } from './install.js';
 import { affects, describeGaps, type ListerScope } from './lister.js';
@@ -54,15 +55,8 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
   const evidence = await withEvidence(lister, listed.observations);
   const published = await readPublished(lister);
   const hooks = await search.finish();
-  const workloads = resultsOf(evidence.observations, {
-    ...hooks,
-    reports: published.reports,
-    now,
-    policy,
-    ownership,
-    isBehindWebhook,
-    stopsOf,
-  });
+  const historyOf = readHistory({ ...hooks, reports: published.reports, stopsOf }, ownership);
+  const workloads = resultsOf(evidence.observations, { now, policy, ownership, isBehindWebhook, historyOf });
 
   const gaps = [facts, hooks, listed, ownership, evidence].flatMap((step) => step.gaps);
   const notListed = [...facts.unknown, ...describeGaps(gaps)];

@@ -73,6 +73,11 @@ t.test('recorded stops', async (t) => {
       killed({ stop: { shortened: true } }),
     ]);
     await failIn(hurried, 'hurried-0');
+    const trimmed = await make('Deployment', 'trimmed', podSpec());
+    const before = structuredClone(trimmed);
+    before.spec.template.spec.containers.push({ ...draining.containers[0], name: 'removed' });
+    const [{ uid }] = await record(trimmed, [clean(1)], before);
+    await event({ metadata: { name: 'old', uid } }, 'FailedPreStopHook', { container: 'removed' });
     t.strictSame(foundOn(await scanned('hooks'), 'hook-failed'), ['Deployment/unwrapped', 'Deployment/wrapped']);
   });
 
