@@ -58,6 +58,7 @@ const [slow, slowStops] = after([clean(28)]);
 
 ruleTable(t, 'stop-near-grace', [
   ['four fifths', null, ...after([clean(24)])],
+  ['a node that was away', null, ...after([clean(600)])],
   [
     'more',
     ['note', /took 25s .* grace is 30s. Set terminationGracePeriodSeconds to 42 /],

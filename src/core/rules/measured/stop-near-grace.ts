@@ -8,10 +8,18 @@ import { graceFault, makeRoomFor } from '../static/faults.js';
 import { deployment, stopsTaking } from './examples.js';
 import { historiesOf, isKill, isStillKilled, MOST_OF_GRACE, recordedPreStop, type ContainerStop } from './history.js';
 
+/** The most by which a kubelet that is merely busy ends a container after its grace period. */
+const LATE_SECONDS = 10;
+
 /** The time that a container took, without the drain delay, for which injection adds grace of its own. */
 function ownSeconds({ seconds, stop }: ContainerStop, { injection }: RuleInput): number {
   const added = Math.max((stop.graceSeconds ?? 0) - stop.originalGraceSeconds, 0);
   return (seconds ?? 0) - Math.min(injection.delaySeconds, added);
+}
+
+/** A container that ended cleanly long after its grace period was signalled late, as on a node that was unreachable. */
+function wasTimely({ seconds, stop }: ContainerStop): boolean {
+  return (seconds ?? 0) <= (stop.graceSeconds ?? stop.originalGraceSeconds) + LATE_SECONDS;
 }
 
 export const stopNearGrace: StaticRule = {
@@ -32,7 +40,7 @@ export const stopNearGrace: StaticRule = {
       .flatMap(({ container, stops }) =>
         stops.map((ending) => ({ container, ending, seconds: ownSeconds(ending, input) })),
       )
-      .filter(({ ending }) => !ending.stop.containers.some(isKill))
+      .filter(({ ending }) => !ending.stop.containers.some(isKill) && wasTimely(ending))
       .sort((a, b) => b.seconds - a.seconds);
     const grace = graceOf(input.workload);
     // Times are whole seconds and include the kubelet's own delay, so the shortest say nothing about the app.
