@@ -1,5 +1,4 @@
 // Decides whether an admission request passes. We refuse at deploy time, and never at recovery time.
-import { analyse } from '../engine.js';
 import type { Context } from '../model/facts.js';
 import { INJECT_LABEL } from '../model/keys.js';
 import type { Mode, Policy, Severity } from '../model/policy.js';
