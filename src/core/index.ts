@@ -24,9 +24,18 @@ export { readWorkload, type Problem, type ReadResult } from './model/read.js';
 export { limitRangeSchema, type LimitRange } from './model/schema.js';
 export { HOOK_NAMES, splitList, type HookName } from './model/settings.js';
 export { applyEdits, insert, move, remove, set, toJsonPatch, type Edit, type Operation } from './model/edit.js';
+export {
+  configNames,
+  readConfigData,
+  type ConfigData,
+  type ConfigKind,
+  type ConfigLookup,
+} from './model/config-data.js';
+export { readRouter, ROUTER_KINDS, type Router } from './model/routers.js';
+export { readService, selects, toSelectingService, type SelectingService, type Service } from './model/services.js';
 export { needs, type Context, type FactKey, type Facts } from './model/facts.js';
 export { WORKLOAD_KINDS, workloadKindOf, type WorkloadKind } from './model/kinds.js';
-export { isMirrorPod, specPath, type Handler, type Limit, type Workload } from './model/workload.js';
+export { isMirrorPod, specPath, type Handler, type Labels, type Limit, type Workload } from './model/workload.js';
 export { wantsInjection } from './mutations/eligibility.js';
 export { reserveOf } from './model/injection.js';
 export { restoreEdits } from './mutations/index.js';

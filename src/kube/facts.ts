@@ -42,6 +42,9 @@ function factTable(serverVersion: () => Facts['kubernetesVersion']): FactTable {
       { resource: LIMIT_RANGES, schema: limitRangeSchema.extend({ metadata: identitySchema }) },
       (cache, { namespace }) => cache.inNamespace(namespace),
     ),
+    configMaps: { read: () => undefined },
+    secrets: { read: () => undefined },
+    services: { read: () => undefined },
     stops: fromObjects(
       { resource: STOP_REPORTS, schema: packedStopReportSchema, optional: true },
       (cache, { kind = '', namespace, name = '', uid }) => {

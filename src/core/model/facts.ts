@@ -1,9 +1,11 @@
 // What the core can know of the world outside a workload.
+import { configNames, type ConfigLookup } from './config-data.js';
 import { DRAIN_DELAY_LABEL } from './keys.js';
 import type { KubernetesVersion } from './kubernetes-version.js';
 import type { Policy } from './policy.js';
 import { declaresPort } from './ports.js';
 import type { LimitRange } from './schema.js';
+import type { SelectingService } from './services.js';
 import type { RecordedStop } from './stop-report.js';
 import type { Labels, Workload } from './workload.js';
 
@@ -20,6 +22,12 @@ export interface Facts {
   readonly limitRanges?: readonly LimitRange[] | undefined;
   /** The stops in the workload's StopReport, the oldest first. `stopsThatCount` says which of them bear on it. */
   readonly stops?: readonly RecordedStop[] | undefined;
+  /** The ConfigMaps that the pod template names. */
+  readonly configMaps?: ConfigLookup | undefined;
+  /** The Secrets that the pod template names. They come from files only, and never from a cluster. */
+  readonly secrets?: ConfigLookup | undefined;
+  /** The Services that are known to select the workload's pods. There may be others, outside the input. */
+  readonly services?: readonly SelectingService[] | undefined;
 }
 
 /** The name of one kind of fact. */
@@ -42,6 +50,12 @@ const BEARS_ON: Readonly<Record<FactKey, (workload: Workload) => boolean>> = {
     DRAIN_DELAY_LABEL in workload.template.metadata.labels,
   // Stops are recorded for the top owner, and a pod that has none leaves no report.
   stops: ({ kind, controlled }) => kind !== 'Pod' && !controlled,
+  configMaps: (workload) => configNames(workload, 'ConfigMap').length > 0,
+  secrets: (workload) => configNames(workload, 'Secret').length > 0,
+  // A Service selects by labels. A Job's pods are not rolled, so only their postStart can depend on one.
+  services: ({ template, job, containers }) =>
+    Object.keys(template.metadata.labels).length > 0 &&
+    (!job || containers.some(({ hooks }) => hooks.some(({ name }) => name === 'postStart'))),
 };
 
 /** The facts that can bear on this workload. A door need gather no others. */

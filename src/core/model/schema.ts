@@ -28,12 +28,39 @@ const resources = z.object({ requests: quantities, limits: quantities }).nullish
 const probe = z.object({ terminationGracePeriodSeconds: seconds }).nullish();
 const seccompProfile = z.object({}).nullish();
 
+/** A field that only leads to a fact. One of the wrong shape counts as absent, and is for the API server to refuse. */
+const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.nullish().catch(undefined);
+const reference = named.extend({ optional: z.boolean().nullish() });
+const keyReference = reference.extend({ key: scalar.nullish() });
+const fileMode = z.number().nullish();
+const items = z.array(z.object({ key: scalar.nullish(), path: scalar.nullish(), mode: fileMode })).nullish();
+const projection = reference.extend({ items });
+
+const envVar = z.object({
+  name: scalar.nullish(),
+  value: scalar.nullish(),
+  valueFrom: lenient(z.object({ configMapKeyRef: keyReference.nullish(), secretKeyRef: keyReference.nullish() })),
+});
+const envSource = z.object({
+  prefix: scalar.nullish(),
+  configMapRef: reference.nullish(),
+  secretRef: reference.nullish(),
+});
+const volumeMount = z.object({
+  name: scalar.nullish(),
+  mountPath: scalar.nullish(),
+  subPath: scalar.nullish(),
+  subPathExpr: scalar.nullish(),
+});
+
 const containerSchema = z.object({
   name: z.string(),
   image: scalar.nullish(),
   command: z.array(scalar).nullish(),
   args: z.array(scalar).nullish(),
-  env: z.array(z.object({ name: scalar.nullish(), value: scalar.nullish() })).nullish(),
+  workingDir: scalar.nullish(),
+  env: z.array(envVar).nullish(),
+  envFrom: lenient(z.array(envSource)),
   ports: z
     .array(z.object({ name: scalar.nullish(), containerPort: z.coerce.number().nullish(), protocol: scalar.nullish() }))
     .nullish(),
@@ -44,7 +71,7 @@ const containerSchema = z.object({
     .nullish(),
   livenessProbe: probe,
   startupProbe: z.object({ terminationGracePeriodSeconds: seconds, exec: z.unknown().optional() }).nullish(),
-  volumeMounts: z.array(z.object({ name: scalar.nullish(), mountPath: scalar.nullish() })).nullish(),
+  volumeMounts: z.array(volumeMount).nullish(),
   securityContext: z.object({ seccompProfile }).nullish(),
 });
 
@@ -69,6 +96,16 @@ const disk = z.object({ readOnly: z.boolean().nullish() }).nullish();
 const volume = z.object({
   name: scalar.nullish(),
   emptyDir: z.object({}).nullish(),
+  configMap: lenient(projection.extend({ defaultMode: fileMode })),
+  secret: lenient(
+    z.object({ secretName: scalar.nullish(), optional: z.boolean().nullish(), items, defaultMode: fileMode }),
+  ),
+  projected: lenient(
+    z.object({
+      defaultMode: fileMode,
+      sources: z.array(z.object({ configMap: projection.nullish(), secret: projection.nullish() })).nullish(),
+    }),
+  ),
   persistentVolumeClaim: disk,
   nfs: disk,
   iscsi: disk,
