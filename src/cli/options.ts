@@ -13,7 +13,8 @@ import {
 } from '../core/index.js';
 import { readPolicyFile } from '../manifests/read/policy-file.js';
 
-const REPORT_FORMATS = ['text', 'json', 'sarif', 'html', 'policy-report'] as const;
+const MAX_GLOB_LENGTH = 1024;
+const REPORT_FORMATS = ['text', 'json', 'sarif', 'html', 'policy-report', 'github'] as const;
 
 /** A value of `--format` for `check` and `audit`. */
 export type ReportFormat = (typeof REPORT_FORMATS)[number];
@@ -55,6 +56,15 @@ export function failOnOption(): Option {
   return new Option('--fail-on <severity>', 'exit with 1 for a finding of this severity or above')
     .choices(SEVERITIES)
     .default('error');
+}
+
+export function excludeOption(): Option {
+  return new Option('--exclude <glob>', 'leave out the paths that match; may be repeated').argParser(
+    (glob, earlier: string[] | undefined) => {
+      if (glob !== '' && glob.length <= MAX_GLOB_LENGTH) return [...(earlier ?? []), glob];
+      throw new InvalidArgumentError(`It must have 1 to ${MAX_GLOB_LENGTH} characters, such as vendor or 'test/**'.`);
+    },
+  );
 }
 
 function kubernetesVersionOption(): Option {

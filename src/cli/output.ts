@@ -1,13 +1,19 @@
 import { rules } from '../core/index.js';
 import { hasFindingAtOrAbove, type Problem, type Result } from '../report/result.js';
+import { renderGithub } from '../report/github.js';
 import { renderHtml } from '../report/html/page.js';
 import { renderPolicyReports } from '../report/policy-report.js';
 import { renderSarif } from '../report/sarif.js';
 import { renderJson } from '../report/json.js';
 import { renderText } from '../report/text.js';
-import { describeNoWorkload, describeProblem } from '../report/words.js';
+import { describeNoWorkload, describeProblem, describeSkippedItems } from '../report/words.js';
 import type { ReportFormat, ReportOptions } from './options.js';
 import { EXIT, print, printRemarks, terminal } from './print.js';
+
+const PATH_WORDS = new Map([
+  ['-', 'standard input'],
+  ['.', 'the current folder'],
+]);
 
 export async function printProblems(problems: readonly Problem[]): Promise<void> {
   if (problems.length > 0) process.exitCode = EXIT.unusable;
@@ -15,7 +21,7 @@ export async function printProblems(problems: readonly Problem[]): Promise<void>
 }
 
 export function subjectOf(paths: readonly string[]): string {
-  const names = paths.slice(0, 3).map((path) => (path === '-' ? 'standard input' : path));
+  const names = paths.slice(0, 3).map((path) => PATH_WORDS.get(path) ?? path);
   return names.join(', ') + (paths.length > 3 ? ` and ${paths.length - 3} more` : '');
 }
 
@@ -31,6 +37,8 @@ function render(result: Result, format: ReportFormat): string {
       return renderHtml(result, rules);
     case 'policy-report':
       return renderPolicyReports(result);
+    case 'github':
+      return renderGithub(result);
   }
 }
 
@@ -39,5 +47,9 @@ export async function printReport(result: Result, { format, failOn }: ReportOpti
   process.exitCode = hasFindingAtOrAbove(result, failOn) ? EXIT.findings : EXIT.clean;
   await print(render(result, format));
   if (result.workloads.length === 0 && format !== 'text') await printRemarks([describeNoWorkload(result)]);
+  // The other formats name the skipped items themselves.
+  if (result.skippedItems?.length && (format === 'html' || format === 'policy-report')) {
+    await printRemarks([describeSkippedItems(result.skippedItems)]);
+  }
   await printProblems(result.problems);
 }

@@ -1,7 +1,7 @@
 import { formatPath } from '../base/path.js';
 import { printable } from '../base/text.js';
 import { pasteOf, type Paste } from './paste.js';
-import { totalsOf, type Problem, type Result, type WorkloadResult } from './result.js';
+import { countIgnored, totalsOf, type Problem, type Result, type SkippedItem, type WorkloadResult } from './result.js';
 
 /** Serializers leave some controls and the bidirectional marks as they are, and a terminal acts on them. */
 export function escapeUnprintable(serialized: string): string {
@@ -20,11 +20,16 @@ export function problemJson({ message, file, line }: Problem): object {
   return { message, file: file ?? null, line: line ?? null };
 }
 
+function skippedItemJson({ type, path, command }: SkippedItem): object {
+  return { type, path, command: command ?? null };
+}
+
 function pasteJson(paste: Paste | undefined): object | undefined {
   return paste && { at: formatPath(paste.at), yaml: paste.yaml };
 }
 
-export function renderJson({ workloads, skipped, problems, policy }: Result): string {
+export function renderJson(result: Result): string {
+  const { command, workloads, skipped, skippedItems, baseline, problems, policy } = result;
   const findings = workloads.flatMap((workload) =>
     workload.findings.map(({ rule, severity, message, fix, path, container, line, remedy, pods }) => ({
       rule,
@@ -45,7 +50,10 @@ export function renderJson({ workloads, skipped, problems, policy }: Result): st
     version: 1,
     findings,
     summary: totalsOf(workloads),
-    skipped,
+    ignored: command === 'check' ? countIgnored(workloads) : undefined,
+    baseline,
+    skipped: skipped + (skippedItems?.length ?? 0),
+    skippedItems: skippedItems?.map(skippedItemJson),
     problems: problems.map(problemJson),
     policy,
   });

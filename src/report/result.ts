@@ -1,3 +1,4 @@
+import { STANDARD_INPUT } from '../base/standard-input.js';
 import { SEVERITIES, type Finding, type RecordedStop, type Severity, type Timeline } from '../core/index.js';
 
 /** A finding, and where it was seen. */
@@ -23,7 +24,11 @@ export interface WorkloadResult {
   readonly timeline?: Timeline | 'too-large' | undefined;
   /** The recorded stops that count for the workload as it is, the oldest first. Only an audit has any. */
   readonly stops?: readonly RecordedStop[] | undefined;
+  /** Whether `--render` made the workload. Its `file` is then the source that it came from, and cannot be edited. */
+  readonly rendered?: boolean | undefined;
   readonly findings: readonly ReportedFinding[];
+  /** How many more findings an `ignore` annotation or the policy has silenced. Only `check` counts them. */
+  readonly ignored?: number | undefined;
   /** Whether `enforce` would refuse the workload if it were created now. */
   readonly refused: boolean;
 }
@@ -39,6 +44,22 @@ export interface Problem {
   readonly message: string;
   readonly file?: string | undefined;
   readonly line?: number | undefined;
+}
+
+/** Something that was found in a folder, and has to be rendered before it can be checked. */
+export interface SkippedItem {
+  readonly type: 'chart' | 'patch' | 'template';
+  readonly path: string;
+  /** The shell command that would check it, where one is known. */
+  readonly command?: string | undefined;
+}
+
+/** How a result compares with its baseline. */
+export interface BaselineCounts {
+  /** The findings that were left out of the result because the baseline has them. */
+  readonly matched: number;
+  /** The entries for a checked file that match no finding. */
+  readonly stale: number;
 }
 
 /** Which policy an audit used, and a sentence that says which and why. */
@@ -58,6 +79,8 @@ export interface Result {
   readonly workloads: readonly WorkloadResult[];
   /** Objects of other kinds, and documents that are not Kubernetes objects. */
   readonly skipped: number;
+  readonly skippedItems?: readonly SkippedItem[] | undefined;
+  readonly baseline?: BaselineCounts | undefined;
   readonly problems: readonly Problem[];
 }
 
@@ -73,6 +96,15 @@ export function totalsOf(workloads: readonly WorkloadResult[]): Totals {
   const totals = { workloads: workloads.length, errors: 0, warnings: 0, notes: 0 };
   for (const { findings } of workloads) for (const { severity } of findings) totals[`${severity}s`]++;
   return totals;
+}
+
+/** Whether a result's `file` is one on disk. An audit has none, and a pipe is gone once it has been read. */
+export function isFile(file: string | undefined): file is string {
+  return file !== undefined && file !== STANDARD_INPUT && !/^\/(dev|proc\/self)\/(fd\/|stdin$)/.test(file);
+}
+
+export function countIgnored(workloads: readonly WorkloadResult[]): number {
+  return workloads.reduce((sum, { ignored = 0 }) => sum + ignored, 0);
 }
 
 export function hasFindingAtOrAbove({ workloads }: Result, least: Severity): boolean {

@@ -5,23 +5,28 @@ import { VERSION } from '../base/version.js';
 import type { RuleDoc } from '../core/index.js';
 import { findingFingerprints } from './fingerprint.js';
 import { toJson } from './json.js';
-import type { Result, WorkloadResult } from './result.js';
+import { isFile, type Result, type WorkloadResult } from './result.js';
 import { ruleAsMarkdown } from './rule-docs.js';
-import { describePods, describeProblem, titleOf } from './words.js';
+import { describePods, describeProblem, describeSkippedItem, titleOf } from './words.js';
 
-export function renderSarif({ workloads, problems, policy }: Result, rules: readonly RuleDoc[]): string {
-  const toolExecutionNotifications = problems.map((problem) => ({
-    level: 'error',
-    message: plainMessage(describeProblem(problem)),
-    locations: problem.file === undefined ? [] : [{ physicalLocation: physicalLocation(problem.file, problem.line) }],
-  }));
+export function renderSarif(result: Result, rules: readonly RuleDoc[]): string {
+  const { workloads, skippedItems = [], problems, policy } = result;
+  const toolExecutionNotifications = [
+    ...problems.map((problem) => ({
+      level: 'error',
+      message: plainMessage(describeProblem(problem)),
+      locations: isFile(problem.file) ? [{ physicalLocation: physicalLocation(problem.file, problem.line) }] : [],
+    })),
+    ...skippedItems.map((item) => ({ level: 'note', message: plainMessage(`Skipped ${describeSkippedItem(item)}`) })),
+  ];
   return toJson({
     $schema: 'https://json.schemastore.org/sarif-2.1.0.json',
     version: '2.1.0',
     runs: [
       {
         tool: { driver: { name: 'Gracekeeper', semanticVersion: VERSION, rules: rules.map(toDescriptor) } },
-        invocations: [{ executionSuccessful: problems.length === 0, toolExecutionNotifications }],
+        // GitHub discards every result of a run that is not successful, and one unreadable file must not cost the rest.
+        invocations: [{ executionSuccessful: true, toolExecutionNotifications }],
         results: workloads.flatMap((workload) => toResults(workload, rules)),
         properties: policy && { policy },
       },
@@ -55,13 +60,19 @@ function toResults(workload: WorkloadResult, rules: readonly RuleDoc[]): object[
     ),
     locations: [
       {
-        physicalLocation: file === undefined ? undefined : physicalLocation(file, line),
+        physicalLocation: isFile(file) ? physicalLocation(file, line ?? 1) : physicalLocation(standInFile(workload), 1),
         logicalLocations: [{ name, fullyQualifiedName, kind: 'resource' }],
       },
     ],
     partialFingerprints: { 'gracekeeper/v1': fingerprints[index] },
     properties: { fieldPath: formatPath(path) },
   }));
+}
+
+/** GitHub refuses a result with no file, so a workload from a cluster or a pipe gets a path that says what it is. */
+function standInFile({ file, template, namespace, kind, name }: WorkloadResult): string {
+  const steps = template?.split('/') ?? [file === undefined ? 'cluster' : 'standard-input', namespace, kind, name];
+  return steps.filter(Boolean).join('/');
 }
 
 /** Viewers make a link of `[text](target)` even in plain text. */

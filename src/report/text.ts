@@ -1,26 +1,93 @@
 import { groupBy } from '../base/group-by.js';
-import { printable } from '../base/text.js';
-import { type ReportedFinding, type Result, type WorkloadResult } from './result.js';
+import { printable, quote } from '../base/text.js';
+import { SEVERITIES } from '../core/index.js';
+import { type ReportedFinding, type Result, type SkippedItem, type WorkloadResult } from './result.js';
 import { paint, SEVERITY_STYLES, wrap, type Terminal } from './terminal.js';
 import * as words from './words.js';
 
 const INDENT = 6;
 
-/** Lists the findings by file, or for an audit by namespace. Problems are left out, since they go to standard error. */
+/** The most places of one repeated note, and the most skipped items of one type, that the text lists. */
+const MAX_LISTED = 10;
+
+/** A finding, with the workload that it is on. */
+interface Occurrence {
+  workload: WorkloadResult;
+  finding: ReportedFinding;
+}
+
+/**
+ * Lists what was skipped, the findings by file or for an audit by namespace, and then the repeated notes. Problems are
+ * left out, since they go to standard error.
+ */
 export function renderText(result: Result, terminal: Terminal): string {
-  const lines: string[] = [];
-  const reported = result.workloads.filter(({ findings }) => findings.length > 0);
-  for (const [heading, workloads] of groupBy(reported, headingOf)) {
-    lines.push(paint(terminal, 'underline', printable(heading)));
-    for (const workload of workloads) {
-      const template = workload.template ? paint(terminal, 'dim', `  from ${printable(workload.template)}`) : '';
-      lines.push(`  ${paint(terminal, 'bold', words.titleOf(workload))}${template}`);
-      for (const finding of workload.findings.toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0))) {
-        lines.push(...findingLines(finding, terminal), '');
-      }
-    }
-  }
-  return [...lines, ...summaryLines(result, terminal), ''].join('\n');
+  const repeated = repeatedNotes(result.workloads);
+  const gathered = new Set(repeated.flat().map(({ finding }) => finding));
+  const reported = result.workloads
+    .map((workload) => ({ ...workload, findings: workload.findings.filter((finding) => !gathered.has(finding)) }))
+    .filter(({ findings }) => findings.length > 0);
+  return [
+    ...skippedItemLines(result.skippedItems ?? [], terminal),
+    ...[...groupBy(reported, headingOf)].flatMap(([heading, workloads]) => [
+      paint(terminal, 'underline', printable(heading)),
+      ...workloads.flatMap((workload) => workloadLines(workload, terminal)),
+    ]),
+    ...(repeated.length > 0 ? [paint(terminal, 'underline', 'Repeated notes')] : []),
+    ...repeated.flatMap((occurrences) => repeatedNoteLines(occurrences, terminal)),
+    ...summaryLines(result, terminal),
+    '',
+  ].join('\n');
+}
+
+function skippedItemLines(items: readonly SkippedItem[], terminal: Terminal): string[] {
+  if (items.length === 0) return [];
+  const lines = [...groupBy(items, ({ type }) => type).values()].flatMap((group) =>
+    firstFew(group, words.describeSkippedItem),
+  );
+  return [paint(terminal, 'underline', 'Skipped'), ...lines.map((line) => `  ${line}`), ''];
+}
+
+function firstFew<Item>(items: readonly Item[], describe: (item: Item) => string): string[] {
+  const more = items.length - MAX_LISTED;
+  const rest = more > 0 ? [`and ${words.figure(more)} more, which --format json lists`] : [];
+  return [...items.slice(0, MAX_LISTED).map(describe), ...rest];
+}
+
+/** The notes that several workloads share: the same rule and words, whatever the names and numbers in them. */
+function repeatedNotes(workloads: readonly WorkloadResult[]): [Occurrence, ...Occurrence[]][] {
+  const notes = workloads.flatMap((workload) =>
+    workload.findings
+      .filter(({ severity, pods }) => severity === 'note' && !pods?.length)
+      .map((finding) => ({ workload, finding })),
+  );
+  const groups = groupBy(notes, ({ finding: { rule, message, fix } }) =>
+    `${rule} ${message} ${fix}`.replace(/"[^"]*"|\d+/g, ''),
+  );
+  return [...groups.values()].filter((group) => group.some(({ workload }) => workload !== group[0].workload));
+}
+
+function repeatedNoteLines(occurrences: [Occurrence, ...Occurrence[]], terminal: Terminal): string[] {
+  const [, ...details] = findingLines(occurrences[0].finding, terminal);
+  const places = firstFew(occurrences, ({ workload, finding: { line, container } }) => {
+    const place = workload.file === undefined ? '' : `${words.placeOf(workload.file, line)}  `;
+    return `${place}${words.titleOf(workload)}${container === undefined ? '' : `, ${quote(container)}`}`;
+  });
+  const times = `${words.count(occurrences.length, 'time')}, of which the first is:`;
+  return [
+    `    ${paint(terminal, SEVERITY_STYLES.note, 'note')}  ${occurrences[0].finding.rule}  ${times}`,
+    ...details,
+    ...places.map((place) => ' '.repeat(INDENT) + paint(terminal, 'dim', place)),
+    '',
+  ];
+}
+
+function workloadLines(workload: WorkloadResult, terminal: Terminal): string[] {
+  const template = workload.template ? paint(terminal, 'dim', `  from ${printable(workload.template)}`) : '';
+  const findings = workload.findings.toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0));
+  return [
+    `  ${paint(terminal, 'bold', words.titleOf(workload))}${template}`,
+    ...findings.flatMap((finding) => [...findingLines(finding, terminal), '']),
+  ];
 }
 
 function headingOf({ file, namespace }: WorkloadResult): string {
@@ -41,18 +108,28 @@ function findingLines(finding: ReportedFinding, terminal: Terminal): string[] {
   return [...lines, ...pasted.map((text) => ' '.repeat(INDENT + 2) + paint(terminal, 'green', text))];
 }
 
+/** Takes the rule of the most serious finding as its example. */
+function readMoreLines(workloads: readonly WorkloadResult[], terminal: Terminal): string[] {
+  const findings = workloads.flatMap((workload) => workload.findings);
+  const [worst] = SEVERITIES.flatMap((wanted) => findings.find(({ severity }) => severity === wanted) ?? []);
+  return worst ? [paint(terminal, 'dim', `To read more on a rule: gracekeeper rules ${worst.rule}`)] : [];
+}
+
 function summaryLines(result: Result, terminal: Terminal): string[] {
-  const { workloads, skipped, problems } = result;
+  const { workloads, skipped, skippedItems = [], problems } = result;
   const totals = paint(terminal, 'bold', words.describeTotals(result));
   const refused = workloads.filter((workload) => workload.refused).length;
   const sentences = [
     totals,
     ...(result.command === 'audit' && refused > 0 ? [`Mode enforce would refuse ${refused} of them.`] : []),
+    ...words.describeLeftOut(result),
     ...(skipped > 0 ? [words.describeSkipped(skipped)] : []),
   ];
   return [
+    ...readMoreLines(workloads, terminal),
     ...(result.policy ? wrap(printable(result.policy.description), 0, terminal.columns) : []),
     workloads.length === 0 ? paint(terminal, 'yellow', words.describeNoWorkload(result)) : sentences.join(' '),
+    ...(skippedItems.length > 0 ? [paint(terminal, 'yellow', words.describeSkippedItems(skippedItems))] : []),
     ...(problems.length > 0 ? [paint(terminal, 'red', words.describeGaps(result))] : []),
   ];
 }

@@ -1,8 +1,9 @@
+import { groupBy } from '../base/group-by.js';
 import { formatPath } from '../base/path.js';
 import { printable, truncate } from '../base/text.js';
 import { type Remedy } from '../core/index.js';
 import { pasteOf } from './paste.js';
-import { totalsOf, type Problem, type Result, type WorkloadResult } from './result.js';
+import { countIgnored, totalsOf, type Problem, type Result, type SkippedItem, type WorkloadResult } from './result.js';
 
 /** Writes 12345 as 12,345. The first call of toLocaleString would take longer than a whole check. */
 export function figure(number: number): string {
@@ -34,6 +35,37 @@ export function describeSkipped(skipped: number): string {
   return `Skipped ${count(skipped, 'document')} with no workload.`;
 }
 
+const SKIPPED_NOUNS = {
+  chart: ['Helm chart', 'Helm charts'],
+  patch: ['Kustomize patch', 'Kustomize patches'],
+  template: ['templated file', 'templated files'],
+} as const;
+
+/** Counts the items by type, and says how to have them checked. */
+export function describeSkippedItems(items: readonly SkippedItem[]): string {
+  const counts = [...groupBy(items, ({ type }) => type).values()].map(
+    (group) => `${figure(group.length)} ${SKIPPED_NOUNS[group[0].type][group.length === 1 ? 0 : 1]}`,
+  );
+  const hint = items.some(({ command }) => command) ? ' check --render renders charts and kustomizations.' : '';
+  return `Not checked: ${counts.join(', ')}.${hint}`;
+}
+
+export function describeSkippedItem({ type, path, command }: SkippedItem): string {
+  const advice = type === 'patch' ? 'no kustomization here builds it' : 'render it, and pipe it to gracekeeper check -';
+  return printable(`${SKIPPED_NOUNS[type][0]} ${path}: ${command ?? advice}`);
+}
+
+/** The sentences that count the findings which a result does not show. */
+export function describeLeftOut({ workloads, baseline }: Result): string[] {
+  const ignored = countIgnored(workloads);
+  const { matched = 0, stale = 0 } = baseline ?? {};
+  return [
+    ...(ignored > 0 ? [`${count(ignored, 'finding')} ignored by an annotation or the policy.`] : []),
+    ...(matched > 0 ? [`${count(matched, 'finding')} in the baseline.`] : []),
+    ...(stale > 0 ? [`The baseline has ${count(stale, 'fixed finding')}, which --write-baseline would drop.`] : []),
+  ];
+}
+
 export function describeNoWorkload({
   subject,
   skipped,
@@ -43,10 +75,11 @@ export function describeNoWorkload({
   return skipped > 0 ? `${sentence} ${describeSkipped(skipped)}` : sentence;
 }
 
-export function describeTotals({ workloads }: Result): string {
+export function describeTotals({ workloads, baseline }: Result): string {
   const { errors, warnings, notes } = totalsOf(workloads);
   const findings = `${count(errors, 'error')}, ${count(warnings, 'warning')} and ${count(notes, 'note')}`;
-  return `${errors + warnings + notes === 0 ? 'No findings' : findings} in ${count(workloads.length, 'workload')}.`;
+  const none = baseline?.matched ? 'No new findings' : 'No findings';
+  return `${errors + warnings + notes === 0 ? none : findings} in ${count(workloads.length, 'workload')}.`;
 }
 
 export function describeGaps({ command, problems }: Result): string {

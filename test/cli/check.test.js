@@ -175,7 +175,7 @@ t.test('each bad file gets its line and cause, and the others are still checked'
     'f-good.yaml': drain,
   });
   truncateSync(join(cwd, 'e-huge.yaml'), 65 * 1024 * 1024);
-  const { code, stdout, stderr } = await gracekeeper(['check', '.'], { cwd });
+  const { code, stdout, stderr } = await gracekeeper(['check', '.', 'a-template.yaml'], { cwd });
   t.equal(code, 2);
   t.match(stderr.split('\n'), [
     /^a-template.yaml:8: this is an unrendered template/,

@@ -36,7 +36,7 @@ t.test('odd paths, standard input and unreadable files pass it too', async (t) =
     artifactLocation: { uri: '%E5%BA%97%20%231/a%3Ab.yaml' },
     region: { startLine: 21 },
   });
-  t.match(log.runs[0].invocations[0], { executionSuccessful: false, toolExecutionNotifications: { length: 2 } });
+  t.match(log.runs[0].invocations[0], { executionSuccessful: true, toolExecutionNotifications: { length: 2 } });
   t.strictSame(violations(await sarifOf([cwd])), []);
 });
 

@@ -27,6 +27,8 @@ export interface BrokenDocument {
   type: 'broken';
   text: string;
   line: number;
+  /** Where in `text` the cause is. */
+  offset: number;
   message: string;
 }
 
@@ -38,7 +40,8 @@ export function* readDocuments(text: string, schema = KUBECTL_SCHEMA): Generator
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       const { message, offset } = explainParseError(chunk.text, error);
-      yield { type: 'broken', text: chunk.text, line: lineCounter(chunk.text, chunk.firstLine)(offset), message };
+      const line = lineCounter(chunk.text, chunk.firstLine)(offset);
+      yield { type: 'broken', text: chunk.text, line, offset, message };
     }
   }
 }

@@ -1,9 +1,8 @@
 import { fstatSync, readdirSync, realpathSync, statSync, type Dirent } from 'node:fs';
-import { join, sep } from 'node:path';
+import { join, resolve, sep } from 'node:path';
+import { STANDARD_INPUT } from '../../base/standard-input.js';
 import { causeOf, codeOf, InputError } from './errors.js';
 import { readStream, readText } from './text.js';
-
-export const STANDARD_INPUT = '<stdin>';
 
 /** A file's text, or the reason that it could not be read. */
 export type InputFile = {
@@ -12,21 +11,48 @@ export type InputFile = {
   named: boolean;
 } & ({ text: string } | { unreadable: string });
 
+/** A file that is yet to be read, or a stream that is yet to be rendered. */
+export interface ListedFile extends Pick<InputFile, 'file' | 'named'> {
+  read: () => string | Promise<string>;
+}
+
+/** A path as the user gave it, which may be a folder or `-`, or a file that has been listed already. */
+export type Input = string | ListedFile;
+
+/** What a walk has seen, and what it is to leave out. */
+interface Walk {
+  /** The real paths that have been visited. */
+  seen: Set<string>;
+  /** The absolute paths that the user gave. A walk may reach one of them through a folder first. */
+  named: ReadonlySet<string>;
+  /** Asked once of each folder, with the names in it, before anything in it is listed. */
+  enters: (folder: string, names: readonly string[]) => boolean;
+}
+
 const MANIFEST_NAME = /\.(ya?ml|json)$/i;
 const NEVER_MANIFESTS = new Set(['.git', 'node_modules']);
 
-/** Reads one file at a time, in a stable order, and each only once however many paths and links lead to it. */
-export async function* readInputFiles(paths: readonly string[]): AsyncGenerator<InputFile> {
-  const seen = new Set<string>();
-  for (const path of new Set(paths)) {
-    if (path !== '-') {
-      yield* visit(path, true, seen);
-      continue;
-    }
-    yield await readStandardInput().then(
-      (text) => ({ file: STANDARD_INPUT, named: true, text }),
-      (error: unknown) => ({ file: STANDARD_INPUT, named: true, unreadable: causeOf(error) }),
-    );
+/** Reads one file at a time. */
+export async function* readInputFiles(inputs: readonly Input[]): AsyncGenerator<InputFile> {
+  for (const listed of listFiles(inputs)) yield await readListedFile(listed);
+}
+
+async function readListedFile({ file, named, read }: ListedFile): Promise<InputFile> {
+  try {
+    return { file, named, text: await read() };
+  } catch (error) {
+    return { file, named, unreadable: causeAt(file, error) };
+  }
+}
+
+/** Lists files in a stable order, and each only once however many paths and links lead to it. */
+export function* listFiles(inputs: readonly Input[], enters: Walk['enters'] = () => true): Generator<ListedFile> {
+  const named = new Set(inputs.flatMap((input) => (typeof input === 'string' ? resolve(input) : [])));
+  const walk = { seen: new Set<string>(), named, enters };
+  for (const input of new Set(inputs)) {
+    if (typeof input !== 'string') yield input;
+    else if (input === '-') yield { file: STANDARD_INPUT, named: true, read: readStandardInput };
+    else yield* visit(input, walk);
   }
 }
 
@@ -37,26 +63,26 @@ async function readStandardInput(): Promise<string> {
 }
 
 /** Follows a path of unknown type, which may be a link. */
-function* visit(file: string, named: boolean, seen: Set<string>): Generator<InputFile> {
+function* visit(file: string, walk: Walk): Generator<ListedFile> {
+  const named = walk.named.has(resolve(file));
   try {
     const stats = statSync(file);
-    if (stats.isDirectory()) yield* visitFolder(file, realpathSync.native(file), seen);
-    else if (stats.isFile()) yield* visitFile(file, named, realpathSync.native(file), seen);
+    if (stats.isDirectory()) yield* visitFolder(file, realpathSync.native(file), walk);
+    else if (stats.isFile()) yield* visitFile(file, realpathSync.native(file), walk);
     // A pipe has no real path, and opening one that nobody named could block for ever.
-    else if (named) yield* visitFile(file, named, file, seen);
+    else if (named) yield* visitFile(file, file, walk);
   } catch (error) {
-    yield { file, named, unreadable: causeAt(file, error) };
+    const read = (): never => {
+      throw error;
+    };
+    yield { file, named, read };
   }
 }
 
-function* visitFile(file: string, named: boolean, realPath: string, seen: Set<string>): Generator<InputFile> {
+function* visitFile(file: string, realPath: string, { seen, named }: Walk): Generator<ListedFile> {
   if (seen.has(realPath)) return;
   seen.add(realPath);
-  try {
-    yield { file, named, text: readText(file) };
-  } catch (error) {
-    yield { file, named, unreadable: causeAt(file, error) };
-  }
+  yield { file, named: named.has(resolve(file)), read: () => readText(file) };
 }
 
 function causeAt(file: string, error: unknown): string {
@@ -66,17 +92,19 @@ function causeAt(file: string, error: unknown): string {
   return misread ? 'its name is not UTF-8; rename it' : causeOf(error);
 }
 
-function* visitFolder(folder: string, realPath: string, seen: Set<string>): Generator<InputFile> {
-  if (seen.has(realPath)) return;
-  seen.add(realPath);
+function* visitFolder(folder: string, realPath: string, walk: Walk): Generator<ListedFile> {
+  if (walk.seen.has(realPath)) return;
+  walk.seen.add(realPath);
   // Links come last, so a file is reported under its own name.
   const entries = readdirSync(folder, { withFileTypes: true }).sort(
     (a, b) => Number(a.isSymbolicLink()) - Number(b.isSymbolicLink()) || (a.name < b.name ? -1 : 1),
   );
+  const names = entries.map(({ name }) => name);
+  if (!walk.enters(folder, names)) return;
   for (const entry of entries) {
     const path = join(folder, entry.name);
     if (!isWanted(entry, path)) continue;
-    yield* entry.isFile() ? visitFile(path, false, realPath + sep + entry.name, seen) : visit(path, false, seen);
+    yield* entry.isFile() ? visitFile(path, realPath + sep + entry.name, walk) : visit(path, walk);
   }
 }
 

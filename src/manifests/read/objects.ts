@@ -5,6 +5,8 @@ import { quote } from '../../base/text.js';
 import { readWorkload, type Problem, type Workload } from '../../core/index.js';
 import { readDocuments, type BrokenDocument, type Document } from './document.js';
 import type { InputFile } from './files.js';
+import { KUSTOMIZATION_NAMES } from './kustomizations.js';
+import { isPlaceholder, isUnrenderedTemplate } from './placeholders.js';
 
 /** One object of a document: the document itself, or an item of a List. */
 export interface ManifestObject {
@@ -20,6 +22,8 @@ export interface Unreadable {
   file: string;
   line?: number;
   message: string;
+  /** The cause is a placeholder in a file that was found in a folder, so the file is a template and not at fault. */
+  inTemplate?: boolean;
 }
 
 /** One document of a file. It has no `document` if it could not be parsed. */
@@ -39,10 +43,10 @@ export function* readManifests(source: InputFile): Generator<Manifest> {
   let mustReport: boolean | undefined;
   for (const document of readDocuments(source.text)) {
     if (document.type === 'document') {
-      yield readObjects(document, file);
+      yield readObjects(document, source);
     } else {
       mustReport ??= source.named || looksLikeManifest(source.text);
-      yield toBrokenManifest(document, file, mustReport);
+      yield toBrokenManifest(document, source, mustReport);
     }
   }
 }
@@ -52,12 +56,14 @@ function looksLikeManifest(text: string): boolean {
   return /\b(apiVersion|kind)["']?\s*:|\{\{-? *(include|template) "/.test(text);
 }
 
-function toBrokenManifest({ text, line, message }: BrokenDocument, file: string, mustReport: boolean): Manifest {
-  if (mustReport) return { text, objects: [], problems: [{ file, line, message }] };
-  return { text, objects: [{ path: [], value: text }], problems: [] };
+function toBrokenManifest(document: BrokenDocument, { file, named }: InputFile, mustReport: boolean): Manifest {
+  const { text, line, message } = document;
+  if (!mustReport) return { text, objects: [{ path: [], value: text }], problems: [] };
+  const inTemplate = !named && isUnrenderedTemplate(document);
+  return { text, objects: [], problems: [{ file, line, message, ...(inTemplate && { inTemplate }) }] };
 }
 
-function readObjects(document: Document, file: string): Manifest {
+function readObjects(document: Document, { file, named }: InputFile): Manifest {
   const manifest: Manifest = { text: document.text, document, objects: [], problems: [] };
   for (const { path, value } of flatten(document.value, [])) {
     const read = readWorkload(value);
@@ -68,7 +74,9 @@ function readObjects(document: Document, file: string): Manifest {
     }
     for (const problem of problems) {
       const message = `${formatPath(problem.path)}: ${problem.message}`;
-      manifest.problems.push({ file, line: document.lineOf([...path, ...problem.path]), message });
+      const line = document.lineOf([...path, ...problem.path]);
+      const inTemplate = !named && isPlaceholder(valueAt(value, problem.path), document.text);
+      manifest.problems.push({ file, line, message, ...(inTemplate && { inTemplate }) });
     }
   }
   return manifest;
@@ -115,13 +123,12 @@ function misnamedWorkload(value: unknown): Problem[] {
   ];
 }
 
-const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 const POD_FIELDS = new Set<unknown>(['template', 'spec', 'containers']);
 
 /** An overlay's patch, such as one that sets only `replicas`, has a workload's kind and no containers. */
 function isKustomizePatch(problems: readonly Problem[], file: string): boolean {
   return (
     problems.every(({ path, message }) => message === 'is missing' && POD_FIELDS.has(path.at(-1))) &&
-    ['.', '..'].some((folder) => KUSTOMIZATIONS.some((name) => existsSync(join(dirname(file), folder, name))))
+    ['.', '..'].some((folder) => KUSTOMIZATION_NAMES.some((name) => existsSync(join(dirname(file), folder, name))))
   );
 }

@@ -1,6 +1,6 @@
 import type { FieldPath } from '../../base/path.js';
 import type { Workload } from '../../core/index.js';
-import { readInputFiles } from './files.js';
+import { readInputFiles, type Input } from './files.js';
 import { isKubernetesObject, readManifests, type Manifest, type Unreadable } from './objects.js';
 
 /** A workload, with the place in a file where it was found. */
@@ -22,7 +22,7 @@ export interface ScannedFiles<Kept> {
 
 /** Reads every workload under `paths`, and keeps only what `keep` makes of each. */
 export async function scan<Kept>(
-  paths: readonly string[],
+  paths: readonly Input[],
   keep: (found: FoundWorkload) => Kept,
 ): Promise<ScannedFiles<Kept>> {
   const result: ScannedFiles<Kept> = { workloads: [], skipped: 0, problems: [] };
