@@ -13,6 +13,8 @@ export function pasteOf(remedy: Remedy): Paste | undefined {
   if (remedy.kind === 'manual' || remedy.edits.some(({ op }) => op !== 'set')) return undefined;
   const at = remedy.edits.map(({ path }) => parentOf(path)).reduce(commonStart);
   const relative = remedy.edits.map((edit) => ({ ...edit, path: edit.path.slice(at.length) }));
+  // To paste a part of a list would replace the whole list.
+  if (relative.some(({ path }) => path.some((step) => typeof step === 'number'))) return undefined;
   return { at, yaml: dump(applyEdits({}, relative), { lineWidth: -1 }).trimEnd() };
 }
 

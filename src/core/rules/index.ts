@@ -3,6 +3,7 @@ import { liveRules } from './live/index.js';
 import { killedAtEndOfGrace } from './measured/killed-at-end-of-grace.js';
 import { stopNearGrace } from './measured/stop-near-grace.js';
 import type { RuleDoc, RuleInput, StaticRule } from './rule.js';
+import { cronJobCanHang } from './static/cronjob-can-hang.js';
 import { deadlinePerAttempt } from './static/deadline-per-attempt.js';
 import { drainOverGrace } from './static/drain-over-grace.js';
 import { graceOverDeadline } from './static/grace-over-deadline.js';
@@ -13,8 +14,12 @@ import { hookNeedsMissingShell } from './static/hook-needs-missing-shell.js';
 import { hookUnexpandedVariable } from './static/hook-unexpanded-variable.js';
 import { hookUnreachable } from './static/hook-unreachable.js';
 import { invalidSetting } from './static/invalid-setting.js';
+import { jobHelperNeverExits } from './static/job-helper-never-exits.js';
+import { limitTooShort } from './static/limit-too-short.js';
 import { livenessInheritsGrace } from './static/liveness-inherits-grace.js';
 import { longGraceNotGuaranteed } from './static/long-grace-not-guaranteed.js';
+import { misplacedField } from './static/misplaced-field.js';
+import { noDrainDelay } from './static/no-drain-delay.js';
 import { postStartRacesServer } from './static/poststart-races-server.js';
 import { postStartUnbounded } from './static/poststart-unbounded.js';
 import { postStartWaitsForLaterContainer } from './static/poststart-waits-for-later-container.js';
@@ -47,6 +52,11 @@ const staticRules: readonly StaticRule[] = [
   preStopReturnsEarly,
   deadlinePerAttempt,
   livenessInheritsGrace,
+  noDrainDelay,
+  jobHelperNeverExits,
+  misplacedField,
+  limitTooShort,
+  cronJobCanHang,
   killedAtEndOfGrace,
   stopNearGrace,
 ];

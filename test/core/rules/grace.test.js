@@ -242,7 +242,21 @@ ruleTable(t, 'drain-over-grace', [
   ['Istio, within grace', null, annotated('proxy.istio.io/config', 'terminationDrainDuration: 30s')],
   ["Istio's hot-restart drain", null, annotated('proxy.istio.io/config', 'drainDuration: 45s')],
   ['Istio, commented out', null, annotated('proxy.istio.io/config', '# terminationDrainDuration: 150s')],
-  ['Linkerd', 'warning', annotated('config.alpha.linkerd.io/proxy-wait-before-exit-seconds', '60')],
+  [
+    'Linkerd, which ignores this for a native sidecar',
+    null,
+    annotated('config.alpha.linkerd.io/proxy-wait-before-exit-seconds', '60'),
+  ],
+  [
+    'Linkerd with a regular proxy',
+    'warning',
+    pod({
+      annotations: {
+        'config.alpha.linkerd.io/proxy-wait-before-exit-seconds': '60',
+        'config.alpha.linkerd.io/proxy-enable-native-sidecar': 'false',
+      },
+    }),
+  ],
   ['a flag', 'warning', args('--shutdown-grace-period=60')],
   ['more than the policy allows', ['warning', /Shorten the drain/], args('--shutdown-timeout=90s'), atMost(60)],
   ['a flag and its value', 'warning', args('--graceful-timeout', '120')],

@@ -40,12 +40,13 @@ t.test('the edits of a remedy end its finding, and its paste is the same change'
   }
 });
 
-t.test('only more grace is safe', async (t) => {
+t.test('only more time is safe', async (t) => {
   const safe = samples
     .flatMap(([, object, facts]) => findingsOf(object, facts))
     .filter(({ remedy }) => remedy.kind === 'safe');
   t.strictSame([...new Set(safe.map(({ rule }) => rule))].sort(), [
     'drain-over-grace',
+    'no-drain-delay',
     'prestop-over-grace',
     'stop-near-grace',
     'zero-grace-stateful',

@@ -8,6 +8,7 @@ import type { Container, Workload } from '../../model/workload.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { makeRoomFor } from './faults.js';
+import { hasRegularLinkerdProxy, ISTIO_CONFIG, istioDrainSeconds, LINKERD_WAIT } from './mesh-proxies.js';
 
 interface Drain {
   readonly setting: string;
@@ -16,10 +17,8 @@ interface Drain {
   readonly container?: string;
 }
 
-const ISTIO_CONFIG = 'proxy.istio.io/config';
-const ISTIO_DRAIN = /terminationDrainDuration["']? {0,9}: {0,9}["']?([\w.]{1,20})/;
 const MESH_ANNOTATIONS = [
-  'config.alpha.linkerd.io/proxy-wait-before-exit-seconds',
+  LINKERD_WAIT,
   'config.linkerd.io/shutdown-grace-period',
   'consul.hashicorp.com/sidecar-proxy-lifecycle-shutdown-grace-period-seconds',
   'kuma.io/sidecar-drain-time',
@@ -71,14 +70,17 @@ function inContainer({ name: container, role, spec, path }: Container): Drain[] 
   return settings.map(([setting, value]) => ({ setting, seconds: drainSeconds(setting, value), path, container }));
 }
 
+/** The longest time that a container's own settings give it to drain, or 0. */
+export function declaredDrainSeconds(container: Container): number {
+  return inContainer(container).reduce((longest, { seconds = 0 }) => Math.max(longest, seconds), 0);
+}
+
 function inAnnotations({ template, templatePath }: Workload): Drain[] {
   const { annotations } = template.metadata;
   return [ISTIO_CONFIG, ...MESH_ANNOTATIONS].flatMap((setting) => {
     const value = annotations[setting];
-    if (value === undefined) return [];
-    const seconds = parseDuration(
-      (setting === ISTIO_CONFIG ? ISTIO_DRAIN.exec(value.replace(/#.*/g, ''))?.[1] : value) ?? '',
-    );
+    if (value === undefined || (setting === LINKERD_WAIT && !hasRegularLinkerdProxy(annotations))) return [];
+    const seconds = setting === ISTIO_CONFIG ? istioDrainSeconds(value) : parseDuration(value);
     return { setting, seconds, path: [...templatePath, 'metadata', 'annotations', setting] };
   });
 }

@@ -4,9 +4,10 @@ import { quote } from '../../../base/text.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
 import { set, type Edit } from '../../model/edit.js';
 import { entryFor } from '../../model/injection.js';
-import { GRACE_FIELD } from '../../model/keys.js';
+import { GRACE_FIELD, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
 import type { Release, Severity } from '../../model/policy.js';
-import { specPath, type Workload } from '../../model/workload.js';
+import { splitList } from '../../model/settings.js';
+import { metadataPath, specPath, type Workload } from '../../model/workload.js';
 import { injectLabelOf } from '../../mutations/eligibility.js';
 import { exceededCap } from '../../timeline/grace-caps.js';
 import { graceToFit } from '../../timeline/grace.js';
@@ -48,4 +49,18 @@ export function sinceLimitWasLost(hook: AnalysedHook, { workload, context, plan 
   const reason = entryFor(plan.skips, hook)?.reason;
   const isNewReason = reason === 'grace-capped' || (reason === 'no-room' && Boolean(workload.template.spec.resources));
   return label === 'observe' || (label === 'enabled' && isNewReason) ? '0.2' : undefined;
+}
+
+/** Sets one hook's timeout in the annotation, and keeps what that says of the hooks of other containers. */
+export function annotateTimeout({ name, container }: AnalysedHook, seconds: number, workload: Workload): Edit {
+  const annotation = TIMEOUT_ANNOTATIONS[name];
+  const isAlone = workload.containers.filter(({ hooks }) => hooks.some((hook) => hook.name === name)).length === 1;
+  const others = splitList(workload.template.metadata.annotations[annotation]).filter(
+    (item) => item.split('=')[0]?.trim() !== container.name,
+  );
+  const limit = formatDuration(seconds);
+  return set(
+    metadataPath(workload, 'annotations', annotation),
+    isAlone ? limit : [...others, `${container.name}=${limit}`].join(),
+  );
 }

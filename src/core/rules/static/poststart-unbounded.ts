@@ -4,8 +4,7 @@ import type { AnalysedHook } from '../../hooks/pod.js';
 import { set, type Edit } from '../../model/edit.js';
 import { entryFor, type WrappedHook } from '../../model/injection.js';
 import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
-import { splitList } from '../../model/settings.js';
-import { metadataPath, type Container } from '../../model/workload.js';
+import { metadataPath } from '../../model/workload.js';
 import { wantsInjection } from '../../mutations/eligibility.js';
 import { BLOCK_REASONS, SKIP_REASONS } from '../../mutations/plan.js';
 import { longestWaitOfDelete } from '../../timeline/timeline.js';
@@ -13,23 +12,14 @@ import type { Fault } from '../finding.js';
 import { choice, manual, type Remedy } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault, sinceLimitWasLost } from './faults.js';
+import { annotateTimeout, hookFault, sinceLimitWasLost } from './faults.js';
 
 const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 
-/** Writes the limit that injection would give the hook into the annotation, and keeps what that says of other hooks. */
+/** Writes the limit that injection would give the hook into the annotation, unless that has one. */
 function annotateLimit(hook: AnalysedHook, { workload, plan }: RuleInput): Edit[] {
   const planned = entryFor(plan.hooks, hook);
-  if (!planned || planned.annotated) return [];
-  const present = workload.template.metadata.annotations[ANNOTATION];
-  const limit = formatDuration(planned.limit.seconds);
-  const isAlone = present === undefined && workload.containers.filter(hasPostStart).length === 1;
-  const value = isAlone ? limit : [...splitList(present), `${planned.container}=${limit}`].join();
-  return [set(metadataPath(workload, 'annotations', ANNOTATION), value)];
-}
-
-function hasPostStart({ hooks }: Container): boolean {
-  return hooks.some(({ name }) => name === 'postStart');
+  return planned && !planned.annotated ? [annotateTimeout(hook, planned.limit.seconds, workload)] : [];
 }
 
 /** How long a delete waits for a wrapped hook that is not handed over, why, and how to avoid it. */

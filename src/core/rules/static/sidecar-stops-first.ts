@@ -2,33 +2,24 @@ import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import { isLoopback, loopbackPortsIn } from '../../hooks/local-calls.js';
 import type { AnalysedContainer } from '../../hooks/pod.js';
-import { move, set } from '../../model/edit.js';
+import type { Release } from '../../model/policy.js';
 import { portOwners } from '../../model/ports.js';
-import { specPath } from '../../model/workload.js';
+import { metadataPath } from '../../model/workload.js';
 import { heldByPreStop, type Stop } from '../../timeline/timeline.js';
 import type { Fault } from '../finding.js';
-import { choice, type Remedy } from '../remedy.js';
+import { manual } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
+import { settingsOf } from './container-settings.js';
+import { declaredDrainSeconds } from './drain-over-grace.js';
 import { pod } from './examples.js';
 import { byThen } from './faults.js';
+import { DATABASE_PROXY, makeNative } from './known-sidecars.js';
+import { regularMeshProxy } from './mesh-proxies.js';
 
-/** The images of helpers that are in a pod only for the app to talk to. */
-const DATABASE_PROXY = /cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy/;
 /** The settings with which a helper puts off its own exit. */
 const LINGERS = /term[-_](?:timeout|delay)|shutdown[-_](?:delay|wait)|block-shutdown|\btrap\s/i;
 /** The settings that give an address to browsers or to peers, and not one that the app itself calls. */
 const FOR_OTHERS = /^[^=]{0,80}(?:cors|origin|redirect|callback|public|external|advertise|listen|bind|no_proxy)/i;
-
-function settingsOf({ spec }: AnalysedContainer): string[] {
-  const env = spec.env?.map(({ name, value }) => `${name ?? ''}=${value ?? ''}`) ?? [];
-  const words = [...(spec.command ?? []), ...(spec.args ?? [])];
-  // A flag's value may be the next item, and means what the flag says.
-  const named = words.map((word, index) => {
-    const before = words[index - 1] ?? '';
-    return /^--[\w.-]+$/.test(before) && !word.startsWith('-') ? `${before}=${word}` : word;
-  });
-  return [...env, ...named];
-}
 
 function lingers(helper: AnalysedContainer): boolean {
   return settingsOf(helper).some((text) => LINGERS.test(text));
@@ -48,26 +39,68 @@ function portsUsedBy(app: AnalysedContainer): number[] {
   ];
 }
 
-/** The helper becomes the last init container, so it still starts after the others. */
-function makeNative({ path }: AnalysedContainer, { workload }: RuleInput): Remedy {
-  return choice(
-    'Move it to initContainers with restartPolicy: Always, so that it stops last.',
-    set([...path, 'restartPolicy'], 'Always'),
-    move(path, specPath(workload, 'initContainers', workload.template.spec.initContainers?.length ?? 0)),
-  );
+/** How an app still needs one helper after that has been signalled. `what` follows the app's name. */
+interface Need {
+  readonly what: string;
+  readonly since?: Release;
 }
 
-function describe(helper: AnalysedContainer, signalledAt: number, app: Stop, input: RuleInput): Fault {
-  const seconds = heldByPreStop(app);
-  return {
-    severity: 'warning',
-    container: helper.name,
-    path: helper.path,
-    message:
-      `${quote(helper.name)} gets SIGTERM ${byThen(signalledAt)} while ${quote(app.container)}, ` +
-      `which talks to it, runs on for ${formatDuration(seconds)} or more.`,
-    remedy: makeNative(helper, input),
-  };
+function needOf(app: AnalysedContainer, stop: Stop, helper: AnalysedContainer, signalledAt: number): Need | undefined {
+  const held = heldByPreStop(stop);
+  if (held >= 1 && signalledAt < held)
+    return { what: `which talks to it, runs on for ${formatDuration(held)} or more` };
+  if (signalledAt > 0) return undefined;
+  const { handler, behaviour } = app.preStop ?? {};
+  const calls = handler?.type === 'exec' && !behaviour?.signalsApp ? behaviour?.localCalls : undefined;
+  if (
+    calls?.some(
+      ({ port, assumed }) => !assumed && helper.spec.ports?.some(({ containerPort }) => containerPort === port),
+    )
+  )
+    return { what: 'whose preStop calls it, has yet to make that call', since: '0.2' };
+  const drain = declaredDrainSeconds(app);
+  const outlasts = drain > declaredDrainSeconds(helper);
+  return outlasts ? { what: `which talks to it, drains for up to ${formatDuration(drain)}`, since: '0.2' } : undefined;
+}
+
+function amongContainers(input: RuleInput): Fault[] {
+  const { containers } = input.pod;
+  const apps = containers.filter(({ role }) => role === 'app');
+  if (apps.length < 2) return [];
+  const owners = portOwners(containers);
+  const stops = new Map(input.timeline.stops.map((stop) => [stop.container, stop]));
+  const helpers = new Set(apps.filter(({ onSigterm }) => onSigterm === 'unknown'));
+  const proxies = [...helpers].filter(({ spec }) => DATABASE_PROXY.test(spec.image ?? ''));
+  const faults = new Map<AnalysedContainer, Fault>();
+  for (const app of apps) {
+    const stop = stops.get(app.name);
+    for (const helper of [...portsUsedBy(app).flatMap((port) => owners.get(port) ?? []), ...proxies]) {
+      const signalledAt = stops.get(helper.name)?.sigterm.greatest ?? Infinity;
+      const need = stop && helper !== app && helpers.has(helper) && needOf(app, stop, helper, signalledAt);
+      // Each helper gets one finding, and a fault that 0.1 finds too comes before one that it does not.
+      if (!need || (faults.has(helper) && (need.since ?? !faults.get(helper)?.since)) || lingers(helper)) continue;
+      const message = `${quote(helper.name)} gets SIGTERM ${byThen(signalledAt)} while ${quote(app.name)}, ${need.what}.`;
+      const remedy = makeNative(helper, 'it stops last', input);
+      faults.set(helper, {
+        severity: 'warning',
+        container: helper.name,
+        path: helper.path,
+        message,
+        remedy,
+        since: need.since,
+      });
+    }
+  }
+  return [...faults.values()];
+}
+
+function behindMesh({ workload, timeline }: RuleInput): Fault[] {
+  const proxy = regularMeshProxy(workload);
+  const stop = proxy && timeline.stops.find((one) => one.role === 'app' && heldByPreStop(one) > proxy.seconds);
+  if (!stop) return [];
+  const message = `${proxy.mesh}'s proxy stops ${byThen(proxy.seconds)} while ${quote(stop.container)} runs on for ${formatDuration(heldByPreStop(stop))} or more, with no network.`;
+  const remedy = manual(`Make the proxy a native sidecar, or have it outlast the app with ${proxy.annotation}.`);
+  return [{ severity: 'warning', path: metadataPath(workload, 'annotations'), message, remedy, since: '0.2' }];
 }
 
 const APP = 'env:\n- {name: DATABASE, value: "127.0.0.1:5432"}\nlifecycle:\n  preStop:\n    sleep: {seconds: 15}';
@@ -80,33 +113,11 @@ export const sidecarStopsFirst: StaticRule = {
   reason:
     'Ordinary containers are stopped side by side. It is a warning when preStop visibly keeps one container running ' +
     'after another has been signalled, and its env, arguments or hook name a local port that the other declares, or ' +
-    'the other is a well-known database proxy.',
+    'the other is a well-known database proxy. The same goes for an app that declares a drain, for a preStop that calls a ' +
+    "container which is signalled at once, and for a mesh's proxy that the template says is no native sidecar.",
   fix: 'Make the helper a native sidecar, or give it a longer preStop than the app has.',
   severities: ['warning'],
-  check(input) {
-    const {
-      pod: { containers },
-      timeline,
-    } = input;
-    const draining = timeline.stops.filter(({ role, earliestSignal }) => role === 'app' && earliestSignal >= 1);
-    if (draining.length === 0 || containers.length < 2) return [];
-    const owners = portOwners(containers);
-    const byName = new Map(containers.map((container) => [container.name, container]));
-    const stops = new Map(timeline.stops.map((stop) => [stop.container, stop]));
-    const helpers = new Set(containers.filter(({ role, onSigterm }) => role === 'app' && onSigterm === 'unknown'));
-    const proxies = [...helpers].filter(({ spec }) => DATABASE_PROXY.test(spec.image ?? ''));
-
-    return draining.flatMap((stop) => {
-      const app = byName.get(stop.container);
-      const used = app ? portsUsedBy(app).flatMap((port) => owners.get(port) ?? []) : [];
-      return [...used, ...proxies].flatMap((helper) => {
-        const signalledAt = stops.get(helper.name)?.sigterm.greatest ?? Infinity;
-        const tooEarly = signalledAt < heldByPreStop(stop);
-        // Each helper is looked at once.
-        return tooEarly && helpers.delete(helper) && !lingers(helper) ? describe(helper, signalledAt, stop, input) : [];
-      });
-    });
-  },
+  check: (input) => [...amongContainers(input), ...behindMesh(input)],
   examples: {
     failing: pod({ container: APP, next: PROXY }),
     passing: pod({ spec: `initContainers:\n${PROXY}\n  restartPolicy: Always`, container: APP }),

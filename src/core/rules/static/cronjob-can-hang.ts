@@ -1,0 +1,41 @@
+import { valueAt } from '../../../base/path.js';
+import { manual } from '../remedy.js';
+import type { StaticRule } from '../rule.js';
+import { manifest } from './examples.js';
+
+const FIX = "Set activeDeadlineSeconds in the Job's spec, well above the longest run.";
+
+const settle = (deadline: string): string =>
+  manifest(`
+    apiVersion: batch/v1
+    kind: CronJob
+    metadata:
+      name: settle
+    spec:
+      schedule: '*/10 * * * *'
+      concurrencyPolicy: Forbid
+      jobTemplate:
+        spec:${deadline}
+          template:
+            spec:
+              restartPolicy: Never
+              containers: [{name: settle, image: 'settle:1.0'}]`);
+
+export const cronJobCanHang: StaticRule = {
+  id: 'cronjob-can-hang',
+  since: '0.2',
+  summary: 'One run that hangs would end the schedule of a CronJob.',
+  reason:
+    'With concurrencyPolicy: Forbid, every run is skipped while an earlier one is active, and with no deadline a hung ' +
+    'run stays active for ever. It is noted when neither the Job nor its pod has activeDeadlineSeconds.',
+  fix: FIX,
+  severities: ['note'],
+  check({ workload: { kind, object }, timeline: { deadline } }) {
+    const path = ['spec', 'concurrencyPolicy'];
+    if (kind !== 'CronJob' || deadline || valueAt(object, path) !== 'Forbid') return [];
+    const message =
+      'no run starts while another is active, and none has a deadline, so one that hangs ends the schedule.';
+    return [{ severity: 'note', path, message, remedy: manual(FIX) }];
+  },
+  examples: { failing: settle(''), passing: settle('\n          activeDeadlineSeconds: 540') },
+};

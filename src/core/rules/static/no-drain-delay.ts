@@ -1,0 +1,183 @@
+import { formatDuration } from '../../../base/duration.js';
+import { valueAt } from '../../../base/path.js';
+import { quote } from '../../../base/text.js';
+import type { AnalysedContainer } from '../../hooks/pod.js';
+import { set } from '../../model/edit.js';
+import { DRAIN_DELAY_LABEL } from '../../model/keys.js';
+import { isBefore } from '../../model/kubernetes-version.js';
+import type { SelectingService, ServicePort } from '../../model/services.js';
+import type { Workload } from '../../model/workload.js';
+import { exceededCap } from '../../timeline/grace-caps.js';
+import type { Fault } from '../finding.js';
+import { manual, safe, type Remedy } from '../remedy.js';
+import type { RuleInput, StaticRule } from '../rule.js';
+import { settingsOf } from './container-settings.js';
+import { manifest } from './examples.js';
+import { setGrace } from './faults.js';
+
+/** Proxies inside a cluster drop a pod within seconds. A cloud's load balancer takes longer. */
+const ADVISED_SECONDS = { inCluster: 5, loadBalancer: 15 };
+const ONLY_METRICS = /metric|prom|exporter|monitor|telemetry/i;
+/** The settings with which a server goes on taking requests after SIGTERM, and a script that traps the signal. */
+const DELAYS_ITSELF =
+  /(?:shutdown|drain|term(?:inat\w{1,4})?|stop)[-_. ]?(?:delay|wait|sleep)|(?:delay|wait|sleep)[-_.]?(?:before|shutdown)|lame[-_]?duck|requestAcceptGraceTimeout|shutdown-grace-period|\btrap\s/i;
+
+/** One way in which requests reach a container. */
+interface Exposure {
+  readonly service: SelectingService;
+  readonly container: AnalysedContainer;
+  /** The object that sends requests from outside the cluster, in words, if there is one. */
+  readonly from: string | undefined;
+}
+
+/** Whether another pod of the workload can be ready while one stops. If none can, a delay only makes the gap longer. */
+function hasOtherPods({ kind, object, controlled }: Workload): boolean {
+  if (kind === 'Pod' || kind === 'DaemonSet') return controlled || kind === 'DaemonSet';
+  const replicas = Number(valueAt(object, ['spec', 'replicas']) ?? 1);
+  const strategy = valueAt(object, ['spec', 'strategy']);
+  const surges =
+    valueAt(strategy, ['type']) !== 'Recreate' &&
+    !/^0%?$/.test(JSON.stringify(valueAt(strategy, ['rollingUpdate', 'maxSurge']) ?? 1).replaceAll('"', ''));
+  return replicas > 1 || (replicas === 1 && kind === 'Deployment' && surges);
+}
+
+/** The app container behind a Service's port, unless we cannot tell which it is, or the port only serves metrics. */
+function serverOf(
+  { name = '', targetPort }: ServicePort,
+  containers: readonly AnalysedContainer[],
+): AnalysedContainer | undefined {
+  if (ONLY_METRICS.test(`${name} ${targetPort}`)) return undefined;
+  for (const container of containers) {
+    const declared = container.spec.ports?.find(
+      (port) => port.name === targetPort || port.containerPort === targetPort,
+    );
+    if (declared) return container.role === 'app' && !ONLY_METRICS.test(declared.name ?? '') ? container : undefined;
+  }
+  const [only, ...others] = containers.filter(({ role }) => role === 'app');
+  return others.length === 0 && typeof targetPort === 'number' ? only : undefined;
+}
+
+function exposuresOf(service: SelectingService, { pod, workload }: RuleInput): Exposure[] {
+  if (!service.shared && !hasOtherPods(workload)) return [];
+  return service.ports.flatMap((port) => {
+    const route = service.routes.find((one) => one.port.port === port.port);
+    const balancer =
+      service.type === 'LoadBalancer' ? `the load balancer of Service ${quote(service.name)}` : undefined;
+    const from = route ? `${route.kind} ${quote(route.name)}` : balancer;
+    // The clients of a headless Service choose a pod themselves, and a Service that is named for metrics is only scraped.
+    const isUnbalanced = !from && (service.headless || ONLY_METRICS.test(service.name));
+    const container = isUnbalanced ? undefined : serverOf(port, pod.containers);
+    return container ? { service, container, from } : [];
+  });
+}
+
+/** The longest that the container may go on serving once its pod is deleted. It is Infinity where we cannot tell. */
+function servesOnFor(container: AnalysedContainer, { injection, plan, context }: RuleInput): number {
+  const configuration = [...(context.configMaps?.values() ?? [])].flatMap((data) =>
+    data === 'missing' ? [] : [...data.values()],
+  );
+  if ([...settingsOf(container), ...configuration].some((text) => DELAYS_ITSELF.test(text ?? ''))) return Infinity;
+  // With no cluster at hand, the namespace may give the injection that the pod's own label needs.
+  const { delaySeconds } = context.namespaceLabels ? injection : plan;
+  const behaviour = container.preStop?.behaviour;
+  if (!behaviour) return delaySeconds;
+  if (behaviour.mistake) return Infinity;
+  const onlySignals = behaviour.signalsApp && behaviour.programs === 'none';
+  return delaySeconds + (onlySignals ? behaviour.leastBeforeSignal : behaviour.untilOutputCloses.greatest);
+}
+
+/** A sleep in every container and as much more grace shift the whole stop, which takes time from nothing. */
+function remedy({ service }: Exposure, { workload, pod, context, timeline }: RuleInput): Remedy {
+  const isBalanced = service.type === 'LoadBalancer' || service.deregistrationSeconds !== undefined;
+  const seconds = isBalanced ? ADVISED_SECONDS.loadBalancer : ADVISED_SECONDS.inCluster;
+  const grace = timeline.grace + seconds;
+  const hasPreStop = pod.hooks.some(({ name }) => name === 'preStop');
+  if (hasPreStop || isBefore(context.kubernetesVersion, 30) || exceededCap(grace, workload, context))
+    return manual(
+      `Have preStop wait ${seconds}s first, or inject the pod and label it ${DRAIN_DELAY_LABEL}: ${seconds}s.`,
+    );
+  const sleeps = pod.containers
+    .filter(({ role }) => role === 'app')
+    .map(({ path }) => set([...path, 'lifecycle', 'preStop'], { sleep: { seconds } }));
+  return safe(
+    `Give each container a preStop sleep of ${seconds}s, and raise grace to ${grace}s.`,
+    ...sleeps,
+    setGrace(workload, grace),
+  );
+}
+
+function faultIn(exposure: Exposure, input: RuleInput): Fault | undefined {
+  const { service, container, from } = exposure;
+  const where = { container: container.name, path: container.path, restsOn: 'services' } as const;
+  const seconds = servesOnFor(container, input);
+  if (seconds === 0) {
+    const source = from ?? `Service ${quote(service.name)}`;
+    const message = `${quote(container.name)} gets SIGTERM while ${source} still sends it requests.`;
+    return { ...where, severity: from ? 'warning' : 'note', message, remedy: remedy(exposure, input) };
+  }
+  const { deregistrationSeconds: declared = 0 } = service;
+  if (!from || seconds >= declared) return undefined;
+  const message = `${quote(container.name)} gets SIGTERM after ${formatDuration(seconds)}, but ${from} drains it for ${formatDuration(declared)}.`;
+  return {
+    ...where,
+    severity: 'note',
+    message,
+    remedy: manual('If requests can take that long, wait longer in preStop and raise grace by as much.'),
+  };
+}
+
+const api = (lifecycle: string): string =>
+  manifest(`
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: api
+    spec:
+      replicas: 2
+      selector: {matchLabels: {app: api}}
+      template:
+        metadata: {labels: {app: api}}
+        spec:
+          containers:
+          - name: api
+            image: api:1.0
+            ports: [{containerPort: 8080}]${lifecycle}`);
+
+const PORT = { name: undefined, port: 80, targetPort: 8080, protocol: 'TCP' };
+const SERVICE = {
+  name: 'api',
+  type: 'ClusterIP',
+  ports: [PORT],
+  headless: false,
+  publishesNotReady: false,
+  deregistrationSeconds: undefined,
+  shared: false,
+  routes: [{ kind: 'Ingress', name: 'api', port: PORT }],
+};
+
+export const noDrainDelay: StaticRule = {
+  id: 'no-drain-delay',
+  since: '0.2',
+  restsOn: 'services',
+  summary: 'A server gets SIGTERM while requests still arrive, so each rollout drops some.',
+  reason:
+    'The kubelet signals a pod while proxies and load balancers are still taking it out of their lists. It is a warning ' +
+    'if an Ingress, a Gateway route or a LoadBalancer Service reaches the pod. It is a note behind another Service, and ' +
+    'where the delay is shorter than the time for which the load balancer drains a pod. It is silent with a preStop that ' +
+    'may hold SIGTERM, a delay in the app or a drain-delay, on ports that only serve metrics, and where no other pod could ' +
+    'take the requests.',
+  fix: `Sleep for a few seconds in preStop and raise grace by as much, or use the label ${DRAIN_DELAY_LABEL}.`,
+  severities: ['warning', 'note'],
+  check(input) {
+    if (input.workload.job) return [];
+    const exposures = (input.context.services ?? []).flatMap((service) => exposuresOf(service, input));
+    const faults = exposures.flatMap((exposure) => faultIn(exposure, input) ?? []);
+    // One finding is enough, since its remedy delays the whole pod.
+    return [faults.find(({ severity }) => severity === 'warning') ?? faults[0]].flatMap((fault) => fault ?? []);
+  },
+  examples: {
+    failing: api(''),
+    passing: api('\n            lifecycle:\n              preStop:\n                sleep: {seconds: 5}'),
+    given: { text: 'an Ingress sends requests to its Service', facts: { services: [SERVICE] } },
+  },
+};
