@@ -13,6 +13,7 @@ import { readPolicy } from './policy/read.js';
 import { decide, denialsUnder, type Change, type Verdict } from './policy/verdict.js';
 import type { Finding } from './rules/finding.js';
 import { ruleIds, runStaticRules } from './rules/index.js';
+import { restingOnConfig } from './rules/resting-on-config.js';
 import { buildTimeline, type Timeline } from './timeline/timeline.js';
 
 /**
@@ -20,10 +21,9 @@ import { buildTimeline, type Timeline } from './timeline/timeline.js';
  * door that wants just the edits runs no rule.
  */
 export class Analysis {
-  /** The containers, with what their hooks and main processes do. */
-  readonly pod: AnalysedPod;
-  /** What injection would do, whether or not anything asks for it. */
-  readonly plan: Plan;
+  #pod: AnalysedPod | undefined;
+  #plan: Plan | undefined;
+  #alone: Analysis | undefined;
   #injection: Injection | undefined;
   #timeline: Timeline | undefined;
   #rawFindings: Finding[] | undefined;
@@ -33,9 +33,25 @@ export class Analysis {
   constructor(
     readonly workload: Workload,
     readonly context: Context,
-  ) {
-    this.pod = analysePod(workload);
-    this.plan = planInjection(this);
+  ) {}
+
+  /** The analysis without ConfigMaps and Secrets. They can change while the workload does not, so it alone can deny. */
+  get alone(): Analysis {
+    const { configMaps, secrets, ...others } = this.context;
+    return configMaps?.size || secrets?.size ? (this.#alone ??= new Analysis(this.workload, others)) : this;
+  }
+
+  /** The containers, with what their hooks and main processes do. */
+  get pod(): AnalysedPod {
+    return (this.#pod ??= analysePod(this.workload, this.context));
+  }
+
+  /**
+   * What injection would do, whether or not anything asks for it. It reads no script: one can change after the pod is
+   * made, and the webhook has no ConfigMaps for a controller's pod.
+   */
+  get plan(): Plan {
+    return (this.#plan ??= this.alone === this ? planInjection(this) : this.alone.plan);
   }
 
   /** The injection with which the pod will really run: the plan if it is still to be carried out, or else what is there. */
@@ -62,7 +78,9 @@ export class Analysis {
     const { workload, context, pod, plan, injection } = this;
     const addsTime = injection.addedGrace > 0 || injection.delaySeconds > 0;
     const timeline = addsTime ? timelineWith(withoutAddedTime(injection), this) : this.timeline;
-    return (this.#rawFindings = runStaticRules({ workload, context, pod, plan, injection, timeline, ruleIds }));
+    const found = runStaticRules({ workload, context, pod, plan, injection, timeline, ruleIds });
+    if (found.length === 0 || this.alone === this) return (this.#rawFindings = found);
+    return (this.#rawFindings = restingOnConfig(found, this.alone.rawFindings, pod, context));
   }
 
   /** The findings to report, the most serious first. */
@@ -74,7 +92,7 @@ export class Analysis {
 
   /** The edits that carry out the plan. There are none for a workload that needs nothing, or that has it all. */
   get edits(): readonly Edit[] {
-    return (this.#edits ??= injectionEdits(this.plan, this));
+    return (this.#edits ??= injectionEdits(this.plan, this.alone));
   }
 }
 
@@ -113,9 +131,9 @@ export function review(change: Change, context: Context): Verdict {
 }
 
 /** Whether mode `enforce` would deny the workload's creation, whatever its namespace's mode is now. */
-export function wouldBeRefused({ workload, findings, context }: Analysis): boolean {
+export function wouldBeRefused({ workload, alone, context }: Analysis): boolean {
   // Who made a controller's object is not known here, so the controller is taken to be one that the policy trusts.
-  return !workload.controlled && denialsUnder('enforce', workload, findings, context.policy).length > 0;
+  return !workload.controlled && denialsUnder('enforce', workload, alone.findings, context.policy).length > 0;
 }
 
 export function explain(workload: Workload, context: Context): Explanation {

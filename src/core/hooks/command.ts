@@ -1,17 +1,26 @@
 // Works out what one command does, by running the shell interpreter over it.
 import { argvMistake, hasUnexpandedVariable, type ArgvMistake } from './argv-mistakes.js';
 import { bareNumbers } from './declared-time.js';
-import { localCalls, type LocalCall } from './local-calls.js';
-import { memoise, type ReadEnv } from './memo.js';
+import { clientCalls, localCalls, type ClientCall, type LocalCall } from './local-calls.js';
+import { memoise, type ReadEnv, type ReadFile } from './memo.js';
 import { runProgram } from './shell/external.js';
-import { CannotFollow, outermostScope, Trace, type OpaqueCall, type Risk, type ScriptMistake } from './shell/scope.js';
+import {
+  CannotFollow,
+  outermostScope,
+  Trace,
+  type FailingCalls,
+  type FileMistake,
+  type OpaqueCall,
+  type Risk,
+  type ScriptMistake,
+} from './shell/scope.js';
 import { either, START, type Completion } from './shell/state.js';
 import { isKnown } from './shell/value.js';
 import { ANY_SIGNAL } from './signals.js';
 import { ANY_TIME, later, type Span } from './span.js';
 
 /** A way in which a hook is malformed, so that it cannot do what its author meant. */
-export type Mistake = ArgvMistake | ScriptMistake | 'tcp-socket' | 'unknown-port';
+export type Mistake = ArgvMistake | ScriptMistake | FileMistake | 'tcp-socket' | 'unknown-port';
 
 /** What a command, or any other handler, does when it runs. */
 export interface Behaviour {
@@ -29,7 +38,7 @@ export interface Behaviour {
   readonly mistake?: Mistake | undefined;
   /** It uses `$NAME` with no shell to expand it, or Kubernetes' `$(NAME)` in a script. */
   readonly unexpandedVariable?: 'no-shell' | 'in-script' | undefined;
-  /** Whether it runs opaque programs: some `named` in the text, only ones named by a variable, or `none`. */
+  /** Whether it runs opaque programs, or scripts in a process of their own: some `named` in the text, only ones named by a variable, or `none`. */
   readonly programs: 'named' | 'unnamed' | 'none';
   /** A background job keeps its output open well after it has exited. */
   readonly holdsOutput: boolean;
@@ -37,7 +46,10 @@ export interface Behaviour {
   readonly signalsApp: boolean;
   /** It signals the app, and does not wait for the app to act on that. */
   readonly returnsRightAfterSignal: boolean;
+  /** It signals process 1, or every process. */
+  readonly signalsInit: boolean;
   readonly localCalls: readonly LocalCall[];
+  readonly clientCalls: readonly ClientCall[];
   /** The signals that its shell traps, such as `SIGTERM`. It holds `ANY_SIGNAL` where they cannot be told. */
   readonly handledSignals: readonly string[];
 }
@@ -55,7 +67,9 @@ export const CANNOT_TELL: Behaviour = {
   holdsOutput: false,
   signalsApp: false,
   returnsRightAfterSignal: false,
+  signalsInit: false,
   localCalls: [],
+  clientCalls: [],
   handledSignals: [ANY_SIGNAL],
 };
 
@@ -64,7 +78,14 @@ export const STEPS_PER_COMMAND = 60_000;
 const CHARACTERS_PER_STEP = 16;
 const NOTICEABLE_SECONDS = 5;
 const MAX_MEMOISED_CALLS = 64;
-const BY_PRECEDENCE: readonly ScriptMistake[] = ['split-script', 'quoted-script', 'syntax'];
+const BY_PRECEDENCE: readonly (ScriptMistake | FileMistake)[] = [
+  'split-script',
+  'quoted-script',
+  'missing-file',
+  'not-executable',
+  'no-shebang',
+  'syntax',
+];
 
 /** A command's behaviour, and what it cost to work out. */
 export interface AnalysedCommand {
@@ -73,7 +94,8 @@ export interface AnalysedCommand {
   readonly steps: number;
 }
 
-function programsOf(calls: readonly OpaqueCall[]): Behaviour['programs'] {
+function programsOf(calls: readonly OpaqueCall[], { startedScript }: Trace): Behaviour['programs'] {
+  if (startedScript) return 'named';
   if (calls.length === 0) return 'none';
   return calls.some(({ program }) => isKnown(program)) ? 'named' : 'unnamed';
 }
@@ -96,12 +118,14 @@ function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
     risk: risk === 'wait' && trace.killsOwnAt < Infinity ? 'opaque' : risk,
     mistake: BY_PRECEDENCE.find((mistake) => trace.mistakes.has(mistake)),
     unexpandedVariable: trace.usesKubernetesVariable ? 'in-script' : undefined,
-    programs: programsOf(calls),
+    programs: programsOf(calls, trace),
     holdsOutput:
       held !== undefined && (held.greatest === Infinity || held.least > duration.greatest + NOTICEABLE_SECONDS),
     signalsApp: trace.signalsAt < Infinity,
     returnsRightAfterSignal: trace.signalUnawaited,
+    signalsInit: trace.signalsInit,
     localCalls: localCalls(calls),
+    clientCalls: clientCalls(calls, trace.exported),
     handledSignals: [...trace.handledSignals],
   };
 }
@@ -117,11 +141,20 @@ function interpret(command: readonly string[], trace: Trace): Behaviour {
   }
 }
 
-function analyseAfresh(command: readonly string[], readEnv: ReadEnv): AnalysedCommand {
-  const stepsToRead = command.reduce((steps, item) => steps + 1 + item.length / CHARACTERS_PER_STEP, 0);
-  if (stepsToRead > STEPS_PER_COMMAND) return { behaviour: CANNOT_TELL, steps: 0 };
-  const trace = new Trace(readEnv, STEPS_PER_COMMAND - stepsToRead);
+/** The steps that are left of a command's budget once its items have been read. */
+function stepsToRun(command: readonly string[]): number {
+  return command.reduce((steps, item) => steps - 1 - item.length / CHARACTERS_PER_STEP, STEPS_PER_COMMAND);
+}
+
+function analyseAfresh(command: readonly string[], readEnv: ReadEnv, readFile: ReadFile): AnalysedCommand {
+  const trace = new Trace(readEnv, readFile, stepsToRun(command));
+  if (trace.steps < 0) return { behaviour: CANNOT_TELL, steps: 0 };
   let behaviour = interpret(command, trace);
+  if (behaviour === CANNOT_TELL && trace.readScript) {
+    // A script that cannot be followed is an opaque program, and the rest of the command is still worth reading.
+    const unread = analyseAfresh(command, readEnv, () => undefined);
+    return { ...unread, steps: unread.steps + STEPS_PER_COMMAND - trace.steps };
+  }
   const mistake = argvMistake(command) ?? behaviour.mistake;
   // A malformed hook gets one finding, for its mistake, and none for what it would go on to do.
   if (mistake) behaviour = { ...CANNOT_TELL, risk: 'none', mistake };
@@ -131,5 +164,26 @@ function analyseAfresh(command: readonly string[], readEnv: ReadEnv): AnalysedCo
 
 export const analyseCommand = memoise(
   analyseAfresh,
-  ({ behaviour }) => behaviour.bareNumbers.length + behaviour.localCalls.length <= MAX_MEMOISED_CALLS,
+  ({ behaviour }) =>
+    behaviour.bareNumbers.length + behaviour.localCalls.length + behaviour.clientCalls.length <= MAX_MEMOISED_CALLS,
 );
+
+/** Whether a command can end with success if these calls always fail. It is undefined where that cannot be told. */
+export function canSucceed(
+  command: readonly string[],
+  failingCalls: FailingCalls,
+  { readEnv, readFile }: { readonly readEnv: ReadEnv; readonly readFile: ReadFile },
+): { possible: boolean | undefined; steps: number } {
+  const trace = new Trace(readEnv, readFile, stepsToRun(command));
+  trace.failingCalls = failingCalls;
+  let possible: boolean | undefined;
+  try {
+    const { ok } = runProgram(command, START, outermostScope(trace));
+    // A script that kills its own processes, or calls a program once a count has run out, may have another way out.
+    const mayGiveUp = trace.killsOwnAt < Infinity || trace.callsAfterProgressTest > 0;
+    possible = ok !== undefined && (ok.elapsed.least < Infinity || mayGiveUp);
+  } catch (error) {
+    if (!(error instanceof CannotFollow)) throw error;
+  }
+  return { possible, steps: STEPS_PER_COMMAND - trace.steps };
+}

@@ -1,7 +1,9 @@
 // Finds the network calls of a hook that go to a port of its own pod.
 import { optionValues } from './declared-time.js';
 import { HTTP_CLIENTS, wordSet } from './programs.js';
+import { serverOfClient, type Server } from './servers.js';
 import type { OpaqueCall } from './shell/scope.js';
+import { isKnown } from './shell/value.js';
 
 const LOOPBACK = String.raw`localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]`;
 const IS_LOOPBACK = new RegExp(`^(?:${LOOPBACK}|::1)$`);
@@ -17,7 +19,7 @@ const DEFAULT_PORTS = new Map([
   ['rabbitmqctl', 5672],
   ['cqlsh', 9042],
 ]);
-const NETCATS = wordSet('nc ncat netcat telnet');
+export const NETCATS = wordSet('nc ncat netcat telnet');
 /** An address after one of these options, or given to one of these commands, is passed on rather than called. */
 const SENDS_DATA = /^(?:-[dFHe]|--(?:data|post-data|body|form|header|json|referer)[\w-]*)(?:=|$)/;
 const CONFIGURES = /^--?[\w.-]{0,40}(?:listen|bind|upstream|backend|forward|proxy)/i;
@@ -75,6 +77,48 @@ function targetOf(call: OpaqueCall): Pick<LocalCall, 'port' | 'assumed'> | undef
   return port ? { port, assumed: false } : portOfClient(call);
 }
 
+function saysToWait({ program, args }: OpaqueCall): boolean {
+  return [program, ...args].some((word) => (word === program || !word.includes('/')) && WAITS.test(word));
+}
+
+/** A call of a known server's own client that names no other host, such as `ollama pull`. */
+export interface ClientCall extends Pick<LocalCall, 'waits' | 'immediate' | 'tested'> {
+  readonly server: Server;
+}
+
+const ADDRESS_OPTION =
+  /^(?:-[hHn]|--?(?:host|hostname|addr|address|http-addr|endpoints?|url|uri|server|node|context))$/;
+/** These clients take an address as an operand, or after an option that means something else to the others. */
+const TAKES_ADDRESS = /^(?:psql|pg_restore|mongo|mongosh|cqlsh|cypher-shell)$/;
+
+function isLocalAddress(address: string): boolean {
+  return LOOPBACK_URL.test(address) || loopbackPortsIn(address).length > 0;
+}
+
+function mayCallElsewhere({ program, args }: OpaqueCall): boolean {
+  const mayBeAddress = (arg: string, index: number): boolean => {
+    if (arg.includes('://') || /^-h[^=]|\bhost=/.test(arg)) return !isLocalAddress(arg.replace(/^-h/, ''));
+    const before = args[index - 1] ?? '';
+    if (isKnown(arg.slice(0, 1))) return false;
+    if (index === 0 || (program.endsWith('-cli') && before === '-u')) return true;
+    return TAKES_ADDRESS.test(program) && !/^(?:-[Uupcf]|--(?:user|username|password|eval))$/.test(before);
+  };
+  return (
+    args.some(mayBeAddress) ||
+    optionValues(args).some(([name, value]) => ADDRESS_OPTION.test(name) && !isLocalAddress(value))
+  );
+}
+
+/** The foreground calls of known clients. `exported` names the variables that the script sets for its programs. */
+export function clientCalls(calls: readonly OpaqueCall[], exported: ReadonlySet<string>): ClientCall[] {
+  return calls.flatMap((call) => {
+    const { program, args, inLoop, inBackground, immediate, tested } = call;
+    const server = inBackground ? undefined : serverOfClient(program, args);
+    if (!server || server.addressVariables.some((name) => exported.has(name)) || mayCallElsewhere(call)) return [];
+    return { server, waits: inLoop || saysToWait(call), immediate, tested };
+  });
+}
+
 /** The foreground calls that go to a port of the pod. */
 export function localCalls(calls: Iterable<OpaqueCall>): LocalCall[] {
   const found: LocalCall[] = [];
@@ -82,8 +126,8 @@ export function localCalls(calls: Iterable<OpaqueCall>): LocalCall[] {
   for (const call of calls) {
     const target = call.inBackground || RUNS_ELSEWHERE.has(call.program) ? undefined : targetOf(call);
     if (!target) continue;
-    const { program, args, inLoop, immediate, tested } = call;
-    const saysWait = [program, ...args].some((word) => (word === program || !word.includes('/')) && WAITS.test(word));
+    const { program, inLoop, immediate, tested } = call;
+    const saysWait = saysToWait(call);
     const isClient = HTTP_CLIENTS.has(program) || NETCATS.has(program) || DEFAULT_PORTS.has(program);
     // A script that first asks whether the port answers can do without it.
     const optional = call.optional || asked.has(target.port);

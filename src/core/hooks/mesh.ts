@@ -1,6 +1,6 @@
 // Recognises the hooks that a service mesh adds to a pod, or rewrites.
 import type { HttpGet } from '../model/schema.js';
-import type { Container, Handler } from '../model/workload.js';
+import type { Container, Handler, Labels, Workload } from '../model/workload.js';
 import { innermost } from './launchers.js';
 import { programName, wordSet } from './programs.js';
 import { inlineScript } from './shell-call.js';
@@ -19,6 +19,20 @@ function soleProgram(command: readonly string[]): string {
 /** Istio sends the user's own httpGet hook to its agent's port, which passes it on to the app with no timeout. */
 export function isRewrittenByIstio({ path }: HttpGet): boolean {
   return path?.startsWith('/app-lifecycle/') ?? false;
+}
+
+export const ISTIO_INJECT = 'sidecar.istio.io/inject';
+export const ISTIO_REWRITE = 'sidecar.istio.io/rewriteAppHTTPProbers';
+
+/** Whether the pod or its namespace asks for Istio's proxy, whose injector rewrites a hook unless it is told not to. */
+export function asksForIstioRewrite({ template }: Workload, namespaceLabels: Labels = {}): boolean {
+  const { labels, annotations } = template.metadata;
+  const own = labels[ISTIO_INJECT] ?? annotations[ISTIO_INJECT];
+  const namespace = namespaceLabels['istio-injection'];
+  if (own === 'false' || namespace === 'disabled' || annotations[ISTIO_REWRITE] === 'false') return false;
+  const hasRevision = 'istio.io/rev' in labels || 'istio.io/rev' in namespaceLabels;
+  // Istio leaves a pod on the node's network alone.
+  return !template.spec.hostNetwork && (own === 'true' || namespace === 'enabled' || hasRevision);
 }
 
 export function isMeshOwned(handler: Handler, container: Container): boolean {

@@ -2,12 +2,19 @@
 import type { HookName } from '../model/settings.js';
 import { resolvePort } from '../model/ports.js';
 import type { Container, Handler, Hook, Workload } from '../model/workload.js';
-import { analyseCommand, CANNOT_TELL, STEPS_PER_COMMAND, type Behaviour } from './command.js';
+import { analyseCommand, CANNOT_TELL, canSucceed, STEPS_PER_COMMAND, type Behaviour } from './command.js';
+import type { ConfigFacts, ConfigSource } from './config-source.js';
 import { sigtermResponse, type CommandAnalyser, type SigtermResponse } from './main-process.js';
-import type { ReadEnv } from './memo.js';
+import type { ReadEnv, ReadFile } from './memo.js';
 import { isMeshOwned, isRewrittenByIstio } from './mesh.js';
-import { UNKNOWN } from './shell/value.js';
+import { Mounts, Volumes } from './mounts.js';
+import type { FailingCalls } from './shell/scope.js';
+import { isKnown } from './shell/value.js';
 import { exactly, INSTANT } from './span.js';
+import { Variables } from './variables.js';
+
+/** The ConfigMaps and Secrets that have been read so far, by their fact and name. */
+type Sources = ReadonlyMap<string, ConfigSource>;
 
 /** A hook, with what it does when it runs. */
 export interface AnalysedHook extends Hook {
@@ -15,14 +22,33 @@ export interface AnalysedHook extends Hook {
   readonly behaviour: Behaviour;
   /** A service mesh added the hook, and sets its own limit on it. */
   readonly meshOwned: boolean;
+  readonly sources: Sources;
+  /** Whether the hook can succeed as it is, but fails or never ends if these calls always fail. */
+  dependsOn(calls: FailingCalls): boolean;
+}
+
+/**
+ * What a container is given by its pod, and by ConfigMaps and Secrets. A rule may read it freely: the engine works out
+ * which findings rest on those objects.
+ */
+export interface ContainerContents {
+  /** The text of the file at this path, if a ConfigMap or a Secret provides it. */
+  readonly textAt: (path: string) => string | undefined;
+  /** The value of an environment variable, if the pod sets it and we can tell to what. */
+  readonly variable: (name: string) => string | undefined;
+  /** The names of the variables that the pod is known to set, those of `envFrom` included. */
+  readonly variableNames: () => string[];
 }
 
 /** A container, with its analysed hooks and its response to being stopped. */
-export interface AnalysedContainer extends Container, Readonly<Record<HookName, AnalysedHook | undefined>> {
+export interface AnalysedContainer
+  extends Container, ContainerContents, Readonly<Record<HookName, AnalysedHook | undefined>> {
   /** The signal that the kubelet stops it with: `lifecycle.stopSignal`, or else `SIGTERM`. */
   readonly stopSignal: string;
   /** What its main process does on that signal. */
   readonly onSigterm: SigtermResponse;
+  /** What has been read for its hooks, for its main process, and by the rules. */
+  readonly sources: Sources;
 }
 
 /** The containers of a pod template in the order in which they start, and the hooks of them all. */
@@ -35,15 +61,6 @@ export interface AnalysedPod {
 const STEPS_PER_POD = 2 * STEPS_PER_COMMAND;
 
 const ENDS_AT_ONCE: Behaviour = { ...CANNOT_TELL, duration: INSTANT, untilOutputCloses: INSTANT, risk: 'none' };
-
-/** Most commands read no variable, so a container's are gathered only at the first read. */
-function envReaderOf({ spec }: Container): ReadEnv {
-  let env: ReadonlyMap<string, string> | undefined;
-  // A value that comes from `valueFrom`, or that Kubernetes builds from other variables, is set but unknown.
-  const gather = (): Map<string, string> =>
-    new Map(spec.env?.map(({ name, value }) => [name ?? '', !value || value.includes('$(') ? UNKNOWN : value]));
-  return (name) => (env ??= gather()).get(name);
-}
 
 function behaviourOf(handler: Handler, container: Container, analyse: CommandAnalyser): Behaviour {
   switch (handler.type) {
@@ -73,37 +90,103 @@ function behaviourOf(handler: Handler, container: Container, analyse: CommandAna
   }
 }
 
-export function analysePod({ containers, template }: Workload): AnalysedPod {
-  let steps = STEPS_PER_POD;
-  const analyserFor = (container: Container): CommandAnalyser => {
-    const readEnv = envReaderOf(container);
-    return (command) => {
-      if (steps <= 0) return CANNOT_TELL;
-      const analysed = analyseCommand(command, readEnv);
-      steps -= analysed.steps;
-      return analysed.behaviour;
-    };
+/** The readers of one container's variables and files. */
+interface Readers {
+  readonly readEnv: ReadEnv;
+  readonly readFile: ReadFile;
+}
+
+/** The readers tell each of `logs` where their answers came from. */
+function readersOf(variables: Variables, mounts: Mounts, ...logs: Map<string, ConfigSource>[]): Readers {
+  const note = (source: ConfigSource): void => {
+    for (const log of logs) log.set(`${source.fact}/${source.name}`, source);
   };
+  return { readEnv: (name) => variables.read(name, note), readFile: (path) => mounts.read(path, note) };
+}
+
+function contentsOf({ readEnv, readFile }: Readers, variables: Variables): ContainerContents {
+  return {
+    textAt(path) {
+      const file = readFile(path);
+      return typeof file === 'object' ? file.text : undefined;
+    },
+    variable(name) {
+      const value = readEnv(name);
+      return value !== undefined && isKnown(value) ? value : undefined;
+    },
+    variableNames: () => variables.names(),
+  };
+}
+
+/** Runs the interpreter within the budget of one pod. */
+class Budget {
+  private steps = STEPS_PER_POD;
+
+  analyser({ readEnv, readFile }: Readers): CommandAnalyser {
+    return (command) => {
+      if (this.steps <= 0) return CANNOT_TELL;
+      const { behaviour, steps } = analyseCommand(command, readEnv, readFile);
+      this.steps -= steps;
+      return behaviour;
+    };
+  }
+
+  canSucceed(command: readonly string[], calls: FailingCalls, readers: Readers): boolean | undefined {
+    if (this.steps <= 0) return undefined;
+    const { possible, steps } = canSucceed(command, calls, readers);
+    this.steps -= steps;
+    return possible;
+  }
+}
+
+function analyseHook(
+  hook: Hook,
+  container: Container,
+  readers: Readers,
+  budget: Budget,
+): Omit<AnalysedHook, 'sources'> {
+  const { handler } = hook;
+  const behaviour = behaviourOf(handler, container, budget.analyser(readers));
+  return {
+    container,
+    behaviour,
+    meshOwned: isMeshOwned(handler, container),
+    dependsOn: (calls) =>
+      handler.type === 'exec' &&
+      behaviour.programs === 'named' &&
+      budget.canSucceed(handler.command, calls, readers) === false &&
+      budget.canSucceed(handler.command, () => false, readers) === true,
+    ...hook,
+  };
+}
+
+export function analysePod({ containers, template }: Workload, facts: ConfigFacts = {}): AnalysedPod {
+  const budget = new Budget();
+  const volumes = new Volumes(template.spec, facts);
 
   // All hooks are analysed first, so that a long main command cannot use up their steps.
-  const hooksByContainer = containers.map((container) =>
-    container.hooks.map((hook): AnalysedHook => ({
-      container,
-      behaviour: behaviourOf(hook.handler, container, analyserFor(container)),
-      meshOwned: isMeshOwned(hook.handler, container),
-      ...hook,
-    })),
-  );
-  const analysed = containers.map((container, index): AnalysedContainer => {
-    const hooks = hooksByContainer[index] ?? [];
+  const withHooks = containers.map((container) => {
+    const variables = new Variables(container.spec, facts);
+    const mounts = new Mounts(container.spec, volumes);
+    const sources = new Map<string, ConfigSource>();
+    const hooks = container.hooks.map((hook): AnalysedHook => {
+      const own = new Map<string, ConfigSource>();
+      return { sources: own, ...analyseHook(hook, container, readersOf(variables, mounts, sources, own), budget) };
+    });
+    return { container, hooks, sources, variables, readers: readersOf(variables, mounts, sources) };
+  });
+  const analysed = withHooks.map(({ container, hooks, sources, variables, readers }): AnalysedContainer => {
+    const contents = contentsOf(readers, variables);
     return {
       postStart: hooks.find(({ name }) => name === 'postStart'),
       preStop: hooks.find(({ name }) => name === 'preStop'),
       stopSignal: container.spec.lifecycle?.stopSignal ?? 'SIGTERM',
-      onSigterm: sigtermResponse(container, template.spec, analyserFor(container)),
+      onSigterm: sigtermResponse(container, template.spec, budget.analyser(readers)),
+      sources,
+      ...contents,
       ...container,
       hooks,
     };
   });
-  return { containers: analysed, hooks: hooksByContainer.flat() };
+  return { containers: analysed, hooks: withHooks.flatMap(({ hooks }) => hooks) };
 }

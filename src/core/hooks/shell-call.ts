@@ -6,8 +6,10 @@ export const SHELLS = wordSet('sh bash dash ash ksh mksh zsh');
 /** The options and operands with which a shell is started. */
 export interface ShellCall {
   readonly shell: string;
-  /** With `-c`, the first operand is the script itself; without, a file. */
+  /** With `-c`, the first operand is the script itself. */
   readonly inline: boolean;
+  /** The first operand is a file to run. It is not with `-c`, with `-n`, which only checks it, or with `-s`. */
+  readonly runsFile: boolean;
   readonly errexit: boolean;
   readonly nounset: boolean;
   readonly pipefail: boolean;
@@ -29,6 +31,7 @@ export function readShellCall(program: string, args: readonly string[]): ShellCa
   return {
     shell: program,
     inline: letters.includes('c'),
+    runsFile: !/[cns]/.test(letters),
     errexit: letters.includes('e') || named.includes('errexit'),
     nounset: letters.includes('u') || named.includes('nounset'),
     pipefail: named.includes('pipefail'),
@@ -40,4 +43,11 @@ export function readShellCall(program: string, args: readonly string[]): ShellCa
 export function inlineScript([path = '', ...args]: readonly string[]): string | undefined {
   const shell = readShellCall(programName(path), args);
   return shell?.inline ? shell.operands[0] : undefined;
+}
+
+/** The shell that a script's first line names, as `#!/bin/bash -e` and `#!/usr/bin/env bash` do. */
+export function shellOfShebang(text: string): ShellCall | undefined {
+  const [, path = '', options = ''] = /^#![ \t]*(?:\S*\/env[ \t]+(?:-S[ \t]*)?)?(\S+)(.*)/.exec(text) ?? [];
+  const call = readShellCall(programName(path), options.match(/\S+/g) ?? []);
+  return call?.runsFile && call.operands.length === 0 ? call : undefined;
 }

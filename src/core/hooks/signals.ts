@@ -37,6 +37,17 @@ export function signalSentBy(program: string, args: readonly string[]): Signalli
   return STOP_PROGRAM.test(name) || asksToStop(program, args) || !isKnown(name) ? 'sent' : undefined;
 }
 
+/** Whether a command that sends a signal aims it at process 1, at its children, or at every process. */
+export function signalsInit(program: string, args: readonly string[]): boolean {
+  if (program === 'killall5') return true;
+  if (program === 'pkill') return /^(?:-[\dA-Z]+ )?(?:-P ?|--parent[ =])1$/.test(args.join(' '));
+  if (program !== 'kill' || /^(?:-L|--list|--table)/.test(args[0] ?? '')) return false;
+  const takesValue = /^(?:-[sn]|--signal)$/.test(args[0] ?? '');
+  if (takesValue && args[1] === '0') return false;
+  const targets = args.slice(takesValue ? 2 : args[0]?.startsWith('-') ? 1 : 0);
+  return targets.includes('1') || targets.includes('-1');
+}
+
 /** Stands in a list of handled signals when any signal may be among them. */
 export const ANY_SIGNAL = '*';
 

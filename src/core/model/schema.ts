@@ -62,7 +62,14 @@ const containerSchema = z.object({
   env: z.array(envVar).nullish(),
   envFrom: lenient(z.array(envSource)),
   ports: z
-    .array(z.object({ name: scalar.nullish(), containerPort: z.coerce.number().nullish(), protocol: scalar.nullish() }))
+    .array(
+      z.object({
+        name: scalar.nullish(),
+        containerPort: z.coerce.number().nullish(),
+        hostPort: lenient(z.number()),
+        protocol: scalar.nullish(),
+      }),
+    )
     .nullish(),
   resources,
   restartPolicy: scalar.nullish(),

@@ -1,10 +1,10 @@
 // Decides whether an admission request passes. We refuse at deploy time, and never at recovery time.
-import { analyse } from '../engine.js';
 import type { Context } from '../model/facts.js';
 import { INJECT_LABEL } from '../model/keys.js';
 import type { Mode, Policy, Severity } from '../model/policy.js';
 import { isMirrorPod, type Workload } from '../model/workload.js';
 import type { Finding } from '../rules/finding.js';
+import { faultKey } from '../rules/resting-on-config.js';
 import { isDeniable } from './deniable.js';
 import { modeOf } from './mode.js';
 
@@ -68,13 +68,16 @@ function withoutInjection(workload: Workload): Workload {
 }
 
 /** The part of an analysis that a verdict needs. */
-type Analyse = (workload: Workload) => Record<'findings' | 'rawFindings', readonly Finding[]>;
+type Analyse = (workload: Workload) => {
+  readonly findings: readonly Finding[];
+  readonly alone: Record<'findings' | 'rawFindings', readonly Finding[]>;
+};
 
 /** The findings that an update may keep. One that an annotation hid was there all the same, so it counts too. */
 function findingsBefore(old: Workload, { template }: Workload, analyse: Analyse): Set<string> {
   // This label is the way out for a workload that injection has broken.
   const forms = template.metadata.labels[INJECT_LABEL] === 'disabled' ? [old, withoutInjection(old)] : [old];
-  return new Set(forms.flatMap((form) => analyse(form).rawFindings).map(keyOf));
+  return new Set(forms.flatMap((form) => analyse(form).alone.rawFindings).map(keyOf));
 }
 
 /** The findings for which a mode denies a new workload. */
@@ -87,12 +90,19 @@ export function decide(change: Change, context: Context, analyse: Analyse): Verd
   const { operation, workload, oldWorkload } = change;
   const { policy } = context;
   const mode = modeOf(context);
-  const findings = isExempt(change, policy) ? [] : analyse(workload).findings;
-  let denials = alwaysPasses(change, policy) ? [] : denialsUnder(mode, workload, findings, policy);
+  const analysis = isExempt(change, policy) ? undefined : analyse(workload);
+  // What a ConfigMap holds today neither causes a denial nor lifts one.
+  const mayDeny = analysis && DENIED[mode].length > 0 && !alwaysPasses(change, policy);
+  let denials = mayDeny ? denialsUnder(mode, workload, analysis.alone.findings, policy) : [];
   if (denials.length > 0 && operation === 'UPDATE' && oldWorkload) {
     const known = findingsBefore(oldWorkload, workload, analyse);
     denials = denials.filter((finding) => !known.has(keyOf(finding)));
   }
+  const found = analysis?.findings ?? [];
+  const denied = new Set(denials.map(faultKey));
+  const findings = denials.every((denial) => found.includes(denial))
+    ? found
+    : [...denials, ...found.filter((finding) => !denied.has(faultKey(finding)))];
   const shown = mode === 'audit' ? [] : findings.filter(({ severity }) => severity !== 'note');
   const warnings = shown.filter((finding) => !denials.includes(finding));
   return { allowed: denials.length === 0, mode, findings, denials, warnings };

@@ -11,6 +11,7 @@ import { graceOverLimit } from './static/grace-over-limit.js';
 import { hookHoldsOutput } from './static/hook-holds-output.js';
 import { hookMalformed } from './static/hook-malformed.js';
 import { hookNeedsMissingShell } from './static/hook-needs-missing-shell.js';
+import { hookSignalsNode } from './static/hook-signals-node.js';
 import { hookUnexpandedVariable } from './static/hook-unexpanded-variable.js';
 import { hookUnreachable } from './static/hook-unreachable.js';
 import { invalidSetting } from './static/invalid-setting.js';
@@ -23,6 +24,7 @@ import { noDrainDelay } from './static/no-drain-delay.js';
 import { postStartRacesServer } from './static/poststart-races-server.js';
 import { postStartUnbounded } from './static/poststart-unbounded.js';
 import { postStartWaitsForLaterContainer } from './static/poststart-waits-for-later-container.js';
+import { postStartWaitsForOwnService } from './static/poststart-waits-for-own-service.js';
 import { preStopOverGrace } from './static/prestop-over-grace.js';
 import { preStopReturnsEarly } from './static/prestop-returns-early.js';
 import { shellSwallowsSigterm } from './static/shell-swallows-sigterm.js';
@@ -40,6 +42,8 @@ const staticRules: readonly StaticRule[] = [
   hookMalformed,
   hookUnexpandedVariable,
   postStartWaitsForLaterContainer,
+  postStartWaitsForOwnService,
+  hookSignalsNode,
   zeroGraceStateful,
   hookHoldsOutput,
   postStartRacesServer,

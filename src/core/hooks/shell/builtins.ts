@@ -5,6 +5,7 @@ import { dispatch } from './commands.js';
 import { runArithmeticTest, runTest } from './conditions.js';
 import { runOpaque, runProgram } from './external.js';
 import { waitForJobs } from './jobs.js';
+import { changeFolder, sourceMountedScript } from './mounted-scripts.js';
 import { assign, CannotFollow, noteWayOut, lookUp, loopsAround, mayAbort, type Scope } from './scope.js';
 import { parseScript, runText } from './scripts.js';
 import {
@@ -146,14 +147,22 @@ const local = declare((name, scope, state) => {
   // If another path or pass has hidden a different value of this variable, the value to restore is unknown.
   locals.set(name, (locals.get(name) ?? hidden) === hidden ? hidden : UNKNOWN);
 });
+
+/** A file that a mounted script sources is often its configuration, which may replace any of the script's defaults. */
+function afterUnreadFile(state: ShellState, scope: Scope): ShellState {
+  return scope.script
+    ? { ...state, variables: new Map([...state.variables.keys()].map((name) => [name, UNKNOWN])) }
+    : state;
+}
+
 const source: Builtin = (args, state, scope) => {
   scope.frame.usesArgs = true;
-  return runOpaque('source', args, state, scope);
+  return sourceMountedScript(args, state, scope) ?? runOpaque('source', args, afterUnreadFile(state, scope), scope);
 };
 
 export const BUILTINS = new Map<string, Builtin>([
   ...[':', 'umask', 'ulimit', 'shopt', 'alias', 'disown', 'hash'].map((name) => [name, succeeds] as const),
-  ['cd', (_, state) => attempt(state)],
+  ['cd', ([folder = UNKNOWN], state, scope) => attempt(changeFolder(folder, state, scope))],
   ['type', (_, state) => answer(state, undefined)],
   ['test', runTest],
   ['[', (args, state, scope) => runTest(args.slice(0, -1), state, scope)],

@@ -56,6 +56,7 @@ export function decide(truth: Truth, operands: readonly string[], state: ShellSt
 
 /** Runs `test`, or `[` without its closing bracket. */
 export function runTest(args: readonly string[], state: ShellState, scope: Scope): Completion {
+  for (const arg of args) scope.trace.testedWords.add(arg);
   return decide(truthOf(args), args, state, scope);
 }
 
@@ -79,8 +80,11 @@ function extendedTruth(node: TestExpression, operands: string[], cursor: Cursor,
 
 function truthOfNode(node: TestExpression, operands: string[], cursor: Cursor, scope: Scope): Truth {
   switch (node.type) {
-    case 'TestUnary':
-      return truthOf([node.operator, expandWord(node.operand, cursor, scope)]);
+    case 'TestUnary': {
+      const operand = expandWord(node.operand, cursor, scope);
+      scope.trace.testedWords.add(operand);
+      return truthOf([node.operator, operand]);
+    }
     case 'TestBinary': {
       const [left = '', right = ''] = [node.left, node.right].map((word) => expandWord(word, cursor, scope));
       if (!NUMERIC.has(node.operator)) {

@@ -8,7 +8,8 @@ import type {
   WordPart,
 } from 'unbash';
 import { evaluate } from './arithmetic.js';
-import { calculates, outputOf } from './known-output.js';
+import { folderOf } from '../file-paths.js';
+import { calculates, outputOf, outputOfFailure, outputOfPwd } from './known-output.js';
 import { assign, lookUp, mayAbort, type Scope } from './scope.js';
 import { doubtErrexit, either, type ShellState } from './state.js';
 import { runList, subshell } from './statements.js';
@@ -30,7 +31,8 @@ function parameter(name: string, { state }: Cursor, scope: Scope): string {
   const { frame } = scope;
   frame.usesArgs = true;
   if (name === '#') return frame.args ? String(frame.args.length) : PROGRESS;
-  if (name === '0' || !frame.args) return UNKNOWN;
+  if (name === '0') return scope.script?.name ?? UNKNOWN;
+  if (!frame.args) return UNKNOWN;
   if (name !== '@' && name !== '*') return frame.args[Number(name) - 1] ?? '';
   scope.trace.charge(frame.args.length / FIELDS_PER_STEP);
   return frame.args.join(' ');
@@ -42,12 +44,22 @@ function required(value: string, { state }: Cursor, scope: Scope): string {
   return value;
 }
 
+/** The ways in which a script asks where it is, so as to find the files beside it. */
+const OWN_PATH = new Map<string, (script: NonNullable<Scope['script']>) => string>([
+  ['${BASH_SOURCE[0]}', ({ file }) => file],
+  ['${BASH_SOURCE}', ({ file }) => file],
+  ['${BASH_SOURCE%/*}', ({ file }) => folderOf(file)],
+  ['${0%/*}', ({ name }) => folderOf(name)],
+]);
+
 function parameterWithOperation(part: ParameterExpansionPart, cursor: Cursor, scope: Scope): string {
   const { operation } = part;
   const value = parameter(part.parameter, cursor, scope);
   if (operation?.type === 'Default' ? operation.operator.endsWith('?') : scope.trace.nounset) {
     required(value, cursor, scope);
   }
+  const ownPath = scope.script && OWN_PATH.get(part.text)?.(scope.script);
+  if (ownPath !== undefined) return ownPath;
   if (part.prefix || part.index) return derivedFrom(value);
   if (!operation) return value;
   if (operation.type !== 'Default') return derivedFrom(value);
@@ -84,12 +96,15 @@ export function substitute(script: ParsedScript | undefined, cursor: Cursor, sco
   if (output !== undefined) return output;
   const { state } = cursor;
   // dash keeps `set -e` in a substitution, and bash drops it.
-  const result = subshell(state, scope, (entry, inner) =>
-    runList(script, doubtErrexit(entry), { ...inner, tested: false }),
-  );
+  let folder: string | undefined;
+  const result = subshell(state, scope, (entry, inner) => {
+    const end = runList(script, doubtErrexit(entry), { ...inner, tested: false });
+    folder = end.ok && outputOfPwd(script, end.ok, scope);
+    return end;
+  });
   cursor.state = either(result) ?? state;
   if (result.failed) cursor.mayHaveFailed = true;
-  return calculates(script) ? PROGRESS : UNKNOWN;
+  return folder ?? outputOfFailure(script, state, scope) ?? (calculates(script) ? PROGRESS : UNKNOWN);
 }
 
 function expandPart(part: WordPart, cursor: Cursor, scope: Scope): string {

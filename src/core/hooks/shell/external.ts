@@ -1,16 +1,18 @@
 // External programs, whether a script or the kubelet starts them.
 import { declaredByVariable, declaredTimeouts, parseSleep } from '../declared-time.js';
 import { readLauncher, readTimeout, type TimeoutCall } from '../launchers.js';
-import { followsForEver, isLocalTool, NEVER_FAILS, programName, QUESTIONS } from '../programs.js';
+import { followsForEver, isLocalTool, NEVER_FAILS, programName, QUESTIONS, wordSet } from '../programs.js';
 import { readShellCall } from '../shell-call.js';
-import { signalSentBy } from '../signals.js';
+import { signalSentBy, signalsInit } from '../signals.js';
 import { ANY_TIME, earlier, exactly, hull, sum, type Span } from '../span.js';
+import { changeFolder, runMountedProgram, runMountedScript } from './mounted-scripts.js';
 import { assign, noteRisk, type OpaqueCall, type Scope } from './scope.js';
 import { runShell } from './scripts.js';
 import {
   answer,
   attempt,
   either,
+  fail,
   spend,
   succeed,
   withProgressTest,
@@ -18,7 +20,7 @@ import {
   type ShellState,
 } from './state.js';
 import { subshell } from './statements.js';
-import { isKnown, knownPart, OWN_PROCESS } from './value.js';
+import { isKnown, knownPart, OWN_PROCESS, UNKNOWN } from './value.js';
 
 /** A call that is made again, as on each pass of a loop, is noted once. */
 export function noteCall(program: string, args: readonly string[], state: ShellState, scope: Scope): OpaqueCall {
@@ -66,8 +68,11 @@ export function runOpaque(program: string, args: readonly string[], state: Shell
   const { longest, limitsTheCall, enforced } = noteCall(program, args, state, scope).timeouts;
   if (state.testedProgress && !scope.tested) scope.trace.callsAfterProgressTest++;
   if (!limitsTheCall) noteRisk(scope, 'opaque');
-  if (enforced) return attempt(takeTime({ least: 0, greatest: longest }, longest, state, scope));
-  return attempt(takeTime(ANY_TIME, Math.max(longest, exportedTimeout(state, scope)), state, scope));
+  const end = enforced
+    ? takeTime({ least: 0, greatest: longest }, longest, state, scope)
+    : takeTime(ANY_TIME, Math.max(longest, exportedTimeout(state, scope)), state, scope);
+  // dig prints nothing for a name that does not exist, and yet succeeds.
+  return program !== 'dig' && scope.trace.failingCalls?.(program, args) ? fail(end) : attempt(end);
 }
 
 function runUnderTimeout({ seconds, killAfter, command }: TimeoutCall, state: ShellState, scope: Scope): Completion {
@@ -86,9 +91,11 @@ function runUnderTimeout({ seconds, killAfter, command }: TimeoutCall, state: Sh
 }
 
 /** Notes what a `kill`, an `nginx -s quit` or the like means for the app, or for the script's own jobs. */
-function noteSignal(program: string, args: readonly string[], state: ShellState, { trace }: Scope): ShellState {
+function noteSignal(program: string, args: readonly string[], state: ShellState, scope: Scope): ShellState {
+  const { trace } = scope;
   const signal = signalSentBy(program, args);
   if (!signal) return state;
+  trace.signalsInit ||= !scope.outsideContainer && signalsInit(program, args);
   if (args.some((arg) => arg.includes(OWN_PROCESS) || arg.startsWith('%'))) {
     trace.killsOwnAt = Math.min(trace.killsOwnAt, state.elapsed.least);
     return { ...state, outputCloses: undefined, jobsEnd: state.jobsEnd && hull(state.jobsEnd, state.elapsed) };
@@ -115,6 +122,13 @@ function runTool(program: string, args: readonly string[], entry: ShellState, sc
   return QUESTIONS.has(program) || args.includes('-0') ? answer(state, undefined) : attempt(state);
 }
 
+const LEAVES_CONTAINER = wordSet('chroot nsenter');
+
+function mayChangeFolder(program: string, args: readonly string[]): boolean {
+  if (program === 'env') return args.some((arg) => /^(?:-C|--chdir)/.test(arg));
+  return ['su', 'runuser', 'pushd', 'popd'].includes(program);
+}
+
 function nested({ trace }: Scope, run: () => Completion): Completion {
   trace.descend();
   const result = run();
@@ -122,23 +136,29 @@ function nested({ trace }: Scope, run: () => Completion): Completion {
   return result;
 }
 
-export function runProgram(argv: readonly string[], state: ShellState, scope: Scope): Completion {
+export function runProgram(argv: readonly string[], before: ShellState, scope: Scope): Completion {
+  const mounted = runMountedProgram(argv, before, scope);
+  if (mounted) return mounted;
+
   const program = programName(argv[0] ?? '');
   const args = argv.slice(1);
+  const state = mayChangeFolder(program, args) ? changeFolder(UNKNOWN, before, scope) : before;
   if (program === 'sleep') return sleep(args, state, scope);
 
   const timeout = readTimeout(program, args);
   if (timeout) return nested(scope, () => runUnderTimeout(timeout, state, scope));
 
   const shell = readShellCall(program, args);
-  const script = shell?.inline ? shell.operands[0] : undefined;
-  if (shell && script !== undefined) return runShell(shell, script, state, scope);
+  const script = shell?.operands[0];
+  if (shell?.inline && script !== undefined) return runShell(shell, script, state, scope);
+  if (shell) return runMountedScript(shell, state, scope) ?? runTool(program, args, state, scope);
 
   const launcher = readLauncher(program, args);
   if (!launcher) return runTool(program, args, state, scope);
   return subshell(state, scope, (entry, inner) => {
     for (const [name] of launcher.env) scope.trace.exported.add(name);
     const withEnv = launcher.env.reduce((next, [name, value]) => assign(next, name, value, scope), entry);
-    return nested(scope, () => runProgram(launcher.command, withEnv, inner));
+    const outsideContainer = inner.outsideContainer || LEAVES_CONTAINER.has(program);
+    return nested(scope, () => runProgram(launcher.command, withEnv, { ...inner, outsideContainer }));
   });
 }

@@ -2,7 +2,7 @@
 import type { CommandNode, CompoundList } from 'unbash';
 import { MAX_SCRIPT_DEPTH } from '../../model/input-limits.js';
 import type { DeclaredTimeouts } from '../declared-time.js';
-import type { ReadEnv } from '../memo.js';
+import type { ReadEnv, ReadFile } from '../memo.js';
 import { fail, merge, NO_RUNS, type Completion, type ShellState } from './state.js';
 import { isProgress, knownPart, PROGRESS, toInteger, UNKNOWN } from './value.js';
 
@@ -11,6 +11,12 @@ export type Risk = 'none' | 'opaque' | 'wait';
 
 /** A script has a syntax error, is split over several items of its command, or is wrapped in quotes of its own. */
 export type ScriptMistake = 'syntax' | 'split-script' | 'quoted-script';
+
+/** A script in a mounted volume cannot be run: it is not there, has no execute bit, or names no interpreter. */
+export type FileMistake = 'missing-file' | 'not-executable' | 'no-shebang';
+
+/** Says whether a call is certain to fail, for a run of the interpreter that asks "what if". */
+export type FailingCalls = (program: string, args: readonly string[]) => boolean;
 
 /** A call of an opaque program: one whose work and duration cannot be told from the manifest, such as `./drain`. */
 export interface OpaqueCall {
@@ -34,10 +40,19 @@ export class CannotFollow extends Error {}
 export class Trace {
   readonly calls = new Map<string, OpaqueCall>();
   readonly exported = new Set<string>();
-  readonly mistakes = new Set<ScriptMistake>();
+  readonly mistakes = new Set<ScriptMistake | FileMistake>();
   /** The signals that the script's own shell may handle. */
   readonly handledSignals = new Set<string>();
+  /** The words that tests have been given. A script that asks whether a file is there can do without it. */
+  readonly testedWords = new Set<string>();
   usesKubernetesVariable = false;
+  /** A mounted script has been read. */
+  readScript = false;
+  /** A shell has started a mounted script as a program of its own. */
+  startedScript = false;
+  /** Process 1, or every process, is sent a signal. */
+  signalsInit = false;
+  failingCalls: FailingCalls | undefined;
   /** The least time at which the app is signalled, or asked to stop. */
   signalsAt = Infinity;
   /** The least time at which the script may kill itself or one of its jobs. */
@@ -64,6 +79,7 @@ export class Trace {
 
   constructor(
     readonly readEnv: ReadEnv,
+    readonly readFile: ReadFile,
     /** What is left of the budget of work. */
     public steps: number,
   ) {}
@@ -76,6 +92,11 @@ export class Trace {
   /** Every recursion of the interpreter passes through `descend` and `ascend`, which keeps it within the stack. */
   descend(): void {
     if (++this.depth > MAX_SCRIPT_DEPTH) throw new CannotFollow();
+  }
+
+  /** Whether the command in hand is the one that the container runtime starts. */
+  get isOutermost(): boolean {
+    return this.depth === 0;
   }
 
   ascend(): void {
@@ -136,6 +157,12 @@ export interface Scope {
   readonly worst: { risk: Risk };
   /** The command is part of a condition, where `set -e` does not apply. */
   readonly tested: boolean;
+  /** The script has a plan for the command's failure: it is in a condition, or `||` follows it. */
+  readonly mayFail: boolean;
+  /** The mounted script that the command is in: the path of its `file`, and the `name` that `$0` gives. */
+  readonly script: { readonly file: string; readonly name: string } | undefined;
+  /** The command runs under `chroot` or `nsenter`, where the container's mounts are not to be seen. */
+  readonly outsideContainer: boolean;
   /** The command is in a branch that some runs pass by. */
   readonly optional: boolean;
   readonly inLoop: boolean;
@@ -165,6 +192,9 @@ export function outermostScope(trace: Trace): Scope {
     output: { descriptors: [1, 2] },
     worst: { risk: 'none' },
     tested: false,
+    mayFail: false,
+    script: undefined,
+    outsideContainer: false,
     optional: false,
     inLoop: false,
     inBackground: false,
@@ -174,7 +204,7 @@ export function outermostScope(trace: Trace): Scope {
 
 /** The scope of the commands whose exit status a construct tests. */
 export function inCondition(scope: Scope): Scope {
-  return scope.tested ? scope : { ...scope, tested: true };
+  return scope.tested && scope.mayFail ? scope : { ...scope, tested: true, mayFail: true };
 }
 
 export function worse(a: Risk, b: Risk): Risk {

@@ -48,10 +48,12 @@ function isQuotedWhole(script: string): boolean {
   return inner !== undefined && holdsArguments(inner);
 }
 
-/** Runs `sh -c SCRIPT`. */
+/** Runs a new shell on a script, whose arguments are the call's operands from the third on, as in `sh -c SCRIPT NAME`. */
 export function runShell(call: ShellCall, script: string, entry: ShellState, outer: Scope): Completion {
   const { trace } = outer;
-  if (isQuotedWhole(script)) trace.mistakes.add('quoted-script');
+  // These two mistakes are made in a manifest's list of items, which a mounted script does not have.
+  const isInManifest = !outer.script;
+  if (isInManifest && isQuotedWhole(script)) trace.mistakes.add('quoted-script');
   trace.nounset ||= call.nounset;
   trace.pipefail ||= call.pipefail;
   const inherited = new Map<string, string>();
@@ -60,7 +62,7 @@ export function runShell(call: ShellCall, script: string, entry: ShellState, out
     const frame = newFrame(call.operands.slice(2));
     const scope = { ...inner, frame, shell: call.shell, functions: new Map(), tested: false };
     const result = runText(script, { ...state, variables: inherited, errexit: call.errexit }, scope);
-    if (!frame.usesArgs && isKnown(script) && hasLostItems(script, call.operands.slice(1)))
+    if (isInManifest && !frame.usesArgs && isKnown(script) && hasLostItems(script, call.operands.slice(1)))
       trace.mistakes.add('split-script');
     return result;
   });

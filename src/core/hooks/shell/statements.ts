@@ -6,6 +6,7 @@ import { runCommand } from './commands.js';
 import { decide, runArithmeticTest, runExtendedTest } from './conditions.js';
 import { expandWord } from './expansion.js';
 import { startJob } from './jobs.js';
+import { searchesNothing } from './known-output.js';
 import { runLoop } from './loops.js';
 import { redirected } from './redirections.js';
 import {
@@ -81,6 +82,8 @@ function branch(scope: Scope, others: ShellState | undefined): Scope {
 
 function runAndOr({ commands, operators }: AndOr, entry: ShellState, scope: Scope): Completion {
   const condition = inCondition(scope);
+  const required = { ...condition, mayFail: scope.mayFail };
+  const lastOr = operators.lastIndexOf('||');
   let result: Completion = { ok: entry, failed: undefined };
   commands.forEach((command, index) => {
     const onFailure = index > 0 && operators[index - 1] === '||';
@@ -89,7 +92,7 @@ function runAndOr({ commands, operators }: AndOr, entry: ShellState, scope: Scop
     const skipped = { ok: onFailure ? result.ok : undefined, failed: onFailure ? undefined : result.failed };
     // A command after `[ -f x ] &&` is optional. One after `mkdir x &&` is not, since only an error skips it.
     const others = skipped.failed?.leastWithoutError === Infinity ? undefined : either(skipped);
-    const inner = branch(index < operators.length ? condition : scope, others);
+    const inner = branch(index <= lastOr ? condition : index < operators.length ? required : scope, others);
     result = merge(skipped, run(command, state, inner));
   });
   return result;
@@ -144,6 +147,7 @@ function runStages(stages: readonly PipelineNode[], entry: ShellState, scope: Sc
   // A stage whose reader may leave early can die of SIGPIPE at any time.
   const firstCertain = stages.findLastIndex((stage) => !readsToTheEnd(stage));
   let result = results.at(-1) ?? NO_RUNS;
+  if (searchesNothing(stages, entry, scope)) result = { ok: undefined, failed: either(result) };
   results.slice(0, -1).forEach((stage, index) => {
     const end = either(stage) ?? entry;
     const elapsed = index >= firstCertain ? end.elapsed : hull(entry.elapsed, end.elapsed);

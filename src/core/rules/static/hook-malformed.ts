@@ -1,6 +1,14 @@
+import { isRecord, valueAt } from '../../../base/path.js';
+import { quote } from '../../../base/text.js';
 import type { Mistake } from '../../hooks/command.js';
+import { asksForIstioRewrite } from '../../hooks/mesh.js';
+import type { AnalysedHook } from '../../hooks/pod.js';
+import { isBefore } from '../../model/kubernetes-version.js';
+import { HOOK_NAMES, type HookName } from '../../model/settings.js';
+import type { Container, Workload } from '../../model/workload.js';
+import type { Fault } from '../finding.js';
 import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
+import type { RuleInput, StaticRule } from '../rule.js';
 import { exec, pod } from './examples.js';
 import { hookFault } from './faults.js';
 
@@ -27,6 +35,18 @@ const ADVICE: Readonly<Record<Mistake, { problem: string; fix: string }>> = {
     fix: 'Remove the inner quotes.',
   },
   syntax: { problem: 'has a shell syntax error.', fix: 'Find it by running the script through sh -n.' },
+  'missing-file': {
+    problem: 'runs a script that the volume at its path does not have.',
+    fix: "Make the path match a key, and the volume's items or subPath if it has them.",
+  },
+  'not-executable': {
+    problem: 'runs a mounted script whose mode has no execute bit, so permission is denied.',
+    fix: "Set the volume's defaultMode, or the item's own mode, to 0755; or run the script through its shell.",
+  },
+  'no-shebang': {
+    problem: 'runs a mounted script that does not start with #!, so it cannot be executed.',
+    fix: 'Make #!/bin/sh, or the shell that it needs, its very first line.',
+  },
   'tcp-socket': {
     problem: 'is a tcpSocket handler, which the kubelet always fails.',
     fix: 'Use exec, httpGet or sleep.',
@@ -37,6 +57,39 @@ const ADVICE: Readonly<Record<Mistake, { problem: string; fix: string }>> = {
   },
 };
 
+const HANDLERS = ['exec', 'httpGet', 'sleep', 'tcpSocket'];
+
+/** A hook with a field that is no handler has a misspelt or misplaced one, which is for `misplaced-field`. */
+function wrongCount({ name: container, path: at }: Container, name: HookName, { object }: Workload): Fault[] {
+  const path = [...at, 'lifecycle', name];
+  const hook = valueAt(object, path);
+  if (!isRecord(hook)) return [];
+  const given = HANDLERS.filter((handler) => isRecord(hook[handler]));
+  if (given.length === 1 || (given.length === 0 && Object.keys(hook).some((key) => !HANDLERS.includes(key)))) return [];
+  const [has, fix] =
+    given.length === 0
+      ? ['no handler', 'Give it exec, httpGet or sleep, or remove the hook.']
+      : [given.join(' and '), 'Keep one handler. To do several things, write them as one exec script.'];
+  const message = `${name} of ${quote(container)} has ${has}, so the API server refuses the pod.`;
+  return [{ severity: 'error', container, path, message, remedy: manual(fix), since: '0.2' }];
+}
+
+/** 1.29 has the handler behind a feature gate, which must be on if a cluster has accepted the object. */
+function sleepTooNew(hook: AnalysedHook, { context: { kubernetesVersion, live } }: RuleInput): Fault[] {
+  if (!hook.container.spec.lifecycle?.[hook.name]?.sleep || !isBefore(kubernetesVersion, live ? 29 : 30)) return [];
+  const problem = `is a sleep handler, which Kubernetes has by default only from 1.30, and not in 1.${kubernetesVersion?.minor}.`;
+  const remedy = manual('Run sleep in an exec hook, if the image has that program.');
+  return [{ ...hookFault('error', hook, problem, remedy), since: '0.2', restsOn: 'kubernetesVersion' }];
+}
+
+function mistaken(hook: AnalysedHook, { workload, context }: RuleInput): Fault[] {
+  const { mistake } = hook.behaviour;
+  // Istio turns a tcpSocket hook into a request to its agent, which opens the socket.
+  if (!mistake || (mistake === 'tcp-socket' && asksForIstioRewrite(workload, context.namespaceLabels))) return [];
+  const { problem, fix } = ADVICE[mistake];
+  return [hookFault('error', hook, problem, manual(fix))];
+}
+
 export const hookMalformed: StaticRule = {
   id: 'hook-malformed',
   since: '0.1',
@@ -44,15 +97,22 @@ export const hookMalformed: StaticRule = {
   reason:
     'Admission accepts these, and they fail only when they run: a program and its arguments in one item, shell ' +
     'operators with no shell, a script split over items, a syntax error, a tcpSocket handler, and an unknown port name. ' +
-    'A failed postStart restarts the container; a failed preStop leaves only an event.',
+    "So does a ConfigMap's script that is missing, has no execute bit, or is run with no shell and no #! line. " +
+    'A failed postStart restarts the container; a failed preStop leaves only an event. ' +
+    'The API server refuses a hook with two handlers or none, and a sleep handler before 1.30. ' +
+    "It is silent on a tcpSocket handler that Istio's injector will rewrite.",
   fix: "Write either one item for each argument, or [sh, -c, 'the whole script'].",
   severities: ['error'],
-  check({ pod }) {
-    return pod.hooks.flatMap((hook) => {
-      if (!hook.behaviour.mistake) return [];
-      const { problem, fix } = ADVICE[hook.behaviour.mistake];
-      return hookFault('error', hook, problem, manual(fix));
-    });
+  check(input) {
+    const { pod, workload } = input;
+    return pod.containers.flatMap((container) =>
+      HOOK_NAMES.flatMap((name) => {
+        const hook = container[name];
+        const miscounted = container.role === 'init' ? [] : wrongCount(container, name, workload);
+        if (!hook) return miscounted;
+        return [...mistaken(hook, input), ...(miscounted.length > 0 ? miscounted : sleepTooNew(hook, input))];
+      }),
+    );
   },
   examples: {
     failing: pod({ container: exec('preStop', `[sleep, '5', '&&', webctl, close]`) }),

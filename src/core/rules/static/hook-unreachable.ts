@@ -1,18 +1,18 @@
-import { isRewrittenByIstio } from '../../hooks/mesh.js';
+import { isLoopback } from '../../hooks/local-calls.js';
+import { isRewrittenByIstio, ISTIO_INJECT, ISTIO_REWRITE } from '../../hooks/mesh.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
-import { set } from '../../model/edit.js';
+import { remove, set } from '../../model/edit.js';
 import { entryFor } from '../../model/injection.js';
-import { resolvePort } from '../../model/ports.js';
+import { portOwners, resolvePort } from '../../model/ports.js';
+import type { HttpGet } from '../../model/schema.js';
 import { splitList } from '../../model/settings.js';
 import { metadataPath, type Workload } from '../../model/workload.js';
 import type { Fault } from '../finding.js';
-import { choice } from '../remedy.js';
+import { choice, manual } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { hookFault } from './faults.js';
 
-const INJECT = 'sidecar.istio.io/inject';
-const REWRITE = 'sidecar.istio.io/rewriteAppHTTPProbers';
 const INCLUDED_PORTS = 'traffic.sidecar.istio.io/includeInboundPorts';
 const EXCLUDED_PORTS = 'traffic.sidecar.istio.io/excludeInboundPorts';
 
@@ -20,7 +20,8 @@ const EXCLUDED_PORTS = 'traffic.sidecar.istio.io/excludeInboundPorts';
 function isIntercepted(port: number, { containers, template }: Workload): boolean {
   const { labels, annotations } = template.metadata;
   const hasProxy = containers.some(({ name }) => name === 'istio-proxy');
-  const getsProxyOnly = (labels[INJECT] ?? annotations[INJECT]) === 'true' && annotations[REWRITE] === 'false';
+  const getsProxyOnly =
+    (labels[ISTIO_INJECT] ?? annotations[ISTIO_INJECT]) === 'true' && annotations[ISTIO_REWRITE] === 'false';
   if (!(hasProxy || getsProxyOnly) || (port >= 15000 && port <= 15090)) return false;
   const isIncluded = splitList(annotations[INCLUDED_PORTS] ?? '*').some(
     (each) => each === '*' || each === String(port),
@@ -47,6 +48,22 @@ function neverSent(hook: AnalysedHook): Fault {
   return hookFault('warning', hook, problem, remedy);
 }
 
+/** The kubelet sends the request itself, so loopback is the node's. A hostPort leads from there back to the pod. */
+function sentToNode(hook: AnalysedHook, request: HttpGet, { template, containers }: Workload): Fault[] {
+  const host = request.host?.toLowerCase() ?? '';
+  const port = resolvePort(request, hook.container);
+  if (template.spec.hostNetwork || port === undefined || !(isLoopback(host) || /^127(?:\.\d+){3}$/.test(host)))
+    return [];
+  if (containers.some(({ spec }) => spec.ports?.some(({ hostPort }) => hostPort === port))) return [];
+  const advice = 'Remove httpGet.host, or use an exec hook if the app listens only on localhost.';
+  // A port that the pod does not declare may be that of an agent on the node.
+  const remedy = portOwners(containers).has(port)
+    ? choice(advice, remove([...hook.path, 'httpGet', 'host']))
+    : manual(advice);
+  const problem = "is an httpGet to a loopback host, which without hostNetwork is the node's and not the pod's.";
+  return [{ ...hookFault('warning', hook, problem, remedy), since: '0.2' }];
+}
+
 const request = (host: string): string => `lifecycle:\n  preStop:\n    httpGet: {${host}port: 8080, path: /quiesce}`;
 
 export const hookUnreachable: StaticRule = {
@@ -55,14 +72,16 @@ export const hookUnreachable: StaticRule = {
   summary: "The kubelet's httpGet request will not arrive.",
   reason:
     'With hostNetwork and no host, the kubelet has no pod address and sends no request: a warning. ' +
+    'Without hostNetwork, a host such as localhost is the node, unless a hostPort leads back to the pod: a warning. ' +
     "Behind Istio's proxy, a request that the mesh has not rewritten is refused under strict mutual TLS: a note.",
-  fix: 'With hostNetwork, set host: 127.0.0.1 or use an exec hook. Behind Istio, let it rewrite the hook.',
+  fix: 'With hostNetwork, set host: 127.0.0.1 or use an exec hook; without it, set no host. Behind Istio, let it rewrite the hook.',
   severities: ['warning', 'note'],
   check({ pod, workload, injection }) {
     return pod.hooks.flatMap((hook) => {
       const { handler, meshOwned } = hook;
       // The wrapper sends the request from inside the pod.
-      if (handler.type !== 'httpGet' || handler.request.host || meshOwned || entryFor(injection.hooks, hook)) return [];
+      if (handler.type !== 'httpGet' || meshOwned || entryFor(injection.hooks, hook)) return [];
+      if (handler.request.host) return sentToNode(hook, handler.request, workload);
       if (workload.template.spec.hostNetwork) return neverSent(hook);
       if (isRewrittenByIstio(handler.request)) return [];
       const port = resolvePort(handler.request, hook.container);

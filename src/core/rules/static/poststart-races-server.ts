@@ -1,4 +1,9 @@
+import { isLoopback } from '../../hooks/local-calls.js';
+import type { AnalysedContainer } from '../../hooks/pod.js';
+import { programName } from '../../hooks/programs.js';
+import type { Server } from '../../hooks/servers.js';
 import { portOwners } from '../../model/ports.js';
+import type { Fault } from '../finding.js';
 import { manual } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
@@ -7,17 +12,43 @@ import { hookFault } from './faults.js';
 const FIX = 'Retry the call for a limited time, in an exec hook.';
 const PORTS = 'ports: [{containerPort: 8080}]';
 
+/** Whether the container runs this server, by its command or else by its image, and its client is not sent elsewhere. */
+function runsServer({ spec, variable, variableNames }: AnalysedContainer, { name, addressVariables }: Server): boolean {
+  const image = programName((spec.image ?? '').split('@', 1).join())
+    .split(':', 1)
+    .join();
+  const words = [...(spec.command ?? []), ...(spec.args ?? [])].flatMap((item) => item.split(/[\s;]+/));
+  const startsAsImage = !spec.command?.length && /^(?:-|serve|start|agent|$)/.test(spec.args?.[0] ?? '');
+  if (!words.some((word) => name.test(programName(word))) && !(startsAsImage && name.test(image))) return false;
+  // An address may come from a Secret, which we cannot always read.
+  if (addressVariables.length > 0 && spec.envFrom?.length) return false;
+  const addresses = variableNames().filter((each) => addressVariables.includes(each));
+  return addresses.every((each) => isLoopback((variable(each) ?? '').replace(/^\w+:\/\/|:\d+\/?$/g, '')));
+}
+
+function racesWithClient(container: AnalysedContainer): Fault[] {
+  const hook = container.postStart;
+  const [call, ...others] = hook?.behaviour.clientCalls ?? [];
+  if (!hook || !call || hook.meshOwned || !call.immediate || call.waits || !runsServer(container, call.server))
+    return [];
+  if (others.some(({ waits }) => waits || call.tested)) return [];
+  const problem = "runs its own server's client at once, when the server may not be listening yet.";
+  const remedy = manual('Have the hook first wait, for a limited time, until the server answers.');
+  return [{ ...hookFault('warning', hook, problem, remedy), since: '0.2' }];
+}
+
 export const postStartRacesServer: StaticRule = {
   id: 'poststart-races-server',
   since: '0.1',
   summary: "postStart calls its own container's server, which may not be listening yet.",
   reason:
     'postStart starts at the same moment as the app, a refused connection is not retried, and a failed hook restarts ' +
-    'the container. It is a warning when the hook makes one such call, with no wait before it and no retry.',
+    'the container. It is a warning when the hook makes one such call, with no wait before it and no retry. ' +
+    "A well-known server's own client, such as ollama or redis-cli in that server's container, is such a call.",
   fix: FIX,
   severities: ['warning'],
   check({ pod: { containers, hooks }, workload }) {
-    if (!hooks.some(({ behaviour }) => behaviour.localCalls.length > 0)) return [];
+    if (!hooks.some(({ behaviour }) => behaviour.localCalls.length + behaviour.clientCalls.length > 0)) return [];
     const owners = portOwners(containers);
     return containers.flatMap((container) => {
       const hook = container.postStart;
@@ -27,7 +58,7 @@ export const postStartRacesServer: StaticRule = {
       const isOwn = (port: number, assumed: boolean): boolean => owners.get(port) === container || (alone && !assumed);
       const [call, ...others] = hook?.behaviour.localCalls ?? [];
       if (!hook || !call || hook.meshOwned || !call.immediate || call.waits || !isOwn(call.port, call.assumed))
-        return [];
+        return racesWithClient(container);
       if (others.some(({ port, waits }) => port === call.port && (waits || call.tested))) return [];
       const problem = `calls its own port ${call.port} once, when the app may not be listening yet.`;
       return hookFault('warning', hook, problem, manual(FIX));

@@ -1,0 +1,50 @@
+import { quote } from '../../../base/text.js';
+import { callsTo } from '../../hooks/service-calls.js';
+import type { SelectingService } from '../../model/services.js';
+import { manual } from '../remedy.js';
+import { limitOf, type StaticRule } from '../rule.js';
+import { pod, script } from './examples.js';
+import { hookFault } from './faults.js';
+
+const FIX = 'Let the hook go on without it, or call localhost. A timeout only makes a restart loop.';
+const LOOK_UP = 'getent hosts shop';
+const SHOP: SelectingService = {
+  name: 'shop',
+  type: 'ClusterIP',
+  ports: [],
+  headless: true,
+  publishesNotReady: false,
+  deregistrationSeconds: undefined,
+  shared: false,
+  routes: [],
+};
+
+export const postStartWaitsForOwnService: StaticRule = {
+  id: 'poststart-waits-for-own-service',
+  since: '0.2',
+  summary: "postStart waits for a Service that only this workload's ready pods can fill.",
+  reason:
+    'A pod is not ready until postStart returns, so the first pod never starts, nor does any after all have gone down. ' +
+    'It is an error when the hook cannot succeed while calls to the Service fail, or look-ups of a headless one. ' +
+    'It is silent if the Service publishes addresses that are not ready, or may have other pods behind it.',
+  fix: `${FIX} For finding peers, use a second, headless Service with publishNotReadyAddresses.`,
+  severities: ['error'],
+  check({ pod, workload, context, injection }) {
+    const services = context.services?.filter(
+      ({ shared, publishesNotReady }) => shared === false && !publishesNotReady,
+    );
+    if (!services?.length) return [];
+    return pod.hooks.flatMap((hook) => {
+      if (hook.name !== 'postStart' || limitOf(hook, injection)?.onTimeout === 'detach') return [];
+      const needed = services.find((service) => hook.dependsOn(callsTo(service, workload.namespace)));
+      if (!needed) return [];
+      const problem = `needs Service ${quote(needed.name)}, which has no ready pod until the hook returns, so the first pod never starts.`;
+      return { ...hookFault('error', hook, problem, manual(FIX)), restsOn: 'services' as const };
+    });
+  },
+  examples: {
+    failing: pod({ container: script('postStart', `timeout 60 sh -c "until ${LOOK_UP}; do sleep 1; done"`) }),
+    passing: pod({ container: script('postStart', `timeout 60 ${LOOK_UP} >/tmp/peers || true`) }),
+    given: { text: 'the headless Service "shop" selects this pod and no other', facts: { services: [SHOP] } },
+  },
+};
