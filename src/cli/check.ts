@@ -44,8 +44,8 @@ async function checkPaths(paths: readonly string[], options: SelectionOptions, c
   };
 }
 
-function checkWorkload({ workload, lineOf, ...origin }: FoundWorkload, context: Context): WorkloadResult {
-  const analysis = analyse(workload, context);
+function checkWorkload({ workload, facts, lineOf, ...origin }: FoundWorkload, context: Context): WorkloadResult {
+  const analysis = analyse(workload, { ...context, ...facts });
   const findings = analysis.findings.map((finding) => ({ line: lineOf(finding.path), ...finding }));
   return {
     kind: workload.kind,

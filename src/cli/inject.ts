@@ -13,8 +13,8 @@ export const inject = manifestCommand('inject')
   .action(async (paths: string[], options: OfflineOptions & { format: 'yaml' | 'json' }) => {
     const context = offlineContext(options);
     const remarks: string[] = [];
-    const files = await rewrite(paths, (workload) => {
-      const { edits, plan, plannedTimeline } = analyse(workload, context);
+    const files = await rewrite(paths, (workload, facts) => {
+      const { edits, plan, plannedTimeline } = analyse(workload, { ...context, ...facts });
       remarks.push(...describePlan(plan, plannedTimeline).map((sentence) => `${titleOf(workload)}: ${sentence}`));
       return edits;
     });

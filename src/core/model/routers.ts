@@ -1,7 +1,7 @@
 // Ingresses and Gateway routes, reduced to the Services to which they send requests.
 import * as z from 'zod';
 import { declaredDeregistration } from './deregistration.js';
-import { metadataSchema } from './schema.js';
+import { metadataSchema, namespaceOf } from './schema.js';
 
 const GATEWAY_API = 'gateway.networking.k8s.io';
 
@@ -66,7 +66,7 @@ const routerSchema = z.object({
 });
 
 function backendsOf({ metadata, spec }: z.infer<typeof routerSchema>): Backend[] {
-  const own = metadata?.namespace ?? undefined;
+  const own = namespaceOf(metadata);
   const rules = spec.rules ?? [];
   const ofIngress = [spec.defaultBackend, ...rules.flatMap(({ http }) => http?.paths ?? []).map((one) => one.backend)]
     .flatMap((backend) => backend?.service ?? [])
@@ -89,7 +89,7 @@ export function readRouter(object: unknown): Router | undefined {
   return {
     kind,
     name: metadata?.name ?? '',
-    namespace: metadata?.namespace ?? undefined,
+    namespace: namespaceOf(metadata),
     backends: backendsOf(router),
     deregistrationSeconds: declaredDeregistration(metadata?.annotations ?? {}),
   };

@@ -159,6 +159,11 @@ export const metadataSchema = z
   })
   .nullish();
 
+/** An object's namespace. A template may leave it empty, which to Kubernetes is the same as unset. */
+export function namespaceOf(metadata: MetadataSpec): string | undefined {
+  return metadata?.namespace === '' ? undefined : (metadata?.namespace ?? undefined);
+}
+
 export const podTemplateSchema = z.object({ metadata: metadataSchema, spec: podSpecSchema });
 
 export const jobSpecSchema = z.object({

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { declaredDeregistration } from './deregistration.js';
 import type { Router } from './routers.js';
-import { metadataSchema } from './schema.js';
+import { metadataSchema, namespaceOf } from './schema.js';
 import type { Labels } from './workload.js';
 
 /** One port of a Service. */
@@ -79,7 +79,7 @@ export function readService(object: unknown): Service | undefined {
   const { metadata, spec } = service;
   return {
     name: service.metadata.name,
-    namespace: metadata.namespace ?? undefined,
+    namespace: namespaceOf(metadata),
     type: spec.type ?? 'ClusterIP',
     // Kubernetes ignores the selector of an ExternalName.
     selector: spec.type === 'ExternalName' ? {} : (spec.selector ?? {}),

@@ -32,9 +32,18 @@ export interface BrokenDocument {
   message: string;
 }
 
-export function* readDocuments(text: string, schema = KUBECTL_SCHEMA): Generator<Document | BrokenDocument> {
+/** Chooses the documents of a file that are parsed, by their text or by their position among all. */
+export type DocumentFilter = (text: string, index: number) => boolean;
+
+export function* readDocuments(
+  text: string,
+  schema = KUBECTL_SCHEMA,
+  isWanted?: DocumentFilter,
+): Generator<Document | BrokenDocument> {
   const budget = fullBudget();
+  let index = 0;
   for (const chunk of splitDocuments(text)) {
+    if (isWanted?.(chunk.text, index++) === false) continue;
     try {
       yield parseDocument(chunk, schema, budget);
     } catch (error) {

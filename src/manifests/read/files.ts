@@ -9,10 +9,12 @@ export type InputFile = {
   file: string;
   /** Whether the user named the file. Otherwise it was found in a folder, and may be anything. */
   named: boolean;
+  /** Whether the text is that of a regular file, which unlike a pipe can be read again. */
+  onDisk?: boolean;
 } & ({ text: string } | { unreadable: string });
 
 /** A file that is yet to be read, or a stream that is yet to be rendered. */
-export interface ListedFile extends Pick<InputFile, 'file' | 'named'> {
+export interface ListedFile extends Pick<InputFile, 'file' | 'named' | 'onDisk'> {
   read: () => string | Promise<string>;
 }
 
@@ -37,11 +39,11 @@ export async function* readInputFiles(inputs: readonly Input[]): AsyncGenerator<
   for (const listed of listFiles(inputs)) yield await readListedFile(listed);
 }
 
-async function readListedFile({ file, named, read }: ListedFile): Promise<InputFile> {
+async function readListedFile({ read, ...listed }: ListedFile): Promise<InputFile> {
   try {
-    return { file, named, text: await read() };
+    return { ...listed, text: await read() };
   } catch (error) {
-    return { file, named, unreadable: causeAt(file, error) };
+    return { ...listed, unreadable: causeAt(listed.file, error) };
   }
 }
 
@@ -53,6 +55,20 @@ export function* listFiles(inputs: readonly Input[], enters: Walk['enters'] = ()
     if (typeof input !== 'string') yield input;
     else if (input === '-') yield { file: STANDARD_INPUT, named: true, read: readStandardInput };
     else yield* visit(input, walk);
+  }
+}
+
+/** Gives a way to have a file's text again, which holds on to the text only if there is no other. */
+export function rereader(source: InputFile): () => InputFile {
+  return source.onDisk ? readAgain.bind(undefined, { ...source, text: '' }) : () => source;
+}
+
+function readAgain(source: InputFile): InputFile {
+  const { file, named } = source;
+  try {
+    return { ...source, text: readText(file) };
+  } catch (error) {
+    return { file, named, unreadable: causeAt(file, error) };
   }
 }
 
@@ -70,7 +86,7 @@ function* visit(file: string, walk: Walk): Generator<ListedFile> {
     if (stats.isDirectory()) yield* visitFolder(file, realpathSync.native(file), walk);
     else if (stats.isFile()) yield* visitFile(file, realpathSync.native(file), walk);
     // A pipe has no real path, and opening one that nobody named could block for ever.
-    else if (named) yield* visitFile(file, file, walk);
+    else if (named) yield* visitFile(file, undefined, walk);
   } catch (error) {
     const read = (): never => {
       throw error;
@@ -79,10 +95,10 @@ function* visit(file: string, walk: Walk): Generator<ListedFile> {
   }
 }
 
-function* visitFile(file: string, realPath: string, { seen, named }: Walk): Generator<ListedFile> {
-  if (seen.has(realPath)) return;
-  seen.add(realPath);
-  yield { file, named: named.has(resolve(file)), read: () => readText(file) };
+function* visitFile(file: string, realPath: string | undefined, { seen, named }: Walk): Generator<ListedFile> {
+  if (seen.has(realPath ?? file)) return;
+  seen.add(realPath ?? file);
+  yield { file, named: named.has(resolve(file)), onDisk: realPath !== undefined, read: () => readText(file) };
 }
 
 function causeAt(file: string, error: unknown): string {

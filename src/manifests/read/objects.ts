@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { formatPath, isRecord, valueAt, type FieldPath } from '../../base/path.js';
 import { quote } from '../../base/text.js';
 import { readWorkload, type Problem, type Workload } from '../../core/index.js';
-import { readDocuments, type BrokenDocument, type Document } from './document.js';
+import { readDocuments, type BrokenDocument, type Document, type DocumentFilter } from './document.js';
 import type { InputFile } from './files.js';
 import { KUSTOMIZATION_NAMES } from './kustomizations.js';
 import { isPlaceholder, isUnrenderedTemplate } from './placeholders.js';
@@ -34,14 +34,14 @@ export interface Manifest {
   problems: Unreadable[];
 }
 
-export function* readManifests(source: InputFile): Generator<Manifest> {
+export function* readManifests(source: InputFile, isWanted?: DocumentFilter): Generator<Manifest> {
   const { file } = source;
   if ('unreadable' in source) {
     yield { text: '', objects: [], problems: [{ file, message: source.unreadable }] };
     return;
   }
   let mustReport: boolean | undefined;
-  for (const document of readDocuments(source.text)) {
+  for (const document of readDocuments(source.text, undefined, isWanted)) {
     if (document.type === 'document') {
       yield readObjects(document, source);
     } else {

@@ -1,5 +1,6 @@
 import { valueAt } from '../../base/path.js';
-import { applyEdits, type Edit, type Workload } from '../../core/index.js';
+import { applyEdits, type Edit, type Facts, type Workload } from '../../core/index.js';
+import { factsIn } from '../facts/index.js';
 import { readInputFiles, type InputFile } from '../read/files.js';
 import { isKubernetesObject, readManifests, type Manifest, type Unreadable } from '../read/objects.js';
 import { editDocument } from './editor.js';
@@ -21,10 +22,14 @@ export interface RewrittenFile {
 }
 
 /** Makes each workload's edits in the text that it came from. No file is written. */
-export async function rewrite(paths: readonly string[], editsOf: EditsOf): Promise<RewrittenFile[]> {
-  const files: RewrittenFile[] = [];
-  for await (const source of readInputFiles(paths)) files.push(rewriteFile(source, editsOf));
-  return files;
+export async function rewrite(
+  paths: readonly string[],
+  editsOf: (workload: Workload, facts: Facts) => readonly Edit[],
+): Promise<RewrittenFile[]> {
+  const sources: InputFile[] = [];
+  for await (const source of readInputFiles(paths)) sources.push(source);
+  const factsOf = factsIn(sources);
+  return sources.map((source) => rewriteFile(source, (workload) => editsOf(workload, factsOf(workload, source.file))));
 }
 
 export function rewriteFile(source: InputFile, editsOf: EditsOf): RewrittenFile {
