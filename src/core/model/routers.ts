@@ -34,7 +34,8 @@ export interface Router {
 
 const text = z.coerce.string().nullish();
 const portNumber = z.number().nullish();
-const list = <Item extends z.ZodType>(item: Item) => z.array(item).nullish();
+const list = <Item extends z.ZodType>(item: Item): z.ZodOptional<z.ZodNullable<z.ZodArray<Item>>> =>
+  z.array(item).nullish();
 
 const ingressBackend = z
   .object({

@@ -29,7 +29,8 @@ const probe = z.object({ terminationGracePeriodSeconds: seconds }).nullish();
 const seccompProfile = z.object({}).nullish();
 
 /** A field that only leads to a fact. One of the wrong shape counts as absent, and is for the API server to refuse. */
-const lenient = <Schema extends z.ZodType>(schema: Schema) => schema.nullish().catch(undefined);
+const lenient = <Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<z.ZodNullable<Schema>>> =>
+  schema.nullish().catch(undefined);
 const reference = named.extend({ optional: z.boolean().nullish() });
 const keyReference = reference.extend({ key: scalar.nullish() });
 const fileMode = z.number().nullish();

@@ -85,16 +85,18 @@ export class FactFiles {
   }
 
   *#objects(kinds: readonly string[]): Generator<{ file: string; object: KubernetesObject }> {
-    const mention = mentionOf(kinds);
     for (const read of kinds.length > 0 ? this.#files : []) {
       const source = read();
-      for (const document of readDocuments('text' in source ? source.text : '', undefined, (text) =>
-        mention.test(text),
-      )) {
-        for (const { value } of document.type === 'document' ? flatten(document.value, []) : []) {
-          if (isKubernetesObject(value) && kinds.includes(value.kind)) yield { file: source.file, object: value };
-        }
-      }
+      for (const object of objectsIn('text' in source ? source.text : '', kinds)) yield { file: source.file, object };
+    }
+  }
+}
+
+function* objectsIn(text: string, kinds: readonly string[]): Generator<KubernetesObject> {
+  const mention = mentionOf(kinds);
+  for (const document of readDocuments(text, undefined, (one) => mention.test(one))) {
+    for (const { value } of document.type === 'document' ? flatten(document.value, []) : []) {
+      if (isKubernetesObject(value) && kinds.includes(value.kind)) yield value;
     }
   }
 }
@@ -147,10 +149,8 @@ function gatherAll(sources: readonly InputFile[]): Map<string, Facts> {
   const demands: Demand[] = [];
   for (const source of files.isEmpty ? [] : sources) {
     for (const { objects } of readManifests(source)) {
-      for (const { workload } of objects) {
-        const demand = workload && demandOf(workload, source.file);
-        if (demand) demands.push(demand);
-      }
+      const found = objects.flatMap(({ workload }) => (workload && demandOf(workload, source.file)) ?? []);
+      for (const demand of found) demands.push(demand);
     }
   }
   return new Map([...files.gather(demands)].map(([demand, facts]) => [JSON.stringify(demand), facts]));
