@@ -5,6 +5,8 @@ import { type Remedy } from '../core/index.js';
 import { pasteOf } from './paste.js';
 import { countIgnored, totalsOf, type Problem, type Result, type SkippedItem, type WorkloadResult } from './result.js';
 
+const MAX_ALIKE_PROBLEMS = 10;
+
 /** Writes 12345 as 12,345. The first call of toLocaleString would take longer than a whole check. */
 export function figure(number: number): string {
   return String(number).replace(/\B(?=(\d{3})+$)/g, ',');
@@ -24,6 +26,17 @@ export function placeOf(file: string, line: number | undefined): string {
 
 export function describeProblem({ file, line, message }: Problem): string {
   return file === undefined ? printable(message) : `${placeOf(file, line)}: ${printable(message)}`;
+}
+
+/** One line for each problem, but a cause that many places share is given once, with how often it recurs. */
+export function describeProblems(problems: readonly Problem[]): string[] {
+  const byCause = groupBy(problems, ({ message }) => message);
+  return problems.flatMap((problem) => {
+    const alike = byCause.get(problem.message) ?? [problem];
+    if (alike.length <= MAX_ALIKE_PROBLEMS) return describeProblem(problem);
+    const rest = ` (and in ${figure(alike.length - 1)} more places, which --format json lists)`;
+    return problem === alike[0] ? describeProblem(problem) + rest : [];
+  });
 }
 
 export function describePods(pods: readonly string[]): string {

@@ -222,7 +222,11 @@ t.test("users' text cannot drive a terminal", async (t) => {
   manifest.metadata = { name: hostile, namespace: hostile };
   manifest.spec.template.spec.containers[0].name = hostile;
   const cwd = folderWith(t, { [`${hostile}.json`]: JSON.stringify(manifest), [`${hostile}.yaml`]: 'kind: *\u202e' });
-  const formats = ['text', 'json', 'sarif', 'html', 'policy-report'].map((format) => ['check', '--format', format]);
+  const formats = ['text', 'json', 'sarif', 'html', 'policy-report', 'github'].map((format) => [
+    'check',
+    '--format',
+    format,
+  ]);
   for (const args of [...formats, ['explain'], ['explain', '--format', 'json'], ['inject']]) {
     const { stdout, stderr } = await gracekeeper([...args, '.'], { cwd });
     t.match(stdout + stderr, 'forged');

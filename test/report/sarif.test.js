@@ -40,6 +40,18 @@ t.test('odd paths, standard input and unreadable files pass it too', async (t) =
   t.strictSame(violations(await sarifOf([cwd])), []);
 });
 
+t.test('a workload from a pipe has a path all the same, and no line of the stream', async (t) => {
+  const input = `${example('slow-drain')}---\n# Source: shop/templates/web.yaml\n${example('slow-drain')}`;
+  const { results } = (await sarifOf(['-'], { input })).runs[0];
+  t.strictSame(
+    results.map(({ locations }) => locations[0].physicalLocation),
+    ['standard-input/shop/Deployment/storefront', 'shop/templates/web.yaml'].map((uri) => ({
+      artifactLocation: { uri },
+      region: { startLine: 1 },
+    })),
+  );
+});
+
 t.test('a fingerprint survives a move down the file', async (t) => {
   const fingerprint = async (input) => (await sarifOf(['-'], { input })).runs[0].results[0].partialFingerprints;
   const original = await fingerprint(example('slow-drain'));
@@ -47,13 +59,18 @@ t.test('a fingerprint survives a move down the file', async (t) => {
   t.strictNotSame(await fingerprint(example('slow-drain').replace('name: storefront', 'name: other')), original);
 });
 
-t.test("an audit's findings have a logical location, and a name is never a link", async (t) => {
+t.test("an audit's findings have a path and a logical location, and a name is never a link", async (t) => {
   const finding = { rule: 'hook-failed', severity: 'warning', message: 'm.', fix: 'f.', path: [], pods: ['web-0'] };
   const workloads = [{ kind: 'Job', name: '[x](1)', namespace: 'shop', findings: [finding] }];
   const log = JSON.parse(renderSarif({ workloads, problems: [{ message: 'not scanned' }] }, rules));
   t.strictSame(violations(log), []);
   t.match(log.runs[0].results[0], {
     message: { text: 'Job shop/\\[x\\](1): m. f. Pods: web-0.' },
-    locations: [{ logicalLocations: [{ fullyQualifiedName: 'shop/Job/[x](1)' }] }],
+    locations: [
+      {
+        physicalLocation: { artifactLocation: { uri: 'cluster/shop/Job/%5Bx%5D(1)' } },
+        logicalLocations: [{ fullyQualifiedName: 'shop/Job/[x](1)' }],
+      },
+    ],
   });
 });

@@ -1,0 +1,178 @@
+// `check` on a whole repository: what it skips, what it renders, and what it leaves out.
+import { chmodSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import t from 'tap';
+import { excluderOf } from '#lib/manifests/read/exclude.js';
+import { helmTemplate, render } from '#lib/manifests/read/render.js';
+import { BIN, example, folderWith, gracekeeper } from '../support/cli.js';
+import { run } from '../support/processes.js';
+import { requireTools, tool } from '../support/tools.js';
+
+t.setTimeout(300_000);
+
+const drain = example('slow-drain');
+const withGrace = (value) => drain.replace('      containers:', `      terminationGracePeriodSeconds: ${value}\n$&`);
+const chartFile = (name, more = '') => `apiVersion: v2\nname: ${name}\nversion: 1.0.0\n${more}`;
+const template = drain.replace('replicas: 3', 'replicas: {{ 3 }}');
+const patch = (spec) =>
+  `{apiVersion: apps/v1, kind: Deployment, metadata: {name: storefront, namespace: shop}, spec: {template: {spec: ${spec}}}}`;
+
+const repository = {
+  'charts/web/Chart.yaml': chartFile('shop'),
+  'charts/web/templates/web.yaml': template,
+  'charts/web/charts/cache/Chart.yaml': chartFile('cache'),
+  'charts/web/charts/cache/templates/cache.yaml': template.replace('name: storefront', 'name: cache'),
+  'charts/library/Chart.yaml': chartFile('library', 'type: library\n'),
+  'base/kustomization.yaml': 'resources: [web.yaml]\n',
+  'base/web.yaml': withGrace(60),
+  'longer/kustomization.yaml':
+    'apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: hook.yaml}]\n',
+  'longer/hook.yaml': patch('{containers: [{name: web, lifecycle: {preStop: {exec: {command: [sleep, "50"]}}}}]}'),
+  'prod/kustomization.yaml': 'resources: [../base]\ncomponents: [../longer]\n',
+  'test/Kustomization': 'resources: [../base]\npatchesStrategicMerge: [patches/grace.yaml]\n',
+  'test/patches/grace.yaml': patch('{terminationGracePeriodSeconds: 5}'),
+};
+
+async function check(args, options) {
+  const { code, stdout, stderr } = await gracekeeper(['check', '--format', 'json', ...args], options);
+  const result = JSON.parse(stdout);
+  const errors = result.findings.filter(({ severity }) => severity === 'error');
+  return { code, stderr, ...result, errors: errors.map(({ file, line }) => [file, line]) };
+}
+
+const pathWith = (...names) => ({ PATH: names.map((name) => dirname(tool(name))).join(delimiter) });
+
+t.test('a chart or a patch in a folder is one skipped item with its command, and no failure', async (t) => {
+  const cwd = folderWith(t, repository);
+  const { code, stderr, errors, skippedItems, summary } = await check(['.'], { cwd });
+  t.strictSame([code, stderr, errors, summary.workloads], [0, '', [], 1]);
+  t.strictSame(skippedItems, [
+    { type: 'chart', path: 'charts/web', command: 'helm template ./charts/web | gracekeeper check -' },
+    { type: 'patch', path: 'longer/hook.yaml', command: 'kubectl kustomize ./prod | gracekeeper check -' },
+    { type: 'patch', path: 'test/patches/grace.yaml', command: 'kubectl kustomize ./test | gracekeeper check -' },
+  ]);
+  const { stdout } = await gracekeeper(['check', '.'], { cwd });
+  t.match(stdout, /^Skipped\n {2}Helm chart charts\/web: helm template \.\/charts\/web \| gracekeeper check -\n/);
+  t.match(stdout, /\nNot checked: 1 Helm chart, 2 Kustomize patches\./);
+  t.match(await gracekeeper(['inject', '.'], { cwd }), { code: 2, stdout: /^$/ }, 'inject never leaves a chart out');
+});
+
+t.test('a template is skipped if it is found in a folder, and fails if it is named', async (t) => {
+  const templates = {
+    'envsubst.yaml': withGrace('${GRACE}'),
+    'go.yaml': `${template}---\n${template}`,
+    'jinja.yaml': `{% if web %}\n${drain}{% endif %}\n`,
+    'ytt.yaml': drain.replace(/containers:[^]*/, 'containers: #@ containers()\n'),
+  };
+  const script = drain.replace('[sleep, "45"]', '[sh, -c, "sleep ${WAIT}"]');
+  const cwd = folderWith(t, { ...templates, 'broken/tab.yaml': script.replace('  replicas', '\treplicas') });
+  const names = Object.keys(templates);
+  const found = await check(['.'], { cwd });
+  t.strictSame(
+    found.skippedItems,
+    names.map((path) => ({ type: 'template', path, command: null })),
+  );
+  t.match(
+    found,
+    { code: 2, stderr: /\.\nbroken\/tab.yaml:8: a tab[^\n]*\n$/ },
+    "a script's variable makes no template",
+  );
+  const named = await check(['.', ...names, '--exclude', 'broken'], { cwd });
+  t.strictSame([named.code, [...new Set(named.problems.map(({ file }) => file))]], [2, names]);
+});
+
+t.test('a cause that many files share is one line', async (t) => {
+  const cwd = folderWith(t, Object.fromEntries([...'abcdefghijkl'].map((name) => [`${name}.yaml`, withGrace('"30"')])));
+  const { stderr, problems } = await check(['.'], { cwd });
+  t.match(stderr, /\.\na.yaml:15: [^\n]* \(and in 11 more places, which --format json lists\)\n$/);
+  t.equal(problems.length, 12);
+});
+
+t.test('--exclude matches names at any depth, and paths from the working folder or a named one', async (t) => {
+  const cases = [
+    ['vendor', 'deploy/vendor/a.yaml', true],
+    ['vendor/', 'deploy/vendor', true],
+    ['*.test.yaml', 'deploy/.hidden/a.test.yaml', true],
+    ['deploy/old', 'deploy/old/a.yaml', true],
+    ['./deploy/old/**', './deploy/old/a.yaml', true],
+    ['./vendor', 'deploy/vendor/a.yaml', false],
+    ['{dev,test}', '/srv/test/repo/dev/a.yaml', true],
+    ['old/*.yaml', '/srv/test/repo/old/a.yaml', true],
+    ['/srv/test/repo/old', '/srv/test/repo/old/a.yaml', true],
+    ['test', '/srv/test/repo/a.yaml', false],
+    ['vendor', 'deploy/vendored/a.yaml', false],
+    ['!vendor', 'deploy/a.yaml', false],
+  ];
+  for (const [glob, path, expected] of cases) {
+    t.equal((await excluderOf([glob], ['/srv/test/repo']))(path), expected, `${glob} and ${path}`);
+  }
+  const cwd = folderWith(t, { ...repository, 'old/a.yaml': drain });
+  const { code, skippedItems } = await check(['.', 'old/a.yaml', '--exclude=old', '--exclude={charts,test}'], { cwd });
+  t.strictSame([code, skippedItems.map(({ path }) => path)], [0, ['longer/hook.yaml']]);
+});
+
+t.test('--render checks each chart and overlay as it gets deployed, at its source', async (t) => {
+  if (!requireTools(t, ['helm3', 'helm4', 'kubectl'])) return;
+  const cwd = folderWith(t, repository);
+  for (const helm of ['helm3', 'helm4']) {
+    const result = await check(['.', '--render'], { cwd, env: pathWith(helm, 'kubectl') });
+    t.strictSame([result.code, result.stderr, result.skippedItems, result.summary.workloads], [1, '', [], 4], helm);
+    t.strictSame(result.errors.sort(), [
+      ['charts/web/charts/cache/templates/cache.yaml', null],
+      ['charts/web/templates/web.yaml', null],
+      ['test/Kustomization', null],
+    ]);
+  }
+});
+
+t.test('what cannot be rendered is named with its cause, and the rest is checked', async (t) => {
+  if (!requireTools(t, ['helm3', 'helm4', 'kubectl'])) return;
+  const cwd = folderWith(t, {
+    'a/Chart.yaml': chartFile('a', 'dependencies: [{name: db, version: 1.0.0, repository: "file://../db"}]\n'),
+    'b/Chart.yaml': chartFile('b'),
+    'b/templates/secret.yaml': 'key: {{ required "set a password" .Values.password }}',
+    'c/kustomization.yaml': 'resources: [gone.yaml]\n',
+    'web.yaml': drain,
+  });
+  for (const helm of ['helm3', 'helm4']) {
+    const { code, stderr, errors } = await check(['.', '--render'], { cwd, env: pathWith(helm, 'kubectl') });
+    t.strictSame([code, errors], [2, [['web.yaml', 21]]], helm);
+    t.match(stderr.split('\n'), [
+      /^a\/Chart.yaml: the chart's dependencies are missing; run: helm dependency build \.\/a$/,
+      /^b\/Chart.yaml: helm template failed: .*set a password\. .*helm template \.\/b -f VALUES/,
+      /^c\/kustomization.yaml: kubectl kustomize failed: .*gone.yaml/,
+    ]);
+  }
+  const { code, stderr } = await check(['.', '--render'], { cwd, env: { PATH: cwd } });
+  t.equal(code, 2);
+  t.strictSame(stderr.split('\n'), [
+    'a/Chart.yaml: --render needs helm, which is not on the PATH',
+    'b/Chart.yaml: --render needs helm, which is not on the PATH',
+    'c/kustomization.yaml: --render needs kubectl, which is not on the PATH',
+    '',
+  ]);
+});
+
+t.test("a folder's name stays a name, in the printed command and under --render", async (t) => {
+  if (!requireTools(t, ['helm'])) return;
+  const name = `--it's $(exit 9); a chart`;
+  const cwd = folderWith(t, { [`${name}/Chart.yaml`]: chartFile('shop'), [`${name}/templates/web.yaml`]: template });
+  const env = pathWith('helm');
+  t.strictSame((await check(['.', '--render'], { cwd, env })).errors, [[`${name}/templates/web.yaml`, null]]);
+  const [{ command }] = (await check(['.'], { cwd })).skippedItems;
+  const script = `gracekeeper() { "$NODE" "$BIN" "$@"; }; ${command}`;
+  const typed = await run(['/bin/sh', '-c', script], {
+    cwd,
+    env: { ...env, NODE: process.execPath, BIN },
+    mayFail: true,
+  });
+  t.match(typed, { code: 1, stdout: /prestop-over-grace/ });
+});
+
+t.test('a renderer that hangs, or prints without end, is stopped', async (t) => {
+  const folder = folderWith(t, { helm: '#!/bin/sh\nif [ "$2" = ./hangs ]; then exec sleep 60; else exec yes; fi\n' });
+  chmodSync(join(folder, 'helm'), 0o755);
+  t.intercept(process, 'env', { value: { PATH: folder + delimiter + process.env.PATH } });
+  await t.rejects(render(helmTemplate('hangs'), 0.2), { message: 'helm template took longer than the limit of 0.2s' });
+  await t.rejects(render(helmTemplate('prints')), { message: 'helm template printed more than the limit of 64 MiB' });
+});
