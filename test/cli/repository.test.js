@@ -62,6 +62,7 @@ t.test('a template is skipped if it is found in a folder, and fails if it is nam
     'envsubst.yaml': withGrace('${GRACE}'),
     'go.yaml': `${template}---\n${template}`,
     'jinja.yaml': `{% if web %}\n${drain}{% endif %}\n`,
+    'sed.yaml': drain.replace('replicas: 3', 'replicas: {COUNT}0'),
     'ytt.yaml': drain.replace(/containers:[^]*/, 'containers: #@ containers()\n'),
   };
   const script = drain.replace('[sleep, "45"]', '[sh, -c, "sleep ${WAIT}"]');

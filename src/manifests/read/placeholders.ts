@@ -2,10 +2,10 @@
 import type { BrokenDocument } from './document.js';
 import { startOfLine, startOfNextLine } from './lines.js';
 
-/** The start of a placeholder of Go, Jinja, ERB, envsubst, Terraform or Make, or a word such as `__NAME__`. */
-const PLACEHOLDER = /\{\{|\{%|<%|[$%]\{|\$\(?[A-Za-z_]|__[A-Z]|[@%<][A-Z_]{2}/;
+/** The start of a placeholder of Go, Jinja, ERB, envsubst, Terraform or Make, or a word such as `__NAME__` or `{NAME}`. */
+const PLACEHOLDER = /\{[{%]|\{\w+\}|<%|[$%]\{|\$\(?[A-Za-z_]|__[A-Z]|[@%<][A-Z_]{2}/;
 
-/** A line that is nothing but a template's action, such as `{{- if .enabled }}`, or one that starts with a loop. */
+/** A line that starts with a template's own code, such as `{{- if .enabled }}`. */
 const ACTION_LINE = /^(?:[ \t]*(?:\{\{-|\{%|<%|%\{)|\{\{|\$\{)/m;
 
 /** ytt writes its code in comments, which leaves the fields that it fills empty. */
