@@ -7,9 +7,11 @@ import t from 'tap';
 import { archives, nativeArchives } from '../../scripts/images/archives.js';
 import { chart } from '../support/chart.js';
 import { busybox, startCluster } from '../support/cluster.js';
+import { together } from '../support/hooked-pod.js';
 import { buildImages, buildNeeds, CONFIGURATIONS, releaseOn, SECRET } from '../support/release.js';
 import { requireTools } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
+import { drainDelayTests } from './chart/drain-delay.js';
 
 const manifest = (name) => load(readFileSync(new URL(`../cases/${name}.yaml`, import.meta.url), 'utf8'));
 const dryRun = { args: ['--dry-run=server'], mayFail: true };
@@ -119,8 +121,8 @@ t.test('the chart, from install to uninstall', async (t) => {
 
   await t.test('a pod whose postStart hangs can be deleted, but only if it is injected', async (t) => {
     await cluster.createNamespace('injected', { 'gracekeeper.dev/inject': 'enabled' });
-    const [limit, grace] = [15, 5];
-    const pod = hungPod('hung', { 'gracekeeper.dev/poststart-timeout': `${limit}s` });
+    // The default limit is longer than this test waits, so only a hand-over lets the pod go. That takes a sidecar.
+    const pod = hungPod('hung', hasSidecars ? {} : { 'gracekeeper.dev/poststart-timeout': '15s' });
     for (const namespace of ['default', 'injected']) {
       await cluster.apply(pod, { args: ['-n', namespace] });
       await waitFor('the hook to run', () =>
@@ -130,13 +132,11 @@ t.test('the chart, from install to uninstall', async (t) => {
     }
     const [ours] = (await podAt('injected', 'hung')).spec.initContainers;
     t.strictSame([ours.image, ours.restartPolicy], [wrapperImage.tag, hasSidecars ? 'Always' : undefined]);
-    const deleted = performance.now();
     await waitFor('the injected pod to go', async () => !(await podAt('injected', 'hung')));
-    t.comment(
-      `gone after ${((performance.now() - deleted) / 1000).toFixed(0)}s, with a limit of ${limit}s and a grace of ${grace}s`,
-    );
     t.ok(await podAt('default', 'hung'), 'the plain one, deleted earlier, is still Terminating');
   });
+
+  await together(t, 'a drain delay', await drainDelayTests(cluster));
 
   const survivor = {
     apiVersion: 'v1',
@@ -192,7 +192,9 @@ t.test('the chart, from install to uninstall', async (t) => {
     const pods = [...(await release.pods()), ...(await release.pods('audit'))];
     const exported = (await Promise.all(pods.map(release.metrics))).join('');
     const alerts = readFileSync(`${chart}/templates/prometheus-rule.yaml`, 'utf8');
-    for (const name of alerts.match(/gracekeeper_\w+/g)) t.match(exported, new RegExp(`^${name}\\b`, 'm'), name);
+    // A metric that is labelled by workload is declared, but has no series until there is something to count.
+    for (const name of alerts.match(/gracekeeper_\w+/g))
+      t.match(exported, new RegExp(`^(# TYPE )?${name}\\b`, 'm'), name);
   });
 
   await t.test('a bad policy names its key while the old pods serve, and rollback blanks nothing', async (t) => {
@@ -230,9 +232,10 @@ t.test('the chart, from install to uninstall', async (t) => {
     await release.scale(2);
   });
 
-  await t.test('uninstall leaves nothing behind', async (t) => {
+  await t.test('uninstall leaves only the reports, which go as docs/install.md says', async (t) => {
     await release.helm(['uninstall', 'gracekeeper', '--wait']);
     await cluster.kubectl(['delete', 'policyreports', '-A', '-l', 'app.kubernetes.io/managed-by=gracekeeper']);
+    await cluster.kubectl(['delete', 'crd', 'stopreports.gracekeeper.dev']);
     const resources = (await cluster.kubectl(['api-resources', '--verbs=list', '--output=name'])).stdout
       .trim()
       .split('\n');
