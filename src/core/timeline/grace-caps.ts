@@ -1,6 +1,7 @@
 // How much grace a policy, a kubelet or a platform will give.
 import { MAX_DURATION_SECONDS } from '../../base/duration.js';
 import type { Context } from '../model/facts.js';
+import { isBefore } from '../model/kubernetes-version.js';
 import { isPinnedToAny } from '../model/placement.js';
 import type { Provider, Severity } from '../model/policy.js';
 import type { Workload } from '../model/workload.js';
@@ -12,12 +13,22 @@ export interface GraceCap {
   readonly seconds: number;
   /** The words that come before the number, such as "cluster-autoscaler gives". */
   readonly source: string;
+  /** Whether it holds only when an autoscaler evicts the pod, which the pod can forbid. */
+  readonly byAutoscaler?: true;
 }
 
 /** Above this a grace period counts as long. */
 export const LONG_GRACE_SECONDS = 120;
 
+/** The annotations, each with its value, by which a pod forbids cluster-autoscaler and Karpenter to evict it. */
+export const DO_NOT_EVICT = [
+  ['cluster-autoscaler.kubernetes.io/safe-to-evict', 'false'],
+  ['karpenter.sh/do-not-disrupt', 'true'],
+] as const;
+
 const SCALE_DOWN_SECONDS = 600;
+/** GKE's own autoscaler waits this long from 1.32.7. */
+const GKE_SCALE_DOWN_SECONDS = 3600;
 const SCALES_DOWN: Readonly<Record<Provider, string>> = {
   gke: 'a GKE scale-down gives',
   'gke-autopilot': 'a GKE Autopilot scale-down gives',
@@ -78,7 +89,24 @@ export function exceededCap(grace: number, workload: Workload, context: Context)
   const notice = spotNotice(workload, context) ?? Infinity;
   if (grace > notice)
     return { severity: 'warning', seconds: notice, source: 'the spot nodes that it is pinned to give' };
-  if (grace <= SCALE_DOWN_SECONDS) return undefined;
-  const source = policy.provider ? SCALES_DOWN[policy.provider] : 'cluster-autoscaler by default gives';
-  return { severity: 'warning', seconds: SCALE_DOWN_SECONDS, source };
+  const cap = scaleDownCap(workload, context);
+  return cap && grace > cap.seconds ? cap : undefined;
+}
+
+/** What an autoscaler gives when it removes the node. Karpenter by default waits for as long as the pod asks. */
+function scaleDownCap(
+  { template }: Workload,
+  { policy: { provider }, kubernetesVersion: version }: Context,
+): GraceCap | undefined {
+  if (DO_NOT_EVICT.some(([key, value]) => template.metadata.annotations[key] === value)) return undefined;
+  if (isPinnedToAny(template.spec, (label) => label.startsWith('karpenter.sh/'))) return undefined;
+  const isLongOnGke =
+    provider === 'gke' && !isBefore(version, 32) && !(version?.minor === 32 && (version.patch ?? 7) < 7);
+  const source = provider ? SCALES_DOWN[provider] : 'cluster-autoscaler by default gives';
+  return {
+    severity: 'warning',
+    seconds: isLongOnGke ? GKE_SCALE_DOWN_SECONDS : SCALE_DOWN_SECONDS,
+    source,
+    byAutoscaler: true,
+  };
 }

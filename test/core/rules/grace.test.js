@@ -56,7 +56,17 @@ ruleTable(t, 'grace-over-limit', [
   ['600', null, pod({ grace: 600 })],
   ['601', ['warning', /cluster-autoscaler .* 600s/], pod({ grace: 601 })],
   ['the largest that Kubernetes takes', 'warning', pod({ grace: 2 ** 63 })],
-  ['on GKE', ['warning', /GKE/], pod({ grace: 601 }), { policy: { provider: 'gke' } }],
+  ['on GKE', ['warning', /GKE scale-down gives 3600s/], pod({ grace: 3601 }), { policy: { provider: 'gke' } }],
+  ['within its hour', null, pod({ grace: 1800 }), { policy: { provider: 'gke' }, ...on('1.32.7') }],
+  [
+    'on an older GKE',
+    ['warning', /gives 600s/],
+    pod({ grace: 1800 }),
+    { policy: { provider: 'gke' }, ...on('1.32.6') },
+  ],
+  ['the advice keeps the grace', ['warning', /by then, or keep its node with .*safe-to-evict/], pod({ grace: 1800 })],
+  ['a pod that may not be evicted', null, pod({ grace: 1800, annotations: { 'karpenter.sh/do-not-disrupt': 'true' } })],
+  ["on Karpenter's nodes", null, spot(1800, { 'karpenter.sh/nodepool': 'batch' })],
   ["above the policy's limit", 'error', pod({ grace: 121 }), { policy: { maxGracePeriodSeconds: 120 } }],
   ["at the policy's limit", null, pod({ grace: 120 }), { policy: { maxGracePeriodSeconds: 120 } }],
   ['on 1.3.5', 'error', pod({ grace: 600 }), on('1.3.5')],
@@ -110,6 +120,8 @@ const stops = (expected, scripts) => scripts.map((script) => [script, expected, 
 const limited = pod({ preStop: sh('sleep 75'), annotations: { 'gracekeeper.dev/prestop-timeout': '20s' } });
 
 ruleTable(t, 'prestop-over-grace', [
+  ['2s left', ['warning', /sleeps 28s .* leaving 2s .* to 38 or more/], pod({ preStop: sh('sleep 28') })],
+  ['where grace starts again', null, pod({ preStop: sh('sleep 28') }), on('1.27')],
   ...stops('error', [
     'sleep 30',
     'sleep 2m',
@@ -141,7 +153,7 @@ ruleTable(t, 'prestop-over-grace', [
     ],
   ),
   ...stops(null, [
-    'sleep 29',
+    'sleep 27',
     'kill -TERM 1; sleep 75',
     'nginx -s quit; sleep 75',
     'sleep 5; pkill app; sleep 75',
@@ -234,6 +246,12 @@ const env = (name, value) => pod({ container: { env: [{ name, value }] } });
 const annotated = (key, value) => pod({ annotations: { [key]: value } });
 
 ruleTable(t, 'drain-over-grace', [
+  [
+    'after a preStop',
+    ['warning', /25s after 10s of preStop.* 45 or more, or shorten/],
+    pod({ preStop: sh('sleep 10'), container: { args: ['--shutdown-timeout=25s'] } }),
+  ],
+  ['both within grace', null, pod({ preStop: sh('sleep 5'), container: { args: ['--shutdown-timeout=25s'] } })],
   [
     'Istio, as JSON',
     ['warning', /120s .* 130 or more/],

@@ -5,7 +5,8 @@ import { optionValues } from '../../hooks/declared-time.js';
 import { inlineScript } from '../../hooks/shell-call.js';
 import { GRACE_FIELD } from '../../model/keys.js';
 import type { Container, Workload } from '../../model/workload.js';
-import type { StaticRule } from '../rule.js';
+import type { Fault } from '../finding.js';
+import type { RuleInput, StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { makeRoomFor } from './faults.js';
 import { hasRegularLinkerdProxy, ISTIO_CONFIG, istioDrainSeconds, LINKERD_WAIT } from './mesh-proxies.js';
@@ -85,24 +86,33 @@ function inAnnotations({ template, templatePath }: Workload): Drain[] {
   });
 }
 
+/** An app begins to drain when it is signalled, so its preStop's time comes first. A preStop that takes all of grace has its own finding. */
+function check({ setting, seconds = 0, path, container }: Drain, input: RuleInput): Fault[] {
+  const { grace, stops } = input.timeline;
+  const before = stops.find((stop) => stop.container === container)?.earliestSignal ?? 0;
+  const held = before < grace ? before : 0;
+  if (seconds === 0 || held + seconds <= grace) return [];
+  const where = container === undefined ? quote(setting) : `${quote(setting)} of ${quote(container)}`;
+  const after = held > 0 ? ` after ${formatDuration(held)} of preStop,` : '';
+  const message = `${where} drains for ${formatDuration(seconds)}${after} but grace is ${formatDuration(grace)}.`;
+  const remedy = makeRoomFor('the drain', held + seconds, input, ', or shorten the drain');
+  return [{ severity: 'warning', container, path, message, remedy, since: seconds > grace ? undefined : '0.2' }];
+}
+
 export const drainOverGrace: StaticRule = {
   id: 'drain-over-grace',
   since: '0.1',
   summary: 'The pod declares a drain time that is longer than its grace period.',
   reason:
     'The container is killed when grace is over, however long it was told to drain. It is a warning when an Istio, ' +
-    'Linkerd, Consul or Kuma annotation, or a flag or env value named like shutdown-timeout, asks for more than grace.',
+    'Linkerd, Consul or Kuma annotation, or a flag or env value named like shutdown-timeout, asks for more than preStop leaves of grace.',
   fix: `Raise ${GRACE_FIELD} above the drain time, or shorten the drain.`,
   severities: ['warning'],
   check(input) {
-    const { workload, timeline } = input;
+    const { workload } = input;
     return [inAnnotations(workload), ...workload.containers.map(inContainer)].flatMap((drains) => {
       const [longest] = drains.sort((a, b) => (b.seconds ?? 0) - (a.seconds ?? 0));
-      if (!longest?.seconds || longest.seconds <= timeline.grace) return [];
-      const { setting, seconds, path, container } = longest;
-      const where = container === undefined ? quote(setting) : `${quote(setting)} of ${quote(container)}`;
-      const message = `${where} drains for ${formatDuration(seconds)} but grace is ${formatDuration(timeline.grace)}.`;
-      return { severity: 'warning', container, path, message, remedy: makeRoomFor('the drain', seconds, input) };
+      return longest ? check(longest, input) : [];
     });
   },
   examples: {

@@ -35,12 +35,12 @@ export function setGrace(workload: Workload, seconds: number): Edit {
 }
 
 /** Advises more grace for a `task` that takes `seconds`, unless so much would itself be an error. */
-export function makeRoomFor(task: string, seconds: number, { workload, context }: RuleInput): Remedy {
+export function makeRoomFor(task: string, seconds: number, { workload, context }: RuleInput, otherwise = ''): Remedy {
   const enough = graceToFit(seconds);
   const cap = exceededCap(enough, workload, context);
   if (cap?.severity === 'error')
     return manual(`Shorten ${task}: ${cap.source} ${formatDuration(cap.seconds)} of grace.`);
-  return safe(`Set ${GRACE_FIELD} to ${enough} or more.`, setGrace(workload, enough));
+  return safe(`Set ${GRACE_FIELD} to ${enough} or more${otherwise}.`, setGrace(workload, enough));
 }
 
 /** Gives `0.2` if 0.1 would have limited this hook, and so did not find the faults that it has without a limit. */

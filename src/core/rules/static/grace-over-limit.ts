@@ -1,12 +1,29 @@
 import { formatDuration } from '../../../base/duration.js';
+import { set } from '../../model/edit.js';
 import { GRACE_FIELD } from '../../model/keys.js';
-import { exceededCap } from '../../timeline/grace-caps.js';
+import { metadataPath, type Workload } from '../../model/workload.js';
+import { DO_NOT_EVICT, exceededCap, type GraceCap } from '../../timeline/grace-caps.js';
 import { actualGraceOf } from '../../timeline/grace.js';
-import { usesUp } from '../../timeline/timeline.js';
-import { choice } from '../remedy.js';
+import { usesUp, type Stop } from '../../timeline/timeline.js';
+import { choice, manual, type Remedy } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { graceFault, setGrace } from './faults.js';
+
+/** A long grace period is mostly deliberate, and is honoured in a rollout. Only a cap that is an error calls for less. */
+function remedy({ severity, seconds, byAutoscaler }: GraceCap, workload: Workload, stops: readonly Stop[]): Remedy {
+  const [key, value] = DO_NOT_EVICT[0];
+  if (byAutoscaler)
+    return choice(
+      `Make the app safe to kill by then, or keep its node with ${key}: "${value}".`,
+      set(metadataPath(workload, 'annotations', key), value),
+    );
+  if (severity === 'warning') return manual('Make the app safe to kill by then, or run it on other nodes.');
+  const advice = `${GRACE_FIELD} to ${seconds} or less.`;
+  return stops.some((stop) => usesUp(stop, seconds))
+    ? manual(`Shorten preStop and set ${advice}`)
+    : choice(`Set ${advice}`, setGrace(workload, seconds));
+}
 
 export const graceOverLimit: StaticRule = {
   id: 'grace-over-limit',
@@ -14,9 +31,10 @@ export const graceOverLimit: StaticRule = {
   summary: 'The grace period is more than the policy allows or the platform will give.',
   reason:
     "Above the policy's maxGracePeriodSeconds, or above 120s on Kubernetes 1.3.0 to 1.3.5, it is an error. " +
-    'It is a warning above the 600s that an autoscaler waits, and above both 30s and the notice of spot nodes that the ' +
-    "pod is pinned to: 15s on GKE, 30s on AKS, 120s on EKS, and for Karpenter the provider's, or else 120s.",
-  fix: `Lower ${GRACE_FIELD}, or make the app safe to kill at the limit.`,
+    'It is a warning above the 600s that cluster-autoscaler waits, or 3600s on GKE from 1.32.7, unless the pod forbids its ' +
+    "eviction or is pinned to Karpenter's nodes. It is also one above both 30s and the notice of spot nodes that the pod is " +
+    "pinned to: by default 15s on GKE, 30s on AKS, 120s on EKS, and for Karpenter the provider's, or else 120s.",
+  fix: `Make the app safe to kill at the limit, or forbid the autoscaler to evict it. For an error, lower ${GRACE_FIELD}.`,
   severities: ['error', 'warning'],
   check({ workload, context, timeline: { grace: original, stops } }) {
     // The record of the author's grace can be forged, so the policy's cap is held against the field itself.
@@ -24,12 +42,8 @@ export const graceOverLimit: StaticRule = {
     const grace = actualGraceOf(workload) > most ? actualGraceOf(workload) : original;
     const cap = exceededCap(grace, workload, context);
     if (!cap) return [];
-    const { severity, source, seconds } = cap;
-    const message = `grace is ${formatDuration(grace)} but ${source} ${formatDuration(seconds)}.`;
-    const otherwise = severity === 'error' ? '' : ', or make the app safe to kill by then';
-    const verb = stops.some((stop) => usesUp(stop, seconds)) ? 'Shorten preStop and set' : 'Set';
-    const fix = `${verb} ${GRACE_FIELD} to ${seconds} or less${otherwise}.`;
-    return [graceFault(severity, workload, message, choice(fix, setGrace(workload, seconds)))];
+    const message = `grace is ${formatDuration(grace)} but ${cap.source} ${formatDuration(cap.seconds)}.`;
+    return [graceFault(cap.severity, workload, message, remedy(cap, workload, stops))];
   },
   examples: { failing: pod({ spec: `${GRACE_FIELD}: 3600` }), passing: pod({ spec: `${GRACE_FIELD}: 120` }) },
 };

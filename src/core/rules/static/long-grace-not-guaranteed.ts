@@ -1,10 +1,12 @@
 import { formatDuration } from '../../../base/duration.js';
 import { GRACE_FIELD } from '../../model/keys.js';
 import { exceededCap, LONG_GRACE_SECONDS } from '../../timeline/grace-caps.js';
-import { choice } from '../remedy.js';
+import { manual } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { graceFault, setGrace } from './faults.js';
+import { graceFault } from './faults.js';
+
+const FIX = 'Make the shutdown safe to cut short and to repeat.';
 
 export const longGraceNotGuaranteed: StaticRule = {
   id: 'long-grace-not-guaranteed',
@@ -13,13 +15,12 @@ export const longGraceNotGuaranteed: StaticRule = {
   reason:
     'Node-pressure eviction and node shutdown give less, and a kubelet restart runs preStop again and restarts the ' +
     'countdown. It is noted when grace is above 120s and within every limit.',
-  fix: 'Make the shutdown safe to cut short and to repeat.',
+  fix: FIX,
   severities: ['note'],
   check({ workload, context, timeline: { grace } }) {
     if (grace <= LONG_GRACE_SECONDS || exceededCap(grace, workload, context)) return [];
     const message = `grace is ${formatDuration(grace)}, but an eviction or node shutdown gives less, and a kubelet restart starts it again.`;
-    const fix = `Make the shutdown safe to cut short and to repeat, or fit it in ${formatDuration(LONG_GRACE_SECONDS)}.`;
-    return [graceFault('note', workload, message, choice(fix, setGrace(workload, LONG_GRACE_SECONDS)))];
+    return [graceFault('note', workload, message, manual(FIX))];
   },
   examples: { failing: pod({ spec: `${GRACE_FIELD}: 600` }), passing: pod({ spec: `${GRACE_FIELD}: 60` }) },
 };

@@ -3,6 +3,7 @@ import { quote } from '../../../base/text.js';
 import type { AnalysedHook } from '../../hooks/pod.js';
 import { reserveOf } from '../../model/injection.js';
 import { GRACE_FIELD } from '../../model/keys.js';
+import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
 import { usesUp, type Stop } from '../../timeline/timeline.js';
 import type { Fault } from '../finding.js';
 import { manual } from '../remedy.js';
@@ -33,25 +34,37 @@ function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkil
   };
 }
 
+/** Whether preStop ends in time, but leaves the app no more than it would get after a hook that had not. */
+function leavesTooLittle({ earliestSignal, sigkill }: Stop): boolean {
+  return earliestSignal > 0 && sigkill.least - earliestSignal <= LEAST_SECONDS_AFTER_SIGTERM;
+}
+
 export const preStopOverGrace: StaticRule = {
   id: 'prestop-over-grace',
   since: '0.1',
   summary: 'preStop uses up the grace period, so the app is killed almost as soon as it is signalled.',
   reason:
     'preStop runs inside the grace period, and SIGTERM comes only after it. It is an error when the least time that the ' +
-    'hook takes, before it ends or itself signals the app, is the whole grace period or more. ' +
+    'hook takes, before it ends or itself signals the app, is the whole grace period or more, and a warning when it leaves 2s or less. ' +
     'A sleep after a signal, or after a command that by its words stops the app, is a wait and does not count.',
   fix: `Raise ${GRACE_FIELD} above the hook's time plus the app's own, or shorten the hook.`,
-  severities: ['error'],
+  severities: ['error', 'warning'],
   check(input) {
     const { pod, timeline, injection } = input;
     return timeline.stops
-      .filter((stop) => usesUp(stop, timeline.grace))
+      .filter(
+        (stop) =>
+          usesUp(stop, timeline.grace) || (reserveOf(injection) === 0 && stop.role === 'app' && leavesTooLittle(stop)),
+      )
       .flatMap((stop) => {
         const hook = pod.containers.find(({ name }) => name === stop.container)?.preStop;
         // A default limit ends the hook when the author's grace is over, and the reserve is then left to the app.
         const leavesReserve = reserveOf(injection) > 0 && stop.earliestSignal === stop.preStop?.limit?.seconds;
-        return hook && !leavesReserve ? { ...describe(hook, stop, input), since: sinceLimitWasLost(hook, input) } : [];
+        if (!hook || leavesReserve) return [];
+        const fault = describe(hook, stop, input);
+        return usesUp(stop, timeline.grace)
+          ? { ...fault, since: sinceLimitWasLost(hook, input) }
+          : { ...fault, severity: 'warning', since: '0.2' };
       });
   },
   examples: {
