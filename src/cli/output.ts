@@ -6,7 +6,7 @@ import { renderPolicyReports } from '../report/policy-report.js';
 import { renderSarif } from '../report/sarif.js';
 import { renderJson } from '../report/json.js';
 import { renderText } from '../report/text.js';
-import { describeNoWorkload, describeProblems, describeSkippedItems } from '../report/words.js';
+import { describeNoWorkload, describeProblem, describeProblems, describeSkippedItems } from '../report/words.js';
 import type { ReportFormat, ReportOptions } from './options.js';
 import { EXIT, print, printRemarks, terminal } from './print.js';
 
@@ -17,7 +17,7 @@ const PATH_WORDS = new Map([
 
 export async function printProblems(problems: readonly Problem[]): Promise<void> {
   if (problems.length > 0) process.exitCode = EXIT.unusable;
-  await printRemarks(describeProblems(problems));
+  await printRemarks(problems.map(describeProblem));
 }
 
 export function subjectOf(paths: readonly string[]): string {
@@ -51,7 +51,7 @@ export async function printReport(result: Result, { format, failOn }: ReportOpti
   if (result.skippedItems?.length && (format === 'html' || format === 'policy-report')) {
     await printRemarks([describeSkippedItems(result.skippedItems)]);
   }
+  if (result.problems.length > 0) process.exitCode = EXIT.unusable;
   // An annotation has named each problem, and the runner would read a file's name on standard error as a command.
-  if (format !== 'github') await printProblems(result.problems);
-  else if (result.problems.length > 0) process.exitCode = EXIT.unusable;
+  if (format !== 'github') await printRemarks(describeProblems(result.problems));
 }
