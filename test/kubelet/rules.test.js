@@ -1,3 +1,4 @@
+import { rejects } from 'node:assert/strict';
 import t from 'tap';
 import { gracekeeper } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
@@ -11,19 +12,19 @@ const collections = {
   StatefulSet: '/apis/apps/v1/namespaces/default/statefulsets',
 };
 
-/** The rules that `check` reports for a manifest. */
-async function rulesFound(manifest, version) {
+/** The rules that `check` reports for these objects. */
+async function rulesFound(items, version) {
   const args = ['check', '-', '--format=json', `--kubernetes-version=${version}`];
-  const { stdout } = await gracekeeper(args, { input: manifest });
+  const { stdout } = await gracekeeper(args, { input: { apiVersion: 'v1', kind: 'List', items } });
   return JSON.parse(stdout).findings.map(({ rule }) => rule);
 }
 
-async function launch(cluster, original, name) {
+async function launch(cluster, { beside = [], isRefused = false, ...original }, name) {
   const { manifest, containers } = witness(cluster, { ...original, metadata: { ...original.metadata, name } });
   const path = `${collections.Pod}/${manifest.kind === 'Pod' ? name : `${name}-0`}`;
   const run = {
     containers,
-    rules: await rulesFound(manifest, cluster.version),
+    rules: await rulesFound([manifest, ...beside], cluster.version),
     pod: () => cluster.get(path),
     delete() {
       run.deletedAt = Date.now();
@@ -35,7 +36,9 @@ async function launch(cluster, original, name) {
       return run.delete();
     },
   };
-  await cluster.send('POST', collections[manifest.kind], manifest);
+  if (beside.length > 0) await cluster.apply(beside);
+  const created = cluster.send('POST', collections[manifest.kind], manifest);
+  await (isRefused ? rejects(created, { status: 422 }) : created);
   return run;
 }
 

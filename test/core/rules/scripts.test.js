@@ -173,6 +173,26 @@ ruleTable(t, 'hook-malformed', [
   }),
 ]);
 
+const INJECTED = { labels: { 'gracekeeper.dev/inject': 'enabled' } };
+const starting = (text, fields) => mounted(undefined, { 'stop.sh': script(text) }, { postStart: STOP, ...fields });
+
+ruleTable(t, 'prestop-over-grace', [
+  ['a script that its default limit cuts off', ['error', /sleeps 120s, but is cut off.* to 130/], ...mounted(STOP, undefined, INJECTED)],
+  ['a script within its default limit', null, ...mounted(STOP, undefined, { ...INJECTED, grace: 130 })],
+]);
+
+ruleTable(t, 'poststart-unbounded', [
+  ['a wait in a script', ['error', /See ConfigMap "scripts"/], ...starting('until ready; do sleep 1; done')],
+  ['a short script', null, ...starting('sleep 5', INJECTED)],
+  ['a script that needs more than the default limit', ['warning', /may need 900s, but gets .* 300s/], ...starting('sleep 900', INJECTED)],
+  ['the same with no limit', null, ...starting('sleep 900')],
+]);
+
+t.test('the limit that is offered for a script is above what it needs', async (t) => {
+  const [{ remedy }] = findingsOf(...starting('sleep 900', INJECTED));
+  t.strictSame(remedy.edits.map(({ value }) => value), ['960s']);
+});
+
 const standing = (findings) => findings.map(({ rule, severity, since, restsOn }) => [rule, severity, since, restsOn]);
 
 t.test('a fault that only a script shows rests on its ConfigMap, in every kind', async (t) => {
@@ -190,7 +210,6 @@ t.test('a ConfigMap neither causes a denial nor lifts one', async (t) => {
     const context = contextOf({ policy: { mode, denyRulesUpTo: 'latest' }, ...facts });
     return standing(review({ operation: 'CREATE', workload: read(object), user: {} }, context).denials);
   };
-  const starting = (text) => mounted(undefined, { 'stop.sh': script(text) }, { postStart: STOP });
   const overGrace = [['prestop-over-grace', 'error', '0.1', undefined]];
   const unbounded = [['poststart-unbounded', 'warning', '0.1', undefined]];
   t.strictSame(denials('strict', mounted(STOP)), []);

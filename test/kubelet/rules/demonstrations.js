@@ -3,6 +3,8 @@
 //   act(run)      what happens to the pod; by default it is deleted once it runs
 //   works(run)    true once it has done what its author meant; by default, once "app" has said `done`
 //   failed(run)   resolves when the faulty pod has had its chance; by default, when "app" has ended
+//
+// A pod may have `beside`, the objects that it needs, and `isRefused`, if the API server must reject it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { busybox } from '../../support/cluster.js';
 import { waitFor } from '../../support/wait.js';
@@ -48,6 +50,38 @@ const malformed = (fault, handler, mended = shell(sayDone)) => ({
   faulty: pod({ ...holdingWord, ...preStop(handler) }),
   mended: pod({ ...holdingWord, ...preStop(mended) }),
 });
+
+function refused(fault, handler) {
+  const { faulty, ...others } = malformed(fault, handler);
+  const act = async (run) => (await run.pod()) && run.deleteOnceRunning();
+  return { ...others, faulty: { ...faulty, isRefused: true }, act, failed: () => undefined };
+}
+
+/** A pod whose preStop is /scripts/stop.sh, from a ConfigMap of this name. */
+function withScript(name, { key = 'stop.sh', text = `#!/bin/sh\n${sayDone}\n`, defaultMode = 0o755 } = {}) {
+  const app = { ...preStop(exec('/scripts/stop.sh')), volumeMounts: [{ name: 'scripts', mountPath: '/scripts' }] };
+  const beside = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { [key]: text } }];
+  return { ...pod(app, { volumes: [{ name: 'scripts', configMap: { name, defaultMode } }] }), beside };
+}
+
+const unrunnable = (fault, name, fields) => ({
+  rule: 'hook-malformed',
+  fault,
+  faulty: withScript(name, fields),
+  mended: withScript(`${name}-mended`),
+});
+
+/** A server whose postStart calls it through its own Service. The cluster has no DNS, so the pod is told the address. */
+function behindService(name, clusterIP, hook) {
+  const labels = { app: name };
+  const wait = `until wget -q -T 2 -O /dev/null http://${name}:8080/; do sleep 1; done`;
+  const spec = { clusterIP, selector: labels, ports: [{ port: 8080 }] };
+  const hostAliases = [{ ip: clusterIP, hostnames: [name] }];
+  return {
+    ...pod({ ...serving(8080), ...postStart(shell(hook(wait))) }, { hostAliases }, { labels }),
+    beside: [{ apiVersion: 'v1', kind: 'Service', metadata: { name }, spec }],
+  };
+}
 
 const uncalled = (rule, fault, faulty, mended, spec) => ({
   rule,
@@ -145,6 +179,14 @@ export const demonstrations = [
     mended: pod({}, { containers: [cache, waiter] }),
     ...leftAlone,
     ...said('done', 'cache'),
+    ...hangs,
+  },
+  {
+    rule: 'poststart-waits-for-own-service',
+    fault: 'the Service never gets its first pod',
+    faulty: behindService('waiting', '10.96.0.12', (wait) => wait),
+    mended: behindService('going-on', '10.96.0.13', (wait) => `(${wait}) >/dev/null 2>&1 &`),
+    ...leftAlone,
     ...hangs,
   },
   {
@@ -251,8 +293,14 @@ export const demonstrations = [
   malformed('a redirection has no shell', exec('echo', 'done', '>', '/witness/pipe')),
   malformed('the script is split over items', exec('sh', '-c', 'echo', 'done', '>', '/witness/pipe')),
   malformed('the script does not parse', shell(`false\n|| ${sayDone}`)),
+  refused('a hook has two handlers', { ...shell(sayDone), httpGet: { port: 8080 } }),
+  refused('a hook has no handler', {}),
+  unrunnable('a mounted script has no execute bit', 'plain', { defaultMode: 0o644 }),
+  unrunnable('a mounted script is under another key', 'misnamed', { key: 'pre-stop.sh' }),
+  unrunnable('a mounted script has no shebang', 'headless', { text: `${sayDone}\n` }),
   uncalled('hook-malformed', 'a tcpSocket hook connects to nothing', { tcpSocket: { port: 8080 } }),
   uncalled('hook-malformed', 'the port name is unknown', { httpGet: { port: 'web' } }),
+  uncalled('hook-unreachable', "localhost is the node's", { httpGet: { host: '127.0.0.1', port: 8080 } }),
   uncalled(
     'hook-unreachable',
     'with hostNetwork and no host, no request is sent',

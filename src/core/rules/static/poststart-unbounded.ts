@@ -6,6 +6,7 @@ import { entryFor, type WrappedHook } from '../../model/injection.js';
 import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
 import { metadataPath } from '../../model/workload.js';
 import { wantsInjection } from '../../mutations/eligibility.js';
+import { defaultPostStartLimit } from '../../mutations/hook-limit.js';
 import { BLOCK_REASONS, SKIP_REASONS } from '../../mutations/plan.js';
 import { longestWaitOfDelete } from '../../timeline/timeline.js';
 import type { Fault } from '../finding.js';
@@ -17,7 +18,7 @@ import { annotateTimeout, hookFault, sinceLimitWasLost } from './faults.js';
 const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 
 /** Writes the limit that injection would give the hook into the annotation, unless that has one. */
-function annotateLimit(hook: AnalysedHook, { workload, plan }: RuleInput): Edit[] {
+function annotateLimit(hook: AnalysedHook, { workload, plan, context }: RuleInput): Edit[] {
   const planned = entryFor(plan.hooks, hook);
   return planned && !planned.annotated ? [annotateTimeout(hook, planned.limit.seconds, workload)] : [];
 }
@@ -37,6 +38,17 @@ function underDefaultLimit(hook: AnalysedHook, { limit, handedOver }: WrappedHoo
   }
   const problem = `has no timeout of its own, so the default of ${seconds} applies.`;
   const advice = `Choose one with the pod annotation ${ANNOTATION}.`;
+  const edits = annotateLimit(hook, input);
+  return hookFault('warning', hook, problem, edits.length > 0 ? choice(advice, ...edits) : manual(advice));
+}
+
+/** Injection reads no ConfigMap, so a default limit does not grow with the time that a mounted script needs. */
+function cutShortByDefault(hook: AnalysedHook, input: RuleInput): Fault | undefined {
+  const limit = entryFor(input.injection.hooks, hook)?.limit.seconds ?? Infinity;
+  const needed = hook.behaviour.declaredSeconds;
+  if (hook.sources.size === 0 || needed < limit || entryFor(input.plan.hooks, hook)?.annotated) return undefined;
+  const problem = `may need ${formatDuration(needed)}, but gets the default limit of ${formatDuration(limit)}.`;
+  const advice = `Choose a longer one with the pod annotation ${ANNOTATION}.`;
   const edits = annotateLimit(hook, input);
   return hookFault('warning', hook, problem, edits.length > 0 ? choice(advice, ...edits) : manual(advice));
 }
@@ -62,7 +74,10 @@ function remedy(hook: AnalysedHook, input: RuleInput): Remedy {
 
 function check(hook: AnalysedHook, input: RuleInput): Fault[] {
   const { risk } = hook.behaviour;
-  if (hook.name !== 'postStart' || hook.meshOwned || risk === 'none') return [];
+  if (hook.name !== 'postStart' || hook.meshOwned) return [];
+  const cutShort = cutShortByDefault(hook, input);
+  if (cutShort) return [cutShort];
+  if (risk === 'none') return [];
   const wrapped = entryFor(input.injection.hooks, hook);
   if (wrapped && wrapped.limit.seconds < Infinity)
     return entryFor(input.plan.hooks, hook)?.annotated ? [] : [underDefaultLimit(hook, wrapped, input)];

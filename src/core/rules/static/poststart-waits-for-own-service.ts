@@ -27,7 +27,7 @@ export const postStartWaitsForOwnService: StaticRule = {
     'A pod is not ready until postStart returns, so the first pod never starts, nor does any after all have gone down. ' +
     'It is an error when the hook cannot succeed while calls to the Service fail, or look-ups of a headless one. ' +
     'It is silent if the Service publishes addresses that are not ready, or may have other pods behind it.',
-  fix: `${FIX} For finding peers, use a second, headless Service with publishNotReadyAddresses.`,
+  fix: FIX,
   severities: ['error'],
   check({ pod, workload, context, injection }) {
     const services = context.services?.filter(

@@ -39,6 +39,15 @@ function leavesTooLittle({ earliestSignal, sigkill }: Stop): boolean {
   return earliestSignal > 0 && sigkill.least - earliestSignal <= LEAST_SECONDS_AFTER_SIGTERM;
 }
 
+/** Injection reads no ConfigMap, so a mounted script gets the default limit even where it visibly needs more. */
+function cutShortByDefault(hook: AnalysedHook, limit: number, input: RuleInput): Fault[] {
+  const needed = hook.behaviour.leastBeforeSignal;
+  if (hook.sources.size === 0 || needed <= limit) return [];
+  const cut = `is cut off when the ${formatDuration(limit)} of grace are over.`;
+  if (needed === Infinity) return [hookFault('error', hook, `never ends, and ${cut}`, manual('Make the hook return.'))];
+  return [hookFault('error', hook, `sleeps ${formatDuration(needed)}, but ${cut}`, makeRoomFor('the hook', needed, input))];
+}
+
 export const preStopOverGrace: StaticRule = {
   id: 'prestop-over-grace',
   since: '0.1',
@@ -60,7 +69,8 @@ export const preStopOverGrace: StaticRule = {
         const hook = pod.containers.find(({ name }) => name === stop.container)?.preStop;
         // A default limit ends the hook when the author's grace is over, and the reserve is then left to the app.
         const leavesReserve = reserveOf(injection) > 0 && stop.earliestSignal === stop.preStop?.limit?.seconds;
-        if (!hook || leavesReserve) return [];
+        if (!hook) return [];
+        if (leavesReserve) return cutShortByDefault(hook, stop.earliestSignal, input);
         const fault = describe(hook, stop, input);
         return usesUp(stop, timeline.grace)
           ? { ...fault, since: sinceLimitWasLost(hook, input) }
