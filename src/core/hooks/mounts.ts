@@ -76,6 +76,11 @@ export class Volumes {
     private readonly facts: ConfigFacts,
   ) {}
 
+  /** Whether any ConfigMap or Secret is known. For most pods none is, and their mounts need no look. */
+  get mayHaveFiles(): boolean {
+    return Boolean(this.facts.configMaps?.size) || Boolean(this.facts.secrets?.size);
+  }
+
   layersOf({ name }: Mount): readonly Layer[] {
     this.#byName ??= new Map(this.pod.volumes?.map((volume) => [volume.name, volume]));
     const layers = this.#layers.get(name) ?? layersOf(this.#byName.get(name) ?? {}, this.facts);
@@ -96,7 +101,7 @@ export class Mounts {
   /** The file at a path. A relative path starts from the container's `workingDir`, and without one cannot be told. */
   read(given: string, note: NoteSource): ReturnType<ReadFile> {
     const { volumeMounts, workingDir } = this.spec;
-    if (!volumeMounts) return undefined;
+    if (!volumeMounts || !this.volumes.mayHaveFiles) return undefined;
     this.#byPath ??= new Map(volumeMounts.map((mount) => [resolvePath('/', mount.mountPath ?? ''), mount]));
     const path = resolvePath(workingDir ?? '.', given);
     // The deepest mount hides those above it.

@@ -61,7 +61,7 @@ ruleTable(t, 'prestop-over-grace', [
     'beside $0': stopScript(script('. "$(dirname "$0")/lib.sh"; drain 120'), LIB),
     'beside ${0%/*}': stopScript(script('. "${0%/*}/lib.sh"; drain 120'), LIB),
     'beside BASH_SOURCE': stopScript(
-      '#!/bin/bash\nDIR="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)"\nsource "$DIR/lib.sh"\ndrain 120',
+      '#!/bin/bash\nDIR="$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)"\nsource "$DIR/lib.sh"\ndrain 120',
       LIB,
     ),
     'after a sourced file returns': stopScript(script('. /scripts/lib.sh; sleep 120'), { 'lib.sh': 'return 0\nexit' }),
@@ -177,20 +177,37 @@ const INJECTED = { labels: { 'gracekeeper.dev/inject': 'enabled' } };
 const starting = (text, fields) => mounted(undefined, { 'stop.sh': script(text) }, { postStart: STOP, ...fields });
 
 ruleTable(t, 'prestop-over-grace', [
-  ['a script that its default limit cuts off', ['error', /sleeps 120s, but is cut off.* to 130/], ...mounted(STOP, undefined, INJECTED)],
+  [
+    'a script that its default limit cuts off',
+    ['error', /sleeps 120s, but is cut off.* to 130/],
+    ...mounted(STOP, undefined, INJECTED),
+  ],
   ['a script within its default limit', null, ...mounted(STOP, undefined, { ...INJECTED, grace: 130 })],
 ]);
 
 ruleTable(t, 'poststart-unbounded', [
   ['a wait in a script', ['error', /See ConfigMap "scripts"/], ...starting('until ready; do sleep 1; done')],
+  ['a loop over arguments', 'warning', ...starting('shift; while :; do case $1 in -*) shift;; *) break;; esac; done')],
+  [
+    'a loop that an unread function may end',
+    'warning',
+    ...starting('. /opt/lib.sh; while :; do exit_if_up; sleep 1; done'),
+  ],
   ['a short script', null, ...starting('sleep 5', INJECTED)],
-  ['a script that needs more than the default limit', ['warning', /may need 900s, but gets .* 300s/], ...starting('sleep 900', INJECTED)],
+  [
+    'a script that needs more than the default limit',
+    ['warning', /may need 900s, but gets .* 300s/],
+    ...starting('sleep 900', INJECTED),
+  ],
   ['the same with no limit', null, ...starting('sleep 900')],
 ]);
 
 t.test('the limit that is offered for a script is above what it needs', async (t) => {
   const [{ remedy }] = findingsOf(...starting('sleep 900', INJECTED));
-  t.strictSame(remedy.edits.map(({ value }) => value), ['960s']);
+  t.strictSame(
+    remedy.edits.map(({ value }) => value),
+    ['960s'],
+  );
 });
 
 const standing = (findings) => findings.map(({ rule, severity, since, restsOn }) => [rule, severity, since, restsOn]);

@@ -71,14 +71,17 @@ const unrunnable = (fault, name, fields) => ({
   mended: withScript(`${name}-mended`),
 });
 
-/** A server whose postStart calls it through its own Service. The cluster has no DNS, so the pod is told the address. */
-function behindService(name, clusterIP, hook) {
+/**
+ * A server behind a Service of its own, whose postStart waits for an answer from `host`. The cluster has no DNS, so the
+ * pod is told the Service's address. A pod on the node's network needs no hairpin route to reach itself there.
+ */
+function behindService({ name, clusterIP, port, host }) {
   const labels = { app: name };
-  const wait = `until wget -q -T 2 -O /dev/null http://${name}:8080/; do sleep 1; done`;
-  const spec = { clusterIP, selector: labels, ports: [{ port: 8080 }] };
-  const hostAliases = [{ ip: clusterIP, hostnames: [name] }];
+  const wait = shell(`until wget -q -T 2 -O /dev/null http://${host}:${port}/; do sleep 1; done`);
+  const network = { hostNetwork: true, hostAliases: [{ ip: clusterIP, hostnames: [name] }] };
+  const spec = { clusterIP, selector: labels, ports: [{ port }] };
   return {
-    ...pod({ ...serving(8080), ...postStart(shell(hook(wait))) }, { hostAliases }, { labels }),
+    ...pod({ ...serving(port), ...postStart(wait) }, network, { labels }),
     beside: [{ apiVersion: 'v1', kind: 'Service', metadata: { name }, spec }],
   };
 }
@@ -184,8 +187,8 @@ export const demonstrations = [
   {
     rule: 'poststart-waits-for-own-service',
     fault: 'the Service never gets its first pod',
-    faulty: behindService('waiting', '10.96.0.12', (wait) => wait),
-    mended: behindService('going-on', '10.96.0.13', (wait) => `(${wait}) >/dev/null 2>&1 &`),
+    faulty: behindService({ name: 'ring', clusterIP: '10.96.0.12', port: 8082, host: 'ring' }),
+    mended: behindService({ name: 'mended', clusterIP: '10.96.0.13', port: 8083, host: '127.0.0.1' }),
     ...leftAlone,
     ...hangs,
   },

@@ -150,6 +150,7 @@ const local = declare((name, scope, state) => {
 
 /** A file that a mounted script sources is often its configuration, which may replace any of the script's defaults. */
 function afterUnreadFile(state: ShellState, scope: Scope): ShellState {
+  scope.trace.sourcedUnreadFile = true;
   return scope.script
     ? { ...state, variables: new Map([...state.variables.keys()].map((name) => [name, UNKNOWN])) }
     : state;
@@ -162,7 +163,7 @@ const source: Builtin = (args, state, scope) => {
 
 export const BUILTINS = new Map<string, Builtin>([
   ...[':', 'umask', 'ulimit', 'shopt', 'alias', 'disown', 'hash'].map((name) => [name, succeeds] as const),
-  ['cd', ([folder = UNKNOWN], state, scope) => attempt(changeFolder(folder, state, scope))],
+  ['cd', (args, state, scope) => attempt(changeFolder(args.at(-1) ?? UNKNOWN, state, scope))],
   ['type', (_, state) => answer(state, undefined)],
   ['test', runTest],
   ['[', (args, state, scope) => runTest(args.slice(0, -1), state, scope)],

@@ -4,7 +4,7 @@ import { ANY_TIME, exactly, INSTANT } from '../span.js';
 import { evaluate } from './arithmetic.js';
 import { runArithmeticTest } from './conditions.js';
 import { braceRange, expandFields } from './expansion.js';
-import { assign, inCondition, JumpTarget, noteWayOut, noteRisk, type Loop, type Scope } from './scope.js';
+import { assign, CannotFollow, inCondition, JumpTarget, noteWayOut, noteRisk, type Loop, type Scope } from './scope.js';
 import {
   answer,
   either,
@@ -206,7 +206,10 @@ export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Comple
   noteRisk(outer, risk === 'opaque' && pauses ? 'none' : risk);
   if (!endless) return run.result;
 
-  const works = !pauses && run.loop.hasWayOut && repeatsWhileItWorks(node);
+  // A mounted script is a whole program. A loop of it that never pauses goes through arguments or files, and one with no
+  // way out may be left by a function from a file that we could not read.
+  if (outer.script && !run.loop.hasWayOut && trace.sourcedUnreadFile) throw new CannotFollow();
+  const works = !pauses && run.loop.hasWayOut && (outer.script !== undefined || repeatsWhileItWorks(node));
   const mayGiveUp = trace.callsAfterProgressTest > callsAfterProgressTest;
   noteRisk(outer, works || mayGiveUp ? 'opaque' : 'wait');
   const result = run.loop.hasWayOut ? run.result : merge(run.result, succeed(spend(endless, exactly(Infinity))));

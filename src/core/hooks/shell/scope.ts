@@ -48,6 +48,8 @@ export class Trace {
   usesKubernetesVariable = false;
   /** A mounted script has been read. */
   readScript = false;
+  /** A file has been sourced that could not be read, so any program may be one of its functions. */
+  sourcedUnreadFile = false;
   /** A shell has started a mounted script as a program of its own. */
   startedScript = false;
   /** Process 1, or every process, is sent a signal. */

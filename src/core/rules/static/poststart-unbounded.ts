@@ -20,7 +20,11 @@ const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 /** Writes the limit that injection would give the hook into the annotation, unless that has one. */
 function annotateLimit(hook: AnalysedHook, { workload, plan, context }: RuleInput): Edit[] {
   const planned = entryFor(plan.hooks, hook);
-  return planned && !planned.annotated ? [annotateTimeout(hook, planned.limit.seconds, workload)] : [];
+  // The plan reads no mounted script, so it may not know all that the hook needs.
+  const needed = hook.sources.size > 0 ? defaultPostStartLimit(hook.behaviour.declaredSeconds, context.policy) : 0;
+  return planned && !planned.annotated
+    ? [annotateTimeout(hook, Math.max(planned.limit.seconds, needed), workload)]
+    : [];
 }
 
 /** How long a delete waits for a wrapped hook that is not handed over, why, and how to avoid it. */

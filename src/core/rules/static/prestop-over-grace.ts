@@ -45,7 +45,9 @@ function cutShortByDefault(hook: AnalysedHook, limit: number, input: RuleInput):
   if (hook.sources.size === 0 || needed <= limit) return [];
   const cut = `is cut off when the ${formatDuration(limit)} of grace are over.`;
   if (needed === Infinity) return [hookFault('error', hook, `never ends, and ${cut}`, manual('Make the hook return.'))];
-  return [hookFault('error', hook, `sleeps ${formatDuration(needed)}, but ${cut}`, makeRoomFor('the hook', needed, input))];
+  return [
+    hookFault('error', hook, `sleeps ${formatDuration(needed)}, but ${cut}`, makeRoomFor('the hook', needed, input)),
+  ];
 }
 
 export const preStopOverGrace: StaticRule = {
