@@ -48,6 +48,13 @@ policy:
     # Names of pull secrets to add to injected pods. Each must exist in the pod's namespace.
     imagePullSecrets: []
 
+# What the webhook and the audit read besides a workload. docs/security.md says what each right exposes.
+facts:
+  # Services, Ingresses and Gateway routes, to tell which pods get requests while they stop.
+  services: true
+  # The ConfigMaps that hold hooks' scripts and settings. This gives the right to get any ConfigMap in the cluster.
+  configMaps: false
+
 webhook:
   # false removes both webhook configurations and leaves everything else running: the off switch.
   enabled: true

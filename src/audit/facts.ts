@@ -4,7 +4,8 @@ import { GracekeeperError } from '../base/errors.js';
 import type { Facts } from '../core/index.js';
 import type { Client } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
-import { listFacts, type FactRequest } from '../kube/facts.js';
+import type { FactRequest, OptionalFact } from '../kube/fact-request.js';
+import { listFacts, type ListObjects } from '../kube/facts.js';
 import { NAMESPACES, resourcePath } from '../kube/resources.js';
 import { Lister, orRefusal, type Gap, type ListerScope } from './lister.js';
 
@@ -13,6 +14,11 @@ const namespaceSchema = z.looseObject({
 });
 
 type Namespace = z.infer<typeof namespaceSchema>;
+
+/** Where facts are gathered, and which of the optional ones. */
+export interface FactScope extends ListerScope {
+  facts?: readonly OptionalFact[] | undefined;
+}
 
 /** The facts of a cluster, and a lister that knows its namespaces. */
 export interface GatheredFacts {
@@ -24,18 +30,19 @@ export interface GatheredFacts {
   readonly gaps: readonly Gap[];
 }
 
-export async function gatherFacts(client: Client, scope: ListerScope, gitVersion: string): Promise<GatheredFacts> {
+export async function gatherFacts(client: Client, scope: FactScope, gitVersion: string): Promise<GatheredFacts> {
   const { found: namespaces, unknown } = await readNamespaces(client, scope);
   const names = namespaces.map(({ metadata }) => metadata.name);
   const lister = new Lister(client, scope, names.length > 0 ? names : [client.namespace]);
 
   const gaps: Gap[] = [];
-  const factsFor = await listFacts(gitVersion, async (resource, visit, optional) => {
+  const list: ListObjects = async (resource, visit, optional) => {
     if (resource === NAMESPACES) namespaces.forEach(visit);
     const missed = resource === NAMESPACES ? [] : await lister.everywhere({ resource, schema: z.unknown(), visit });
     if (!optional) gaps.push(...missed);
     return missed;
-  });
+  };
+  const factsFor = await listFacts(gitVersion, list, scope.facts);
   const terminating = namespaces.flatMap(({ metadata }) => (metadata.deletionTimestamp ? metadata.name : []));
   return { factsFor, lister, terminatingNamespaces: new Set(terminating), unknown, gaps };
 }

@@ -19,6 +19,8 @@ export interface ListerScope {
 export interface Listing<T> extends Pick<RequestOptions, 'query' | 'accept'> {
   resource: Resource;
   schema: z.ZodType<T>;
+  /** Gets what the visit of an item needs. Only a few items are prepared ahead of their visits. */
+  prepare?: ((item: T) => Promise<void>) | undefined;
   visit: (item: T) => void;
 }
 
@@ -74,12 +76,16 @@ export class Lister {
 
   async #list<T>(
     namespace: string | undefined,
-    { resource, schema, visit, ...options }: Listing<T>,
+    { resource, schema, prepare, visit, ...options }: Listing<T>,
   ): Promise<undefined> {
     const { signal, onProgress } = this.scope;
     let count = 0;
     for await (const { items } of this.client.list(resourcePath(resource, namespace), schema, { ...options, signal })) {
-      for (const item of items) visit(item);
+      for (let start = 0; start < items.length; start += REQUESTS_AT_ONCE) {
+        const few = items.slice(start, start + REQUESTS_AT_ONCE);
+        if (prepare) await Promise.all(few.map(prepare));
+        for (const item of few) visit(item);
+      }
       count += items.length;
       onProgress?.(resource.plural, count);
     }

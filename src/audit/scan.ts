@@ -1,21 +1,23 @@
 // One scan of a cluster. Each step lists something, and takes the results of the steps before it.
 import { INJECT_LABEL, needs, type Context, type Facts, type RecordedStop, type Workload } from '../core/index.js';
 import type { Client } from '../kube/client.js';
+import { factRequestFor } from '../kube/fact-request.js';
 import type { ObjectReference } from '../kube/owner-references.js';
 import type { Result } from '../report/result.js';
+import { AuditConfigMaps } from './config-maps.js';
 import { withEvidence } from './evidence.js';
-import { gatherFacts } from './facts.js';
+import { gatherFacts, type FactScope } from './facts.js';
 import { readHistory } from './history.js';
 import { HookFailureSearch } from './hook-failures.js';
 import { readSettings, type GivenSettings } from './install.js';
-import { affects, describeGaps, type ListerScope } from './lister.js';
+import { affects, describeGaps } from './lister.js';
 import { resolveOwners } from './owners.js';
 import { readPublished, type Published } from './published.js';
 import { resultsOf, type OwnerResult } from './results.js';
 import { listWorkloads } from './workloads.js';
 
 /** What to scan, and under which policy. */
-export type ScanOptions = ListerScope & GivenSettings;
+export type ScanOptions = FactScope & GivenSettings;
 
 /** What a scan found, and what must be known besides to publish it. */
 export interface AuditResult extends Result {
@@ -42,14 +44,16 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
     facts.factsFor({ workload: owner, keys: ['stops'] }).stops ?? [];
   const contextOf = (workload: Workload, owner: ObjectReference | undefined): Context => {
     const keys = needs(workload).filter((key) => key !== 'stops');
-    const context = { ...facts.factsFor({ workload, keys }), stops: owner && stopsOf(owner), policy, live: true };
+    const stops = owner && stopsOf(owner);
+    const context = { ...facts.factsFor(factRequestFor(workload, keys)), stops, policy, live: true };
     if (isBehindWebhook(workload.namespace ?? '')) return context;
     return { ...context, namespaceLabels: { ...context.namespaceLabels, [INJECT_LABEL]: 'disabled' } };
   };
 
   const { lister } = facts;
   const search = await HookFailureSearch.start(lister);
-  const listing = { now, contextOf, labelsOf, isBehindWebhook, onObject: search.see };
+  const configMaps = options.facts?.includes('configMaps') ? new AuditConfigMaps(lister) : undefined;
+  const listing = { now, contextOf, configMaps, labelsOf, isBehindWebhook, onObject: search.see };
   const listed = await listWorkloads(lister, listing);
   const ownership = await resolveOwners(lister, listed);
   const evidence = await withEvidence(lister, listed.observations);

@@ -4,10 +4,11 @@ import * as z from 'zod';
 import { formatPath } from '../base/path.js';
 import { analyse, ignoredRules, jobDeadlineSchema, observePod, podStateSchema, readWorkload } from '../core/index.js';
 import { summarise, WORKLOAD_KINDS, workloadKindOf } from '../core/index.js';
-import type { ActiveDeadline, Analysis, Context, ObservedPod, TemplateSummary, Workload } from '../core/index.js';
+import type { ActiveDeadline, Analysis, ConfigLookup, Context, ObservedPod, TemplateSummary, Workload } from '../core/index.js';
 import type { ObjectReference } from '../kube/owner-references.js';
 import type { Resource } from '../kube/resources.js';
 import { sha256 } from '../report/sha256.js';
+import type { AuditConfigMaps } from './config-maps.js';
 import type { Gap, Lister } from './lister.js';
 import { keyOf, objectMetadataSchema, toListedObject, type ListedObject } from './objects.js';
 
@@ -46,6 +47,7 @@ export interface WorkloadListing {
   readonly now: number;
   /** `stopsOf` is the object whose StopReport bears on the workload, if there can be one. */
   readonly contextOf: (workload: Workload, stopsOf: ObjectReference | undefined) => Context;
+  readonly configMaps: AuditConfigMaps | undefined;
   readonly labelsOf: (namespace: string) => Context['namespaceLabels'];
   readonly isBehindWebhook: (namespace: string) => boolean;
   readonly onObject: (passing: PassingObject) => void;
@@ -63,9 +65,8 @@ export async function listWorkloads(lister: Lister, listing: WorkloadListing): P
   const reader = new WorkloadReader(listing);
   const gaps: Gap[] = [];
   for (const resource of WORKLOAD_KINDS.filter(({ builtIn }) => builtIn)) {
-    gaps.push(
-      ...(await lister.everywhere({ resource, schema: itemSchema, visit: reader.read.bind(reader, resource) })),
-    );
+    const [prepare, visit] = [reader.prepare.bind(reader, resource), reader.read.bind(reader, resource)];
+    gaps.push(...(await lister.everywhere({ resource, schema: itemSchema, prepare, visit })));
   }
   return { owners: reader.owners, observations: reader.observations, gaps };
 }
@@ -76,28 +77,45 @@ class WorkloadReader {
   readonly #jobDeadlines = new Map<string, ActiveDeadline | undefined>();
   readonly #podTemplates = new Map<string, Map<string, TemplateSummary>>();
   readonly #overflowing = new Set<string>();
+  /** The ConfigMaps of the items that have been prepared, until each is read. */
+  readonly #configMaps = new Map<object, ConfigLookup>();
 
   constructor(private readonly listing: WorkloadListing) {}
 
+  /** Gets the item's ConfigMaps, if it is the original of a template that is in use. */
+  async prepare({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): Promise<void> {
+    const { configMaps } = this.listing;
+    if (!configMaps || this.#isCopy(toListedObject({ apiVersion, kind }, objectMetadataSchema.parse(item.metadata)))) return;
+    if (kind === 'Pod' ? podStateSchema.parse(item).finished : !isInUse(item, kind)) return;
+    const read = readWorkload({ ...item, apiVersion, kind });
+    if (read.type === 'workload') this.#configMaps.set(item, await configMaps.of(read.workload));
+  }
+
   read({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): void {
     const object = toListedObject({ apiVersion, kind }, objectMetadataSchema.parse(item.metadata));
-    const controller = object.controller && this.owners.get(keyOf(object.controller));
     const owner = kind === 'Pod' ? (object.controller ?? object) : object;
-    const isCopy = controller !== undefined && workloadKindOf(controller)?.makes === kind;
+    const isCopy = this.#isCopy(object);
+    const configMaps = this.#configMaps.get(item);
+    this.#configMaps.delete(item);
     let first: { analysis: Analysis | undefined } | undefined;
     const analysis = (): Analysis | undefined =>
-      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }, isCopy) }).analysis;
+      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }, { isCopy, configMaps }) }).analysis;
     const passing = { object, owner, isCopy, analysis };
     this.listing.onObject(passing);
     if (kind === 'Pod') this.#readPod(item, passing);
     else this.#readController(item, passing);
   }
 
-  #analyse(item: object, source: Observation, isCopy: boolean): Analysis | undefined {
+  #isCopy(object: ListedObject): boolean {
+    const controller = object.controller && this.owners.get(keyOf(object.controller));
+    return controller !== undefined && workloadKindOf(controller)?.makes === object.kind;
+  }
+
+  #analyse(item: object, source: Observation, { isCopy, configMaps }: { isCopy: boolean; configMaps: ConfigLookup | undefined }): Analysis | undefined {
     const read = readWorkload(item);
     // The watcher records the stops of an operator's workloads and pods for the custom resource that owns them.
     const stopsOf = isCopy ? undefined : (source.object.controller ?? source.object);
-    if (read.type === 'workload') return analyse(read.workload, this.listing.contextOf(read.workload, stopsOf));
+    if (read.type === 'workload') return analyse(read.workload, { ...this.listing.contextOf(read.workload, stopsOf), configMaps });
     const [problem] = read.type === 'invalid' ? read.problems : [];
     const unreadable = problem ? `${formatPath(problem.path)}: ${problem.message}` : 'it has no pod template';
     this.observations.push({ ...source, unreadable });

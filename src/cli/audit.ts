@@ -4,10 +4,12 @@ import { progressLine } from '../audit/progress.js';
 import { NO_REPORT_API, publish } from '../audit/publish.js';
 import { scan, type ScanOptions } from '../audit/scan.js';
 import type { Client } from '../kube/client.js';
+import type { OptionalFact } from '../kube/fact-request.js';
 import { GracekeeperError } from '../base/errors.js';
 import { splitList } from '../core/index.js';
 import { printable } from '../base/text.js';
 import { duration, objectName, port } from './arguments.js';
+import { factsOption } from './facts-option.js';
 import { contextOption, failOnOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 import { reportFormatOption, type ReportOptions } from './options.js';
 import { printReport } from './output.js';
@@ -22,6 +24,7 @@ interface Flags extends ReportOptions {
   policy?: string;
   kubeconfig?: string;
   context?: string;
+  facts: readonly OptionalFact[];
   webhookExcludes?: string[];
   publish?: true;
   interval?: number;
@@ -53,6 +56,7 @@ export const audit = new Command('audit')
       'where the webhook neither injects nor refuses, comma-separated (default: as installed, or kube-system)',
     ).argParser(splitList),
   )
+  .addOption(factsOption())
   .addOption(policyOption())
   .addOption(kubeconfigOption())
   .addOption(contextOption())
@@ -67,7 +71,8 @@ export const audit = new Command('audit')
     const { connect, isInCluster } = await import('../kube/connect.js');
     const client = connect(flags);
     const namespace = flags.allNamespaces ? undefined : (flags.namespace ?? client.namespace);
-    const options = { policy, policyFile: flags.policy, namespace, webhookExcludes: flags.webhookExcludes };
+    const { policy: policyFile, webhookExcludes, facts } = flags;
+    const options = { policy, policyFile, namespace, webhookExcludes, facts };
     try {
       if (flags.interval === undefined) await auditOnce(client, options, flags);
       else {

@@ -2,12 +2,14 @@ import { resolve } from 'node:path';
 import { Command, Option } from 'commander';
 import { exampleRequest } from '../webhook/example.js';
 import type { Client } from '../kube/client.js';
+import type { OptionalFact } from '../kube/fact-request.js';
 import { GracekeeperError } from '../base/errors.js';
 import { LOG_LEVELS, type LogLevel } from '../runtime/levels.js';
 import type { CertificateOptions } from '../runtime/tls/certificates.js';
 import { LOOPBACK_NAMES } from '../runtime/tls/issue.js';
 import { localCertificate } from '../runtime/tls/local.js';
 import { address, duration, objectName, port } from './arguments.js';
+import { factsOption } from './facts-option.js';
 import { contextOption, kubeconfigOption, loadPolicy, policyOption } from './options.js';
 import { shutdownSignal } from './shutdown.js';
 
@@ -18,6 +20,7 @@ interface ServeFlags {
   policy?: string;
   kubeconfig?: string;
   context?: string;
+  facts: readonly OptionalFact[];
   logLevel: LogLevel;
   shutdownDelay?: number;
   tlsCert?: string;
@@ -39,6 +42,7 @@ export const serve = new Command('serve')
   .option('--host <address>', `address to listen on (default: ${LOOPBACK}; in a pod, all)`, address)
   .option('--port <number>', 'HTTPS port; 0 picks a free one', port, 8443)
   .option('--metrics-port <number>', 'serve GET /metrics on this port, in plain HTTP', port)
+  .addOption(factsOption())
   .addOption(policyOption())
   .addOption(kubeconfigOption())
   .addOption(contextOption())
@@ -87,6 +91,7 @@ async function run(flags: ServeFlags): Promise<void> {
       metricsPort: flags.metricsPort,
       policy,
       client,
+      facts: flags.facts,
       certificates,
       shutdownDelaySeconds: flags.shutdownDelay ?? (inPod ? SHUTDOWN_DELAY_IN_POD_SECONDS : 0),
       log: createLogger(flags.logLevel),

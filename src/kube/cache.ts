@@ -1,6 +1,9 @@
-import type { InformerEvent, KubeObject } from './informer.js';
+import type { Collection, InformerEvent, KubeObject } from './informer.js';
 
 type ByNamespace<T> = Map<string, Map<string, T>>;
+
+/** A collection, with the cache that holds its objects. */
+export type CachedCollection<T extends KubeObject> = Collection<T> & { cache: Cache<T> };
 
 /** The objects that an informer has seen, by namespace and name. During a re-list it answers from the last list. */
 export class Cache<T extends KubeObject> {
@@ -19,6 +22,10 @@ export class Cache<T extends KubeObject> {
 
   inNamespace(namespace: string): T[] {
     return [...(this.#objects.get(namespace)?.values() ?? [])];
+  }
+
+  all(): T[] {
+    return [...this.#objects.values()].flatMap((siblings) => [...siblings.values()]);
   }
 
   apply(event: InformerEvent<T>): void {

@@ -1,46 +1,37 @@
 // The one place that turns the cluster's objects into facts. To add a kind of fact, add an entry to `factTable`.
 import { EventEmitter, once } from 'node:events';
 import * as z from 'zod';
-import { valueAt } from '../base/path.js';
-import type { Workload } from '../core/index.js';
 import { type FactKey, type Facts, limitRangeSchema, parseKubernetesVersion, stopReportName } from '../core/index.js';
-import { Cache } from './cache.js';
+import { Cache, type CachedCollection } from './cache.js';
 import type { Client } from './client.js';
+import { ReviewConfigMaps } from './config-maps.js';
+import type { FactRequest, OptionalFact } from './fact-request.js';
 import { type Collection, identitySchema, Informer, type KubeObject, SYNC_BACKOFF } from './informer.js';
 import { LIMIT_RANGES, NAMESPACES, type Resource, STOP_REPORTS } from './resources.js';
 import { retry } from './retry.js';
+import { ClusterServices } from './services.js';
 import { packedStopReportSchema, unpackStops } from './stop-reports.js';
 
 /** A watch lags by milliseconds. This is half of the shortest timeout that a webhook can have. */
 const NEW_NAMESPACE_WAIT_MS = 500;
 
-/** Asks for some of the facts around one workload. It is plain data, so it can come from another thread. */
-export interface FactRequest {
-  /** With a `uid`, nothing is taken from an earlier workload of the same name. */
-  workload: { [Field in 'kind' | 'namespace' | 'name' | 'uid']?: string | undefined };
-  keys: readonly FactKey[];
-}
-
-export function factRequestFor({ kind, namespace, name, object }: Workload, keys: readonly FactKey[]): FactRequest {
-  const uid = valueAt(object, ['metadata', 'uid']);
-  return { workload: { kind, namespace, name, uid: typeof uid === 'string' ? uid : undefined }, keys };
-}
-
-/** Where one kind of fact comes from: the objects to gather, if it needs any, and how to read it from them. */
+/** Where one kind of fact comes from: the collections to gather, and how to read it from them. */
 interface FactSource<Fact> {
-  objects?: Collection<KubeObject> & { cache: Cache<KubeObject> };
-  read: (workload: FactRequest['workload']) => Fact | undefined;
+  collections: readonly CachedCollection<KubeObject>[];
+  read: (request: FactRequest) => Fact | undefined;
 }
 
 type FactTable = { [Key in FactKey]: FactSource<Facts[Key]> };
+
+const NOT_GATHERED: FactSource<never> = { collections: [], read: () => undefined };
 
 const labelledSchema = z.object({
   metadata: identitySchema.extend({ labels: z.record(z.string(), z.string()).default({}) }),
 });
 
-function factTable(serverVersion: () => Facts['kubernetesVersion']): FactTable {
+function factTable(serverVersion: () => Facts['kubernetesVersion'], chosen: readonly OptionalFact[]): FactTable {
   return {
-    kubernetesVersion: { read: serverVersion },
+    kubernetesVersion: { collections: [], read: serverVersion },
     namespaceLabels: fromObjects(
       { resource: NAMESPACES, schema: labelledSchema, metadataOnly: true },
       (cache, { namespace }) => cache.get(namespace)?.metadata.labels,
@@ -49,9 +40,10 @@ function factTable(serverVersion: () => Facts['kubernetesVersion']): FactTable {
       { resource: LIMIT_RANGES, schema: limitRangeSchema.extend({ metadata: identitySchema }) },
       (cache, { namespace }) => cache.inNamespace(namespace),
     ),
-    configMaps: { read: () => undefined },
-    secrets: { read: () => undefined },
-    services: { read: () => undefined },
+    services: chosen.includes('services') ? new ClusterServices() : NOT_GATHERED,
+    // ConfigMaps are got one by one, and Secrets are never read.
+    configMaps: NOT_GATHERED,
+    secrets: NOT_GATHERED,
     stops: fromObjects(
       { resource: STOP_REPORTS, schema: packedStopReportSchema, optional: true },
       (cache, { kind = '', namespace, name = '', uid }) => {
@@ -69,15 +61,15 @@ function fromObjects<T extends KubeObject, Fact>(
 ): FactSource<Fact> {
   const cache = new Cache<T>();
   return {
-    objects: { ...collection, cache },
-    read: ({ namespace, ...rest }) => (namespace && cache.synced ? read(cache, { namespace, ...rest }) : undefined),
+    collections: [{ ...collection, cache }],
+    read: ({ workload: { namespace, ...rest } }) => (namespace && cache.synced ? read(cache, { namespace, ...rest }) : undefined),
   };
 }
 
-function readFacts(table: FactTable, { workload, keys }: FactRequest): Facts {
+function readFacts(table: FactTable, request: FactRequest): Facts {
   const facts: { -readonly [Key in FactKey]?: Facts[Key] } = {};
-  const read = <Key extends FactKey>(key: Key): Facts[Key] => (facts[key] = table[key].read(workload));
-  keys.forEach(read);
+  const read = <Key extends FactKey>(key: Key): Facts[Key] => (facts[key] = table[key].read(request));
+  request.keys.forEach(read);
   return facts;
 }
 
@@ -92,27 +84,41 @@ export type ListObjects = (
 ) => Promise<readonly { namespace?: string | undefined }[]>;
 
 /** Gathers the facts once, for an audit. Namespaces are listed first. What could not be listed gives no fact. */
-export async function listFacts(gitVersion: string, list: ListObjects): Promise<(request: FactRequest) => Facts> {
+export async function listFacts(
+  gitVersion: string,
+  list: ListObjects,
+  chosen: readonly OptionalFact[] = [],
+): Promise<(request: FactRequest) => Facts> {
   const version = parseKubernetesVersion(gitVersion);
-  const table = factTable(() => version);
+  const table = factTable(() => version, chosen);
   for (const source of Object.values<FactSource<unknown>>(table)) {
-    const { objects, read } = source;
-    if (!objects) continue;
-    const visit = (object: unknown): void => {
-      objects.cache.apply({ type: 'listed', object: objects.schema.parse(object) });
-    };
-    const gaps = await list(objects.resource, visit, objects.optional ?? false);
-    const unlisted = new Set(gaps.map(({ namespace }) => namespace));
-    if (!unlisted.has(undefined)) objects.cache.apply({ type: 'list-ended' });
-    source.read = (workload) => (unlisted.has(workload.namespace) ? undefined : read(workload));
+    const [main, ...others] = source.collections;
+    if (!main) continue;
+    const unlisted = await fill(main, list);
+    // The other collections only add to the first.
+    for (const collection of main.cache.synced ? others : []) await fill(collection, list);
+    const read = source.read.bind(source);
+    source.read = (request) => (unlisted.has(request.workload.namespace) ? undefined : read(request));
   }
   return (request) => readFacts(table, request);
 }
 
-/** Keeps the facts current through informers, so that the webhook makes no API call while it answers a review. */
+/** Lists a collection into its cache, and resolves with the namespaces that could not be listed. */
+async function fill(collection: CachedCollection<KubeObject>, list: ListObjects): Promise<Set<string | undefined>> {
+  const { resource, schema, cache, optional = false } = collection;
+  const visit = (object: unknown): void => {
+    cache.apply({ type: 'listed', object: schema.parse(object) });
+  };
+  const unlisted = new Set((await list(resource, visit, optional)).map(({ namespace }) => namespace));
+  if (!unlisted.has(undefined)) cache.apply({ type: 'list-ended' });
+  return unlisted;
+}
+
+/** Keeps the facts current through informers, so that a review costs no API call but those for its ConfigMaps. */
 export class WatchedFacts {
   #server: Pick<Facts, 'kubernetesVersion'> | undefined;
-  readonly #table = factTable(() => this.#server?.kubernetesVersion);
+  readonly #table: FactTable;
+  readonly #configMaps: ReviewConfigMaps | undefined;
   readonly #changes = new EventEmitter().setMaxListeners(0);
   readonly #informers: Informer<KubeObject>[];
 
@@ -120,10 +126,13 @@ export class WatchedFacts {
   constructor(
     private readonly client: Client,
     private readonly onError: (source: string, error: unknown) => void,
+    chosen: readonly OptionalFact[] = [],
   ) {
+    this.#table = factTable(() => this.#server?.kubernetesVersion, chosen);
+    this.#configMaps = chosen.includes('configMaps') ? new ReviewConfigMaps(client) : undefined;
     const onEvent = (): boolean => this.#changes.emit('change');
     this.#informers = Object.values(this.#table)
-      .flatMap(({ objects }) => objects ?? [])
+      .flatMap(({ collections }) => collections)
       .map((one) => new Informer(client, { ...one, onEvent, onError: onError.bind(undefined, one.resource.plural) }));
   }
 
@@ -140,13 +149,17 @@ export class WatchedFacts {
     await Promise.all([...watches, retry(readVersion, { ...SYNC_BACKOFF, signal, onFailure })]);
   }
 
-  /** Answers at once, unless the namespace is so new that the watch has yet to bring it. */
+  /** Answers at once, unless it has ConfigMaps to get, or the namespace is so new that the watch has yet to bring it. */
   factsFor(request: FactRequest): Facts | Promise<Facts> {
-    return this.#knowsNamespace(request) ? readFacts(this.#table, request) : this.#awaitNamespace(request);
+    const watched = this.#knowsNamespace(request) ? readFacts(this.#table, request) : this.#awaitNamespace(request);
+    const { workload, configMaps: names = [] } = request;
+    if (!this.#configMaps || !workload.namespace || names.length === 0) return watched;
+    const got = this.#configMaps.get(workload.namespace, names);
+    return Promise.all([watched, got]).then(([facts, configMaps]) => ({ ...facts, configMaps }));
   }
 
-  #knowsNamespace({ workload }: FactRequest): boolean {
-    return !workload.namespace || this.#table.namespaceLabels.read(workload) !== undefined;
+  #knowsNamespace(request: FactRequest): boolean {
+    return !request.workload.namespace || this.#table.namespaceLabels.read(request) !== undefined;
   }
 
   /** A namespace that does not arrive in time has no labels in the answer, and so gets the policy's mode. */

@@ -41,6 +41,8 @@ export interface Collection<T> {
   metadataOnly?: boolean;
   /** The resource may be undefined or forbidden. Neither is then an error, and neither holds up readiness. */
   optional?: boolean;
+  /** How long to wait before an optional resource that is undefined is asked for again, in place of the backoff. */
+  absentRetryMs?: number;
 }
 
 /** What an informer follows, and whom it tells. */
@@ -80,7 +82,7 @@ export class Informer<T extends KubeObject> {
 
   /** Runs until `signal` aborts, and then rejects with its reason. */
   async run(signal: AbortSignal): Promise<void> {
-    const { needsEveryEvent, optional, onError } = this.options;
+    const { needsEveryEvent, optional, absentRetryMs, onError } = this.options;
     let isBroken = false;
     const follow = async (): Promise<void> => {
       // Any break may hide a restore of etcd, after which a watch from our version is accepted and brings nothing.
@@ -89,11 +91,12 @@ export class Informer<T extends KubeObject> {
       this.#resourceVersion ??= await this.#list(signal);
       await this.#watch(signal);
     };
-    const onFailure = (error: unknown): void => {
+    const onFailure = (error: unknown): number | undefined => {
       isBroken = true;
       // A 410 only says that the server has forgotten our version.
       if (hasStatus(error, 410)) this.#resourceVersion = undefined;
       else if (!optional || !hasStatus(error, 403, 404)) onError(error);
+      return hasStatus(error, 404) ? absentRetryMs : undefined;
     };
     const backoff = needsEveryEvent ? EAGER_BACKOFF : SYNC_BACKOFF;
     for (;;) {

@@ -1,9 +1,9 @@
 // The path of one review, on either thread: read the request, read its workload, gather facts, and decide.
 import { formatPath, valueAt } from '../base/path.js';
 import { printable, truncate } from '../base/text.js';
-import { type Facts, isMirrorPod, MAX_MESSAGE_LENGTH, needs, type Policy, readWorkload } from '../core/index.js';
+import { configNames, type Facts, isMirrorPod, MAX_MESSAGE_LENGTH, needs, type Policy, readWorkload } from '../core/index.js';
 import type { Change, Problem, Workload } from '../core/index.js';
-import { type FactRequest, factRequestFor } from '../kube/facts.js';
+import { type FactRequest, factRequestFor } from '../kube/fact-request.js';
 import { traceOf } from '../runtime/error-trace.js';
 import { type AdmissionRequest, readRequest, writeResponse } from './admission-review.js';
 import { BadRequest } from './bad-request.js';
@@ -52,9 +52,25 @@ async function decide(route: Route, request: AdmissionRequest, { policy, factsFo
   const oldWorkload = old?.type === 'workload' ? inNamespaceOf(request, old.workload) : undefined;
   const change: Change = { operation, workload, oldWorkload, user };
 
-  const keys = oldWorkload ? [...new Set([...needs(workload), ...needs(oldWorkload)])] : needs(workload);
-  const context = { ...(await factsFor(factRequestFor(workload, keys))), policy };
+  const context = { ...(await factsFor(factsNeededBy(change))), policy };
   return route === 'validate' ? validate(change, context) : mutate(change, context);
+}
+
+function factsNeededBy({ workload, oldWorkload }: Change): FactRequest {
+  const versions = oldWorkload ? [workload, oldWorkload] : [workload];
+  const keys = [...new Set(versions.flatMap(needs))];
+  // What a controller creates comes in bursts, and nobody reads its warnings.
+  if (workload.controlled) return factRequestFor(workload, keys.filter((key) => key !== 'services'));
+  const configMaps = [...new Set(versions.flatMap(readableConfigMaps))];
+  return { ...factRequestFor(workload, keys), ...(configMaps.length > 0 && { configMaps }) };
+}
+
+/** The ConfigMaps that a hook or a command could read, those of hooks first. */
+function readableConfigMaps(workload: Workload): string[] {
+  const running = workload.containers.filter(({ role }) => role !== 'init');
+  const hooked = running.filter(({ hooks }) => hooks.some(({ handler }) => handler.type === 'exec'));
+  const commanded = running.filter(({ spec }) => Boolean(spec.command?.length) || Boolean(spec.args?.length));
+  return configNames(workload, 'ConfigMap', [...hooked, ...commanded]);
 }
 
 /** An object may leave its namespace to the URL that it was sent to. */

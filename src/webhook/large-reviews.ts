@@ -2,7 +2,7 @@
 import { on } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import type { Facts, Policy } from '../core/index.js';
-import type { FactRequest } from '../kube/facts.js';
+import type { FactRequest } from '../kube/fact-request.js';
 import type { Answer, ReviewInputs } from './answer.js';
 import { BadRequest } from './bad-request.js';
 import type { Route } from './decision.js';

@@ -1,7 +1,7 @@
 // The entry point of the thread that large-reviews.ts starts.
 import { parentPort } from 'node:worker_threads';
 import type { Facts } from '../core/index.js';
-import type { FactRequest } from '../kube/facts.js';
+import type { FactRequest } from '../kube/fact-request.js';
 import { answer } from './answer.js';
 import type { FromThread, ToThread } from './large-reviews.js';
 

@@ -1,6 +1,7 @@
 // Puts the webhook's tasks together: the facts, the certificate, the metrics and the server itself.
 import { once } from 'node:events';
 import type { Client } from '../kube/client.js';
+import type { OptionalFact } from '../kube/fact-request.js';
 import { WatchedFacts } from '../kube/facts.js';
 import type { Policy } from '../core/index.js';
 import { VERSION } from '../base/version.js';
@@ -21,6 +22,7 @@ export interface WebhookOptions {
   policy: Policy;
   /** Without a client, no cluster is contacted and no fact is known. */
   client: Client | undefined;
+  facts: readonly OptionalFact[];
   certificates: CertificateOptions;
   shutdownDelaySeconds: number;
   log: Logger;
@@ -32,7 +34,7 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
   const { address, metricsPort, policy, client, log } = options;
   const manager = new Manager();
   const recorder = new Recorder(log);
-  const facts = client && new WatchedFacts(client, recorder.syncFailure.bind(recorder));
+  const facts = client && new WatchedFacts(client, recorder.syncFailure.bind(recorder), options.facts);
   manager.add(facts);
   const onError = recorder.syncFailure.bind(recorder, 'certificate');
   const rotation = await addCertificateTasks(manager, options.certificates, { log, onError });

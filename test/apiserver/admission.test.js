@@ -9,23 +9,29 @@ import { validPods } from '../webhook/arbitraries.js';
 import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, pod, reviewOf, shell } from '../webhook/reviews.js';
 import { call, startServe, temporaryFolder, writeCertificate } from '../webhook/serve.js';
 import { startApiServer } from '../support/apiserver.js';
+import { runAudit } from '../support/audit.js';
+import { defineKind, userWith } from '../support/objects.js';
 import { property } from '../support/property.js';
 import { waitFor } from '../support/wait.js';
 import { configurations, startRelay } from './webhooks.js';
 
 const MODE = 'gracekeeper.dev/mode';
+/** The API server defines a kind in a group of Kubernetes' own only with this annotation. */
+const UNAPPROVED = { 'api-approved.kubernetes.io': 'unapproved' };
 const INJECT = { 'gracekeeper.dev/inject': 'enabled' };
 
 await t.test('the webhook on a real API server', async (t) => {
   const folder = temporaryFolder(t);
   const auditLog = join(folder, 'audit.log');
-  const rules = [{ level: 'Metadata', namespaces: ['audit'] }];
+  const rules = [{ level: 'Metadata', namespaces: ['audit', 'facts'] }];
   writeFileSync(join(folder, 'audit.json'), JSON.stringify({ apiVersion: 'audit.k8s.io/v1', kind: 'Policy', rules }));
   const api = await startApiServer(t, {
     flags: [`--audit-policy-file=${join(folder, 'audit.json')}`, `--audit-log-path=${auditLog}`],
   });
   if (!api) return;
   const test = (name, body) => t.test(name, { timeout: 300_000 }, body);
+
+  await defineKind(api, 'HTTPRoute', { group: 'gateway.networking.k8s.io', annotations: UNAPPROVED });
 
   // The webhook reaches the API server through a relay, which starts out closed.
   const apiPort = Number(new URL(api.url).port);
@@ -104,6 +110,73 @@ await t.test('the webhook on a real API server', async (t) => {
     t.match(stderr, /denied the request: prestop-over-grace: "web"/);
     const annotation = '"validate.gracekeeper.dev/findings":"error prestop-over-grace web"';
     t.ok(await waitFor('the audit event', () => readFileSync(auditLog, 'utf8').includes(annotation)));
+  });
+
+  await test("a dry run and the audit see a workload's ConfigMaps, Services, Ingresses and routes", async (t) => {
+    await api.createNamespace('facts', { [MODE]: 'enforce' });
+    await seen('facts', 'enforce');
+    const post = (group, plural, name, rest, namespace = 'facts') =>
+      api.send('POST', `/${group}/namespaces/${namespace}/${plural}`, { metadata: { name }, ...rest });
+    const mounting = (name, configMap, lifecycle = { preStop: { exec: { command: ['sh', '/scripts/stop.sh'] } } }) => {
+      const object = deployment(lifecycle, name);
+      const { spec } = object.spec.template;
+      spec.containers[0].volumeMounts = [{ name: 'scripts', mountPath: '/scripts' }];
+      spec.volumes = [{ name: 'scripts', configMap: { name: configMap } }];
+      return object;
+    };
+    async function serving(name) {
+      await post('api/v1', 'services', name, { spec: { selector: { app: name }, ports: [{ port: 8080 }] } });
+      const object = deployment(undefined, name);
+      object.spec.replicas = 2;
+      object.spec.template.spec.containers[0].ports = [{ containerPort: 8080 }];
+      return object;
+    }
+    const warnedOf = async (object) =>
+      (await create('facts', object)).warnings.map((warning) => warning.split(':')[0]);
+    const got = () =>
+      readFileSync(auditLog, 'utf8')
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line))
+        .filter(({ stage, verb }) => stage === 'RequestReceived' && verb !== 'create')
+        .filter(({ objectRef }) => ['configmaps', 'secrets'].includes(objectRef.resource))
+        .map(({ objectRef }) => objectRef.name);
+
+    for (const name of ['slow', 'unread']) await post('api/v1', 'configmaps', name, { data: { 'stop.sh': 'sleep 120' } });
+    const [slow, hookless, owned] = [mounting('slow', 'slow'), mounting('hookless', 'unread', {}), mounting('owned', 'unread')];
+    owned.metadata.ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'App', name: 'a', uid: 'a', controller: true }];
+    t.strictSame(await Promise.all([hookless, owned, mounting('early', 'later')].map(warnedOf)), [[], [], []]);
+    await waitFor('a warning of the script', async () => (await warnedOf(slow)).includes('prestop-over-grace'));
+    t.equal((await create('facts', slow)).status, 201, 'which is never a denial');
+    t.strictSame(new Set(got()), new Set(['later', 'slow']), 'only what a hook could read is got');
+
+    const [balanced, routed] = [await serving('balanced'), await serving('routed')];
+    t.strictSame(await Promise.all([balanced, routed].map(warnedOf)), [[], []]);
+    const defaultBackend = { service: { name: 'balanced', port: { number: 8080 } } };
+    await post('apis/networking.k8s.io/v1', 'ingresses', 'edge', { spec: { defaultBackend } });
+    const spec = { rules: [{ backendRefs: [{ name: 'routed', namespace: 'facts', port: 8080 }] }] };
+    const route = { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'HTTPRoute', spec };
+    await post(`apis/${route.apiVersion}`, 'httproutes', 'edge', route, 'default');
+    for (const object of [balanced, routed])
+      await waitFor(`a warning of ${object.metadata.name}`, async () => (await warnedOf(object)).includes('no-drain-delay'));
+
+    for (const object of [slow, balanced]) await create('facts', object, '');
+    async function audit(args, credentials) {
+      const before = got().length;
+      const { workloads, problems } = await runAudit(api, ['--namespace=facts', ...args], credentials);
+      const found = workloads.flatMap(({ findings }) => findings).filter(({ severity }) => severity !== 'note');
+      return { rules: found.map(({ rule }) => rule).sort(), problems, got: got().slice(before) };
+    }
+    t.strictSame(await audit([]), { rules: ['no-drain-delay', 'prestop-over-grace'], problems: [], got: ['slow'] });
+    t.strictSame(await audit(['--facts=none']), { rules: [], problems: [], got: [] });
+    const resources = ['namespaces', 'pods', 'events', 'limitranges', 'replicationcontrollers'];
+    const verbs = ['get', 'list'];
+    const rights = [
+      { apiGroups: [''], resources, verbs },
+      { apiGroups: ['apps', 'batch'], resources: ['*'], verbs },
+    ];
+    const narrow = await userWith(api, 'narrow', { '*': rights });
+    t.strictSame(await audit([], narrow), { rules: [], problems: [], got: ['slow'] }, 'a forbidden fact is no gap');
   });
 
   await test('what was there before enforce can be scaled, edited, replaced and deleted, but not made worse', async (t) => {

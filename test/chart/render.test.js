@@ -18,6 +18,7 @@ const variants = {
     policy: { mode: 'strict', maxGracePeriodSeconds: 1_000_000, injection: { everywhere: true } },
     webhook: { failurePolicy: 'Fail', hostNetwork: true, port: 10260, skipPodsWithoutHooks: true },
     certificates: { source: 'cert-manager' },
+    facts: { configMaps: true },
     metrics: { serviceMonitor: { enabled: true }, prometheusRule: { enabled: true } },
     networkPolicy: { enabled: true, webhookFrom: [{ ipBlock: { cidr: '192.0.2.0/24' } }] },
   },
@@ -25,6 +26,7 @@ const variants = {
     policy: null,
     webhook: { enabled: false, excludedNamespaces: [] },
     audit: { enabled: false },
+    facts: { services: false },
     podDisruptionBudget: { enabled: false },
     priorityClassName: 'system-cluster-critical',
     certificates: { source: 'secret', secret: { name: 'mine', caBundle: pem } },
@@ -142,7 +144,7 @@ if (requireTools(t, ['helm3', 'helm4'])) {
   });
 
   t.test('the webhook may write only objects that are named, and reads no other Secret', async (t) => {
-    const unnamed = rulesOf(await render()).filter((rule) => !rule.resourceNames);
+    const unnamed = rulesOf(await render({ facts: { services: false } })).filter((rule) => !rule.resourceNames);
     const facts = { apiGroups: [''], resources: ['namespaces', 'limitranges'], verbs: ['list', 'watch'] };
     t.strictSame(unnamed, [
       facts,
@@ -153,6 +155,35 @@ if (requireTools(t, ['helm3', 'helm4'])) {
       [facts],
       'and with a CA given, it may write nothing',
     );
+  });
+
+  t.test('a fact and its rights come together, and ConfigMaps only on request', async (t) => {
+    const routing = ['services', 'ingresses', 'httproutes,grpcroutes,tlsroutes,tcproutes'];
+    for (const [facts, flag] of [
+      [{}, 'services'],
+      // A null gives the values that `helm upgrade --reuse-values` has from 0.1.0.
+      [null, 'services'],
+      [{ configMaps: true }, 'services,configMaps'],
+      [{ services: false, configMaps: true }, 'configMaps'],
+      [{ services: false }, 'none'],
+    ]) {
+      const objects = await render({ facts });
+      for (const [name, verbs] of Object.entries({ gracekeeper: 'list,watch', 'gracekeeper-audit': 'list' })) {
+        const rights = objects.named('ClusterRole', name).rules.map((rule) => `${rule.verbs} ${rule.resources}`);
+        t.strictSame(
+          [
+            ...argsOf(objects, name).filter((arg) => arg.startsWith('--facts')),
+            ...rights.filter((right) => /services|ingresses|routes|configmaps|secrets/.test(right)),
+          ],
+          [
+            `--facts=${flag}`,
+            ...(flag.includes('services') ? routing.map((resources) => `${verbs} ${resources}`) : []),
+            ...(flag.includes('configMaps') ? ['get configmaps'] : []),
+          ],
+          `${name} with ${JSON.stringify(facts)}`,
+        );
+      }
+    }
   });
 
   t.test("cert-manager is asked for the Service's name, in the Secret that the pods mount", async (t) => {

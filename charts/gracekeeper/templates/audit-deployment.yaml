@@ -36,6 +36,7 @@ spec:
             - --interval={{ include "gracekeeper.duration" (list "audit.interval" .Values.audit.interval 1 604800) }}
             - --metrics-port={{ .Values.metrics.port }}
             - --policy=/etc/gracekeeper/policy/policy.yaml
+            - --facts={{ include "gracekeeper.facts" . }}
             - --webhook-excludes={{ include "gracekeeper.excludedNamespaces" . | fromJsonArray | join "," }}
           ports:
             - name: metrics

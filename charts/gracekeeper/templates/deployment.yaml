@@ -63,6 +63,7 @@ spec:
             - --port={{ $webhook.port }}
             - --metrics-port={{ .Values.metrics.port }}
             - --policy=/etc/gracekeeper/policy/policy.yaml
+            - --facts={{ include "gracekeeper.facts" . }}
             - --log-level={{ .Values.logLevel }}
             {{- if $selfIssued }}
             - --tls-secret={{ include "gracekeeper.tlsSecret" . }}

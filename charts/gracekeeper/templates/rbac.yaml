@@ -19,6 +19,7 @@ rules:
   - apiGroups: ['']
     resources: [namespaces, limitranges]
     verbs: [list, watch]
+  {{- with include "gracekeeper.factRules" (list . "list, watch") }}{{ trim . | nindent 2 }}{{ end }}
   {{- if include "gracekeeper.runsWatcher" . }}
   # To warn, when a workload is applied, that its pods were killed.
   - apiGroups: [gracekeeper.dev]
