@@ -4,7 +4,15 @@ import * as z from 'zod';
 import { formatPath } from '../base/path.js';
 import { analyse, ignoredRules, jobDeadlineSchema, observePod, podStateSchema, readWorkload } from '../core/index.js';
 import { summarise, WORKLOAD_KINDS, workloadKindOf } from '../core/index.js';
-import type { ActiveDeadline, Analysis, ConfigLookup, Context, ObservedPod, TemplateSummary, Workload } from '../core/index.js';
+import type {
+  ActiveDeadline,
+  Analysis,
+  ConfigLookup,
+  Context,
+  ObservedPod,
+  TemplateSummary,
+  Workload,
+} from '../core/index.js';
 import type { ObjectReference } from '../kube/owner-references.js';
 import type { Resource } from '../kube/resources.js';
 import { sha256 } from '../report/sha256.js';
@@ -85,7 +93,8 @@ class WorkloadReader {
   /** Gets the item's ConfigMaps, if it is the original of a template that is in use. */
   async prepare({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): Promise<void> {
     const { configMaps } = this.listing;
-    if (!configMaps || this.#isCopy(toListedObject({ apiVersion, kind }, objectMetadataSchema.parse(item.metadata)))) return;
+    if (!configMaps || this.#isCopy(toListedObject({ apiVersion, kind }, objectMetadataSchema.parse(item.metadata))))
+      return;
     if (kind === 'Pod' ? podStateSchema.parse(item).finished : !isInUse(item, kind)) return;
     const read = readWorkload({ ...item, apiVersion, kind });
     if (read.type === 'workload') this.#configMaps.set(item, await configMaps.of(read.workload));
@@ -99,7 +108,8 @@ class WorkloadReader {
     this.#configMaps.delete(item);
     let first: { analysis: Analysis | undefined } | undefined;
     const analysis = (): Analysis | undefined =>
-      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }, { isCopy, configMaps }) }).analysis;
+      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }, { isCopy, configMaps }) })
+        .analysis;
     const passing = { object, owner, isCopy, analysis };
     this.listing.onObject(passing);
     if (kind === 'Pod') this.#readPod(item, passing);
@@ -111,11 +121,16 @@ class WorkloadReader {
     return controller !== undefined && workloadKindOf(controller)?.makes === object.kind;
   }
 
-  #analyse(item: object, source: Observation, { isCopy, configMaps }: { isCopy: boolean; configMaps: ConfigLookup | undefined }): Analysis | undefined {
+  #analyse(
+    item: object,
+    source: Observation,
+    { isCopy, configMaps }: { isCopy: boolean; configMaps: ConfigLookup | undefined },
+  ): Analysis | undefined {
     const read = readWorkload(item);
     // The watcher records the stops of an operator's workloads and pods for the custom resource that owns them.
     const stopsOf = isCopy ? undefined : (source.object.controller ?? source.object);
-    if (read.type === 'workload') return analyse(read.workload, { ...this.listing.contextOf(read.workload, stopsOf), configMaps });
+    if (read.type === 'workload')
+      return analyse(read.workload, { ...this.listing.contextOf(read.workload, stopsOf), configMaps });
     const [problem] = read.type === 'invalid' ? read.problems : [];
     const unreadable = problem ? `${formatPath(problem.path)}: ${problem.message}` : 'it has no pod template';
     this.observations.push({ ...source, unreadable });

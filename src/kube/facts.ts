@@ -62,7 +62,8 @@ function fromObjects<T extends KubeObject, Fact>(
   const cache = new Cache<T>();
   return {
     collections: [{ ...collection, cache }],
-    read: ({ workload: { namespace, ...rest } }) => (namespace && cache.synced ? read(cache, { namespace, ...rest }) : undefined),
+    read: ({ workload: { namespace, ...rest } }) =>
+      namespace && cache.synced ? read(cache, { namespace, ...rest }) : undefined,
   };
 }
 

@@ -1,7 +1,15 @@
 // The path of one review, on either thread: read the request, read its workload, gather facts, and decide.
 import { formatPath, valueAt } from '../base/path.js';
 import { printable, truncate } from '../base/text.js';
-import { configNames, type Facts, isMirrorPod, MAX_MESSAGE_LENGTH, needs, type Policy, readWorkload } from '../core/index.js';
+import {
+  configNames,
+  type Facts,
+  isMirrorPod,
+  MAX_MESSAGE_LENGTH,
+  needs,
+  type Policy,
+  readWorkload,
+} from '../core/index.js';
 import type { Change, Problem, Workload } from '../core/index.js';
 import { type FactRequest, factRequestFor } from '../kube/fact-request.js';
 import { traceOf } from '../runtime/error-trace.js';
@@ -60,7 +68,11 @@ function factsNeededBy({ workload, oldWorkload }: Change): FactRequest {
   const versions = oldWorkload ? [workload, oldWorkload] : [workload];
   const keys = [...new Set(versions.flatMap(needs))];
   // What a controller creates comes in bursts, and nobody reads its warnings.
-  if (workload.controlled) return factRequestFor(workload, keys.filter((key) => key !== 'services'));
+  if (workload.controlled)
+    return factRequestFor(
+      workload,
+      keys.filter((key) => key !== 'services'),
+    );
   const configMaps = [...new Set(versions.flatMap(readableConfigMaps))];
   return { ...factRequestFor(workload, keys), ...(configMaps.length > 0 && { configMaps }) };
 }

@@ -131,8 +131,7 @@ await t.test('the webhook on a real API server', async (t) => {
       object.spec.template.spec.containers[0].ports = [{ containerPort: 8080 }];
       return object;
     }
-    const warnedOf = async (object) =>
-      (await create('facts', object)).warnings.map((warning) => warning.split(':')[0]);
+    const warnedOf = async (object) => (await create('facts', object)).warnings.map((warning) => warning.split(':')[0]);
     const got = () =>
       readFileSync(auditLog, 'utf8')
         .split('\n')
@@ -142,9 +141,16 @@ await t.test('the webhook on a real API server', async (t) => {
         .filter(({ objectRef }) => ['configmaps', 'secrets'].includes(objectRef.resource))
         .map(({ objectRef }) => objectRef.name);
 
-    for (const name of ['slow', 'unread']) await post('api/v1', 'configmaps', name, { data: { 'stop.sh': 'sleep 120' } });
-    const [slow, hookless, owned] = [mounting('slow', 'slow'), mounting('hookless', 'unread', {}), mounting('owned', 'unread')];
-    owned.metadata.ownerReferences = [{ apiVersion: 'example.com/v1', kind: 'App', name: 'a', uid: 'a', controller: true }];
+    for (const name of ['slow', 'unread'])
+      await post('api/v1', 'configmaps', name, { data: { 'stop.sh': 'sleep 120' } });
+    const [slow, hookless, owned] = [
+      mounting('slow', 'slow'),
+      mounting('hookless', 'unread', {}),
+      mounting('owned', 'unread'),
+    ];
+    owned.metadata.ownerReferences = [
+      { apiVersion: 'example.com/v1', kind: 'App', name: 'a', uid: 'a', controller: true },
+    ];
     t.strictSame(await Promise.all([hookless, owned, mounting('early', 'later')].map(warnedOf)), [[], [], []]);
     await waitFor('a warning of the script', async () => (await warnedOf(slow)).includes('prestop-over-grace'));
     t.equal((await create('facts', slow)).status, 201, 'which is never a denial');
@@ -158,7 +164,9 @@ await t.test('the webhook on a real API server', async (t) => {
     const route = { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'HTTPRoute', spec };
     await post(`apis/${route.apiVersion}`, 'httproutes', 'edge', route, 'default');
     for (const object of [balanced, routed])
-      await waitFor(`a warning of ${object.metadata.name}`, async () => (await warnedOf(object)).includes('no-drain-delay'));
+      await waitFor(`a warning of ${object.metadata.name}`, async () =>
+        (await warnedOf(object)).includes('no-drain-delay'),
+      );
 
     for (const object of [slow, balanced]) await create('facts', object, '');
     async function audit(args, credentials) {

@@ -243,7 +243,9 @@ if (requireTools(t, ['helm3', 'helm4'])) {
 
   t.test('the report definition comes only on request', async (t) => {
     const definitions = async (audit) =>
-      (await render({ audit, watcher: { enabled: false } }, { args: ['--include-crds'] })).filter(({ kind }) => kind === 'CustomResourceDefinition');
+      (await render({ audit, watcher: { enabled: false } }, { args: ['--include-crds'] })).filter(
+        ({ kind }) => kind === 'CustomResourceDefinition',
+      );
     t.strictSame(await definitions({}), []);
     t.match(await definitions({ installReportCRD: true }), [{ spec: { group: 'wgpolicyk8s.io' } }]);
   });

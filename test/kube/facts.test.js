@@ -49,7 +49,10 @@ t.test("a Service is a workload's own only if it asks for all of the workload's 
   const list = async ({ plural }, visit) => (plural === 'services' && services.forEach(visit), []);
   const factsFor = await listFacts('v1.34.3', list, ['services']);
   const facts = factsFor({ workload: { namespace: 'shop' }, keys: ['services'], pods: { labels, selector: labels } });
-  t.strictSame(Object.fromEntries(facts.services.map(({ name, shared }) => [name, shared])), { own: false, wide: undefined });
+  t.strictSame(Object.fromEntries(facts.services.map(({ name, shared }) => [name, shared])), {
+    own: false,
+    wide: undefined,
+  });
 });
 
 t.test("a review's ConfigMaps are bounded in calls and in time", async (t) => {
@@ -62,7 +65,13 @@ t.test("a review's ConfigMaps are bounded in calls and in time", async (t) => {
   const alive = setInterval(() => {}, 1000);
   t.teardown(() => clearInterval(alive));
   const found = await new ReviewConfigMaps({ get }).get('shop', ['a', 'hung', '..', 'b', 'fifth']);
-  t.strictSame([[...found.keys()], asked.splice(0)], [['a', 'b'], ['a', 'hung', 'b']]);
+  t.strictSame(
+    [[...found.keys()], asked.splice(0)],
+    [
+      ['a', 'b'],
+      ['a', 'hung', 'b'],
+    ],
+  );
 
   const busy = new ReviewConfigMaps({ get });
   await Promise.all(Array.from({ length: 100 }, () => busy.get('shop', ['a', 'b', 'c'])));

@@ -92,7 +92,11 @@ export async function populate(api, namespace, labels) {
   };
 }
 
-export async function defineKind(api, kind, { group = 'example.com', version = 'v1', scope = 'Namespaced', annotations } = {}) {
+export async function defineKind(
+  api,
+  kind,
+  { group = 'example.com', version = 'v1', scope = 'Namespaced', annotations } = {},
+) {
   const plural = `${kind.toLowerCase()}s`;
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   await api.send('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
