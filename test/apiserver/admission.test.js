@@ -171,8 +171,8 @@ await t.test('the webhook on a real API server', async (t) => {
     for (const object of [slow, balanced]) await create('facts', object, '');
     async function audit(args, credentials) {
       const before = got().length;
-      const { workloads, problems } = await runAudit(api, ['--namespace=facts', ...args], credentials);
-      const found = workloads.flatMap(({ findings }) => findings).filter(({ severity }) => severity !== 'note');
+      const { findings, problems } = await runAudit(api, ['--namespace=facts', ...args], credentials);
+      const found = findings.filter(({ severity }) => severity !== 'note');
       return { rules: found.map(({ rule }) => rule).sort(), problems, got: got().slice(before) };
     }
     t.strictSame(await audit([]), { rules: ['no-drain-delay', 'prestop-over-grace'], problems: [], got: ['slow'] });
