@@ -2,7 +2,7 @@
 import { valueAt } from '../../base/path.js';
 import { configNames, needs, readConfigData, readRouter, readService, ROUTER_KINDS } from '../../core/index.js';
 import type { ConfigData, ConfigLookup, Facts, Workload } from '../../core/index.js';
-import { readDocuments } from '../read/document.js';
+import { readDocuments, type DocumentFilter } from '../read/document.js';
 import { rereader, type InputFile } from '../read/files.js';
 import { flatten, isKubernetesObject, readManifests } from '../read/objects.js';
 import { Nearest } from './nearest.js';
@@ -27,6 +27,9 @@ function mentionOf(kinds: readonly string[]): RegExp {
   return new RegExp(`kind["']?\\s*:\\s*["']?(?:${kinds.join('|')})(?:List)?\\b`);
 }
 
+const MAY_HOLD_SERVICE = mentionOf(['Service']);
+const MAY_HOLD_SERVICE_OR_ROUTER = mentionOf(SERVICE_KINDS);
+const MAY_HOLD_CONFIG = mentionOf(CONFIG_KINDS);
 const MAY_GIVE_FACTS = mentionOf([...SERVICE_KINDS, ...CONFIG_KINDS]);
 
 /** What the workload asks for, if it needs any fact that files give. */
@@ -61,7 +64,7 @@ export class FactFiles {
   gather(demands: readonly Demand[]): Map<Demand, Facts> {
     const search = new ServiceSearch(demands);
     if (demands.some(({ labels }) => Object.keys(labels).length > 0)) {
-      for (const { object } of this.#objects(['Service'])) {
+      for (const { object } of this.#objects((text) => MAY_HOLD_SERVICE.test(text))) {
         const service = readService(object);
         if (service) search.match(service);
       }
@@ -71,8 +74,11 @@ export class FactFiles {
       for (const name of demand.configMaps) configs.want(demand, `ConfigMap/${name}`);
       for (const name of demand.secrets) configs.want(demand, `Secret/${name}`);
     }
-    const kinds = [...(search.isWanted ? SERVICE_KINDS : []), ...(configs.isWanted ? CONFIG_KINDS : [])];
-    for (const { file, object } of this.#objects(kinds)) {
+    const names = new Set(demands.flatMap(({ configMaps, secrets }) => [...configMaps, ...secrets]));
+    const isWanted = (text: string): boolean =>
+      (search.isWanted && MAY_HOLD_SERVICE_OR_ROUTER.test(text)) ||
+      (MAY_HOLD_CONFIG.test(text) && hasName(text, names));
+    for (const { file, object } of search.isWanted || configs.isWanted ? this.#objects(isWanted) : []) {
       if (CONFIG_KINDS.includes(object.kind)) offerConfig(configs, file, object);
       else offerToSearch(search, file, object);
     }
@@ -84,21 +90,29 @@ export class FactFiles {
     );
   }
 
-  *#objects(kinds: readonly string[]): Generator<{ file: string; object: KubernetesObject }> {
-    for (const read of kinds.length > 0 ? this.#files : []) {
+  *#objects(isWanted: DocumentFilter): Generator<{ file: string; object: KubernetesObject }> {
+    for (const read of this.#files) {
       const source = read();
-      for (const object of objectsIn('text' in source ? source.text : '', kinds)) yield { file: source.file, object };
+      for (const object of objectsIn('text' in source ? source.text : '', isWanted))
+        yield { file: source.file, object };
     }
   }
 }
 
-function* objectsIn(text: string, kinds: readonly string[]): Generator<KubernetesObject> {
-  const mention = mentionOf(kinds);
-  for (const document of readDocuments(text, undefined, (one) => mention.test(one))) {
+function* objectsIn(text: string, isWanted: DocumentFilter): Generator<KubernetesObject> {
+  for (const document of readDocuments(text, undefined, isWanted)) {
     for (const { value } of document.type === 'document' ? flatten(document.value, []) : []) {
-      if (isKubernetesObject(value) && kinds.includes(value.kind)) yield value;
+      if (isKubernetesObject(value)) yield value;
     }
   }
+}
+
+/** Whether a document may hold an object with one of these names. A name that is not written plainly may be any. */
+function hasName(text: string, names: ReadonlySet<string>): boolean {
+  for (const [, name] of text.matchAll(/\bname["']?\s*:\s*["']?([a-z][a-z0-9.-]*)?/g)) {
+    if (name === undefined || names.has(name)) return true;
+  }
+  return false;
 }
 
 function offerConfig(configs: Nearest<ConfigData | undefined>, file: string, object: KubernetesObject): void {
