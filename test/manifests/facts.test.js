@@ -93,6 +93,10 @@ table('a Secret', ({ secrets }) => secrets && Object.fromEntries(secrets.get('sc
 ]);
 
 const canary = deployment({ name: 'canary' });
+const helmTest = object('v1', 'Pod', 'test', undefined, {
+  metadata: { name: 'test', labels: { app: 'web' }, annotations: { 'helm.sh/hook': 'test' } },
+  spec: { containers: [{ name: 'wget' }] },
+});
 
 table(
   'a Service',
@@ -103,6 +107,7 @@ table(
     ['with no selector', { all: [web, service({ selector: null })] }, [undefined]],
     ['of another namespace', { all: [inShop, service({ namespace: 'bank' })] }, [undefined]],
     ['of two workloads', { all: [web, canary, service()] }, [[[true]], [[true]]]],
+    ["with a chart's test pod", { all: [web, helmTest, service()] }, [[[false]], undefined]],
     ['behind an Ingress that comes first', { a: [ingress('in')], b: [service()], c: [web] }, [[[false, 'in']]]],
     ['reached by the name of its port', { all: [web, service(), ingress('in', { name: 'http' })] }, [[[false, 'in']]]],
     ['without the port that is asked for', { all: [web, service(), ingress('in', { number: 81 })] }, [[[false]]]],

@@ -37,12 +37,14 @@ export function demandOf(workload: Workload, file: string): Demand | undefined {
   const needed = needs(workload);
   if (!needed.some((key) => key === 'services' || key === 'configMaps' || key === 'secrets')) return undefined;
   const { kind, name, namespace, controlled, template } = workload;
+  // A chart's test or hook pod often carries the labels of the server that it calls, but it takes no requests.
+  const mayServe = needed.includes('services') && !(kind === 'Pod' && 'helm.sh/hook' in template.metadata.annotations);
   return {
     file,
     namespace: namespace === '' ? undefined : namespace,
     identity: `${kind}/${name}`,
     controlled,
-    labels: needed.includes('services') ? template.metadata.labels : {},
+    labels: mayServe ? template.metadata.labels : {},
     configMaps: configNames(workload, 'ConfigMap'),
     secrets: configNames(workload, 'Secret'),
   };
