@@ -29,3 +29,12 @@ export function formatDuration(seconds: number): string {
   if (seconds === Infinity) return 'for ever';
   return `${Number.isInteger(seconds) ? seconds : Number(seconds.toFixed(3))}s`;
 }
+
+/** For a drawing: seconds below an hour, and from there days, hours, minutes and seconds, as `3d` or `1h 30m`. */
+export function formatLongDuration(seconds: number): string {
+  if (seconds < 3600 || seconds === Infinity) return formatDuration(seconds);
+  const parts = { d: seconds / 86_400, h: (seconds / 3600) % 24, m: (seconds / 60) % 60, s: seconds % 60 };
+  return Object.entries(parts)
+    .flatMap(([unit, amount]) => (amount >= 1 ? `${Math.floor(amount)}${unit}` : []))
+    .join(' ');
+}

@@ -1,14 +1,23 @@
-import { Option } from 'commander';
-import { analyse, wouldBeRefused, type Context } from '../core/index.js';
+import { Option, type Command } from 'commander';
+import { analyse, editsUnder, wouldBeRefused, type Context } from '../core/index.js';
 import { scan, type FoundWorkload } from '../manifests/read/scan.js';
-import { selectInputs, setTemplatesAside, sourceOf, type SelectionOptions } from '../manifests/read/selection.js';
-import type { Problem, Result, WorkloadResult } from '../report/result.js';
+import { selectInputs, setTemplatesAside, sourceOf } from '../manifests/read/selection.js';
+import { lineChanges } from '../manifests/write/line-changes.js';
+import { isFile, type Problem, type Result, type WorkloadResult } from '../report/result.js';
 import { openBaseline, type BaselineOptions } from './baseline-file.js';
-import { excludeOption, failOnOption, manifestCommand, offlineContext, reportFormatOption } from './options.js';
+import type { FixOptions } from './fix.js';
+import {
+  excludeOption,
+  failOnOption,
+  fixRuleOption,
+  manifestCommand,
+  offlineContext,
+  reportFormatOption,
+} from './options.js';
 import type { OfflineOptions, ReportOptions } from './options.js';
-import { printReport, subjectOf } from './output.js';
+import { printProblems, printReport, subjectOf } from './output.js';
 
-type Flags = OfflineOptions & ReportOptions & SelectionOptions & BaselineOptions;
+type Flags = OfflineOptions & ReportOptions & BaselineOptions & FixOptions & { fix?: boolean };
 
 export const check = manifestCommand('check')
   .description('find lifecycle faults in manifests')
@@ -20,17 +29,27 @@ export const check = manifestCommand('check')
   .addOption(
     new Option('--write-baseline <file>', 'accept every finding, and list them in this file').conflicts('baseline'),
   )
-  .action(async (paths: string[], flags: Flags) => {
+  .addOption(
+    new Option('--fix', 'apply the remedies that only give a pod more time').conflicts(['baseline', 'writeBaseline']),
+  )
+  .addOption(fixRuleOption())
+  .addOption(new Option('--dry-run', 'with --fix, print a diff and change no file').conflicts(['format', 'failOn']))
+  .action(async (paths: string[], flags: Flags, command: Command) => {
+    if (flags.dryRun && !flags.fix) command.error('error: --dry-run needs --fix or --fix-rule');
     const context = offlineContext(flags);
     const withBaseline = openBaseline(flags);
-    await printReport(await withBaseline(await checkPaths(paths, flags, context)), flags);
+    const unfixed = flags.fix ? await (await import('./fix.js')).fixPaths(paths, flags, context) : [];
+    const result = await checkPaths(paths, flags, context);
+    if (flags.dryRun) return printProblems([...result.problems, ...unfixed]);
+    await printReport(await withBaseline(result), flags);
+    return printProblems(unfixed);
   });
 
-async function checkPaths(paths: readonly string[], options: SelectionOptions, context: Context): Promise<Result> {
+async function checkPaths(paths: readonly string[], options: Flags, context: Context): Promise<Result> {
   const { files, rendered, unrendered } = await selectInputs(paths, options);
   const streams = new Set(rendered.map(({ file }) => file));
   const scanned = await scan([...files, ...rendered], (found) => {
-    const result = checkWorkload(found, context);
+    const result = checkWorkload(found, context, options.format === 'sarif' && isFile(found.file));
     return streams.has(found.file) ? atSource(result, found) : result;
   });
   const { problems, templates } = setTemplatesAside(scanned.problems);
@@ -44,9 +63,15 @@ async function checkPaths(paths: readonly string[], options: SelectionOptions, c
   };
 }
 
-function checkWorkload({ workload, facts, lineOf, ...origin }: FoundWorkload, context: Context): WorkloadResult {
+function checkWorkload(found: FoundWorkload, context: Context, withChanges: boolean): WorkloadResult {
+  const { workload, facts, document, path, ...origin } = found;
   const analysis = analyse(workload, { ...context, ...facts });
-  const findings = analysis.findings.map((finding) => ({ line: lineOf(finding.path), ...finding }));
+  const findings = analysis.findings.map((finding) => ({
+    line: document.lineOf([...path, ...finding.path]),
+    ...finding,
+    ...(withChanges &&
+      finding.remedy.kind !== 'manual' && { changes: lineChanges(document, editsUnder(path, finding.remedy.edits)) }),
+  }));
   return {
     kind: workload.kind,
     name: workload.name,
@@ -62,7 +87,7 @@ function checkWorkload({ workload, facts, lineOf, ...origin }: FoundWorkload, co
 /** A line of a rendered stream is in no file, so a rendered workload is reported at its source, with no line. */
 function atSource(result: WorkloadResult, { file, template }: FoundWorkload): WorkloadResult {
   const source = sourceOf(file, template);
-  const findings = result.findings.map((finding) => ({ ...finding, line: undefined }));
+  const findings = result.findings.map((finding) => ({ ...finding, line: undefined, changes: undefined }));
   return { ...result, file: source, template: source === file ? template : undefined, rendered: true, findings };
 }
 

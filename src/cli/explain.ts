@@ -11,9 +11,9 @@ export const explain = manifestCommand('explain')
   .addOption(formatOption(['text', 'json']))
   .action(async (paths: string[], options: OfflineOptions & { format: 'text' | 'json' }) => {
     const context = offlineContext(options);
-    const { workloads, skipped, problems } = await scan(paths, ({ workload, facts, file, lineOf }) => {
+    const { workloads, skipped, problems } = await scan(paths, ({ workload, facts, file, document, path }) => {
       const { kind, name, namespace } = workload;
-      return { kind, name, namespace, file, line: lineOf([]), ...explainWorkload(workload, { ...context, ...facts }) };
+      return { kind, name, namespace, file, line: document.lineOf(path), ...explainWorkload(workload, { ...context, ...facts }) };
     });
     await print(
       options.format === 'json'

@@ -4,6 +4,7 @@ import {
   parseKubernetesVersion,
   parsePolicy,
   PROVIDERS,
+  rules,
   SEVERITIES,
   type Context,
   type KubernetesVersion,
@@ -65,6 +66,16 @@ export function excludeOption(): Option {
       throw new InvalidArgumentError(`It must have 1 to ${MAX_GLOB_LENGTH} characters, such as vendor or 'test/**'.`);
     },
   );
+}
+
+export function fixRuleOption(): Option {
+  return new Option('--fix-rule <rule>', "as --fix, and also apply this rule's trade-off; may be repeated")
+    .implies({ fix: true })
+    .conflicts(['baseline', 'writeBaseline'])
+    .argParser((rule, earlier: string[] | undefined) => {
+      if (rules.some(({ id }) => id === rule)) return [...(earlier ?? []), rule];
+      throw new InvalidArgumentError('There is no such rule; "gracekeeper rules" lists them.');
+    });
 }
 
 function kubernetesVersionOption(): Option {

@@ -1,5 +1,6 @@
 // What the rest of the program may use of the core. The linter keeps it from importing any other file here.
 export { analyse, explain, parsePolicy, review, wouldBeRefused, type Analysis, type Explanation } from './engine.js';
+export { fix } from './fix.js';
 export type { Span } from './hooks/span.js';
 export { MAX_MESSAGE_LENGTH } from './model/input-limits.js';
 export {
@@ -23,7 +24,17 @@ export {
 export { readWorkload, type Problem, type ReadResult } from './model/read.js';
 export { limitRangeSchema, type LimitRange } from './model/schema.js';
 export { HOOK_NAMES, splitList, type HookName } from './model/settings.js';
-export { applyEdits, insert, move, remove, set, toJsonPatch, type Edit, type Operation } from './model/edit.js';
+export {
+  applyEdits,
+  editsUnder,
+  insert,
+  move,
+  remove,
+  set,
+  toJsonPatch,
+  type Edit,
+  type Operation,
+} from './model/edit.js';
 export {
   configNames,
   readConfigData,

@@ -1,5 +1,5 @@
 // A timeline as bars and sentences. The terminal and the HTML page draw the same ones.
-import { formatDuration } from '../base/duration.js';
+import { formatLongDuration } from '../base/duration.js';
 import { printable, quote } from '../base/text.js';
 import type { HookRun, Span, Start, Stop, Timeline } from '../core/index.js';
 
@@ -52,25 +52,25 @@ function markAt(event: Mark['event'], { least, greatest }: Span): Mark[] {
 export function describeMoment({ least, greatest }: Span): string {
   if (least === Infinity) return 'never';
   if (greatest === 0) return 'at once';
-  if (least === greatest) return `at ${formatDuration(least)}`;
+  if (least === greatest) return `at ${formatLongDuration(least)}`;
   if (greatest === Infinity)
-    return least > 0 ? `at ${formatDuration(least)} or later` : 'at a time that nothing limits';
+    return least > 0 ? `at ${formatLongDuration(least)} or later` : 'at a time that nothing limits';
   return least > 0
-    ? `between ${formatDuration(least)} and ${formatDuration(greatest)}`
-    : `by ${formatDuration(greatest)}`;
+    ? `between ${formatLongDuration(least)} and ${formatLongDuration(greatest)}`
+    : `by ${formatLongDuration(greatest)}`;
 }
 
 function describeLength({ least, greatest }: Span): string {
   if (least === Infinity) return 'never returns';
   if (greatest === 0) return 'returns at once';
-  if (least === greatest) return `takes ${formatDuration(least)}`;
-  if (greatest === Infinity) return least > 0 ? `takes ${formatDuration(least)} or more` : 'may take any time';
-  return `takes ${least > 0 ? `${formatDuration(least)} to` : 'up to'} ${formatDuration(greatest)}`;
+  if (least === greatest) return `takes ${formatLongDuration(least)}`;
+  if (greatest === Infinity) return least > 0 ? `takes ${formatLongDuration(least)} or more` : 'may take any time';
+  return `takes ${least > 0 ? `${formatLongDuration(least)} to` : 'up to'} ${formatLongDuration(greatest)}`;
 }
 
 function describeHook(name: string, { duration, limit, handedOver }: HookRun): string {
   const notes = [
-    ...(limit ? [`limit ${formatDuration(limit.seconds)}`, limit.onTimeout] : []),
+    ...(limit ? [`limit ${formatLongDuration(limit.seconds)}`, limit.onTimeout] : []),
     ...(handedOver ? ['handed over'] : []),
   ];
   return `${name} ${describeLength(duration)}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`;
@@ -109,7 +109,7 @@ export function stopBar(stop: Stop): Bar {
     ]),
     marks: [...markAt('sigterm', sigterm), ...markAt('sigkill', sigkill)],
     sentence: [
-      ...(delay > 0 ? [`waits ${formatDuration(delay)} for requests to stop`] : []),
+      ...(delay > 0 ? [`waits ${formatLongDuration(delay)} for requests to stop`] : []),
       ...(preStop ? [describeHook('preStop', preStop)] : []),
       ...(earliestSignal < hookEnds ? ['it signals the app itself before that'] : []),
       ...waits,
@@ -120,18 +120,22 @@ export function stopBar(stop: Stop): Bar {
 }
 
 /** The kubelet only begins to stop a pod at its deadline. */
-export function deadlineBar({ deadline, stopped }: Timeline): Bar | undefined {
+export function deadlineBar({ deadline, stopped, stops }: Timeline): Bar | undefined {
   if (!deadline) return undefined;
   const { seconds, source } = deadline;
   const gone = { least: seconds + stopped.least, greatest: seconds + stopped.greatest };
+  const apps = stops.filter(({ role }) => role === 'app');
+  const lastSigterm = (end: keyof Span): number => seconds + Math.max(0, ...apps.map(({ sigterm }) => sigterm[end]));
   return {
     label: source,
     segments: chain([
       ['waiting', seconds],
+      ['hook', lastSigterm('least')],
+      ['maybe', lastSigterm('greatest')],
       ['signalled', gone.greatest],
     ]),
     marks: [{ event: 'deadline', at: seconds, certain: true }, ...markAt('sigkill', gone)],
-    sentence: `the stop begins at ${formatDuration(seconds)}; the last container is gone ${describeMoment(gone)}`,
+    sentence: `the stop begins at ${formatLongDuration(seconds)}; the last container is gone ${describeMoment(gone)}`,
   };
 }
 

@@ -4,6 +4,8 @@ import { SEVERITIES, type Finding, type RecordedStop, type Severity, type Timeli
 /** A finding, and where it was seen. */
 export interface ReportedFinding extends Finding {
   readonly line?: number | undefined;
+  /** The remedy as changes to the file's lines. Only SARIF needs them. */
+  readonly changes?: readonly { startLine: number; endLine: number; text: string }[] | undefined;
   /** The pods that a live finding was seen on. They come and go, so policy reports leave them out. */
   readonly pods?: readonly string[] | undefined;
   /** Copied into a policy report's result. */

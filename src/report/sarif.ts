@@ -5,7 +5,7 @@ import { VERSION } from '../base/version.js';
 import type { RuleDoc } from '../core/index.js';
 import { findingFingerprints } from './fingerprint.js';
 import { toJson } from './json.js';
-import { isFile, type Result, type WorkloadResult } from './result.js';
+import { isFile, type ReportedFinding, type Result, type WorkloadResult } from './result.js';
 import { ruleAsMarkdown } from './rule-docs.js';
 import { describePods, describeProblem, describeSkippedItem, titleOf } from './words.js';
 
@@ -51,7 +51,7 @@ function toResults(workload: WorkloadResult, rules: readonly RuleDoc[]): object[
   const { file, kind, namespace, name } = workload;
   const fingerprints = findingFingerprints(workload);
   const fullyQualifiedName = [namespace, kind, name].filter(Boolean).join('/');
-  return workload.findings.map(({ rule, severity, message, fix, line, path, pods }, index) => ({
+  return workload.findings.map(({ rule, severity, message, fix, line, path, pods, changes }, index) => ({
     ruleId: rule,
     ruleIndex: rules.findIndex(({ id }) => id === rule),
     level: severity,
@@ -64,9 +64,19 @@ function toResults(workload: WorkloadResult, rules: readonly RuleDoc[]): object[
         logicalLocations: [{ name, fullyQualifiedName, kind: 'resource' }],
       },
     ],
+    fixes: isFile(file) && changes?.length ? [toFix(file, fix, changes)] : undefined,
     partialFingerprints: { 'gracekeeper/v1': fingerprints[index] },
     properties: { fieldPath: formatPath(path) },
   }));
+}
+
+function toFix(file: string, advice: string, changes: NonNullable<ReportedFinding['changes']>): object {
+  const replacements = changes.map(({ startLine, endLine, text }) => ({
+    deletedRegion: { startLine, startColumn: 1, endLine, endColumn: 1 },
+    insertedContent: { text },
+  }));
+  const artifactChanges = [{ ...physicalLocation(file, undefined), replacements }];
+  return { description: plainMessage(advice), artifactChanges };
 }
 
 /** GitHub refuses a result with no file, so a workload from a cluster or a pipe gets a path that says what it is. */

@@ -98,6 +98,28 @@ async function testPages() {
     t.strictSame(await cards(page), ['StatefulSet messaging/broker']);
   });
 
+  t.test('a view has an address, and a search tells a clean workload from an unknown one', async (t) => {
+    const page = await open(t, examples);
+    await page.getByLabel('Workload name').fill('shop/storefront');
+    await page.reload();
+    t.strictSame(await cards(page), ['Deployment shop/storefront']);
+    await page.getByLabel('Workload name').fill('identity/');
+    t.equal(await page.locator('#none').innerText(), 'No findings in the 1 workload of that name.');
+    await page.getByLabel('Workload name').fill('nowhere');
+    t.equal(await page.locator('#none').innerText(), 'No workload of that name was checked.');
+    await page.getByRole('button', { name: 'Clear' }).click();
+    await page.locator('article', { hasText: 'broker' }).getByRole('link', { name: 'link' }).first().click();
+    await page.getByText(/in 1 workload$/).waitFor();
+    t.strictSame(await cards(page), ['StatefulSet messaging/broker']);
+  });
+
+  t.test('a fix can be copied', async (t) => {
+    const page = await open(t, examples, { permissions: ['clipboard-read', 'clipboard-write'] });
+    await page.locator('article', { hasText: 'storefront' }).getByRole('button', { name: 'Copy' }).click();
+    await page.getByText('Copied').waitFor();
+    t.match(await page.evaluate('navigator.clipboard.readText()'), /\nterminationGracePeriodSeconds: 55\n$/);
+  });
+
   t.test('it works by keyboard alone', async (t) => {
     const page = await open(t, examples);
     const focused = () => page.locator(':focus').evaluate((element) => element.id || element.textContent);

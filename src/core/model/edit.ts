@@ -25,6 +25,15 @@ export const insert = (path: FieldPath, value: unknown): Edit => ({ op: 'insert'
 export const remove = (path: FieldPath): Edit => ({ op: 'remove', path });
 export const move = (from: FieldPath, path: FieldPath): Edit => ({ op: 'move', from, path });
 
+/** Edits to an object, as edits to what holds that object at `parent`. */
+export function editsUnder(parent: FieldPath, edits: readonly Edit[]): Edit[] {
+  return edits.map((edit) => ({
+    ...edit,
+    path: [...parent, ...edit.path],
+    ...(edit.op === 'move' && { from: [...parent, ...edit.from] }),
+  }));
+}
+
 /** An operation whose path is still a list of steps. */
 interface Step {
   readonly op: Operation['op'];

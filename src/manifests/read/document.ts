@@ -14,6 +14,8 @@ import { buildTree, offsetOf, type SourceNode } from './tree.js';
 export interface Document {
   type: 'document';
   text: string;
+  /** The line of the file on which `text` starts. */
+  firstLine: number;
   /** The value is null for a document that is empty or holds only comments. */
   value: unknown;
   /** Where each value is in `text`. The tree is built on first use, since most documents never need it. */
@@ -73,7 +75,14 @@ function parseDocument({ text, firstLine }: Chunk, schema: Schema, budget: Expan
   let root: SourceNode | undefined;
   const tree = (): SourceNode => (root ??= buildTree(text, parsed));
   const lineAt = lineCounter(text, firstLine);
-  return { type: 'document', text, value: values[0] ?? null, tree, lineOf: (path) => lineAt(offsetOf(tree(), path)) };
+  return {
+    type: 'document',
+    firstLine,
+    text,
+    value: values[0] ?? null,
+    tree,
+    lineOf: (path) => lineAt(offsetOf(tree(), path)),
+  };
 }
 
 /** The values are estimated from their separators, since parsing too many of them would exhaust memory. */

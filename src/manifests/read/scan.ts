@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { FieldPath } from '../../base/path.js';
 import type { Facts, Workload } from '../../core/index.js';
 import { demandOf, FactFiles, type Demand } from '../facts/index.js';
+import type { Document } from './document.js';
 import { readInputFiles, rereader, type Input, type InputFile } from './files.js';
 import { isKubernetesObject, readManifests, type Manifest, type Unreadable } from './objects.js';
 
@@ -14,7 +15,9 @@ export interface FoundWorkload {
   file: string;
   /** The chart's template that the document was rendered from, where Helm has said so. */
   template: string | undefined;
-  lineOf: (path: FieldPath) => number;
+  document: Document;
+  /** Where the workload is in its document, which may be a list. */
+  path: FieldPath;
 }
 
 /** What was kept of each workload in the files, how many other objects they hold, and what could not be read. */
@@ -100,8 +103,7 @@ function workloadsOf({ text, document, objects }: Manifest, file: string): Found
   const template = /^---\r?\n# Source: (.+)/.exec(text)?.[1];
   return objects.flatMap(({ path, value, workload }) => {
     if (!workload || !document || !isKubernetesObject(value)) return [];
-    const lineOf = (field: FieldPath): number => document.lineOf([...path, ...field]);
-    return [{ workload, facts: {}, apiVersion: value.apiVersion, file, template, lineOf }];
+    return [{ workload, facts: {}, apiVersion: value.apiVersion, file, template, document, path }];
   });
 }
 

@@ -1,12 +1,12 @@
 import { valueAt } from '../../base/path.js';
-import { applyEdits, type Edit, type Facts, type Workload } from '../../core/index.js';
+import { applyEdits, editsUnder, type Edit, type Facts, type Workload } from '../../core/index.js';
 import { factsIn } from '../facts/index.js';
 import { readInputFiles, type InputFile } from '../read/files.js';
 import { isKubernetesObject, readManifests, type Manifest, type Unreadable } from '../read/objects.js';
 import { editDocument } from './editor.js';
 import { layoutOf, renderDocument } from './layout.js';
 
-type EditsOf = (workload: Workload) => readonly Edit[];
+type EditsOf = (workload: Workload, object: unknown) => readonly Edit[];
 
 /** A file after its workloads have been edited. */
 export interface RewrittenFile {
@@ -40,12 +40,8 @@ export function rewriteFile(source: InputFile, editsOf: EditsOf): RewrittenFile 
     for (const problem of [...problems, ...halfNamedObjects(manifest, file)]) result.problems.push(problem);
     result.workloads += objects.filter(({ workload }) => workload).length;
     result.isManifest ||= objects.some(({ value }) => isKubernetesObject(value));
-    const edits = objects.flatMap(({ path, workload }) =>
-      (workload ? editsOf(workload) : []).map((edit) => ({
-        ...edit,
-        path: [...path, ...edit.path],
-        ...(edit.op === 'move' && { from: [...path, ...edit.from] }),
-      })),
+    const edits = objects.flatMap(({ path, value, workload }) =>
+      editsUnder(path, workload ? editsOf(workload, value) : []),
     );
     let edited = document && edits.length > 0 ? editDocument(document, edits) : text;
     if (edited === undefined) {

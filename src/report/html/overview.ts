@@ -36,12 +36,12 @@ export function namespaceTable({ workloads }: Result): Markup {
     .map(([name, members]) => ({ name, members, refused: refusedOf(members), ...totalsOf(members) }))
     .sort((a, b) => b.refused - a.refused || b.errors - a.errors || b.warnings - a.warnings || b.notes - a.notes)
     .map(({ name, members, refused, errors, warnings, notes }) => {
-      const cell = (value: number, tone: string): Markup =>
-        markup`<td class="${value > 0 ? tone : 'zero'}">${figure(value)}</td>`;
+      const cell = (label: string, value: number, tone: string): Markup =>
+        markup`<td data-label="${label}" class="${value > 0 ? tone : 'zero'}">${figure(value)}</td>`;
       return markup`<tr>
         <th scope="row">${errors + warnings + notes > 0 ? markup`<button data-namespace="${name}">${name}</button>` : name}</th>
-        <td>${refused > 0 ? refusedCell(name, members) : markup`<span class="ready">Nothing</span>`}</td>
-        ${[cell(members.length, ''), cell(errors, 'error'), cell(warnings, 'warning'), cell(notes, 'note')]}
+        <td data-label="Enforce would refuse">${refused > 0 ? refusedCell(name, members) : markup`<span class="ready">Nothing</span>`}</td>
+        ${[cell('Workloads', members.length, ''), cell('Errors', errors, 'error'), cell('Warnings', warnings, 'warning'), cell('Notes', notes, 'note')]}
       </tr>`;
     });
   const headings = ['Namespace', 'Enforce would refuse', 'Workloads', 'Errors', 'Warnings', 'Notes'];

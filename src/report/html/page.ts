@@ -8,7 +8,7 @@ import { namespaceTable, problemList, totalTiles } from './overview.js';
 import { SCRIPT } from './script.js';
 import { STYLE } from './style.js';
 import { legend } from './timeline.js';
-import { namespaceOf, rankOf, workloadCard } from './workload.js';
+import { namespaceOf, rankOf, searchTextOf, workloadCard } from './workload.js';
 
 const BATCH_SIZE = 20;
 
@@ -16,10 +16,11 @@ function hashOf(source: string): string {
   return `'sha256-${sha256(source, 'base64')}'`;
 }
 
-/** One page that loads nothing. It reads and prints without its script, which only filters. */
+/** One page that loads nothing. It reads and prints without its script, which only filters and copies. */
 export function renderHtml(result: Result, rules: readonly RuleDoc[]): string {
   const { command, subject, time, workloads, skipped, problems } = result;
   const reported = worstFirst(workloads.filter(({ findings }) => findings.length > 0));
+  const clean = workloads.filter(({ findings }) => findings.length === 0);
   const ids = new Set(reported.flatMap(({ findings }) => findings.map(({ rule }) => rule)));
   const fired = rules.filter(({ id }) => ids.has(id));
   const policy = `default-src 'none'; style-src ${hashOf(STYLE)}; script-src ${hashOf(SCRIPT)}`;
@@ -49,7 +50,7 @@ export function renderHtml(result: Result, rules: readonly RuleDoc[]): string {
         ${totalTiles(result)}
         ${workloads.length > 0 && namespaceTable(result)}
         <h2 id="findings" tabindex="-1">Findings <output id="shown" aria-live="polite"></output></h2>
-        ${reported.length > 0 ? findingList(reported, fired) : markup`<p class="empty">${verdict}</p>`}
+        ${reported.length > 0 ? findingList(reported, fired, clean) : markup`<p class="empty">${verdict}</p>`}
         ${fired.length > 0 && ruleList(fired)}
       </main>
       <footer>Gracekeeper ${VERSION}. ${skipped > 0 && describeSkipped(skipped)}</footer>
@@ -80,7 +81,11 @@ function select(label: string, name: string, values: readonly string[]): Markup 
   </div>`;
 }
 
-function findingList(workloads: readonly WorkloadResult[], rules: readonly RuleDoc[]): Markup {
+function findingList(
+  workloads: readonly WorkloadResult[],
+  rules: readonly RuleDoc[],
+  clean: readonly WorkloadResult[],
+): Markup {
   const ids = rules.map(({ id }) => id).sort();
   return markup`<form id="filters" role="search" autocomplete="off" hidden>
       ${select('Namespace', 'namespace', [...new Set(workloads.map(namespaceOf))].sort())}
@@ -92,7 +97,7 @@ function findingList(workloads: readonly WorkloadResult[], rules: readonly RuleD
     </form>
     ${legend(workloads)}
     <div id="workloads">${batchesOf(workloads).map((batch) => markup`<div>${batch.map(workloadCard)}</div>`)}</div>
-    <p class="empty" id="none" hidden>No finding matches these filters.</p>`;
+    <p class="empty" id="none" data-clean="${JSON.stringify(clean.map(searchTextOf))}" hidden>No finding matches these filters.</p>`;
 }
 
 function ruleList(rules: readonly RuleDoc[]): Markup {

@@ -64,7 +64,7 @@ h1 span, .masthead p { color: var(--soft); font-weight: 400; }
 .problems ul { margin-top: 0.5rem; padding-left: 1.2rem; list-style: disc; }
 .empty { margin-top: 0.75rem; padding: 2rem; text-align: center; }
 
-.table { max-height: 21rem; margin-top: 0.75rem; overflow: auto; }
+.table { max-height: 21rem; margin-top: 0.75rem; overflow: auto; scroll-padding-top: 4rem; }
 table { width: 100%; border-spacing: 0; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
 th, td { padding: 0.4rem 1rem; text-align: right; }
 tr > :nth-child(-n + 2) { text-align: left; }
@@ -102,11 +102,15 @@ article ul:last-child { grid-column: 1 / -1; }
 article li { padding: 0.8rem 1rem; }
 article li:not([hidden]) ~ li { border-top: 1px solid var(--line); }
 article li p + * { margin-top: 0.3rem; }
-article li a, .rules dt { font: 600 0.88rem var(--mono); text-decoration: none; }
+article li p > a, .rules dt { font: 600 0.88rem var(--mono); text-decoration: none; }
 article li a:hover { text-decoration: underline; }
 article li b, .rules b { margin-right: 0.2rem; color: var(--good); }
 small { margin-left: 0.3rem; color: var(--soft); }
 pre { padding: 0.5rem 0.75rem; border-radius: 6px; background: var(--inset); white-space: pre-wrap; }
+.copy {
+  margin-top: 0.3rem; padding: 0.1rem 0.6rem; border: 1px solid var(--line); border-radius: 6px; background: none;
+  font-size: 0.8rem;
+}
 .tag, .refused { padding: 0.1rem 0.55rem; border-radius: 1rem; font-size: 0.78rem; font-weight: 600; }
 .tag { margin-right: 0.3rem; background: color-mix(in srgb, currentColor 12%, transparent); }
 .refused { border: 1px solid; color: var(--error); }
@@ -150,9 +154,17 @@ figcaption { font-weight: 600; }
   .pictures { border-top: 1px solid var(--line); border-left: 0; }
   form { position: static; }
 }
+@media (max-width: 36rem) {
+  thead { position: absolute; clip-path: inset(50%); width: 1px; overflow: hidden; }
+  tbody tr { display: flex; flex-wrap: wrap; gap: 0.1rem 0.8rem; padding: 0.5rem 0.75rem; overflow-wrap: anywhere; }
+  tbody tr + tr { border-top: 1px solid var(--line); }
+  tbody tr > * { padding: 0; border: 0; }
+  tbody tr > :nth-child(-n + 2) { width: 100%; }
+  td::before { content: attr(data-label) " "; color: var(--soft); font-size: 0.85rem; }
+}
 @media print {
   :root, :root[data-theme] { color-scheme: light; }
-  form, #theme { display: none; }
+  form, #theme, .copy { display: none; }
   .table { max-height: none; }
   #workloads > div { content-visibility: visible; }
   article { break-inside: avoid; }

@@ -1,4 +1,4 @@
-import { formatDuration } from '../../base/duration.js';
+import { formatLongDuration } from '../../base/duration.js';
 import type { RecordedStop, Timeline } from '../../core/index.js';
 import { deadlineBar, describeHeldDeletes, horizonOf, stopBar, type Bar } from '../bars.js';
 import type { WorkloadResult } from '../result.js';
@@ -27,7 +27,7 @@ function deleteFigure(timeline: Timeline | undefined, stops: readonly RecordedSt
   const measured = measurementsByContainer(stops);
   const horizon = Math.max(horizonOf([...bars.values()]), ...[...measured.values()].flatMap(timesOf));
   const caption = timeline
-    ? `When it is deleted, with a grace period of ${formatDuration(timeline.grace)}`
+    ? `When it is deleted, with a grace period of ${formatLongDuration(timeline.grace)}`
     : 'How its pods stopped';
   // A pod can have a container that its template lacks, such as a service mesh's.
   const names = [...new Set([...bars.keys(), ...measured.keys()])];
@@ -41,7 +41,7 @@ function deleteFigure(timeline: Timeline | undefined, stops: readonly RecordedSt
 
 function figure(caption: string, latest: number, draw: (place: Scale) => Markup[]): Markup {
   const horizon = Math.max(latest, 1);
-  const ticks = [0, horizon / 2, horizon].map((seconds) => markup`<span>${formatDuration(seconds)}</span>`);
+  const ticks = [0, horizon / 2, horizon].map((seconds) => markup`<span>${formatLongDuration(seconds)}</span>`);
   return markup`<figure>
     <figcaption>${caption}</figcaption>
     <div class="axis" aria-hidden="true">${ticks}</div>

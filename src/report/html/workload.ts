@@ -13,28 +13,45 @@ export function rankOf({ severity }: ReportedFinding): number {
   return SEVERITIES.indexOf(severity);
 }
 
+/** What a search matches: the card's title. */
+export function searchTextOf({ kind, namespace, name }: WorkloadResult): string {
+  return `${kind} ${namespace ? `${namespace}/` : ''}${name}`.toLowerCase();
+}
+
 export function workloadCard(workload: WorkloadResult): Markup {
   const { kind, name, file, template, refused, findings } = workload;
   const namespace = namespaceOf(workload);
-  return markup`<article data-namespace="${namespace}" data-name="${name}"${refused && markup` data-refused`}>
+  return markup`<article data-namespace="${namespace}" data-name="${searchTextOf(workload)}"${refused && markup` data-refused`}>
     <header>
       <h3><span>${kind}</span> ${workload.namespace && markup`<span>${namespace}/</span>`}${name}</h3>
       ${refused && markup`<strong class="refused">enforce would refuse it</strong>`}
-      ${file && markup`<code>${template ?? file}</code>`}
+      ${!refused && findings.some(({ severity }) => severity === 'error') && markup`<small>${whyAdmitted(findings)}</small>`}
+      ${file && markup`<code>${template ? `${template}, rendered` : file}</code>`}
     </header>
-    <ul>${findings.toSorted((a, b) => rankOf(a) - rankOf(b)).map(findingItem)}</ul>
+    <ul>${findings.toSorted((a, b) => rankOf(a) - rankOf(b)).map((finding) => findingItem(finding, workload))}</ul>
     ${stopPictures(workload)}
   </article>`;
 }
 
-function findingItem({ rule, severity, message, fix, path, line, remedy, pods }: ReportedFinding): Markup {
+function whyAdmitted(findings: readonly ReportedFinding[]): string {
+  return findings.some(({ severity, restsOn }) => severity === 'error' && !restsOn)
+    ? 'Enforce would admit it: the rule is newer than denyRulesUpTo, or the workload is one that is never refused.'
+    : 'Enforce would admit it: the error rests on another object or on a running pod.';
+}
+
+function findingItem(finding: ReportedFinding, workload: WorkloadResult): Markup {
+  const { rule, severity, message, fix, path, remedy, pods } = finding;
+  // A line of a rendered stream is no line of its template.
+  const line = workload.template ? undefined : finding.line;
+  const address = new URLSearchParams({ rule, workload: searchTextOf(workload) }).toString();
   const pasted = pasteLines(remedy);
   return markup`<li data-rule="${rule}" data-severity="${severity}">
     <p><span class="tag ${severity}">${severity}</span> <a href="#rule-${rule}">${rule}</a>
-    <small title="${formatPath(path)}">${line === undefined ? formatPath(path.slice(-2)) : `line ${line}`}</small></p>
+    <small title="${formatPath(path)}">${line === undefined ? formatPath(path.slice(-2)) : `line ${line}`}</small>
+    <small><a href="#?${address}" title="The address of this finding">link</a></small></p>
     <p>${message}</p>
     ${pods?.length ? markup`<p><b>Pods</b> ${describePods(pods)}</p>` : undefined}
     <p><b>Fix</b> ${fix}</p>
-    ${pasted.length > 0 && markup`<pre>${pasted.map((text) => [text, new Markup('\n')])}</pre>`}
+    ${pasted.length > 0 && markup`<pre>${pasted.map((text) => [text, new Markup('\n')])}</pre><button class="copy" hidden>Copy</button>`}
   </li>`;
 }

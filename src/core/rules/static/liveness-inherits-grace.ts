@@ -4,7 +4,7 @@ import { set } from '../../model/edit.js';
 import { GRACE_FIELD } from '../../model/keys.js';
 import { LONG_GRACE_SECONDS } from '../../timeline/grace-caps.js';
 import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
-import { choice } from '../remedy.js';
+import { choice, manual } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 
@@ -24,15 +24,17 @@ export const livenessInheritsGrace: StaticRule = {
     if (grace <= LONG_GRACE_SECONDS) return [];
     return workload.containers
       .filter(({ spec }) => spec.livenessProbe && !spec.livenessProbe.terminationGracePeriodSeconds)
-      .map(({ name, path }) => ({
+      .map(({ name, path, hooks }) => ({
         severity: 'note',
         container: name,
         path: [...path, 'livenessProbe'],
         message: `a stuck ${quote(name)} may wait ${formatDuration(grace)} for its liveness restart.`,
-        remedy: choice(
-          `Set ${OWN_GRACE} on the liveness probe.`,
-          set([...path, 'livenessProbe', GRACE_FIELD], DEFAULT_GRACE_SECONDS),
-        ),
+        remedy: hooks.some((hook) => hook.name === 'preStop')
+          ? manual(`Set ${GRACE_FIELD} on the liveness probe, with room for preStop, which it also limits.`)
+          : choice(
+              `Set ${OWN_GRACE} on the liveness probe.`,
+              set([...path, 'livenessProbe', GRACE_FIELD], DEFAULT_GRACE_SECONDS),
+            ),
       }));
   },
   examples: {
