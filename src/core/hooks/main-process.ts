@@ -11,7 +11,7 @@ import { ANY_SIGNAL } from './signals.js';
 /**
  * What a container's main process does on SIGTERM, or on the `stopSignal` that replaces it.
  * - `swallows`: a shell stays PID 1, and the program that it runs never hears of the signal.
- * - `may-swallow`: the same, or not, depending on which shell the image has as `sh`.
+ * - `may-swallow`: the same, or not, depending on which shell the image has as `sh`, or on its entrypoint.
  * - `ignores`: the container only idles, in `sleep` or the like, and sits out the grace period.
  */
 export type SigtermResponse = 'swallows' | 'may-swallow' | 'ignores' | 'unknown';
@@ -89,12 +89,42 @@ function shellResponse(behaviour: Behaviour, script: string, shells: readonly Sh
   return staying.length === shells.length ? 'swallows' : 'may-swallow';
 }
 
+/** With no `command`, `args` go to the image's entrypoint, and one that is given a program's name mostly execs it. */
 function mainCommand({ command, args }: ContainerSpec): readonly string[] {
-  const given = command?.length ? [...command, ...(args ?? [])] : [];
+  const given = [...(command ?? []), ...(args ?? [])];
   return (programName(given[0] ?? '') === 'env' ? readLauncher('env', given.slice(1))?.command : undefined) ?? given;
 }
 
-export function sigtermResponse({ role, spec }: Container, pod: PodSpec, analyse: CommandAnalyser): SigtermResponse {
+/** The program that is PID 1 unless a shell stays there: the container's command, or the last one of its script. */
+export function mainProgram(spec: ContainerSpec): readonly string[] {
+  const command = mainCommand(spec);
+  const script = inlineScript(command);
+  if (script === undefined) return command;
+  if (!/\b(?:p?npm|yarn|dumb-init|tini)\b/.test(script) || /\btrap\b/.test(script)) return [];
+  const last = lastCommand(script);
+  const words = last?.type === 'Command' && last.name ? [last.name, ...last.suffix].map(({ text }) => text) : [];
+  return words[0] === 'exec' ? words.slice(1) : words;
+}
+
+export function mayHaveDash({ image }: ContainerSpec): boolean {
+  return shellsMeantBy('sh', image ?? '').includes('dash');
+}
+
+/** Why `exec` before the last command of the container's script would not bring SIGTERM to the app, if it would not. */
+export function obstacleToExec(spec: ContainerSpec): 'pipeline' | 'background-job' | undefined {
+  const script = inlineScript(mainCommand(spec)) ?? '';
+  if (parse(script).commands.some(({ background }) => background)) return 'background-job';
+  return lastCommand(script)?.type === 'Pipeline' ? 'pipeline' : undefined;
+}
+
+export function sigtermResponse(container: Container, pod: PodSpec, analyse: CommandAnalyser): SigtermResponse {
+  const response = responseAsPid1(container, pod, analyse);
+  if (container.spec.command?.length) return response;
+  // The image's entrypoint may be an init, so nothing is certain.
+  return response === 'swallows' || response === 'may-swallow' ? 'may-swallow' : 'unknown';
+}
+
+function responseAsPid1({ role, spec }: Container, pod: PodSpec, analyse: CommandAnalyser): SigtermResponse {
   if (role === 'init' || pod.shareProcessNamespace || pod.hostPID) return 'unknown';
   if (spec.lifecycle?.stopSignal === 'SIGKILL') return 'unknown';
   const command = mainCommand(spec);

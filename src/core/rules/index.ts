@@ -29,6 +29,7 @@ import { preStopOverGrace } from './static/prestop-over-grace.js';
 import { preStopReturnsEarly } from './static/prestop-returns-early.js';
 import { shellSwallowsSigterm } from './static/shell-swallows-sigterm.js';
 import { sidecarStopsFirst } from './static/sidecar-stops-first.js';
+import { sigtermLost } from './static/sigterm-lost.js';
 import { unevenShutdown } from './static/uneven-shutdown.js';
 import { zeroGraceStateful } from './static/zero-grace-stateful.js';
 
@@ -57,6 +58,7 @@ const staticRules: readonly StaticRule[] = [
   deadlinePerAttempt,
   livenessInheritsGrace,
   noDrainDelay,
+  sigtermLost,
   jobHelperNeverExits,
   misplacedField,
   limitTooShort,

@@ -1,6 +1,6 @@
 import { formatDuration } from '../../../base/duration.js';
 import { printable, quote, truncate } from '../../../base/text.js';
-import type { SigtermResponse } from '../../hooks/main-process.js';
+import { obstacleToExec, type SigtermResponse } from '../../hooks/main-process.js';
 import type { AnalysedContainer } from '../../hooks/pod.js';
 import type { Container, Workload } from '../../model/workload.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
@@ -20,20 +20,35 @@ function isErrand({ metadata, template }: Workload, { spec }: Container): boolea
   return [...(spec.command ?? []), ...(spec.args ?? [])].some((item) => CALLS_A_CLIENT.test(item));
 }
 
-function describe({ name, path, onSigterm, stopSignal }: AnalysedContainer, grace: number): Fault {
+function advice({ spec }: Container, signal: string): string {
+  const trap = `${signal.replace(/^SIG/, '')} and pass it on`;
+  switch (obstacleToExec(spec)) {
+    case 'pipeline':
+      return 'Drop the pipe, or in bash write exec app > >(filter).';
+    case 'background-job':
+      return `Trap ${trap} to each job, or give each its own container.`;
+    case undefined:
+      return `Put exec before the last command, or trap ${trap}.`;
+  }
+}
+
+function cause({ name, spec, onSigterm }: AnalysedContainer): string {
+  if (!spec.command?.length) return `if the shell in the args of ${quote(name)} stays PID 1,`;
+  if (onSigterm === 'swallows') return `a shell stays PID 1 in ${quote(name)}, so`;
+  return `if sh is dash in ${quote(name)}, it stays PID 1:`;
+}
+
+function describe(container: AnalysedContainer, grace: number): Fault {
+  const { name, path, spec, stopSignal } = container;
   const signal = truncate(printable(stopSignal), 16);
-  const effect = `the app never gets ${signal} and is killed after ${formatDuration(grace)}.`;
   return {
     severity: 'warning',
     container: name,
-    path: [...path, 'command'],
-    message:
-      onSigterm === 'swallows'
-        ? `a shell stays PID 1 in ${quote(name)}, so ${effect}`
-        : `if sh is dash in ${quote(name)}, it stays PID 1: ${effect}`,
-    remedy: manual(`Put exec before the last command, or trap ${signal.replace(/^SIG/, '')} and pass it on.`),
-    // 0.1 did not read lifecycle.stopSignal.
-    since: stopSignal === 'SIGTERM' ? undefined : '0.2',
+    path: [...path, spec.command?.length ? 'command' : 'args'],
+    message: `${cause(container)} the app never gets ${signal} and is killed after ${formatDuration(grace)}.`,
+    remedy: manual(advice(container, signal)),
+    // 0.1 read neither lifecycle.stopSignal nor args alone.
+    since: stopSignal === 'SIGTERM' && spec.command?.length ? undefined : '0.2',
   };
 }
 
@@ -42,7 +57,7 @@ export const shellSwallowsSigterm: StaticRule = {
   since: '0.1',
   summary: 'A shell stays PID 1 and does not pass SIGTERM on, so the app is killed without notice.',
   reason:
-    'SIGTERM goes to PID 1 alone, and a shell with no trap ignores it there. It is a warning when command is a shell ' +
+    'SIGTERM goes to PID 1 alone, and a shell with no trap ignores it there. It is a warning when command, or args alone, is a shell ' +
     'script that runs a program with no trap and no exec. It is silent where the shell execs its last command by itself ' +
     "(bash, which is sh on Red Hat's images, and busybox's on a one-line script), where preStop signals the app, " +
     'with a shared process namespace, with a grace period too short to use, and in a pod that runs once as a Helm or ' +

@@ -1,0 +1,49 @@
+import { formatDuration } from '../../../base/duration.js';
+import { quote } from '../../../base/text.js';
+import type { AnalysedContainer } from '../../hooks/pod.js';
+import { signalLauncherOf } from '../../hooks/signal-launchers.js';
+import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
+import type { Fault } from '../finding.js';
+import { manual } from '../remedy.js';
+import type { RuleInput, StaticRule } from '../rule.js';
+import { pod } from './examples.js';
+
+function fault({ name, path, spec }: AnalysedContainer, message: string, advice: string): Fault {
+  const field = spec.command?.length ? 'command' : 'args';
+  return { severity: 'warning', container: name, path: [...path, field], message, remedy: manual(advice) };
+}
+
+function check(container: AnalysedContainer, { pod, timeline }: RuleInput): Fault[] {
+  const { name, spec, role, onSigterm, preStop } = container;
+  if (role === 'init' || preStop?.behaviour.signalsApp || spec.lifecycle?.stopSignal) return [];
+  const launcher = onSigterm === 'unknown' ? signalLauncherOf(spec) : undefined;
+  if (launcher)
+    return [fault(container, `${launcher.program} is PID 1 in ${quote(name)} ${launcher.effect}`, launcher.advice)];
+  const holdsOthers = pod.containers.some((other) => other.role === 'app' && other.onSigterm !== 'ignores');
+  if (onSigterm !== 'ignores' || !holdsOthers) return [];
+  const message = `${quote(name)} only idles and ignores SIGTERM, so every stop takes all ${formatDuration(timeline.grace)} of grace.`;
+  return [fault(container, message, `Run it in a shell that has trap exit TERM, with & wait after it.`)];
+}
+
+export const sigtermLost: StaticRule = {
+  id: 'sigterm-lost',
+  since: '0.2',
+  summary: 'PID 1 keeps SIGTERM from the app, sends it to the wrong processes, or ignores it.',
+  reason:
+    'The container ends when PID 1 does. Yarn 1 exits as soon as it has passed SIGTERM on, and so do npm and pnpm where ' +
+    "sh is dash, as on Debian and Ubuntu. dumb-init, and tini with -g, signal every process of a Celery worker's pool. " +
+    'sleep and tail have no handler, so they hold a pod with other containers for all of its grace. It is silent in a ' +
+    'pod that runs once, with a shared process namespace, and where preStop signals the app.',
+  fix: 'Run the app itself as PID 1, or under an init that signals only its child.',
+  severities: ['warning'],
+  check(input) {
+    const { restartPolicy, shareProcessNamespace, hostPID } = input.workload.template.spec;
+    if ((restartPolicy ?? 'Always') !== 'Always' || shareProcessNamespace || hostPID) return [];
+    if (input.timeline.grace <= LEAST_SECONDS_AFTER_SIGTERM) return [];
+    return input.pod.containers.flatMap((container) => check(container, input));
+  },
+  examples: {
+    failing: pod({ container: 'command: [npm, start]' }),
+    passing: pod({ container: 'command: [node, server.js]' }),
+  },
+};
