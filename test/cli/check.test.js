@@ -175,7 +175,7 @@ t.test('each bad file gets its line and cause, and the others are still checked'
     'f-good.yaml': drain,
   });
   truncateSync(join(cwd, 'e-huge.yaml'), 65 * 1024 * 1024);
-  const { code, stdout, stderr } = await gracekeeper(['check', '.'], { cwd });
+  const { code, stdout, stderr } = await gracekeeper(['check', '.', 'a-template.yaml'], { cwd });
   t.equal(code, 2);
   t.match(stderr.split('\n'), [
     /^a-template.yaml:8: this is an unrendered template/,
@@ -222,7 +222,11 @@ t.test("users' text cannot drive a terminal", async (t) => {
   manifest.metadata = { name: hostile, namespace: hostile };
   manifest.spec.template.spec.containers[0].name = hostile;
   const cwd = folderWith(t, { [`${hostile}.json`]: JSON.stringify(manifest), [`${hostile}.yaml`]: 'kind: *\u202e' });
-  const formats = ['text', 'json', 'sarif', 'html', 'policy-report'].map((format) => ['check', '--format', format]);
+  const formats = ['text', 'json', 'sarif', 'html', 'policy-report', 'github'].map((format) => [
+    'check',
+    '--format',
+    format,
+  ]);
   for (const args of [...formats, ['explain'], ['explain', '--format', 'json'], ['inject']]) {
     const { stdout, stderr } = await gracekeeper([...args, '.'], { cwd });
     t.match(stdout + stderr, 'forged');

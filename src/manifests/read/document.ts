@@ -14,6 +14,8 @@ import { buildTree, offsetOf, type SourceNode } from './tree.js';
 export interface Document {
   type: 'document';
   text: string;
+  /** The line of the file on which `text` starts. */
+  firstLine: number;
   /** The value is null for a document that is empty or holds only comments. */
   value: unknown;
   /** Where each value is in `text`. The tree is built on first use, since most documents never need it. */
@@ -27,18 +29,30 @@ export interface BrokenDocument {
   type: 'broken';
   text: string;
   line: number;
+  /** Where in `text` the cause is. */
+  offset: number;
   message: string;
 }
 
-export function* readDocuments(text: string, schema = KUBECTL_SCHEMA): Generator<Document | BrokenDocument> {
+/** Chooses the documents of a file that are parsed, by their text or by their position among all. */
+export type DocumentFilter = (text: string, index: number) => boolean;
+
+export function* readDocuments(
+  text: string,
+  schema = KUBECTL_SCHEMA,
+  isWanted?: DocumentFilter,
+): Generator<Document | BrokenDocument> {
   const budget = fullBudget();
+  let index = 0;
   for (const chunk of splitDocuments(text)) {
+    if (isWanted?.(chunk.text, index++) === false) continue;
     try {
       yield parseDocument(chunk, schema, budget);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       const { message, offset } = explainParseError(chunk.text, error);
-      yield { type: 'broken', text: chunk.text, line: lineCounter(chunk.text, chunk.firstLine)(offset), message };
+      const line = lineCounter(chunk.text, chunk.firstLine)(offset);
+      yield { type: 'broken', text: chunk.text, line, offset, message };
     }
   }
 }
@@ -61,7 +75,14 @@ function parseDocument({ text, firstLine }: Chunk, schema: Schema, budget: Expan
   let root: SourceNode | undefined;
   const tree = (): SourceNode => (root ??= buildTree(text, parsed));
   const lineAt = lineCounter(text, firstLine);
-  return { type: 'document', text, value: values[0] ?? null, tree, lineOf: (path) => lineAt(offsetOf(tree(), path)) };
+  return {
+    type: 'document',
+    firstLine,
+    text,
+    value: values[0] ?? null,
+    tree,
+    lineOf: (path) => lineAt(offsetOf(tree(), path)),
+  };
 }
 
 /** The values are estimated from their separators, since parsing too many of them would exhaust memory. */

@@ -1,11 +1,12 @@
 import { valueAt } from '../../base/path.js';
-import { applyEdits, type Edit, type Workload } from '../../core/index.js';
+import { applyEdits, editsUnder, type Edit, type Facts, type Workload } from '../../core/index.js';
+import { factsIn } from '../facts/index.js';
 import { readInputFiles, type InputFile } from '../read/files.js';
 import { isKubernetesObject, readManifests, type Manifest, type Unreadable } from '../read/objects.js';
 import { editDocument } from './editor.js';
 import { layoutOf, renderDocument } from './layout.js';
 
-type EditsOf = (workload: Workload) => readonly Edit[];
+type EditsOf = (workload: Workload, object: unknown) => readonly Edit[];
 
 /** A file after its workloads have been edited. */
 export interface RewrittenFile {
@@ -21,10 +22,14 @@ export interface RewrittenFile {
 }
 
 /** Makes each workload's edits in the text that it came from. No file is written. */
-export async function rewrite(paths: readonly string[], editsOf: EditsOf): Promise<RewrittenFile[]> {
-  const files: RewrittenFile[] = [];
-  for await (const source of readInputFiles(paths)) files.push(rewriteFile(source, editsOf));
-  return files;
+export async function rewrite(
+  paths: readonly string[],
+  editsOf: (workload: Workload, facts: Facts) => readonly Edit[],
+): Promise<RewrittenFile[]> {
+  const sources: InputFile[] = [];
+  for await (const source of readInputFiles(paths)) sources.push(source);
+  const factsOf = factsIn(sources);
+  return sources.map((source) => rewriteFile(source, (workload) => editsOf(workload, factsOf(workload, source.file))));
 }
 
 export function rewriteFile(source: InputFile, editsOf: EditsOf): RewrittenFile {
@@ -35,12 +40,8 @@ export function rewriteFile(source: InputFile, editsOf: EditsOf): RewrittenFile 
     for (const problem of [...problems, ...halfNamedObjects(manifest, file)]) result.problems.push(problem);
     result.workloads += objects.filter(({ workload }) => workload).length;
     result.isManifest ||= objects.some(({ value }) => isKubernetesObject(value));
-    const edits = objects.flatMap(({ path, workload }) =>
-      (workload ? editsOf(workload) : []).map((edit) => ({
-        ...edit,
-        path: [...path, ...edit.path],
-        ...(edit.op === 'move' && { from: [...path, ...edit.from] }),
-      })),
+    const edits = objects.flatMap(({ path, value, workload }) =>
+      editsUnder(path, workload ? editsOf(workload, value) : []),
     );
     let edited = document && edits.length > 0 ? editDocument(document, edits) : text;
     if (edited === undefined) {

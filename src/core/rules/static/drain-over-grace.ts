@@ -5,9 +5,11 @@ import { optionValues } from '../../hooks/declared-time.js';
 import { inlineScript } from '../../hooks/shell-call.js';
 import { GRACE_FIELD } from '../../model/keys.js';
 import type { Container, Workload } from '../../model/workload.js';
-import type { StaticRule } from '../rule.js';
+import type { Fault } from '../finding.js';
+import type { RuleInput, StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 import { makeRoomFor } from './faults.js';
+import { hasRegularLinkerdProxy, ISTIO_CONFIG, istioDrainSeconds, LINKERD_WAIT } from './mesh-proxies.js';
 
 interface Drain {
   readonly setting: string;
@@ -16,10 +18,8 @@ interface Drain {
   readonly container?: string;
 }
 
-const ISTIO_CONFIG = 'proxy.istio.io/config';
-const ISTIO_DRAIN = /terminationDrainDuration["']? {0,9}: {0,9}["']?([\w.]{1,20})/;
 const MESH_ANNOTATIONS = [
-  'config.alpha.linkerd.io/proxy-wait-before-exit-seconds',
+  LINKERD_WAIT,
   'config.linkerd.io/shutdown-grace-period',
   'consul.hashicorp.com/sidecar-proxy-lifecycle-shutdown-grace-period-seconds',
   'kuma.io/sidecar-drain-time',
@@ -71,16 +71,32 @@ function inContainer({ name: container, role, spec, path }: Container): Drain[] 
   return settings.map(([setting, value]) => ({ setting, seconds: drainSeconds(setting, value), path, container }));
 }
 
+/** The longest time that a container's own settings give it to drain, or 0. */
+export function declaredDrainSeconds(container: Container): number {
+  return inContainer(container).reduce((longest, { seconds = 0 }) => Math.max(longest, seconds), 0);
+}
+
 function inAnnotations({ template, templatePath }: Workload): Drain[] {
   const { annotations } = template.metadata;
   return [ISTIO_CONFIG, ...MESH_ANNOTATIONS].flatMap((setting) => {
     const value = annotations[setting];
-    if (value === undefined) return [];
-    const seconds = parseDuration(
-      (setting === ISTIO_CONFIG ? ISTIO_DRAIN.exec(value.replace(/#.*/g, ''))?.[1] : value) ?? '',
-    );
+    if (value === undefined || (setting === LINKERD_WAIT && !hasRegularLinkerdProxy(annotations))) return [];
+    const seconds = setting === ISTIO_CONFIG ? istioDrainSeconds(value) : parseDuration(value);
     return { setting, seconds, path: [...templatePath, 'metadata', 'annotations', setting] };
   });
+}
+
+/** An app begins to drain when it is signalled, so its preStop's time comes first. A preStop that takes all of grace has its own finding. */
+function check({ setting, seconds = 0, path, container }: Drain, input: RuleInput): Fault[] {
+  const { grace, stops } = input.timeline;
+  const before = stops.find((stop) => stop.container === container)?.earliestSignal ?? 0;
+  const held = before < grace ? before : 0;
+  if (seconds === 0 || held + seconds <= grace) return [];
+  const where = container === undefined ? quote(setting) : `${quote(setting)} of ${quote(container)}`;
+  const after = held > 0 ? ` after ${formatDuration(held)} of preStop,` : '';
+  const message = `${where} drains for ${formatDuration(seconds)}${after} but grace is ${formatDuration(grace)}.`;
+  const remedy = makeRoomFor('the drain', held + seconds, input, ', or shorten the drain');
+  return [{ severity: 'warning', container, path, message, remedy, since: seconds > grace ? undefined : '0.2' }];
 }
 
 export const drainOverGrace: StaticRule = {
@@ -89,18 +105,14 @@ export const drainOverGrace: StaticRule = {
   summary: 'The pod declares a drain time that is longer than its grace period.',
   reason:
     'The container is killed when grace is over, however long it was told to drain. It is a warning when an Istio, ' +
-    'Linkerd, Consul or Kuma annotation, or a flag or env value named like shutdown-timeout, asks for more than grace.',
+    'Linkerd, Consul or Kuma annotation, or a flag or env value named like shutdown-timeout, asks for more than preStop leaves of grace.',
   fix: `Raise ${GRACE_FIELD} above the drain time, or shorten the drain.`,
   severities: ['warning'],
   check(input) {
-    const { workload, timeline } = input;
+    const { workload } = input;
     return [inAnnotations(workload), ...workload.containers.map(inContainer)].flatMap((drains) => {
       const [longest] = drains.sort((a, b) => (b.seconds ?? 0) - (a.seconds ?? 0));
-      if (!longest?.seconds || longest.seconds <= timeline.grace) return [];
-      const { setting, seconds, path, container } = longest;
-      const where = container === undefined ? quote(setting) : `${quote(setting)} of ${quote(container)}`;
-      const message = `${where} drains for ${formatDuration(seconds)} but grace is ${formatDuration(timeline.grace)}.`;
-      return { severity: 'warning', container, path, message, remedy: makeRoomFor('the drain', seconds, input) };
+      return longest ? check(longest, input) : [];
     });
   },
   examples: {
