@@ -1,9 +1,9 @@
-// Writes docs/rules.md from the rules themselves. With --check it only says whether the file is current.
+// Writes docs/reference/rules.md from the rules themselves. With --check it only says whether the file is current.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { rules } from '#lib/index.js';
 import { ruleAsMarkdown } from '#lib/report/rule-docs.js';
 
-const target = new URL('../docs/rules.md', import.meta.url);
+const target = new URL('../docs/reference/rules.md', import.meta.url);
 
 function table(members) {
   const rows = members.map(
@@ -39,6 +39,6 @@ ${rules.map((rule) => `## ${rule.id}\n\n${ruleAsMarkdown(rule)}`).join('\n\n')}
 if (!process.argv.includes('--check')) {
   writeFileSync(target, page);
 } else if (readFileSync(target, 'utf8') !== page) {
-  console.error('docs/rules.md is out of date: run `npm run build && npm run docs`');
+  console.error('docs/reference/rules.md is out of date: run `npm run build && npm run docs`');
   process.exitCode = 1;
 }

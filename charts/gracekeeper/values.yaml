@@ -1,5 +1,5 @@
 # Gracekeeper is in no public registry. The defaults are the names that `npm run images` gives;
-# docs/install.md says how to push the images to your own.
+# docs/guides/install.md says how to push the images to your own.
 image:
   repository: localhost/gracekeeper
   # Empty means the chart's appVersion.
@@ -17,7 +17,7 @@ wrapperImage:
 # For Gracekeeper's own pods: [{name: registry}]
 imagePullSecrets: []
 
-# The policy file (docs/policy.md). A change rolls the pods.
+# The policy file (docs/reference/policy.md). A change rolls the pods.
 policy:
   # audit | warn | enforce | strict. A namespace's gracekeeper.dev/mode label overrides it.
   mode: warn
@@ -48,7 +48,7 @@ policy:
     # Names of pull secrets to add to injected pods. Each must exist in the pod's namespace.
     imagePullSecrets: []
 
-# What the webhook and the audit read besides a workload. docs/security.md says what each right exposes.
+# What the webhook and the audit read besides a workload. docs/reference/security.md says what each right exposes.
 facts:
   # Services, Ingresses and Gateway routes, to tell which pods get requests while they stop.
   services: true
@@ -127,7 +127,7 @@ podSecurityContext:
   seccompProfile:
     type: RuntimeDefault
 
-# Scans what is already in the cluster (docs/audit.md). Its pod also runs the watcher.
+# Scans what is already in the cluster (docs/reference/audit.md). Its pod also runs the watcher.
 audit:
   enabled: true
   interval: 5m
@@ -151,7 +151,7 @@ audit:
   podAnnotations: {}
   podLabels: {}
 
-# Records how pods stop, in StopReports and Events (docs/stops.md). It runs in the audit's pod, so only with audit.enabled.
+# Records how pods stop, in StopReports and Events (docs/reference/stops.md). It runs in the audit's pod, so only with audit.enabled.
 watcher:
   enabled: true
 

@@ -45,7 +45,7 @@ export function renderRule(rule: RuleDoc, terminal: Terminal): string {
   ].join('\n');
 }
 
-/** The body of a rule's section in docs/rules.md, and its help in SARIF. */
+/** The body of a rule's section in docs/reference/rules.md, and its help in SARIF. */
 export function ruleAsMarkdown({ summary, reason, fix, examples }: RuleDoc): string {
   const fenced = (heading: string, yaml: string): string => `${heading}:\n\n\`\`\`yaml\n${yaml.trim()}\n\`\`\``;
   const manifests = examples

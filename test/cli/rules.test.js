@@ -50,7 +50,7 @@ t.test('the help lists every command', async (t) => {
   t.match(stdout, /serve[^]*check[^]*inject[^]*explain[^]*audit[^]*release[^]*rules/);
 });
 
-t.test('docs/rules.md is current', async (t) => {
+t.test('docs/reference/rules.md is current', async (t) => {
   const result = await run([process.execPath, join(ROOT, 'scripts/rule-docs.js'), '--check'], { mayFail: true });
   t.strictSame(result, { code: 0, stdout: '', stderr: '' });
 });

@@ -85,7 +85,7 @@ t.test('the chart, from install to uninstall', async (t) => {
     t.match(refusal, { code: 1, stderr: /denied the request.*poststart-unbounded/s });
   });
 
-  await t.test('a rollback to a revision with an error passes as docs/operations.md says', async (t) => {
+  await t.test('a rollback to a revision with an error passes as docs/guides/operations.md says', async (t) => {
     const kubectl = (...args) => cluster.kubectl(['-n', 'enforced', ...args], { mayFail: true });
     const mode = (value) => kubectl('label', '--overwrite', 'namespace', 'enforced', `gracekeeper.dev/mode=${value}`);
     const eventually = (description, attempt) => waitFor(description, async () => (await attempt()).code === 0);
@@ -232,7 +232,7 @@ t.test('the chart, from install to uninstall', async (t) => {
     await release.scale(2);
   });
 
-  await t.test('uninstall leaves only the reports, which go as docs/install.md says', async (t) => {
+  await t.test('uninstall leaves only the reports, which go as docs/guides/install.md says', async (t) => {
     await release.helm(['uninstall', 'gracekeeper', '--wait']);
     await cluster.kubectl(['delete', 'policyreports', '-A', '-l', 'app.kubernetes.io/managed-by=gracekeeper']);
     await cluster.kubectl(['delete', 'crd', 'stopreports.gracekeeper.dev']);

@@ -102,7 +102,7 @@ export function mainProgram(spec: ContainerSpec): readonly string[] {
   if (script === undefined) return command;
   if (!/\b(?:p?npm|yarn|dumb-init|tini)\b/.test(script) || /\btrap\b/.test(script)) return [];
   const last = lastCommand(script);
-  const words = last?.type === 'Command' && last.name ? [last.name, ...last.suffix].map(({ text }) => text) : [];
+  const words = last?.type === 'Command' && last.name ? [last.name, ...last.suffix].flatMap((word) => ('text' in word ? word.text : [])) : [];
   return words[0] === 'exec' ? words.slice(1) : words;
 }
 

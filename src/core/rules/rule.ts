@@ -8,7 +8,7 @@ import type { Plan } from '../mutations/plan.js';
 import type { Timeline } from '../timeline/timeline.js';
 import type { Fault } from './finding.js';
 
-/** What `gracekeeper rules`, docs/rules.md and the SARIF help say of a rule. */
+/** What `gracekeeper rules`, docs/reference/rules.md and the SARIF help say of a rule. */
 export interface RuleDoc {
   readonly id: string;
   /** The first release that has the rule. */

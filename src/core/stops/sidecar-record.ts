@@ -1,4 +1,4 @@
-// Reads the record that the sidecar leaves in its termination message. docs/wrapper.md describes the format.
+// Reads the record that the sidecar leaves in its termination message. docs/reference/wrapper.md describes the format.
 import * as z from 'zod';
 import { parseJson } from '../../base/json.js';
 import { HOOK_NAMES } from '../model/settings.js';

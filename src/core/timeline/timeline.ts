@@ -1,4 +1,4 @@
-// The kubelet's way of starting and stopping a pod, as a model. docs/timeline.md says how it was checked.
+// The kubelet's way of starting and stopping a pod, as a model. docs/reference/timeline.md says how it was checked.
 import { sitsOutGrace } from '../hooks/main-process.js';
 import type { AnalysedContainer, AnalysedHook, AnalysedPod } from '../hooks/pod.js';
 import { ANY_TIME, earlier, exactly, hull, INSTANT, later, sum, type Span } from '../hooks/span.js';
