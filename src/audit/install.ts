@@ -5,6 +5,7 @@ import { GracekeeperError } from '../base/errors.js';
 import { defaultPolicy, parsePolicy, type Facts, type Policy } from '../core/index.js';
 import type { Client } from '../kube/client.js';
 import { ApiError } from '../kube/errors.js';
+import { labelSelectorSchema, type Requirement } from '../kube/label-selector.js';
 import { resourcePath } from '../kube/resources.js';
 import { readPolicyFrom } from '../manifests/read/policy-file.js';
 import type { PolicyOrigin } from '../report/result.js';
@@ -21,22 +22,11 @@ const POLICY_ANNOTATION = 'gracekeeper-policy';
 const NAME_LABEL = 'kubernetes.io/metadata.name';
 
 const stringMap = z.record(z.string(), z.string()).default({});
-const requirementSchema = z.object({ key: z.string(), operator: z.string(), values: z.array(z.string()).default([]) });
-
-/** One condition of a label selector. */
-type Requirement = z.infer<typeof requirementSchema>;
-
-const selectorSchema = z
-  .object({ matchLabels: stringMap, matchExpressions: z.array(requirementSchema).default([]) })
-  .transform(({ matchLabels, matchExpressions }): Requirement[] => [
-    ...Object.entries(matchLabels).map(([key, value]) => ({ key, operator: 'In', values: [value] })),
-    ...matchExpressions,
-  ]);
 
 const webhookSchema = z.object({
   name: z.string(),
   clientConfig: z.object({ service: z.object({ namespace: z.string(), name: z.string() }).optional() }),
-  namespaceSelector: selectorSchema,
+  namespaceSelector: labelSelectorSchema,
 });
 const configurationSchema = z.object({ webhooks: z.array(webhookSchema).default([]) });
 const deploymentSchema = z.object({

@@ -10,7 +10,7 @@ import { injectionEdits, planInjection, recogniseInjection } from './mutations/i
 import { skipsWholePod, type Plan } from './mutations/plan.js';
 import { applyOverrides, ignoredRules } from './policy/overrides.js';
 import { readPolicy } from './policy/read.js';
-import { decide, denialsUnder, type Change, type Verdict } from './policy/verdict.js';
+import { decide, denialsUnder, type Change, type Review } from './policy/verdict.js';
 import type { Finding } from './rules/finding.js';
 import { ruleIds, runStaticRules } from './rules/index.js';
 import { restingOnConfig } from './rules/resting-on-config.js';
@@ -125,7 +125,7 @@ export function analyse(workload: Workload, context: Context): Analysis {
 }
 
 /** The verdict on an admission request. */
-export function review(change: Change, context: Context): Verdict {
+export function review(change: Change, context: Context): Review {
   const live = { ...context, live: true };
   return decide(change, live, (workload) => analyse(workload, live));
 }

@@ -42,6 +42,7 @@ export {
   type ConfigKind,
   type ConfigLookup,
 } from './model/config-data.js';
+export type { Revisions } from './model/revisions.js';
 export { readRouter, ROUTER_KINDS, type Router } from './model/routers.js';
 export { readService, selects, toSelectingService, type SelectingService, type Service } from './model/services.js';
 export { needs, type Context, type FactKey, type Facts } from './model/facts.js';
@@ -62,7 +63,8 @@ export {
 } from './mutations/plan.js';
 export { modeOf } from './policy/mode.js';
 export { applyOverrides, ignoredRules } from './policy/overrides.js';
-export type { Change, Verdict } from './policy/verdict.js';
+export { withHistory, type Change, type HistoryOutcome, type Review, type Verdict } from './policy/verdict.js';
+export { wayOut } from './policy/way-out.js';
 export { oneLine, type Finding } from './rules/finding.js';
 export { manual, type Remedy } from './rules/remedy.js';
 export { rules } from './rules/index.js';

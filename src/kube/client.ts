@@ -1,7 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
 import { pipeline, type Readable } from 'node:stream';
-import { text as readText } from 'node:stream/consumers';
 import { createGunzip } from 'node:zlib';
 import * as z from 'zod';
 import { GracekeeperError } from '../base/errors.js';
@@ -22,6 +21,8 @@ const MAX_RETRY_AFTER_SECONDS = 30;
 /** What a request may have besides its method and path. */
 export interface RequestOptions extends Omit<Exchange, 'method' | 'path'> {
   query?: Record<string, string | number | undefined>;
+  /** A longer answer, counted after decompression, is given up. */
+  maxBytes?: number;
 }
 
 /** One page of a list, and the version of the cluster's state that it shows. */
@@ -53,7 +54,7 @@ export class Client {
   }
 
   async request<T>(method: string, path: string, schema: z.ZodType<T>, options: RequestOptions = {}): Promise<T> {
-    const body = await this.#send({ ...options, method, path }, (response) => this.#read(response, options.signal));
+    const body = await this.#send({ ...options, method, path }, (response) => this.#read(response, options));
     return this.#parse(body, schema, path);
   }
 
@@ -89,7 +90,7 @@ export class Client {
   /** The API server's version, and its clock: pods' timestamps mean nothing against a laptop's. */
   async about(signal?: AbortSignal): Promise<{ version: string; time: Date }> {
     return this.#send({ method: 'GET', path: '/version', signal }, async (response) => {
-      const { gitVersion } = this.#parse(await this.#read(response, signal), versionSchema, '/version');
+      const { gitVersion } = this.#parse(await this.#read(response, { signal }), versionSchema, '/version');
       return { version: gitVersion, time: new Date(response.headers.date ?? Date.now()) };
     });
   }
@@ -106,15 +107,26 @@ export class Client {
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return read(response);
       if (status === 401) this.transport.credentials.forget();
-      throw this.#refusal(response, await this.#read(response, signal));
+      throw this.#refusal(response, await this.#read(response, request));
     };
     return retry(attempt, { ...BACKOFF, signal, onFailure: retryDelayMs.bind(undefined, method) });
   }
 
-  #read(response: IncomingMessage, signal: AbortSignal | undefined): Promise<string> {
-    return readText(decompressed(response)).catch((error: unknown) => {
+  async #read(response: IncomingMessage, { signal, maxBytes = Infinity }: RequestOptions): Promise<string> {
+    const body: AsyncIterable<Buffer> = decompressed(response);
+    const decoder = new TextDecoder();
+    let [text, bytes] = ['', 0];
+    try {
+      for await (const chunk of body) {
+        if ((bytes += chunk.length) > maxBytes) break;
+        text += decoder.decode(chunk, { stream: true });
+      }
+    } catch (error) {
       throw this.transport.failure(error, signal);
-    });
+    }
+    if (bytes > maxBytes)
+      throw new GracekeeperError('cluster-answer', `${this.server} gave more than ${maxBytes} bytes`);
+    return text + decoder.decode();
   }
 
   #refusal({ statusCode: status = 0, headers }: IncomingMessage, body: string): ApiError {

@@ -17,6 +17,8 @@ export interface FactRequest {
   pods?: { labels: Labels; selector: Labels | undefined };
   /** For the fact `configMaps`: the names to get, the most useful first. */
   configMaps?: readonly string[];
+  /** For the fact `revisions`: the workload's `spec.selector` as it was sent, which its revisions match too. */
+  selector?: unknown;
 }
 
 const selectorSchema = z.object({
@@ -29,6 +31,7 @@ export function factRequestFor(workload: Workload, keys: readonly FactKey[]): Fa
   const { kind, namespace, name, object, template } = workload;
   const uid = valueAt(object, ['metadata', 'uid']);
   const request = { workload: { kind, namespace, name, uid: typeof uid === 'string' ? uid : undefined }, keys };
+  if (keys.includes('revisions')) return { ...request, selector: valueAt(object, ['spec', 'selector']) };
   if (!keys.includes('services')) return request;
   // A Pod has no selector, and the pods of a ReplicaSet have siblings in its Deployment's other revisions.
   const hasOwnPods = kind !== 'Pod' && !(kind === 'ReplicaSet' && workload.controlled);

@@ -9,6 +9,7 @@ import type { FactRequest, OptionalFact } from './fact-request.js';
 import { type Collection, identitySchema, Informer, type KubeObject, SYNC_BACKOFF } from './informer.js';
 import { LIMIT_RANGES, NAMESPACES, type Resource, STOP_REPORTS } from './resources.js';
 import { retry } from './retry.js';
+import { readRevisions } from './revisions.js';
 import { ClusterServices } from './services.js';
 import { packedStopReportSchema, unpackStops } from './stop-reports.js';
 
@@ -41,7 +42,8 @@ function factTable(serverVersion: () => Facts['kubernetesVersion'], chosen: read
       (cache, { namespace }) => cache.inNamespace(namespace),
     ),
     services: chosen.includes('services') ? new ClusterServices() : NOT_GATHERED,
-    // ConfigMaps are got one by one, and Secrets are never read.
+    // ConfigMaps and revisions are got for each review that needs them, and Secrets are never read.
+    revisions: NOT_GATHERED,
     configMaps: NOT_GATHERED,
     secrets: NOT_GATHERED,
     stops: fromObjects(
@@ -115,7 +117,7 @@ async function fill(collection: CachedCollection<KubeObject>, list: ListObjects)
   return unlisted;
 }
 
-/** Keeps the facts current through informers, so that a review costs no API call but those for its ConfigMaps. */
+/** Keeps the facts current through informers, so that a review costs no API call but for ConfigMaps or revisions. */
 export class WatchedFacts {
   #server: Pick<Facts, 'kubernetesVersion'> | undefined;
   readonly #table: FactTable;
@@ -150,8 +152,13 @@ export class WatchedFacts {
     await Promise.all([...watches, retry(readVersion, { ...SYNC_BACKOFF, signal, onFailure })]);
   }
 
-  /** Answers at once, unless it has ConfigMaps to get, or the namespace is so new that the watch has yet to bring it. */
+  /**
+   * Answers at once, unless it has objects to get, or the namespace is so new that the watch has yet to bring it.
+   * Revisions are asked for after the other facts, in a request of their own.
+   */
   factsFor(request: FactRequest): Facts | Promise<Facts> {
+    if (request.keys.includes('revisions'))
+      return readRevisions(this.client, request).then((revisions) => ({ revisions }));
     const watched = this.#knowsNamespace(request) ? readFacts(this.#table, request) : this.#awaitNamespace(request);
     const { workload, configMaps: names = [] } = request;
     if (!this.#configMaps || !workload.namespace || names.length === 0) return watched;

@@ -16,6 +16,12 @@ export const SERVICES: Resource = { apiVersion: 'v1', kind: 'Service', plural: '
 export const CONFIG_MAPS: Resource = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configmaps' };
 export const SECRETS: Resource = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };
 export const EVENTS: Resource = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
+export const REPLICA_SETS: Resource = { apiVersion: 'apps/v1', kind: 'ReplicaSet', plural: 'replicasets' };
+export const CONTROLLER_REVISIONS: Resource = {
+  apiVersion: 'apps/v1',
+  kind: 'ControllerRevision',
+  plural: 'controllerrevisions',
+};
 export const STOP_REPORTS: Resource = {
   apiVersion: 'gracekeeper.dev/v1alpha1',
   kind: 'StopReport',

@@ -61,7 +61,7 @@ async function decide(route: Route, request: AdmissionRequest, { policy, factsFo
   const change: Change = { operation, workload, oldWorkload, user };
 
   const context = { ...(await factsFor(factsNeededBy(change))), policy };
-  return route === 'validate' ? validate(change, context) : mutate(change, context);
+  return route === 'validate' ? validate(change, context, factsFor) : mutate(change, context);
 }
 
 function factsNeededBy({ workload, oldWorkload }: Change): FactRequest {

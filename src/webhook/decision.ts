@@ -1,5 +1,5 @@
 // What the webhook decides on a review, and what logs and metrics learn of it.
-import type { Finding, Plan } from '../core/index.js';
+import type { Finding, HistoryOutcome, Plan } from '../core/index.js';
 import type { ErrorTrace } from '../runtime/error-trace.js';
 import type { AdmissionResponse } from './admission-review.js';
 
@@ -28,9 +28,11 @@ export interface ReviewSummary {
   outcome: ReviewOutcome;
   mode?: string;
   findings?: Pick<Finding, 'rule' | 'severity' | 'container'>[];
+  /** What the revision history said, if it was looked up. */
+  history?: Exclude<HistoryOutcome, 'wanted'>;
   hooks?: Plan['hooks'];
   skips?: Plan['skips'];
-  /** Why the request was bad, or why the object could not be read. */
+  /** Why the request was bad, or why the object or its history could not be read. */
   cause?: string;
   /** Where our own code threw. */
   trace?: ErrorTrace;

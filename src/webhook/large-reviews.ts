@@ -19,7 +19,7 @@ interface LargeReview {
 
 /** The thread is sent a review, and then the facts if it asks for them. */
 export type ToThread = LargeReview | { facts: Facts };
-/** The thread asks for facts at most once for each review, and then gives its answer. */
+/** The thread asks for facts at most twice for each review, and then gives its answer. */
 export type FromThread = { factRequest: FactRequest } | Answer;
 
 /** The queue of large reviews, and the thread that answers them. */

@@ -19,6 +19,7 @@ export class Recorder {
   readonly registry = new Registry();
   readonly #requests = this.#counter('admission_requests_total', 'Reviews answered.', ['route', 'outcome']);
   readonly #findings = this.#counter('admission_findings_total', 'Findings in reviews.', ['rule', 'severity']);
+  readonly #lookups = this.#counter('admission_history_lookups_total', 'Revision histories looked up.', ['outcome']);
   readonly #injections = this.#counter('injections_total', 'Pods injected.', []);
   readonly #skips = this.#counter('injection_skips_total', 'Pods or hooks left as they were.', ['reason']);
   readonly #errors = this.#counter('internal_errors_total', 'Reviews on which our own code failed.', ['route']);
@@ -40,6 +41,7 @@ export class Recorder {
       this.#errors.inc({ route }, 0);
       this.#duration.zero({ route });
     }
+    for (const outcome of ['rollback', 'new', 'unreadable']) this.#lookups.inc({ outcome }, 0);
     for (const source of SYNC_SOURCES) this.#syncFailures.inc({ source }, 0);
   }
 
@@ -48,6 +50,7 @@ export class Recorder {
     this.#requests.inc({ route, outcome });
     if (seconds !== undefined) this.#duration.observe({ route }, seconds);
     for (const { rule, severity } of findings) this.#findings.inc({ rule, severity });
+    if (summary.history) this.#lookups.inc({ outcome: summary.history });
     for (const { reason } of skips) this.#skips.inc({ reason });
     if (outcome === 'injected') this.#injections.inc();
     if (outcome === 'error') this.#errors.inc({ route });
@@ -81,9 +84,9 @@ export class Recorder {
   }
 }
 
-function levelOf({ outcome, findings = [], skips = [] }: ReviewSummary): LogLevel {
+function levelOf({ outcome, history, findings = [], skips = [] }: ReviewSummary): LogLevel {
   if (outcome === 'error') return 'error';
-  if (outcome === 'unreadable' || outcome === 'bad_request') return 'warn';
+  if (outcome === 'unreadable' || outcome === 'bad_request' || history === 'unreadable') return 'warn';
   const isEventful = outcome === 'injected' || outcome === 'restored' || findings.length + skips.length > 0;
   return isEventful ? 'info' : 'debug';
 }
@@ -99,6 +102,7 @@ function lineOf(summary: ReviewSummary, request: RequestIdentity | undefined): o
     outcome: summary.outcome,
     mode: summary.mode,
     findings: firstOf(summary.findings),
+    history: summary.history,
     hooks: firstOf(summary.hooks),
     skips: firstOf(summary.skips),
     cause: summary.cause,

@@ -19,6 +19,10 @@ rules:
   - apiGroups: ['']
     resources: [namespaces, limitranges]
     verbs: [list, watch]
+  # To let a rollback pass. They are listed only for an update that would otherwise be denied.
+  - apiGroups: [apps]
+    resources: [replicasets, controllerrevisions]
+    verbs: [list]
   {{- with include "gracekeeper.factRules" (list . "list, watch") }}{{ trim . | nindent 2 }}{{ end }}
   {{- if include "gracekeeper.runsWatcher" . }}
   # To warn, when a workload is applied, that its pods were killed.

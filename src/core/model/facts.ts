@@ -4,6 +4,7 @@ import { DRAIN_DELAY_LABEL } from './keys.js';
 import type { KubernetesVersion } from './kubernetes-version.js';
 import type { Policy } from './policy.js';
 import { declaresPort } from './ports.js';
+import type { Revisions } from './revisions.js';
 import type { LimitRange } from './schema.js';
 import type { SelectingService } from './services.js';
 import type { RecordedStop } from './stop-report.js';
@@ -28,6 +29,8 @@ export interface Facts {
   readonly secrets?: ConfigLookup | undefined;
   /** The Services that are known to select the workload's pods. There may be others, outside the input. */
   readonly services?: readonly SelectingService[] | undefined;
+  /** The workload's revision history. Where it is absent, no update counts as a rollback. */
+  readonly revisions?: Revisions | undefined;
 }
 
 /** The name of one kind of fact. */
@@ -56,6 +59,8 @@ const BEARS_ON: Readonly<Record<FactKey, (workload: Workload) => boolean>> = {
   services: ({ template, job, containers }) =>
     Object.keys(template.metadata.labels).length > 0 &&
     (!job || containers.some(({ hooks }) => hooks.some(({ name }) => name === 'postStart'))),
+  // No rule reads the history. A verdict says when it is wanted.
+  revisions: () => false,
 };
 
 /** The facts that can bear on this workload. A door need gather no others. */

@@ -1,17 +1,19 @@
 // Decides whether an admission request passes. We refuse at deploy time, and never at recovery time.
 import type { Context } from '../model/facts.js';
-import { INJECT_LABEL } from '../model/keys.js';
-import type { Mode, Policy, Severity } from '../model/policy.js';
+import type { Mode, Policy } from '../model/policy.js';
+import { changesRevision, returnsTo } from '../model/revisions.js';
 import { isMirrorPod, type Workload } from '../model/workload.js';
 import type { Finding } from '../rules/finding.js';
 import { faultKey } from '../rules/resting-on-config.js';
-import { isDeniable } from './deniable.js';
-import { modeOf } from './mode.js';
+import { breaksGraceLimit, isDeniable } from './deniable.js';
+import { keptFrom } from './kept.js';
+import { isDeniedIn, modeOf } from './mode.js';
 
 /** An admission request for a workload. */
 export interface Change {
   readonly operation: 'CREATE' | 'UPDATE';
   readonly workload: Workload;
+  /** This is absent for a creation, and for an old object that could not be read. */
   readonly oldWorkload?: Workload | undefined;
   readonly user: { readonly username?: string | undefined; readonly groups?: readonly string[] | undefined };
 }
@@ -28,12 +30,17 @@ export interface Verdict<Found = Finding> {
   readonly warnings: readonly Found[];
 }
 
-const DENIED: Readonly<Record<Mode, readonly Severity[]>> = {
-  audit: [],
-  warn: [],
-  enforce: ['error'],
-  strict: ['error', 'warning'],
-};
+/**
+ * What the revision history says of an update that would be denied: that it is a `rollback`, that its template is `new`,
+ * or nothing, because the history is `unreadable`. It is `wanted` while nobody has looked.
+ */
+export type HistoryOutcome = 'wanted' | 'rollback' | 'new' | 'unreadable';
+
+/** A verdict, with what only the webhook needs of it. */
+export interface Review extends Verdict {
+  /** This is absent where no history could change the verdict. */
+  readonly history?: HistoryOutcome | undefined;
+}
 
 function isExempt({ user, workload }: Change, { exemptions }: Policy): boolean {
   return (
@@ -54,17 +61,7 @@ function alwaysPasses({ operation, workload, oldWorkload, user }: Change, { exem
   if (workload.controlled && (controllerUsers.length === 0 || controllerUsers.includes(user.username ?? '')))
     return true;
   if (operation === 'CREATE') return false;
-  return workload.kind === 'Pod' || !oldWorkload || steersJob(workload, oldWorkload);
-}
-
-function keyOf({ rule, container }: Finding): string {
-  return `${rule} ${container ?? ''}`;
-}
-
-function withoutInjection(workload: Workload): Workload {
-  const { metadata, spec } = workload.template;
-  const labels = { ...metadata.labels, [INJECT_LABEL]: 'disabled' };
-  return { ...workload, template: { metadata: { ...metadata, labels }, spec } };
+  return workload.kind === 'Pod' || (oldWorkload !== undefined && steersJob(workload, oldWorkload));
 }
 
 /** The part of an analysis that a verdict needs. */
@@ -73,37 +70,64 @@ type Analyse = (workload: Workload) => {
   readonly alone: Record<'findings' | 'rawFindings', readonly Finding[]>;
 };
 
-/** The findings that an update may keep. One that an annotation hid was there all the same, so it counts too. */
-function findingsBefore(old: Workload, { template }: Workload, analyse: Analyse): Set<string> {
-  // This label is the way out for a workload that injection has broken.
-  const forms = template.metadata.labels[INJECT_LABEL] === 'disabled' ? [old, withoutInjection(old)] : [old];
-  return new Set(forms.flatMap((form) => analyse(form).alone.rawFindings).map(keyOf));
-}
-
 /** The findings for which a mode denies a new workload. */
 export function denialsUnder(mode: Mode, workload: Workload, findings: readonly Finding[], policy: Policy): Finding[] {
   if (isMirrorPod(workload)) return [];
-  return findings.filter((finding) => DENIED[mode].includes(finding.severity) && isDeniable(finding, policy));
+  return findings.filter((finding) => isDeniedIn(mode, finding.severity) && isDeniable(finding, policy));
 }
 
-export function decide(change: Change, context: Context, analyse: Analyse): Verdict {
+/** The findings for which a change is denied, unless it is a rollback. What a ConfigMap holds today has no say. */
+function denialsOf(
+  change: Change,
+  mode: Mode,
+  policy: Policy,
+  found: ReturnType<Analyse>,
+  analyse: Analyse,
+): Finding[] {
   const { operation, workload, oldWorkload } = change;
+  if (!isDeniedIn(mode, 'error') || alwaysPasses(change, policy)) return [];
+  const denials = denialsUnder(mode, workload, found.alone.findings, policy);
+  // An old object that cannot be read was never checked, so it excuses nothing.
+  if (denials.length === 0 || operation === 'CREATE' || !oldWorkload) return denials;
+  const isKept = keptFrom(oldWorkload, workload, policy, (form) => analyse(form).alone.rawFindings);
+  return denials.filter((finding) => !isKept(finding));
+}
+
+/** A history can be forged, so it does not lift the policy's limit on grace. */
+function mayBeRollback({ operation, workload, oldWorkload }: Change, denials: Finding[], policy: Policy): boolean {
+  if (operation === 'CREATE' || denials.length === 0) return false;
+  return (
+    !denials.some((denial) => breaksGraceLimit(denial, workload, policy)) && changesRevision(workload, oldWorkload)
+  );
+}
+
+export function decide(change: Change, context: Context, analyse: Analyse): Review {
   const { policy } = context;
   const mode = modeOf(context);
-  const analysis = isExempt(change, policy) ? undefined : analyse(workload);
-  // What a ConfigMap holds today neither causes a denial nor lifts one.
-  const mayDeny = analysis && DENIED[mode].length > 0 && !alwaysPasses(change, policy);
-  let denials = mayDeny ? denialsUnder(mode, workload, analysis.alone.findings, policy) : [];
-  if (denials.length > 0 && operation === 'UPDATE' && oldWorkload) {
-    const known = findingsBefore(oldWorkload, workload, analyse);
-    denials = denials.filter((finding) => !known.has(keyOf(finding)));
-  }
-  const found = analysis?.findings ?? [];
+  if (isExempt(change, policy)) return { allowed: true, mode, findings: [], denials: [], warnings: [] };
+  const analysis = analyse(change.workload);
+  const denials = denialsOf(change, mode, policy, analysis, analyse);
+  const found = analysis.findings;
   const denied = new Set(denials.map(faultKey));
   const findings = denials.every((denial) => found.includes(denial))
     ? found
     : [...denials, ...found.filter((finding) => !denied.has(faultKey(finding)))];
   const shown = mode === 'audit' ? [] : findings.filter(({ severity }) => severity !== 'note');
   const warnings = shown.filter((finding) => !denials.includes(finding));
-  return { allowed: denials.length === 0, mode, findings, denials, warnings };
+  const verdict = { allowed: denials.length === 0, mode, findings, denials, warnings };
+  if (!mayBeRollback(change, denials, policy)) return verdict;
+  return withHistory({ ...verdict, history: 'wanted' }, change, context.revisions);
+}
+
+/** Takes a denial back if the update is a rollback, or may be one. A door can so put off the look-up until it is wanted. */
+export function withHistory(
+  review: Review,
+  { workload, oldWorkload }: Change,
+  revisions: Context['revisions'],
+): Review {
+  if (review.history !== 'wanted' || !revisions) return review;
+  const passed = { ...review, allowed: true, denials: [], warnings: [...review.denials, ...review.warnings] };
+  if ('failure' in revisions) return { ...passed, history: 'unreadable' };
+  const isRollback = revisions.templates.some((revision) => returnsTo(revision, workload, oldWorkload));
+  return isRollback ? { ...passed, history: 'rollback' } : { ...review, history: 'new' };
 }

@@ -43,7 +43,7 @@ t.test("strict refuses a workload's own bad setting, but not its namespace's", a
 t.test('the faults by which 0.2 widened an older rule are warnings under strict', async (t) => {
   const command = ['dash', '-c', 'trap exit TERM; serve & wait'];
   const rows = [
-    [pod({ container: { command, lifecycle: { stopSignal: 'SIGQUIT' } } }), /never gets SIGQUIT .* trap QUIT and/],
+    [pod({ container: { command, lifecycle: { stopSignal: 'SIGQUIT' } } }), /never gets SIGQUIT .* Trap QUIT and/],
     [pod({ postStart: { httpGet: { port: 15020, path: '/app-lifecycle/web/poststartz' } } }), /has no timeout/],
     [pod({ preStop: sh('flush &'), labels: { 'gracekeeper.dev/inject': 'enabled' } }), /leaves a background job/],
   ];

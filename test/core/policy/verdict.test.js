@@ -11,14 +11,17 @@ const ENDLESS = sh('until test -e /ready; do sleep 1; done');
 const deployment = (object = faulty(), fields) => asKind('Deployment', object, fields);
 const ids = (findings) => findings.map(({ rule }) => rule);
 
-function verdict(object, { old, user = {}, mode = 'enforce', exemptions } = {}) {
+function verdict(object, { old, user = {}, mode = 'enforce', exemptions, policy, facts } = {}) {
   const change = {
     operation: old === undefined ? 'CREATE' : 'UPDATE',
     workload: read(object),
     oldWorkload: old && read(old),
     user,
   };
-  const { allowed, denials, warnings } = review(change, contextOf({ policy: { mode, exemptions } }));
+  const { allowed, denials, warnings } = review(
+    change,
+    contextOf({ policy: { mode, exemptions, ...policy }, ...facts }),
+  );
   return [allowed, ids(denials), ids(warnings)];
 }
 
@@ -57,8 +60,35 @@ t.test('an update is denied only for a finding that the old object lacked', asyn
     DENIED,
     'in another container',
   );
-  t.strictSame(verdict(deployment(), { old: null }), WARNED, 'an old object that cannot be read');
+  t.strictSame(verdict(deployment(), { old: null }), DENIED, 'an old object that cannot be read');
   t.strictSame(verdict(faulty(), { old: pod() }), WARNED, 'any update of a Pod');
+});
+
+t.test("an update may keep a fault, but not raise its severity or go further past the policy's limit", async (t) => {
+  const passes = (from, to, policy, mode) => {
+    const [old, updated] = [from, to].map((grace) => deployment(pod({ grace })));
+    return verdict(updated, { old, policy, mode })[0];
+  };
+  const limit = { maxGracePeriodSeconds: 600 };
+  t.strictSame(
+    [700, 650, 701, 86400].map((to) => passes(700, to, limit)),
+    [true, true, false, false],
+  );
+  t.equal(passes(700, 86400, { maxGracePeriodSeconds: 3600 }), false, 'from a warning of the same rule');
+  t.equal(passes(700, 86400, { ...limit, rules: { [WARNING]: 'warning' } }, 'strict'), false, 'at any severity');
+  t.equal(passes(700, 800, {}, 'strict'), true, "a platform's limit is not the policy's");
+  t.equal(passes(700, 700, { rules: { [WARNING]: 'error' } }), true, 'the policy raises the old severity too');
+
+  const [opaque, endless] = [sh('/app/warm'), ENDLESS].map((postStart) => deployment(pod({ postStart })));
+  t.strictSame(verdict(endless, { old: opaque }), [false, [UNBOUNDED], []], 'a warning may not become an error');
+  t.strictSame(verdict(opaque, { old: endless, mode: 'strict' }), [true, [], [UNBOUNDED]], 'but an error a warning');
+});
+
+t.test("a mistyped label of the namespace refuses no update, and excuses no fault of the workload's", async (t) => {
+  const typo = { 'gracekeeper.dev/inject': 'yes' };
+  const options = { old: deployment(pod()), mode: 'strict', facts: { namespaceLabels: typo } };
+  t.strictSame(verdict(deployment(pod({ grace: 40 })), options), [true, [], ['invalid-setting']]);
+  t.strictSame(verdict(deployment(pod({ labels: typo })), options), [false, ['invalid-setting'], ['invalid-setting']]);
 });
 
 t.test('a fault that the old object ignored is not new', async (t) => {

@@ -1,0 +1,43 @@
+// Which faults an update may keep: those that the old object had, as long as they get no worse.
+import { INJECT_LABEL } from '../model/keys.js';
+import { SEVERITIES, type Policy } from '../model/policy.js';
+import type { Workload } from '../model/workload.js';
+import type { Finding } from '../rules/finding.js';
+import { actualGraceOf } from '../timeline/grace.js';
+import { breaksGraceLimit } from './deniable.js';
+
+function keyOf({ rule, container }: Finding): string {
+  return `${rule} ${container ?? ''}`;
+}
+
+function withoutInjection(workload: Workload): Workload {
+  const { metadata, spec } = workload.template;
+  const labels = { ...metadata.labels, [INJECT_LABEL]: 'disabled' };
+  return { ...workload, template: { metadata: { ...metadata, labels }, spec } };
+}
+
+/**
+ * Gives a test of whether the old object already had a finding of the updated one. `rawFindingsOf` is used so that a
+ * fault which an annotation hid counts too: it was there all the same.
+ */
+export function keptFrom(
+  old: Workload,
+  updated: Workload,
+  policy: Policy,
+  rawFindingsOf: (workload: Workload) => readonly Finding[],
+): (finding: Finding) => boolean {
+  // This label is the way out for a workload that injection has broken.
+  const forms = updated.template.metadata.labels[INJECT_LABEL] === 'disabled' ? [old, withoutInjection(old)] : [old];
+  // A fault outside the old object, such as a mistyped label of its namespace, excuses none in the new one.
+  const before = forms.flatMap(rawFindingsOf).filter(({ restsOn }) => !restsOn);
+  const known = new Set(
+    before.flatMap((finding) => {
+      const severity = policy.rules[finding.rule] ?? finding.severity;
+      const noWorse = severity === 'disabled' ? [] : SEVERITIES.slice(SEVERITIES.indexOf(severity));
+      return noWorse.map((each) => `${each} ${keyOf(finding)}`);
+    }),
+  );
+  const raisesGrace = actualGraceOf(updated) > actualGraceOf(old);
+  return (finding) =>
+    known.has(`${finding.severity} ${keyOf(finding)}`) && !(raisesGrace && breaksGraceLimit(finding, updated, policy));
+}
