@@ -7,7 +7,3 @@ appVersion: 0.2.0
 # The -0 admits versions with a provider's suffix, such as v1.29.4-gke.1.
 kubeVersion: '>=1.25.0-0'
 keywords: [admission-webhook, lifecycle-hooks, graceful-shutdown]
-dependencies:
-  - name: report-crds
-    version: 0.2.0
-    condition: audit.installReportCRD

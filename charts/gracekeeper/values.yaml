@@ -63,6 +63,7 @@ webhook:
   failurePolicy: Ignore
   timeoutSeconds: 3
   # A private GKE cluster's firewall lets the control plane reach 10250 and 443 only.
+  # On EKS Fargate choose another, such as 10260, because the kubelet has 10250 of the pod's own address.
   port: 10250
   # For a control plane that cannot reach pod addresses, such as EKS with another CNI.
   # Set port as well, since the kubelet has 10250 on the node.
@@ -78,7 +79,7 @@ webhook:
   # never goes back to a webhook that it skipped: a hook that a later webhook adds would get no limit.
   # A pod is still sent if it or its namespace has a drain-delay label.
   skipPodsWithoutHooks: false
-  # On both webhook configurations.
+  # On both webhook configurations, beside the one that keeps AKS from editing them (docs/reference/platforms.md).
   annotations: {}
 
 certificates:
@@ -86,7 +87,7 @@ certificates:
   # cert-manager: the chart asks cert-manager for one.
   # secret: you supply one, for <name>.<namespace>.svc.
   source: self-issued
-  # For self-issued and cert-manager.
+  # For self-issued, and for cert-manager, which takes no less than 1h.
   lifetime: 8760h
   certManager:
     # {name, kind, group} of an issuer that fills in ca.crt. Empty makes a private CA.
@@ -133,7 +134,8 @@ audit:
   interval: 5m
   # false exports metrics only, and takes away the right to write reports.
   publish: true
-  # Installs a PolicyReport definition if the cluster has none. Helm does this on install only, and never removes it.
+  # Creates the PolicyReport definitions that the cluster lacks. Helm never changes or removes one, but `helm template`
+  # and Argo CD cannot see the cluster: with them, leave this off if another tool brings the definitions.
   installReportCRD: false
   # More RBAC rules, so that it can follow pods up to the custom resources that own them:
   # [{apiGroups: [argoproj.io], resources: [rollouts], verbs: [list]}]

@@ -14,8 +14,8 @@ const METHODS = { create: 'POST', update: 'PATCH', delete: 'DELETE' };
 
 export const NO_REPORT_API =
   'no report was published: the cluster has neither wgpolicyk8s.io/v1alpha2 nor openreports.io/v1alpha1. ' +
-  'Install the chart with --set audit.installReportCRD=true, or run: ' +
-  'kubectl create -f charts/gracekeeper/charts/report-crds/crds';
+  'Install or upgrade the chart with --set audit.installReportCRD=true, or run: ' +
+  'kubectl create -f charts/gracekeeper/files/report-definitions';
 
 /** How the publishing of one scan went, with a sentence for each thing that failed. */
 export interface Publication {

@@ -28,6 +28,8 @@ const refusals = [
   [{ audit: { interval: 'often' } }, /audit.interval/],
   [{ audit: { interval: '168h1s' } }, /audit\.interval must be between 1s and 168h/],
   [{ certificates: { lifetime: '9s' } }, /certificates\.lifetime must be between 10s/],
+  [{ certificates: { source: 'cert-manager', lifetime: '59m' } }, /lifetime, for cert-manager, must be between 3600s/],
+  [{ nodeSelector: { 'eks.amazonaws.com/compute-type': 'fargate' } }, /webhook\.port: on EKS Fargate/],
   [{ logLevel: 'trace' }, /logLevel/],
   [{}, /kubeVersion.*1\.25/, '1.24.0'],
 ];

@@ -249,7 +249,14 @@ if (requireTools(t, ['helm3', 'helm4'])) {
         ({ kind }) => kind === 'CustomResourceDefinition',
       );
     t.strictSame(await definitions({}), []);
-    t.match(await definitions({ installReportCRD: true }), [{ spec: { group: 'wgpolicyk8s.io' } }]);
+    t.strictSame(
+      (await definitions({ installReportCRD: true })).map(({ metadata }) => metadata),
+      ['clusterpolicyreports', 'policyreports'].map((plural) => ({
+        name: `${plural}.wgpolicyk8s.io`,
+        annotations: { 'helm.sh/resource-policy': 'keep' },
+      })),
+      'and with no cluster in sight it is no hook, which Argo CD would delete on each sync',
+    );
   });
 
   t.test('the watcher, its rights and its definition come together, and only with the audit', async (t) => {

@@ -170,7 +170,7 @@ t.test('the chart, from install to uninstall', async (t) => {
   });
 
   await t.test('the audit publishes a report with its own rights', async (t) => {
-    await cluster.kubectl(['apply', '--filename', `${chart}/charts/report-crds/crds`]);
+    await cluster.kubectl(['apply', '--filename', `${chart}/files/report-definitions`]);
     await cluster.kubectl(['wait', '--for=condition=Established', 'crd', '--all']);
     const deployment = manifest('prestop-sleep-over-default-grace');
     await cluster.apply({ ...deployment, metadata: { name: 'slow' }, spec: { ...deployment.spec, replicas: 0 } });

@@ -5,7 +5,7 @@ import { BIN, ROOT } from './cli.js';
 
 export const gracekeeper = [process.execPath, BIN];
 export const chart = join(ROOT, 'charts/gracekeeper');
-export const reportDefinitions = `${chart}/charts/report-crds/crds`;
+export const reportDefinitions = `${chart}/files/report-definitions`;
 
 /** Runs `audit` against a cluster or an API server, and adds the parsed JSON to how it ended. */
 export async function runAudit(target, args, kubeconfig = target.kubeconfig) {

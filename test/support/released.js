@@ -7,12 +7,16 @@ import { requireTools, tool } from './tools.js';
 
 const COMMIT = '4f68a96';
 
-/** Unpacks one folder of 0.1.0 into another. Resolves with false, after a visible skip, where there is no history. */
+/**
+ * Unpacks one folder of 0.1.0 into another. Where there is no history it resolves with false, after a visible skip, or
+ * a failure when CI is set.
+ */
 export async function unpackReleased(t, folder, into) {
   if ((await run(['git', 'cat-file', '-e', `${COMMIT}^{commit}`], { cwd: ROOT, mayFail: true })).code !== 0) {
     const reason = `needs the commit ${COMMIT}: run git fetch --unshallow`;
     if (!t) throw new Error(`Gracekeeper 0.1.0 ${reason}`);
-    t.pass(t.name, { skip: reason });
+    if (process.env.CI) t.fail(reason);
+    else t.pass(t.name, { skip: reason });
     return false;
   }
   await run(['git', 'archive', `--output=${into}/source.tar`, COMMIT, folder], { cwd: ROOT });

@@ -2,10 +2,8 @@
 name: {{ include "gracekeeper.fullname" . }}
 labels:
   {{- include "gracekeeper.labels" (list . "webhook") | nindent 2 }}
-{{- with .Values.webhook.annotations }}
 annotations:
-  {{- toYaml . | nindent 2 }}
-{{- end }}
+  {{- merge (dict) (.Values.webhook.annotations | default dict) (dict (include "gracekeeper.aks.annotation" .) "true") | toYaml | nindent 2 }}
 {{- end }}
 
 {{/* Not empty when the cluster has matchConditions. */}}
@@ -33,6 +31,7 @@ Argo CD then see no difference to undo.
 {{- $root := .root -}}
 {{- $webhook := $root.Values.webhook -}}
 {{- $excluded := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (include "gracekeeper.excludedNamespaces" $root | fromJsonArray) -}}
+{{- $namespaces := concat (list $excluded) (.namespaces | default list) (include "gracekeeper.aks.exclusions" $root | fromJsonArray) -}}
 admissionReviewVersions: [v1]
 sideEffects: None
 matchPolicy: Equivalent
@@ -48,7 +47,7 @@ clientConfig:
   caBundle: {{ $root.Values.certificates.secret.caBundle | b64enc }}
   {{- end }}
 namespaceSelector:
-  {{- include "gracekeeper.narrowSelector" (list $webhook.namespaceSelector (prepend (.namespaces | default list) $excluded)) | nindent 2 }}
+  {{- include "gracekeeper.narrowSelector" (list $webhook.namespaceSelector $namespaces) | nindent 2 }}
 objectSelector:
   {{- include "gracekeeper.narrowSelector" (list $webhook.objectSelector (.objects | default list)) | nindent 2 }}
 {{- if include "gracekeeper.hasMatchConditions" $root }}

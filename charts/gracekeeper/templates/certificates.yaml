@@ -33,7 +33,7 @@ spec:
   secretName: {{ include "gracekeeper.tlsSecret" . }}
   dnsNames:
     - {{ $name }}.{{ .Release.Namespace }}.svc
-  duration: {{ $certificates.lifetime }}
+  duration: {{ include "gracekeeper.duration" (list "certificates.lifetime, for cert-manager," $certificates.lifetime 3600 315360000) }}
   usages: [digital signature, server auth]
   privateKey: { algorithm: ECDSA, size: 256, rotationPolicy: Always }
   issuerRef:

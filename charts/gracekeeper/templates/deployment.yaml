@@ -5,6 +5,9 @@
 {{- if and $webhook.hostNetwork (eq (int $webhook.port) 10250) }}
 {{- fail "webhook.port: the kubelet listens on 10250, so choose another port for webhook.hostNetwork" }}
 {{- end }}
+{{- if and (eq (int $webhook.port) 10250) (include "gracekeeper.isOnFargate" .) }}
+{{- fail "webhook.port: on EKS Fargate the kubelet listens on 10250 of the pod's own address, so choose another port, such as 10260" }}
+{{- end }}
 {{- if eq (int $webhook.port) (int .Values.metrics.port) }}
 {{- fail "webhook.port and metrics.port must differ" }}
 {{- end }}

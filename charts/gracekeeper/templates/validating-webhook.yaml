@@ -1,4 +1,5 @@
 {{- if .Values.webhook.enabled }}
+{{- include "gracekeeper.aks.refuseConflict" . }}
 {{- $exemptions := (include "gracekeeper.policy" . | fromYaml).exemptions | default dict }}
 {{- $conditions := dict
   "not-mirror-pod" (include "gracekeeper.cel.notMirrorPod" .)

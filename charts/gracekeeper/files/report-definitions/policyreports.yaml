@@ -1,4 +1,3 @@
-# Other tools may write these reports too. Being under crds/, it is skipped where it exists and outlives an uninstall.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
