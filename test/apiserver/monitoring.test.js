@@ -1,10 +1,10 @@
 // Every query that the project ships, on a real Prometheus that scrapes the real webhook, audit and watcher.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { startApiServer } from '../support/apiserver.js';
 import { render } from '../support/chart.js';
-import { ROOT } from '../support/cli.js';
+import { codeBlocks, pages } from '../support/markdown.js';
 import { freePorts } from '../support/processes.js';
 import { createStatefulSet, runPod, stopPod } from '../support/simulated-workload.js';
 import { installStopReports, startWatcher } from '../support/stops.js';
@@ -47,13 +47,7 @@ function dashboardQueries(configMap) {
 }
 
 function documentedQueries() {
-  const pages = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)].filter((name) =>
-    name.endsWith('.md'),
-  );
-  const blocks = pages.flatMap((page) => [
-    ...readFileSync(join(ROOT, page), 'utf8').matchAll(/```promql\n([^]*?)\n```/g),
-  ]);
-  return blocks.flatMap(([, block]) => block.split('\n\n'));
+  return pages.flatMap((page) => codeBlocks(page, 'promql')).flatMap((block) => block.split('\n\n'));
 }
 
 t.test('monitoring', async (t) => {

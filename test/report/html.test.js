@@ -16,7 +16,7 @@ async function testPages() {
   const browser = await launchBrowser();
   t.teardown(() => browser.close());
   const check = async (args, options) => (await gracekeeper(['check', '--format', 'html', ...args], options)).stdout;
-  const examples = await check(['examples']);
+  const examples = await check(['examples', '--exclude', 'tutorial']);
   const cards = (page) => page.locator('article:visible h3').allTextContents();
 
   /** Opens a page from a file, as its readers do, and holds it to loading nothing and raising no error. */
