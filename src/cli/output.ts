@@ -48,7 +48,7 @@ export async function printReport(result: Result, { format, failOn }: ReportOpti
   await print(render(result, format));
   if (result.workloads.length === 0 && format !== 'text') await printRemarks([describeNoWorkload(result)]);
   // The other formats name the skipped items themselves.
-  if (result.skippedItems?.length && (format === 'html' || format === 'policy-report')) {
+  if (result.skippedItems?.length && format === 'policy-report') {
     await printRemarks([describeSkippedItems(result.skippedItems)]);
   }
   if (result.problems.length > 0) process.exitCode = EXIT.unusable;

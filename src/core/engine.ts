@@ -1,5 +1,5 @@
 // What the webhook, the command line and the audit call. They share every step, so they cannot disagree.
-import { analysePod, type AnalysedPod } from './hooks/pod.js';
+import { analysePod, withFailedHooks, type AnalysedPod } from './hooks/pod.js';
 import type { Edit } from './model/edit.js';
 import type { Context } from './model/facts.js';
 import { NO_INJECTION, withoutAddedTime, type Injection } from './model/injection.js';
@@ -76,8 +76,7 @@ export class Analysis {
   get rawFindings(): readonly Finding[] {
     if (this.#rawFindings) return this.#rawFindings;
     const { workload, context, pod, plan, injection } = this;
-    const addsTime = injection.addedGrace > 0 || injection.delaySeconds > 0;
-    const timeline = addsTime ? timelineWith(withoutAddedTime(injection), this) : this.timeline;
+    const timeline = buildTimeline(workload, pod, context, withoutAddedTime(injection));
     const found = runStaticRules({ workload, context, pod, plan, injection, timeline, ruleIds });
     if (found.length === 0 || this.alone === this) return (this.#rawFindings = found);
     return (this.#rawFindings = restingOnConfig(found, this.alone.rawFindings, pod, context));
@@ -111,8 +110,10 @@ function isInjection({ hooks, delaySeconds }: Injection): boolean {
   return hooks.length > 0 || delaySeconds > 0;
 }
 
-function timelineWith(injection: Injection, { workload, pod, context }: Analysis): Timeline {
-  return buildTimeline(workload, pod, context, injection);
+/** A timeline to show. It agrees with the findings on which hooks fail at once. */
+function timelineWith(injection: Injection, { workload, pod, context, rawFindings }: Analysis): Timeline {
+  const failed = rawFindings.filter(({ failsAtOnce }) => failsAtOnce).map(({ path }) => path);
+  return buildTimeline(workload, withFailedHooks(pod, failed), context, injection);
 }
 
 /** Checks a policy that has been read from YAML or JSON, and fills in its defaults. */

@@ -68,7 +68,8 @@ function describeLength({ least, greatest }: Span): string {
   return `takes ${least > 0 ? `${formatLongDuration(least)} to` : 'up to'} ${formatLongDuration(greatest)}`;
 }
 
-function describeHook(name: string, { duration, limit, handedOver }: HookRun): string {
+function describeHook(name: string, { duration, limit, handedOver, failsAtOnce }: HookRun): string {
+  if (failsAtOnce) return `${name} fails at once`;
   const notes = [
     ...(limit ? [`limit ${formatLongDuration(limit.seconds)}`, limit.onTimeout] : []),
     ...(handedOver ? ['handed over'] : []),
@@ -76,11 +77,20 @@ function describeHook(name: string, { duration, limit, handedOver }: HookRun): s
   return `${name} ${describeLength(duration)}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`;
 }
 
+function describeBeginning(startsAt: Span, followsInit: boolean): string {
+  if (startsAt.least === Infinity) return 'never starts';
+  if (!followsInit) return `starts ${describeMoment(startsAt)}`;
+  return startsAt.greatest === 0
+    ? 'starts once the init containers before it have finished'
+    : `starts ${describeMoment(startsAt)}, not counting the time of init containers`;
+}
+
 export function startBar(start: Start): Bar {
-  const { startsAt, postStart, role } = start;
+  const { apartFromInit, startsAt: withInit, postStart, role } = start;
+  const startsAt = apartFromInit ?? withInit;
   const duration = postStart?.duration ?? { least: 0, greatest: 0 };
   const running = { least: startsAt.least + duration.least, greatest: startsAt.greatest + duration.greatest };
-  const begins = startsAt.least === Infinity ? 'never starts' : `starts ${describeMoment(startsAt)}`;
+  const begins = describeBeginning(startsAt, apartFromInit !== undefined);
   const then = role === 'init' ? ['runs to its end'] : postStart ? [describeHook('postStart', postStart)] : [];
   return {
     label: labelOf(start),
@@ -89,7 +99,7 @@ export function startBar(start: Start): Bar {
       ['hook', running.least],
       ['maybe', running.greatest],
     ]),
-    marks: markAt('running', running),
+    marks: postStart?.failsAtOnce ? [] : markAt('running', running),
     sentence: [begins, ...then].join('; '),
   };
 }

@@ -26,6 +26,28 @@ t.test('what is certain is drawn to scale, in capitals', async (t) => {
   t.notMatch(text, 'injection');
 });
 
+t.test('a hook that fails at once is given no time', async (t) => {
+  const hooked = (command, image) => ({ name: 'web', image, lifecycle: { preStop: { exec: { command } } } });
+  for (const container of [hooked(['sleep 20']), hooked(['sleep', '20'], 'web:1-distroless')]) {
+    const [bar, sentence] = rowOf(await explain(pod({ containers: [container] })), 'Stop', 'web');
+    t.match(bar, /^T─+K$/);
+    t.equal(sentence, 'preStop fails at once; SIGTERM at once; SIGKILL at 30s if it still runs');
+  }
+});
+
+t.test('an init container is no endless wait', async (t) => {
+  const containers = [sleeps('web', 'postStart', 5), { name: 'agent' }];
+  const text = await explain(pod({ initContainers: [{ name: 'migrate' }], containers }));
+  t.strictSame(rowOf(text, 'Start', 'web'), [
+    `${'█'.repeat(60)}R`,
+    'starts once the init containers before it have finished; postStart takes 5s',
+  ]);
+  t.strictSame(rowOf(text, 'Start', 'agent'), [
+    `${'·'.repeat(60)}R`,
+    'starts at 5s, not counting the time of init containers',
+  ]);
+});
+
 t.test('a bound is shaded, and injection is drawn where it changes something', async (t) => {
   const text = await explain(pod({ containers: [opaque] }));
   t.match(rowOf(text, 'without injection', 'web'), [/^░+t─+k$/, 'SIGTERM by 30s; SIGKILL between 30s and 32s']);

@@ -14,7 +14,7 @@ t.test('every rule is listed with its severities and summary', async (t) => {
 
 t.test('a rule that does not run everywhere says where it does', async (t) => {
   const { stdout } = await gracekeeper(['rules']);
-  t.match(stdout, 'prestop-over-grace  error\n');
+  t.match(stdout, 'hook-malformed  error\n');
   t.match(stdout, 'killed-at-end-of-grace  warning  (webhook and audit, from recorded stops)\n');
   t.match(stdout, 'sidecar-down  error  (audit only)\n');
   t.match((await gracekeeper(['rules', 'stop-near-grace'])).stdout, 'Reported, when its last three pods took');

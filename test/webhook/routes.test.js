@@ -199,7 +199,10 @@ t.test('either thread asks for the facts that the workload needs, afresh for eac
   for (const length of [0, 0, 300_000, 300_000]) allowed.push((await ask('/validate', body.padEnd(length))).allowed);
   t.strictSame(allowed, [false, true, false, true]);
   const keys = needs(readWorkload(pod(OVER_GRACE)).workload);
-  t.strictSame(asked, Array(4).fill({ workload: { kind: 'Pod', namespace: 'shop', name: 'web', uid: undefined }, keys }));
+  t.strictSame(
+    asked,
+    Array(4).fill({ workload: { kind: 'Pod', namespace: 'shop', name: 'web', uid: undefined }, keys }),
+  );
 
   await ask('/validate', reviewOf({ apiVersion: 'v1', kind: 'ConfigMap' }));
   t.equal(asked.length, 4, 'an object that is no workload needs none');

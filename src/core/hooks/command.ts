@@ -1,6 +1,7 @@
 // Works out what one command does, by running the shell interpreter over it.
 import { argvMistake, hasUnexpandedVariable, type ArgvMistake } from './argv-mistakes.js';
 import { bareNumbers } from './declared-time.js';
+import { hookDrainSeconds } from './drain-settings.js';
 import { clientCalls, localCalls, type ClientCall, type LocalCall } from './local-calls.js';
 import { memoise, type ReadEnv, type ReadFile } from './memo.js';
 import { runProgram } from './shell/external.js';
@@ -34,8 +35,14 @@ export interface Behaviour {
   readonly declaredSeconds: number;
   /** The numbers among its arguments, any of which may be a timeout. */
   readonly bareNumbers: readonly number[];
+  /** The time by which its own flags say that a drain is over, or 0. */
+  readonly drainSeconds: number;
   readonly risk: Risk;
+  /** Outside its loops it runs a program that may take any time. */
+  readonly hasOpenEndedWork: boolean;
   readonly mistake?: Mistake | undefined;
+  /** Its mistake makes it fail before it has done anything. */
+  readonly failsAtOnce: boolean;
   /** It uses `$NAME` with no shell to expand it, or Kubernetes' `$(NAME)` in a script. */
   readonly unexpandedVariable?: 'no-shell' | 'in-script' | undefined;
   /** Whether it runs opaque programs, or scripts in a process of their own: some `named` in the text, only ones named by a variable, or `none`. */
@@ -52,6 +59,8 @@ export interface Behaviour {
   readonly clientCalls: readonly ClientCall[];
   /** The signals that its shell traps, such as `SIGTERM`. It holds `ANY_SIGNAL` where they cannot be told. */
   readonly handledSignals: readonly string[];
+  /** Its shell sources a file that we could not read. */
+  readonly sourcesUnreadFile: boolean;
 }
 
 export const CANNOT_TELL: Behaviour = {
@@ -60,8 +69,11 @@ export const CANNOT_TELL: Behaviour = {
   leastBeforeSignal: 0,
   declaredSeconds: 0,
   bareNumbers: [],
+  drainSeconds: 0,
   risk: 'opaque',
+  hasOpenEndedWork: true,
   mistake: undefined,
+  failsAtOnce: false,
   unexpandedVariable: undefined,
   programs: 'unnamed',
   holdsOutput: false,
@@ -71,6 +83,7 @@ export const CANNOT_TELL: Behaviour = {
   localCalls: [],
   clientCalls: [],
   handledSignals: [ANY_SIGNAL],
+  sourcesUnreadFile: false,
 };
 
 /** The interpreter's budget of work. One step is about one command of a script. */
@@ -86,6 +99,8 @@ const BY_PRECEDENCE: readonly (ScriptMistake | FileMistake)[] = [
   'no-shebang',
   'syntax',
 ];
+
+const NEVER_STARTS: readonly Mistake[] = ['empty', 'one-item', 'missing-script', 'quoted-script'];
 
 /** A command's behaviour, and what it cost to work out. */
 export interface AnalysedCommand {
@@ -114,9 +129,14 @@ function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
     leastBeforeSignal: Math.min(least, trace.signalsAt, trace.killsOwnAt),
     declaredSeconds: Math.max(end.declared, trace.largestBound),
     bareNumbers: bareNumbers(calls),
+    drainSeconds: hookDrainSeconds(calls),
     // A script that kills its own processes may be its own watchdog.
     risk: risk === 'wait' && trace.killsOwnAt < Infinity ? 'opaque' : risk,
+    hasOpenEndedWork: calls.some(
+      ({ inLoop, inBackground, timeouts }) => !inLoop && !inBackground && !timeouts.limitsTheCall,
+    ),
     mistake: BY_PRECEDENCE.find((mistake) => trace.mistakes.has(mistake)),
+    failsAtOnce: false,
     unexpandedVariable: trace.usesKubernetesVariable ? 'in-script' : undefined,
     programs: programsOf(calls, trace),
     holdsOutput:
@@ -127,6 +147,7 @@ function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
     localCalls: localCalls(calls),
     clientCalls: clientCalls(calls, trace.exported),
     handledSignals: [...trace.handledSignals],
+    sourcesUnreadFile: trace.sourcedUnreadFile,
   };
 }
 
@@ -157,7 +178,13 @@ function analyseAfresh(command: readonly string[], readEnv: ReadEnv, readFile: R
   }
   const mistake = argvMistake(command) ?? behaviour.mistake;
   // A malformed hook gets one finding, for its mistake, and none for what it would go on to do.
-  if (mistake) behaviour = { ...CANNOT_TELL, risk: 'none', mistake };
+  if (mistake)
+    behaviour = {
+      ...CANNOT_TELL,
+      risk: 'none',
+      mistake,
+      failsAtOnce: NEVER_STARTS.includes(mistake) || trace.cannotStart,
+    };
   else if (hasUnexpandedVariable(command, readEnv)) behaviour = { ...behaviour, unexpandedVariable: 'no-shell' };
   return { behaviour, steps: STEPS_PER_COMMAND - trace.steps };
 }

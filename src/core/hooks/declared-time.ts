@@ -79,6 +79,11 @@ function parseIsoDuration(text: string): number | undefined {
   return [86400, 3600, 60, 1].reduce((total, unit, index) => total + unit * Number(match[index + 1] ?? 0), 0);
 }
 
+/** Reads `90`, `1m30s` or `PT90S` as seconds. */
+export function parseAnyDuration(text: string): number | undefined {
+  return parseDuration(text) ?? parseIsoDuration(text);
+}
+
 /** The seconds that a timeout of this name and value stands for, or 0 if it sets no limit that can be read. */
 function timeoutSeconds(name: string, value: string): number {
   const text = knownPart(value);
@@ -128,7 +133,7 @@ export function bareNumbers(calls: readonly { readonly args: readonly string[] }
       const match = NUMBER_IN_ARGUMENT.exec(arg);
       if (!match) return;
       const text = match[1] ?? match[2] ?? '';
-      const seconds = parseDuration(text) ?? parseIsoDuration(text);
+      const seconds = parseAnyDuration(text);
       const option = arg.startsWith('-') ? arg : (args[index - 1] ?? '');
       if (seconds !== undefined && !/^(?:-p|-[\w.-]*port)(?:=|$)/i.test(option)) numbers.push(seconds);
     });

@@ -79,11 +79,17 @@ function mayHandleStop({ handledSignals }: Behaviour, { lifecycle }: ContainerSp
   );
 }
 
+/** The app may be started by the sourced file itself, or by one of its functions, and either may use exec. */
+function mayComeFromSourcedFile(last: PipelineNode | undefined): boolean {
+  return last?.type === 'Command' && /^(?:\.|source|main|run|start|\w*_\w+)$/.test(last.name?.text ?? '');
+}
+
 function shellResponse(behaviour: Behaviour, script: string, shells: readonly Shell[]): SigtermResponse {
   const { duration, programs } = behaviour;
   if (duration.greatest === 0 || programs === 'unnamed') return 'unknown';
   if (programs === 'none') return whileIdle(behaviour);
   const last = lastCommand(script);
+  if (behaviour.sourcesUnreadFile && mayComeFromSourcedFile(last)) return 'unknown';
   const staying = shells.filter((shell) => !execsLastCommand(shell, script, last));
   if (staying.length === 0) return 'unknown';
   return staying.length === shells.length ? 'swallows' : 'may-swallow';
@@ -102,7 +108,10 @@ export function mainProgram(spec: ContainerSpec): readonly string[] {
   if (script === undefined) return command;
   if (!/\b(?:p?npm|yarn|dumb-init|tini)\b/.test(script) || /\btrap\b/.test(script)) return [];
   const last = lastCommand(script);
-  const words = last?.type === 'Command' && last.name ? [last.name, ...last.suffix].flatMap((word) => ('text' in word ? word.text : [])) : [];
+  const words =
+    last?.type === 'Command' && last.name
+      ? [last.name, ...last.suffix].flatMap((word) => ('text' in word ? word.text : []))
+      : [];
   return words[0] === 'exec' ? words.slice(1) : words;
 }
 
@@ -110,11 +119,23 @@ export function mayHaveDash({ image }: ContainerSpec): boolean {
   return shellsMeantBy('sh', image ?? '').includes('dash');
 }
 
-/** Why `exec` before the last command of the container's script would not bring SIGTERM to the app, if it would not. */
-export function obstacleToExec(spec: ContainerSpec): 'pipeline' | 'background-job' | undefined {
+/** What keeps `exec` before a script's last command from bringing SIGTERM to the app. */
+export type ObstacleToExec = 'pipeline' | 'background-job' | 'no-last-program';
+
+export function obstacleToExec(spec: ContainerSpec): ObstacleToExec | undefined {
   const script = inlineScript(mainCommand(spec)) ?? '';
   if (parse(script).commands.some(({ background }) => background)) return 'background-job';
-  return lastCommand(script)?.type === 'Pipeline' ? 'pipeline' : undefined;
+  const last = lastCommand(script);
+  if (last?.type === 'Pipeline') return 'pipeline';
+  if (last?.type !== 'Command') return last && !BRANCHES.has(last.type) ? 'no-last-program' : undefined;
+  const name = programName(last.name?.text ?? '');
+  // sleep and tail ignore SIGTERM as PID 1, just as the shell does.
+  return BUILT_IN.has(name) || name === 'sleep' || name === 'tail' ? 'no-last-program' : undefined;
+}
+
+/** Whether the script starts jobs and ends them itself, as one that stops a proxy once a Job's work is done. */
+export function supervisesJobs(spec: ContainerSpec): boolean {
+  return obstacleToExec(spec) === 'background-job' && /\bp?kill\b/.test(inlineScript(mainCommand(spec)) ?? '');
 }
 
 export function sigtermResponse(container: Container, pod: PodSpec, analyse: CommandAnalyser): SigtermResponse {

@@ -98,6 +98,19 @@ export class Mounts {
     private readonly volumes: Volumes,
   ) {}
 
+  /** Where the mounted keys may be found. A deeper mount can hide one, which `read` then tells. */
+  paths(): string[] {
+    if (!this.volumes.mayHaveFiles) return [];
+    return (this.spec.volumeMounts ?? []).flatMap((mount) => {
+      const mountPath = mount.mountPath ?? '';
+      if (mount.subPath) return [mountPath];
+      const names = this.volumes
+        .layersOf(mount)
+        .flatMap(({ items, source }) => [...((items ?? source?.data)?.keys() ?? [])]);
+      return names.map((name) => resolvePath('/', `${mountPath}/${name}`));
+    });
+  }
+
   /** The file at a path. A relative path starts from the container's `workingDir`, and without one cannot be told. */
   read(given: string, note: NoteSource): ReturnType<ReadFile> {
     const { volumeMounts, workingDir } = this.spec;

@@ -1,4 +1,5 @@
 // A workload's containers, each with what its hooks and its main process do.
+import { formatPath, type FieldPath } from '../../base/path.js';
 import type { HookName } from '../model/settings.js';
 import { resolvePort } from '../model/ports.js';
 import type { Container, Handler, Hook, Workload } from '../model/workload.js';
@@ -22,6 +23,8 @@ export interface AnalysedHook extends Hook {
   readonly behaviour: Behaviour;
   /** A service mesh added the hook, and sets its own limit on it. */
   readonly meshOwned: boolean;
+  /** A rule has found that it fails at once. Only `withFailedHooks` says so. */
+  readonly hasFailed?: true;
   readonly sources: Sources;
   /** Whether the hook can succeed as it is, but fails or never ends if these calls always fail. */
   dependsOn(calls: FailingCalls): boolean;
@@ -34,6 +37,8 @@ export interface AnalysedHook extends Hook {
 export interface ContainerContents {
   /** The text of the file at this path, if a ConfigMap or a Secret provides it. */
   readonly textAt: (path: string) => string | undefined;
+  /** The paths of the files that ConfigMaps and Secrets are known to provide. */
+  readonly mountedPaths: () => string[];
   /** The value of an environment variable, if the pod sets it and we can tell to what. */
   readonly variable: (name: string) => string | undefined;
   /** The names of the variables that the pod is known to set, those of `envFrom` included. */
@@ -78,10 +83,10 @@ function behaviourOf(handler: Handler, container: Container, analyse: CommandAna
       };
     }
     case 'tcpSocket':
-      return { ...ENDS_AT_ONCE, mistake: 'tcp-socket' };
+      return { ...ENDS_AT_ONCE, mistake: 'tcp-socket', failsAtOnce: true };
     case 'httpGet': {
       const port = resolvePort(handler.request, container);
-      if (port === undefined) return { ...ENDS_AT_ONCE, mistake: 'unknown-port' };
+      if (port === undefined) return { ...ENDS_AT_ONCE, mistake: 'unknown-port', failsAtOnce: true };
       const call = { port, assumed: false, waits: false, needed: true, immediate: true, tested: false };
       // A rewritten request does not show which of the app's ports it ends at.
       const showsLocalPort = !handler.request.host && !isRewrittenByIstio(handler.request);
@@ -104,8 +109,9 @@ function readersOf(variables: Variables, mounts: Mounts, ...logs: Map<string, Co
   return { readEnv: (name) => variables.read(name, note), readFile: (path) => mounts.read(path, note) };
 }
 
-function contentsOf({ readEnv, readFile }: Readers, variables: Variables): ContainerContents {
+function contentsOf({ readEnv, readFile }: Readers, variables: Variables, mounts: Mounts): ContainerContents {
   return {
+    mountedPaths: () => mounts.paths(),
     textAt(path) {
       const file = readFile(path);
       return typeof file === 'object' ? file.text : undefined;
@@ -160,6 +166,19 @@ function analyseHook(
   };
 }
 
+/** The same pod, in which the hooks at these paths fail before they have done anything. */
+export function withFailedHooks(pod: AnalysedPod, paths: readonly FieldPath[]): AnalysedPod {
+  const failed = new Set(paths.map(formatPath));
+  const asItRuns = (hook: AnalysedHook | undefined): AnalysedHook | undefined =>
+    hook && failed.has(formatPath(hook.path)) ? { ...hook, behaviour: ENDS_AT_ONCE, hasFailed: true } : hook;
+  const containers = pod.containers.map((container) => ({
+    ...container,
+    postStart: asItRuns(container.postStart),
+    preStop: asItRuns(container.preStop),
+  }));
+  return { ...pod, containers };
+}
+
 export function analysePod({ containers, template }: Workload, facts: ConfigFacts = {}): AnalysedPod {
   const budget = new Budget();
   const volumes = new Volumes(template.spec, facts);
@@ -173,10 +192,10 @@ export function analysePod({ containers, template }: Workload, facts: ConfigFact
       const own = new Map<string, ConfigSource>();
       return { sources: own, ...analyseHook(hook, container, readersOf(variables, mounts, sources, own), budget) };
     });
-    return { container, hooks, sources, variables, readers: readersOf(variables, mounts, sources) };
+    return { container, hooks, sources, variables, mounts, readers: readersOf(variables, mounts, sources) };
   });
-  const analysed = withHooks.map(({ container, hooks, sources, variables, readers }): AnalysedContainer => {
-    const contents = contentsOf(readers, variables);
+  const analysed = withHooks.map(({ container, hooks, sources, variables, mounts, readers }): AnalysedContainer => {
+    const contents = contentsOf(readers, variables, mounts);
     return {
       postStart: hooks.find(({ name }) => name === 'postStart'),
       preStop: hooks.find(({ name }) => name === 'preStop'),

@@ -15,6 +15,8 @@ export interface Fault {
   readonly path: FieldPath;
   readonly container?: string | undefined;
   readonly remedy: Remedy;
+  /** The hook at `path` fails before it has done anything, so the timeline gives it no time. */
+  readonly failsAtOnce?: boolean | undefined;
   /** The first release that finds this fault, where that is later than the first release of its rule. */
   readonly since?: Release | undefined;
   /** The fact outside the object, or the observation of a cluster, without which this would be no fault. */

@@ -1,4 +1,5 @@
-import { toFinding, type Finding } from './finding.js';
+import { runRules } from './agreement.js';
+import type { Finding } from './finding.js';
 import { liveRules } from './live/index.js';
 import { killedAtEndOfGrace } from './measured/killed-at-end-of-grace.js';
 import { stopNearGrace } from './measured/stop-near-grace.js';
@@ -73,5 +74,5 @@ export const rules: readonly RuleDoc[] = [...staticRules, ...liveRules];
 export const ruleIds: readonly string[] = rules.map(({ id }) => id);
 
 export function runStaticRules(input: RuleInput): Finding[] {
-  return staticRules.flatMap((rule) => rule.check(input).map((fault) => toFinding(rule, fault)));
+  return runRules(staticRules, input);
 }

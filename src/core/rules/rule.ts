@@ -42,6 +42,8 @@ export interface RuleInput extends MutationInput {
   readonly injection: Injection;
   /** The timeline with the hooks' limits, but within the author's grace period and with no drain delay. */
   readonly timeline: Timeline;
+  /** The grace period that another rule has advised. No remedy advises less. */
+  readonly agreedGrace?: number;
   /** The id of every rule, which an `ignore` annotation may name. */
   readonly ruleIds: readonly string[];
 }

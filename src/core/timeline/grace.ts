@@ -8,6 +8,8 @@ export const LEAST_SECONDS_AFTER_SIGTERM = 2;
 /** The probes that can have a grace period of their own, for the restart that they cause. */
 export const PROBES = ['livenessProbe', 'startupProbe'] as const;
 
+const DEADLINE = 'activeDeadlineSeconds';
+
 /** What a remedy leaves the app to act on SIGTERM. */
 const ADVISED_SECONDS_AFTER_SIGTERM = 10;
 
@@ -59,12 +61,12 @@ export function graceToFit(seconds: number): number {
   return Math.ceil(seconds) + ADVISED_SECONDS_AFTER_SIGTERM;
 }
 
-/** The nearer of the pod's deadline and its Job's. */
-export function deadlineOf(workload: Workload): Deadline | undefined {
+/** The pod's deadline and its Job's, the nearer first. */
+export function deadlinesOf(workload: Workload): Deadline[] {
   const { job, template } = workload;
-  const ofPod = template.spec.activeDeadlineSeconds ?? Infinity;
-  const ofJob = job?.spec.activeDeadlineSeconds ?? Infinity;
-  if (job && ofJob < ofPod) return { seconds: ofJob, source: 'job', path: [...job.path, 'activeDeadlineSeconds'] };
-  if (ofPod === Infinity) return undefined;
-  return { seconds: ofPod, source: 'pod', path: specPath(workload, 'activeDeadlineSeconds') };
+  const both: Deadline[] = [
+    { seconds: template.spec.activeDeadlineSeconds ?? Infinity, source: 'pod', path: specPath(workload, DEADLINE) },
+    { seconds: job?.spec.activeDeadlineSeconds ?? Infinity, source: 'job', path: [...(job?.path ?? []), DEADLINE] },
+  ];
+  return both.filter(({ seconds }) => seconds < Infinity).sort((a, b) => a.seconds - b.seconds);
 }

@@ -6,7 +6,7 @@ import type { Context } from '../model/facts.js';
 import { entryFor, type Injection } from '../model/injection.js';
 import { isBefore } from '../model/kubernetes-version.js';
 import type { Handler, Limit, Role, Workload } from '../model/workload.js';
-import { deadlineOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM, type Deadline } from './grace.js';
+import { deadlinesOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM, type Deadline } from './grace.js';
 
 /** The wrapper's wait between TERM and KILL. */
 const KILL_WAIT_SECONDS = 1;
@@ -21,6 +21,8 @@ export interface HookRun {
   readonly limit?: Limit | undefined;
   /** Whether a startup probe waits for this postStart, so that the kubelet is free to act on a delete. */
   readonly handedOver?: true | undefined;
+  /** Whether it fails before it has done anything. */
+  readonly failsAtOnce?: true | undefined;
 }
 
 /** The start of one container. Times count from when the first one can start, and leave out the pulling of images. */
@@ -28,6 +30,8 @@ export interface Start {
   readonly container: string;
   readonly role: Role;
   readonly startsAt: Span;
+  /** The same moment without the time of ordinary init containers, if any come before. No manifest shows their time. */
+  readonly apartFromInit?: Span | undefined;
   readonly postStart?: HookRun | undefined;
 }
 
@@ -77,6 +81,7 @@ function runOf(hook: AnalysedHook | undefined, { injection, context }: Kubelet):
   if (!hook) return undefined;
   const { name, handler, behaviour } = hook;
   const wrapped = entryFor(injection.hooks, hook);
+  if (hook.hasFailed) return { handler: handler.type, duration: INSTANT, failsAtOnce: true };
   if (!wrapped) return { handler: handler.type, duration: unwrappedDuration(hook, context) };
   const { seconds, onTimeout } = wrapped.limit;
   const cutOff = { least: seconds, greatest: seconds + (onTimeout === 'kill' ? KILL_WAIT_SECONDS : 0) };
@@ -110,9 +115,13 @@ function holdsNext(start: Start, stops: readonly Stop[]): Span {
 /** One worker starts the containers in turn, and waits for each postStart and each ordinary init container. */
 function startsOf(containers: readonly AnalysedContainer[], stops: readonly Stop[], kubelet: Kubelet): Start[] {
   let next = INSTANT;
+  let apartFromInit: Span | undefined;
   return containers.map(({ name, role, postStart }) => {
-    const start = { container: name, role, startsAt: next, postStart: runOf(postStart, kubelet) };
-    next = sum(next, holdsNext(start, stops));
+    const start = { container: name, role, startsAt: next, apartFromInit, postStart: runOf(postStart, kubelet) };
+    const holds = holdsNext(start, stops);
+    if (role === 'init') apartFromInit ??= next;
+    else apartFromInit &&= sum(apartFromInit, holds);
+    next = sum(next, holds);
     return start;
   });
 }
@@ -201,7 +210,7 @@ export function buildTimeline(
   injection: Injection,
 ): Timeline {
   const grace = graceOf(workload) + injection.addedGrace;
-  const deadline = deadlineOf(workload);
+  const [deadline] = deadlinesOf(workload);
   const kubelet = {
     grace,
     restartsGrace: isBefore(context.kubernetesVersion, 28),

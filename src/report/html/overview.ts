@@ -1,6 +1,6 @@
 import { groupBy } from '../../base/group-by.js';
 import { totalsOf, type Result, type WorkloadResult } from '../result.js';
-import { describeProblem, figure } from '../words.js';
+import { describeProblem, describeSkippedItem, describeSkippedItems, figure } from '../words.js';
 import { markup, type Markup } from './markup.js';
 import { namespaceOf } from './workload.js';
 
@@ -28,6 +28,14 @@ export function problemList({ command, problems }: Result): Markup {
     <p>What follows ${command === 'check' ? 'could not be read' : 'was not scanned'}, and is not known to be clean.</p>
     <ul>${problems.map((problem) => markup`<li>${describeProblem(problem)}</li>`)}</ul>
   </section>`;
+}
+
+export function skippedList({ skippedItems = [] }: Result): Markup | false {
+  const items = skippedItems.map((item) => markup`<li>${describeSkippedItem(item)}</li>`);
+  return (
+    items.length > 0 &&
+    markup`<details class="skipped"><summary>${describeSkippedItems(skippedItems)}</summary><ul>${items}</ul></details>`
+  );
 }
 
 /** The namespaces that need most work before `enforce` come first. */

@@ -4,7 +4,7 @@ import type { Result, WorkloadResult } from '../result.js';
 import { sha256 } from '../sha256.js';
 import { describeNoWorkload, describeSkipped, describeTotals } from '../words.js';
 import { Markup, markup } from './markup.js';
-import { namespaceTable, problemList, totalTiles } from './overview.js';
+import { namespaceTable, problemList, skippedList, totalTiles } from './overview.js';
 import { SCRIPT } from './script.js';
 import { STYLE } from './style.js';
 import { legend } from './timeline.js';
@@ -48,6 +48,7 @@ export function renderHtml(result: Result, rules: readonly RuleDoc[]): string {
       <main>
         ${problems.length > 0 && problemList(result)}
         ${totalTiles(result)}
+        ${skippedList(result)}
         ${workloads.length > 0 && namespaceTable(result)}
         <h2 id="findings" tabindex="-1">Findings <output id="shown" aria-live="polite"></output></h2>
         ${reported.length > 0 ? findingList(reported, fired, clean) : markup`<p class="empty">${verdict}</p>`}

@@ -60,6 +60,7 @@ h1 span, .masthead p { color: var(--soft); font-weight: 400; }
 .totals dt { color: var(--soft); font-size: 0.85rem; }
 .totals dd { font-size: 1.8rem; font-weight: 650; line-height: 1.2; }
 .problems { margin-bottom: 0.75rem; padding: 0.9rem 1rem; border-color: var(--error); }
+.skipped { margin-top: 0.75rem; overflow-wrap: anywhere; }
 .problems h2 { margin: 0; color: var(--error); }
 .problems ul { margin-top: 0.5rem; padding-left: 1.2rem; list-style: disc; }
 .empty { margin-top: 0.75rem; padding: 2rem; text-align: center; }

@@ -20,7 +20,7 @@ ruleTable(t, 'grace-over-deadline', [
   [
     'a preStop that fits in the deadline',
     ['error', /Set terminationGracePeriodSeconds to 60 or less/],
-    pod({ grace: 85, preStop: sh('sleep 59'), spec: { activeDeadlineSeconds: 60 } }),
+    pod({ grace: 85, preStop: sh('sleep 50'), spec: { activeDeadlineSeconds: 60 } }),
   ],
   [
     'one that does not',
@@ -74,7 +74,7 @@ ruleTable(t, 'grace-over-limit', [
   ['on 1.3.5, with a stricter one', ['error', /60 or less/], pod({ grace: 600 }), { ...on('1.3.5'), ...atMost(60) }],
   [
     'a preStop that needs more than the limit',
-    ['error', /Shorten preStop and set .* 60 or less/],
+    ['error', /Shorten preStop and any drain, and set .* 60 or less/],
     pod({ grace: 85, preStop: sh('sleep 75') }),
     atMost(60),
   ],

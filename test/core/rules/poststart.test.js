@@ -9,7 +9,7 @@ const timeout = (value) => ({ 'gracekeeper.dev/poststart-timeout': value });
 const sidecar = { name: 'proxy', restartPolicy: 'Always', lifecycle: { postStart } };
 
 ruleTable(t, 'poststart-unbounded', [
-  ['a wait', ['error', /Label the pod/], pod({ postStart })],
+  ['a wait', ['error', /Limit the wait, or .* init container. Or label the pod template/], pod({ postStart })],
   ['a wait in a native sidecar', 'error', pod({ spec: { initContainers: [sidecar] } })],
   ['a program', 'warning', pod({ postStart: exec('/warm.sh') })],
   ['a program after a counted wait', 'warning', start('for i in 1 2 3; do probe && break; sleep 1; done; seed')],

@@ -1,16 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse } from 'yaml';
 import { applyEdits } from '#lib/core/index.js';
 import { rules } from '#lib/index.js';
+import { faultySamples as samples } from '../../support/faulty-samples.js';
 import { findingsOf, pod, sh } from '../../support/workloads.js';
-
-const samples = [
-  ...rules
-    .filter(({ examples }) => examples)
-    .map(({ id, examples }) => [`the example of ${id}`, examples.failing, examples.given?.facts]),
-  ...readdirSync('test/cases').map((file) => [file, readFileSync(`test/cases/${file}`, 'utf8')]),
-].map(([name, text, facts]) => [name, parse(text), facts]);
 
 const isAbout = (finding) => (other) => other.rule === finding.rule && other.container === finding.container;
 const mended = (object, rule) =>
@@ -34,7 +27,9 @@ t.test('the edits of a remedy end its finding, and its paste is the same change'
         continue;
       }
       const after = applyEdits(object, remedy.edits);
-      t.strictSame(findingsOf(after, facts).filter(isAbout(finding)), [], `${name}: ${rule} is gone`);
+      const isNew = (found) => found.severity !== 'note' && !findingsOf(object, facts).some(isAbout(found));
+      const left = findingsOf(after, facts).filter((found) => isAbout(finding)(found) || isNew(found));
+      t.strictSame(left, [], `${name}: ${rule} is gone, and nothing has come`);
       if (paste) t.strictSame(pasteInto(object, paste), after);
     }
   }
@@ -65,6 +60,30 @@ t.test("opting in keeps the pod's other labels, and what the annotation says of 
 t.test('the limit that is offered is never below what the hook visibly needs', async (t) => {
   const { metadata } = mended(pod({ postStart: sh('sleep 600; warm') }), 'poststart-unbounded');
   t.strictSame(metadata.annotations, { 'gracekeeper.dev/poststart-timeout': '660s' });
+});
+
+t.test('no limit is offered that would only cut work short, or restart the container', async (t) => {
+  const remedyOf = (object) => findingsOf(object).find(({ rule }) => rule === 'poststart-unbounded').remedy;
+  const ollama = (script) => pod({ postStart: sh(script), container: { image: 'ollama/ollama' } });
+  t.strictSame(remedyOf(ollama('until ollama list; do sleep 2; done; ollama pull big')), {
+    kind: 'manual',
+    advice: 'Limit the wait. A limit on the whole hook could cut its work short.',
+  });
+  t.match(remedyOf(ollama('ollama pull big')), { kind: 'manual', advice: /^Mend poststart-races-server first/ });
+});
+
+t.test('grace makes room for preStop and the drain after it', async (t) => {
+  const object = pod({ preStop: sh('sleep 45'), container: { args: ['--shutdown-timeout=25s'] } });
+  t.equal(mended(object, 'prestop-over-grace').spec.terminationGracePeriodSeconds, 80);
+});
+
+t.test('more grace than an autoscaler gives is a choice, which also keeps the node', async (t) => {
+  const object = pod({ preStop: sh('sleep 3600') });
+  t.equal(findingsOf(object)[0].remedy.kind, 'choice');
+  t.hasStrict(mended(object, 'prestop-over-grace'), {
+    metadata: { annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false' } },
+    spec: { terminationGracePeriodSeconds: 3610 },
+  });
 });
 
 t.test('a helper is moved whole, behind the init containers that are there', async (t) => {

@@ -32,9 +32,8 @@ function callFunction(
 /** Notes the signals that the script's own shell may handle once this builtin has run. */
 function noteHandlers(builtin: string, args: readonly string[], { trace }: Scope): void {
   if (builtin === 'trap') for (const signal of args.slice(1)) trace.handledSignals.add(trappedSignal(signal));
-  // A program that replaces the shell may handle any signal, and so may code that is sourced or evaluated.
-  if ((builtin === 'exec' && args.length > 0) || builtin === 'source' || builtin === '.' || builtin === 'eval')
-    trace.handledSignals.add(ANY_SIGNAL);
+  // A program that replaces the shell may handle any signal, and so may code that is evaluated.
+  if ((builtin === 'exec' && args.length > 0) || builtin === 'eval') trace.handledSignals.add(ANY_SIGNAL);
 }
 
 /** Looks a name up as a shell does: among its functions, its builtins, then the programs. */

@@ -31,7 +31,17 @@ export function noteCall(program: string, args: readonly string[], state: ShellS
     const immediate = state.elapsed.greatest === 0;
     const optional = scope.optional || scope.exited.result.ok !== undefined;
     const timeouts = declaredTimeouts(program, args);
-    call = { program, args, timeouts, immediate, inLoop, inBackground, tested, optional };
+    call = {
+      program,
+      args,
+      timeouts,
+      immediate,
+      leastBefore: state.elapsed.least,
+      inLoop,
+      inBackground,
+      tested,
+      optional,
+    };
     trace.calls.set(key, call);
   }
   return call;

@@ -34,6 +34,7 @@ export function changeFolder(folder: string, state: ShellState, scope: Scope): S
 function noteMistake(mistake: FileMistake, path: string, { trace, optional, mayFail, exited }: Scope): void {
   const wasTested = trace.testedWords.has(path);
   if (!optional && !mayFail && !wasTested && !exited.result.ok) trace.mistakes.add(mistake);
+  trace.cannotStart ||= trace.isOutermost;
 }
 
 function open(path: string, state: ShellState, scope: Scope): MountedFile | undefined {

@@ -25,6 +25,8 @@ export interface OpaqueCall {
   readonly timeouts: DeclaredTimeouts;
   /** Nothing that takes time comes before the call. */
   readonly immediate: boolean;
+  /** The least time that has passed when the call is first made. */
+  readonly leastBefore: number;
   readonly inLoop: boolean;
   readonly inBackground: boolean;
   /** The script looks at whether the call failed. */
@@ -46,6 +48,8 @@ export class Trace {
   /** The words that tests have been given. A script that asks whether a file is there can do without it. */
   readonly testedWords = new Set<string>();
   usesKubernetesVariable = false;
+  /** The file that the command itself names cannot be run. */
+  cannotStart = false;
   /** A mounted script has been read. */
   readScript = false;
   /** A file has been sourced that could not be read, so any program may be one of its functions. */

@@ -7,6 +7,7 @@ import { graceOf } from '../../timeline/grace.js';
 import { manual } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { graceFault } from '../static/faults.js';
+import { signalAdvice } from '../static/shell-swallows-sigterm.js';
 import { deployment, stopsTaking } from './examples.js';
 import { historiesOf, isKill, isStillKilled, MOST_OF_GRACE, recordedPreStop, STOPS_TO_CLEAR } from './history.js';
 import type { ContainerHistory, ContainerStop } from './history.js';
@@ -17,14 +18,8 @@ const CAUSES = {
     'its PID 1 does not act on SIGTERM',
     'Handle SIGTERM in the app, or exec it from its start script. More grace will not help.',
   ],
-  shell: [
-    'a shell keeps SIGTERM from the app',
-    'Put exec before the last command, or trap TERM and pass it on. More grace will not help.',
-  ],
-  likelyShell: [
-    'its shell may keep SIGTERM from the app',
-    'Put exec before the last command, or trap TERM and pass it on.',
-  ],
+  shell: ['a shell keeps SIGTERM from the app', 'More grace will not help.'],
+  likelyShell: ['its shell may keep SIGTERM from the app', ''],
   preStop: [
     'its preStop took up the time',
     `Make the hook return sooner or, if its work takes that long, raise ${GRACE_FIELD}.`,
@@ -94,7 +89,10 @@ export const killedAtEndOfGrace: StaticRule = {
       .filter(isStillKilled)
       .map((history) => {
         const { container, stops } = history;
-        const [cause, advice] = CAUSES[causeOf(history, grace)];
+        const key = causeOf(history, grace);
+        const [cause, general] = CAUSES[key];
+        const isShell = key === 'shell' || key === 'likelyShell';
+        const advice = isShell ? `${signalAdvice(container, 'SIGTERM')} ${general}`.trim() : general;
         // No pod and no time is named, so a published result changes only when the count does.
         const count =
           stops.length === 1 ? 'its last stop' : `${stops.filter(isKill).length} of its last ${stops.length} stops`;

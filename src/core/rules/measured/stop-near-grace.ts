@@ -4,7 +4,8 @@ import { GRACE_FIELD } from '../../model/keys.js';
 import { graceOf, LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
 import { manual } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
-import { graceFault, makeRoomFor } from '../static/faults.js';
+import { graceFault } from '../static/faults.js';
+import { makeRoomFor } from '../static/grace-advice.js';
 import { deployment, stopsTaking } from './examples.js';
 import { historiesOf, isKill, isStillKilled, MOST_OF_GRACE, recordedPreStop, type ContainerStop } from './history.js';
 

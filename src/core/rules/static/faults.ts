@@ -9,10 +9,8 @@ import type { Release, Severity } from '../../model/policy.js';
 import { splitList } from '../../model/settings.js';
 import { metadataPath, specPath, type Workload } from '../../model/workload.js';
 import { injectLabelOf } from '../../mutations/eligibility.js';
-import { exceededCap } from '../../timeline/grace-caps.js';
-import { graceToFit } from '../../timeline/grace.js';
 import type { Fault } from '../finding.js';
-import { manual, safe, type Remedy } from '../remedy.js';
+import type { Remedy } from '../remedy.js';
 import type { RuleInput } from '../rule.js';
 
 export function byThen(seconds: number): string {
@@ -28,19 +26,6 @@ export function hookFault(severity: Severity, hook: AnalysedHook, problem: strin
 /** A fault in the pod's grace period. */
 export function graceFault(severity: Severity, workload: Workload, message: string, remedy: Remedy): Fault {
   return { severity, path: specPath(workload, GRACE_FIELD), message, remedy };
-}
-
-export function setGrace(workload: Workload, seconds: number): Edit {
-  return set(specPath(workload, GRACE_FIELD), seconds);
-}
-
-/** Advises more grace for a `task` that takes `seconds`, unless so much would itself be an error. */
-export function makeRoomFor(task: string, seconds: number, { workload, context }: RuleInput, otherwise = ''): Remedy {
-  const enough = graceToFit(seconds);
-  const cap = exceededCap(enough, workload, context);
-  if (cap?.severity === 'error')
-    return manual(`Shorten ${task}: ${cap.source} ${formatDuration(cap.seconds)} of grace.`);
-  return safe(`Set ${GRACE_FIELD} to ${enough} or more${otherwise}.`, setGrace(workload, enough));
 }
 
 /** Gives `0.2` if 0.1 would have limited this hook, and so did not find the faults that it has without a limit. */

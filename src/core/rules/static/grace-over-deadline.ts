@@ -1,22 +1,23 @@
 import { formatDuration } from '../../../base/duration.js';
 import { set } from '../../model/edit.js';
 import { GRACE_FIELD } from '../../model/keys.js';
-import { DEFAULT_GRACE_SECONDS, type Deadline } from '../../timeline/grace.js';
-import { usesUp } from '../../timeline/timeline.js';
+import { DEFAULT_GRACE_SECONDS, deadlinesOf, type Deadline } from '../../timeline/grace.js';
 import { choice, type Remedy } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { graceFault, setGrace } from './faults.js';
+import { graceFault } from './faults.js';
+import { lessGrace, setGrace } from './grace-advice.js';
 
-/** The remedy is less grace, unless that would leave none at all, or none after preStop. */
-function remedy({ seconds, path }: Deadline, { workload, timeline: { grace, stops } }: RuleInput): Remedy {
-  if (seconds <= 0 || stops.some((stop) => usesUp(stop, seconds))) {
-    return choice(`Raise activeDeadlineSeconds to ${grace} or more.`, set(path, grace));
+/** The remedy is less grace, unless the pod visibly needs more than its deadline. */
+function remedy({ seconds }: Deadline, input: RuleInput): Remedy {
+  const { workload, timeline, agreedGrace = 0 } = input;
+  const less = lessGrace(seconds, input);
+  if (less === undefined || agreedGrace > 0) {
+    const grace = Math.max(timeline.grace, agreedGrace);
+    const short = deadlinesOf(workload).filter((deadline) => deadline.seconds < grace);
+    return choice(`Raise activeDeadlineSeconds to ${grace} or more.`, ...short.map(({ path }) => set(path, grace)));
   }
-  return choice(
-    `Set ${GRACE_FIELD} to ${seconds} or less, or raise activeDeadlineSeconds.`,
-    setGrace(workload, seconds),
-  );
+  return choice(`Set ${GRACE_FIELD} to ${less} or less, or raise activeDeadlineSeconds.`, setGrace(workload, less));
 }
 
 export const graceOverDeadline: StaticRule = {

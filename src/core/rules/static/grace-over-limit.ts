@@ -1,17 +1,18 @@
 import { formatDuration } from '../../../base/duration.js';
 import { set } from '../../model/edit.js';
 import { GRACE_FIELD } from '../../model/keys.js';
-import { metadataPath, type Workload } from '../../model/workload.js';
+import { metadataPath } from '../../model/workload.js';
 import { DO_NOT_EVICT, exceededCap, type GraceCap } from '../../timeline/grace-caps.js';
 import { actualGraceOf } from '../../timeline/grace.js';
-import { usesUp, type Stop } from '../../timeline/timeline.js';
 import { choice, manual, type Remedy } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
+import type { RuleInput, StaticRule } from '../rule.js';
 import { pod } from './examples.js';
-import { graceFault, setGrace } from './faults.js';
+import { graceFault } from './faults.js';
+import { lessGrace, setGrace } from './grace-advice.js';
 
 /** A long grace period is mostly deliberate, and is honoured in a rollout. Only a cap that is an error calls for less. */
-function remedy({ severity, seconds, byAutoscaler }: GraceCap, workload: Workload, stops: readonly Stop[]): Remedy {
+function remedy({ severity, seconds, byAutoscaler }: GraceCap, input: RuleInput): Remedy {
+  const { workload } = input;
   const [key, value] = DO_NOT_EVICT[0];
   if (byAutoscaler)
     return choice(
@@ -19,10 +20,11 @@ function remedy({ severity, seconds, byAutoscaler }: GraceCap, workload: Workloa
       set(metadataPath(workload, 'annotations', key), value),
     );
   if (severity === 'warning') return manual('Make the app safe to kill by then, or run it on other nodes.');
-  const advice = `${GRACE_FIELD} to ${seconds} or less.`;
-  return stops.some((stop) => usesUp(stop, seconds))
-    ? manual(`Shorten preStop and set ${advice}`)
-    : choice(`Set ${advice}`, setGrace(workload, seconds));
+  const less = lessGrace(seconds, input);
+  const advice = `${GRACE_FIELD} to ${less ?? seconds} or less.`;
+  return less !== undefined
+    ? choice(`Set ${advice}`, setGrace(workload, less))
+    : manual(`Shorten preStop and any drain, and set ${advice}`);
 }
 
 export const graceOverLimit: StaticRule = {
@@ -36,14 +38,15 @@ export const graceOverLimit: StaticRule = {
     "pinned to: by default 15s on GKE, 30s on AKS, 120s on EKS, and for Karpenter the provider's, or else 120s.",
   fix: `Make the app safe to kill at the limit, or forbid the autoscaler to evict it. For an error, lower ${GRACE_FIELD}.`,
   severities: ['error', 'warning'],
-  check({ workload, context, timeline: { grace: original, stops } }) {
+  check(input) {
+    const { workload, context, timeline } = input;
     // The record of the author's grace can be forged, so the policy's cap is held against the field itself.
     const most = context.policy.maxGracePeriodSeconds ?? Infinity;
-    const grace = actualGraceOf(workload) > most ? actualGraceOf(workload) : original;
+    const grace = actualGraceOf(workload) > most ? actualGraceOf(workload) : timeline.grace;
     const cap = exceededCap(grace, workload, context);
     if (!cap) return [];
     const message = `grace is ${formatDuration(grace)} but ${cap.source} ${formatDuration(cap.seconds)}.`;
-    return [graceFault(cap.severity, workload, message, remedy(cap, workload, stops))];
+    return [graceFault(cap.severity, workload, message, remedy(cap, input))];
   },
   examples: { failing: pod({ spec: `${GRACE_FIELD}: 3600` }), passing: pod({ spec: `${GRACE_FIELD}: 120` }) },
 };

@@ -87,7 +87,7 @@ function mistaken(hook: AnalysedHook, { workload, context }: RuleInput): Fault[]
   // Istio turns a tcpSocket hook into a request to its agent, which opens the socket.
   if (!mistake || (mistake === 'tcp-socket' && asksForIstioRewrite(workload, context.namespaceLabels))) return [];
   const { problem, fix } = ADVICE[mistake];
-  return [hookFault('error', hook, problem, manual(fix))];
+  return [{ ...hookFault('error', hook, problem, manual(fix)), failsAtOnce: hook.behaviour.failsAtOnce }];
 }
 
 export const hookMalformed: StaticRule = {

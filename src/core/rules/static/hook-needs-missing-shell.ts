@@ -54,7 +54,7 @@ export const hookNeedsMissingShell: StaticRule = {
     const problem = 'needs a shell or its tools, but the image name says there are none.';
     return pod.hooks
       .filter(needsMissingProgram)
-      .map((hook) => hookFault('warning', hook, problem, remedy(hook, context)));
+      .map((hook) => ({ ...hookFault('warning', hook, problem, remedy(hook, context)), failsAtOnce: true }));
   },
   examples: {
     failing: pod({ image: 'web:1.0-distroless', container: script('preStop', 'sleep 8') }),

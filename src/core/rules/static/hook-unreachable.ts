@@ -45,7 +45,7 @@ function neverSent(hook: AnalysedHook): Fault {
     set([...hook.path, 'httpGet', 'host'], '127.0.0.1'),
   );
   const problem = 'is an httpGet with hostNetwork and no host, so the kubelet sends no request.';
-  return hookFault('warning', hook, problem, remedy);
+  return { ...hookFault('warning', hook, problem, remedy), failsAtOnce: true };
 }
 
 /** The kubelet sends the request itself, so loopback is the node's. A hostPort leads from there back to the pod. */

@@ -8,12 +8,13 @@ import { isBefore } from '../../model/kubernetes-version.js';
 import type { SelectingService, ServicePort } from '../../model/services.js';
 import type { Workload } from '../../model/workload.js';
 import { exceededCap } from '../../timeline/grace-caps.js';
+import { graceToFit } from '../../timeline/grace.js';
 import type { Fault } from '../finding.js';
-import { manual, safe, type Remedy } from '../remedy.js';
+import { manual, type Remedy } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
 import { settingsOf } from './container-settings.js';
 import { manifest } from './examples.js';
-import { setGrace } from './faults.js';
+import { moreGrace, visibleStopSeconds } from './grace-advice.js';
 
 /** Proxies inside a cluster drop a pod within seconds. A cloud's load balancer takes longer. */
 const ADVISED_SECONDS = { inCluster: 5, loadBalancer: 15 };
@@ -87,10 +88,12 @@ function servesOnFor(container: AnalysedContainer, { injection, plan, context }:
 }
 
 /** A sleep in every container and as much more grace shift the whole stop, which takes time from nothing. */
-function remedy({ service }: Exposure, { workload, pod, context, timeline }: RuleInput): Remedy {
+function remedy({ service }: Exposure, input: RuleInput): Remedy {
+  const { workload, pod, context, timeline } = input;
   const isBalanced = service.type === 'LoadBalancer' || service.deregistrationSeconds !== undefined;
   const seconds = isBalanced ? ADVISED_SECONDS.loadBalancer : ADVISED_SECONDS.inCluster;
-  const grace = timeline.grace + seconds;
+  const needed = visibleStopSeconds(input);
+  const grace = (needed > timeline.grace ? graceToFit(needed) : timeline.grace) + seconds;
   const hasPreStop = pod.hooks.some(({ name }) => name === 'preStop');
   if (hasPreStop || isBefore(context.kubernetesVersion, 30) || exceededCap(grace, workload, context))
     return manual(
@@ -99,11 +102,9 @@ function remedy({ service }: Exposure, { workload, pod, context, timeline }: Rul
   const sleeps = pod.containers
     .filter(({ role }) => role === 'app')
     .map(({ path }) => set([...path, 'lifecycle', 'preStop'], { sleep: { seconds } }));
-  return safe(
-    `Give each container a preStop sleep of ${seconds}s, and raise grace to ${grace}s.`,
-    ...sleeps,
-    setGrace(workload, grace),
-  );
+  const advise = (agreed: number): string =>
+    `Give each container a preStop sleep of ${seconds}s, and raise grace to ${agreed}s`;
+  return moreGrace(grace, { advise, otherwise: `Have preStop wait ${seconds}s first`, edits: sleeps }, input);
 }
 
 function faultIn(exposure: Exposure, input: RuleInput): Fault | undefined {

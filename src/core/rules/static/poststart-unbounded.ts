@@ -64,13 +64,29 @@ function onlyObserved(hook: AnalysedHook, { handedOver }: WrappedHook, input: Ru
   return hookFault(severity, hook, `is only observed, so it has no limit, and ${effect}`, remedy);
 }
 
+/** An init container runs before the app, so it cannot wait for that. */
+function limitTheWait({ behaviour: { localCalls, clientCalls } }: AnalysedHook): string {
+  return localCalls.length + clientCalls.length > 0
+    ? 'Limit the wait'
+    : 'Limit the wait, or wait for another service in an init container';
+}
+
 function remedy(hook: AnalysedHook, input: RuleInput): Remedy {
   const { workload, context, plan } = input;
-  const skip = entryFor(plan.skips, hook);
-  if (skip || wantsInjection(workload, context))
+  const { risk, hasOpenEndedWork } = hook.behaviour;
+  if (risk === 'wait' && hasOpenEndedWork)
+    return manual(`${limitTheWait(hook)}. A limit on the whole hook could cut its work short.`);
+  const planned = entryFor(plan.hooks, hook);
+  if (!planned || wantsInjection(workload, context)) {
+    const skip = entryFor(plan.skips, hook);
     return manual(`Run it under timeout: ${skip ? SKIP_REASONS[skip.reason] : 'this pod has not been injected'}.`);
+  }
+  const label = `${INJECT_LABEL}: enabled`;
+  const orTimeout = hook.handler.type === 'exec' ? ', or run the hook under timeout' : '';
   return choice(
-    `Label the pod ${INJECT_LABEL}: enabled${hook.handler.type === 'exec' ? ', or run the hook under timeout' : ''}.`,
+    risk === 'wait'
+      ? `${limitTheWait(hook)}. Or label the pod template ${label}.`
+      : `Label the pod template ${label}${orTimeout}.`,
     set(metadataPath(workload, 'labels', INJECT_LABEL), 'enabled'),
     ...annotateLimit(hook, input),
   );
@@ -107,7 +123,9 @@ export const postStartUnbounded: StaticRule = {
     "It is silent on a mesh's hook, under timeout, a timeout flag or a counted retry loop, and on builtins and local " +
     'file tools. A hook that injection limits gets a warning that names the default limit, until an annotation chooses one. ' +
     'If the hook cannot be handed over, that warning also says how long a delete may wait.',
-  fix: `Label the pod ${INJECT_LABEL}: enabled and annotate it with ${ANNOTATION}, or run the hook under timeout.`,
+  fix:
+    'Give a wait a limit of its own, or move one for another service to an init container. To limit the whole hook, ' +
+    `label the pod template ${INJECT_LABEL}: enabled and annotate it with ${ANNOTATION}, or run the hook under timeout.`,
   severities: ['error', 'warning'],
   check: (input) =>
     input.pod.hooks.flatMap((hook) => {

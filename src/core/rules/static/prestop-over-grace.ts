@@ -9,7 +9,8 @@ import type { Fault } from '../finding.js';
 import { manual } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
 import { pod, script } from './examples.js';
-import { hookFault, makeRoomFor, sinceLimitWasLost } from './faults.js';
+import { hookFault, sinceLimitWasLost } from './faults.js';
+import { makeRoomFor } from './grace-advice.js';
 
 function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkill }: Stop, input: RuleInput): Fault {
   const grace = formatDuration(input.timeline.grace);

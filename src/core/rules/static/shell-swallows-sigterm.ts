@@ -1,6 +1,6 @@
 import { formatDuration } from '../../../base/duration.js';
 import { printable, quote, truncate } from '../../../base/text.js';
-import { obstacleToExec, type SigtermResponse } from '../../hooks/main-process.js';
+import { obstacleToExec, supervisesJobs, type SigtermResponse } from '../../hooks/main-process.js';
 import type { AnalysedContainer } from '../../hooks/pod.js';
 import type { Container, Workload } from '../../model/workload.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
@@ -11,22 +11,26 @@ import { pod } from './examples.js';
 
 const SWALLOWING: ReadonlySet<SigtermResponse> = new Set(['swallows', 'may-swallow']);
 const RELEASE_HOOKS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];
+const SOURCES_A_FILE = /(?:^|[\s;&|({])(?:\.|source)\s/;
 const CALLS_A_CLIENT = /(?:^|[\s;&|(`/])(?:kubectl|oc|helm|curl|wget|openssl)\s/;
 
-/** A release's test or set-up step, or a one-off script of API calls, has no app in it to stop. */
+/** A release's test or set-up step, a one-off script of API calls, or one that ends its own jobs, has no app to stop. */
 function isErrand({ metadata, template }: Workload, { spec }: Container): boolean {
   if ((template.spec.restartPolicy ?? 'Always') === 'Always') return false;
-  if (RELEASE_HOOKS.some((key) => metadata.annotations[key] !== undefined)) return true;
+  if (RELEASE_HOOKS.some((key) => metadata.annotations[key] !== undefined) || supervisesJobs(spec)) return true;
   return [...(spec.command ?? []), ...(spec.args ?? [])].some((item) => CALLS_A_CLIENT.test(item));
 }
 
-function advice({ spec }: Container, signal: string): string {
+/** How to bring the signal from a container's shell to its app. */
+export function signalAdvice({ spec }: Container, signal: string): string {
   const trap = `${signal.replace(/^SIG/, '')} and pass it on`;
   switch (obstacleToExec(spec)) {
     case 'pipeline':
       return 'Drop the pipe, or in bash write exec app > >(filter).';
     case 'background-job':
       return `Trap ${trap} to each job, or give each its own container.`;
+    case 'no-last-program':
+      return `Trap ${signal.replace(/^SIG/, '')} to exit, and put & wait after each long command.`;
     case undefined:
       return `Put exec before the last command, or trap ${trap}.`;
   }
@@ -38,6 +42,12 @@ function cause({ name, spec, onSigterm }: AnalysedContainer): string {
   return `if sh is dash in ${quote(name)}, it stays PID 1:`;
 }
 
+/** 0.1 read neither lifecycle.stopSignal nor args alone, and was silent on any script that sources a file. */
+function wasReadByFirstRelease({ spec: { command, args }, stopSignal }: AnalysedContainer): boolean {
+  const sources = [...(command ?? []), ...(args ?? [])].some((item) => SOURCES_A_FILE.test(item));
+  return stopSignal === 'SIGTERM' && Boolean(command?.length) && !sources;
+}
+
 function describe(container: AnalysedContainer, grace: number): Fault {
   const { name, path, spec, stopSignal } = container;
   const signal = truncate(printable(stopSignal), 16);
@@ -46,9 +56,8 @@ function describe(container: AnalysedContainer, grace: number): Fault {
     container: name,
     path: [...path, spec.command?.length ? 'command' : 'args'],
     message: `${cause(container)} the app never gets ${signal} and is killed after ${formatDuration(grace)}.`,
-    remedy: manual(advice(container, signal)),
-    // 0.1 read neither lifecycle.stopSignal nor args alone.
-    since: stopSignal === 'SIGTERM' && spec.command?.length ? undefined : '0.2',
+    remedy: manual(signalAdvice(container, signal)),
+    since: wasReadByFirstRelease(container) ? undefined : '0.2',
   };
 }
 
@@ -61,7 +70,7 @@ export const shellSwallowsSigterm: StaticRule = {
     'script that runs a program with no trap and no exec. It is silent where the shell execs its last command by itself ' +
     "(bash, which is sh on Red Hat's images, and busybox's on a one-line script), where preStop signals the app, " +
     'with a shared process namespace, with a grace period too short to use, and in a pod that runs once as a Helm or ' +
-    'Argo CD hook, or to call a client such as kubectl or curl.',
+    'Argo CD hook, to call a client such as kubectl or curl, or to start and end jobs of its own.',
   fix: 'Put exec before the last command.',
   severities: ['warning'],
   check({ pod, workload, timeline: { grace } }) {

@@ -10,7 +10,7 @@ import type { Fault } from '../finding.js';
 import { manual } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
 import { settingsOf } from './container-settings.js';
-import { declaredDrainSeconds } from './drain-over-grace.js';
+import { declaredDrainSeconds } from './declared-drains.js';
 import { pod } from './examples.js';
 import { byThen } from './faults.js';
 import { DATABASE_PROXY, makeNative } from './known-sidecars.js';

@@ -1,10 +1,10 @@
 import { GRACE_FIELD } from '../../model/keys.js';
 import type { Volume } from '../../model/schema.js';
-import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
-import { safe } from '../remedy.js';
+import { DEFAULT_GRACE_SECONDS, graceToFit } from '../../timeline/grace.js';
 import type { StaticRule } from '../rule.js';
 import { manifest } from './examples.js';
-import { graceFault, setGrace } from './faults.js';
+import { graceFault } from './faults.js';
+import { moreGrace, visibleStopSeconds } from './grace-advice.js';
 
 const STORAGE = [
   'persistentVolumeClaim',
@@ -51,12 +51,18 @@ export const zeroGraceStateful: StaticRule = {
     'the old process still writes. It is an error in a StatefulSet that has a claim template, or a writable claim or network disk.',
   fix: `Set ${GRACE_FIELD} to the time that the app needs to stop.`,
   severities: ['error'],
-  check({ workload, timeline }) {
+  check(input) {
+    const { workload, timeline } = input;
     if (timeline.grace > 0 || workload.kind !== 'StatefulSet') return [];
     if (!workload.hasClaimTemplates && !workload.template.spec.volumes?.some(isWritableStorage)) return [];
     const message = 'grace is 0s, so a new pod can start while the old one still writes to the same storage.';
-    const fix = `Set ${GRACE_FIELD} to ${DEFAULT_GRACE_SECONDS}, or to what the app needs.`;
-    return [graceFault('error', workload, message, safe(fix, setGrace(workload, DEFAULT_GRACE_SECONDS)))];
+    const advise = (grace: number): string => `Set ${GRACE_FIELD} to ${grace}, or to what the app needs`;
+    const remedy = moreGrace(
+      Math.max(DEFAULT_GRACE_SECONDS, graceToFit(visibleStopSeconds(input))),
+      { advise, otherwise: `Raise ${GRACE_FIELD} as far as you may` },
+      input,
+    );
+    return [graceFault('error', workload, message, remedy)];
   },
   examples: { failing: store(0), passing: store(DEFAULT_GRACE_SECONDS) },
 };

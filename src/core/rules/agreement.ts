@@ -1,0 +1,44 @@
+// Runs the static rules, and makes the remedies of one workload agree with each other.
+import { toFinding, type Finding } from './finding.js';
+import { manual } from './remedy.js';
+import type { RuleInput, StaticRule } from './rule.js';
+
+/** A limit does not help a postStart that has one of these faults. It only turns the fault into a restart loop. */
+const NOT_CURED_BY_A_LIMIT = [
+  'poststart-waits-for-own-service',
+  'poststart-waits-for-later-container',
+  'poststart-races-server',
+];
+
+function graceIn({ remedy }: Finding): number[] {
+  return remedy.kind === 'manual' || remedy.grace === undefined ? [] : [remedy.grace];
+}
+
+function disagrees(finding: Finding, agreedGrace: number): boolean {
+  // That rule would advise less grace, or a deadline that fits only the present one.
+  if (finding.rule === 'grace-over-deadline') return agreedGrace > 0;
+  return graceIn(finding).some((grace) => grace < agreedGrace);
+}
+
+function afterItsCause(finding: Finding, findings: readonly Finding[]): Finding {
+  if (finding.rule !== 'poststart-unbounded') return finding;
+  const cause = findings.find(
+    ({ rule, container }) => container === finding.container && NOT_CURED_BY_A_LIMIT.includes(rule),
+  );
+  if (!cause) return finding;
+  const remedy = manual(`Mend ${cause.rule} first: a limit alone would only restart the container.`);
+  return { ...finding, remedy, fix: remedy.advice };
+}
+
+/** Where rules advise different grace periods, those that asked for less are asked again, to advise the longest. */
+export function runRules(rules: readonly StaticRule[], input: RuleInput): Finding[] {
+  const run = (rule: StaticRule, given: RuleInput): Finding[] =>
+    rule.check(given).map((fault) => toFinding(rule, fault));
+  const byRule = rules.map((rule) => ({ rule, found: run(rule, input) }));
+  const agreedGrace = Math.max(0, ...byRule.flatMap(({ found }) => found.flatMap(graceIn)));
+  const findings = byRule.flatMap(({ rule, found }) =>
+    found.some((finding) => disagrees(finding, agreedGrace)) ? run(rule, { ...input, agreedGrace }) : found,
+  );
+  const causes = findings.filter(({ rule }) => NOT_CURED_BY_A_LIMIT.includes(rule));
+  return causes.length === 0 ? findings : findings.map((finding) => afterItsCause(finding, causes));
+}
