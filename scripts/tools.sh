@@ -21,7 +21,7 @@ PATH=$PATH:/usr/sbin:/sbin
 
 portable='go node24 etcd kube-apiserver kubectl helm3 helm4 prometheus promtool dash chromium'
 linux_only='busybox qemu-aarch64'
-root_only='kubelet containerd runc cni-bridge ip iptables nsenter pgrep openssl buildah'
+root_only='celery pnpm yarn dumb-init tini kubelet containerd runc cni-bridge ip iptables nsenter pgrep openssl buildah'
 
 if ! [[ $kubernetes =~ ^1\.[0-9]+(\.[0-9]+)?$ ]]; then
   echo "tools.sh: KUBERNETES_VERSION must look like 1.29 or 1.29.4, not \"$KUBERNETES_VERSION\"" >&2
@@ -41,6 +41,9 @@ describe() {
     node24) file=node conda=nodejs=24 ;;
     qemu-aarch64) file=qemu-aarch64-static debian=qemu-user-static alone=yes ;;
     conftest) conda=conftest ;;
+    celery | pnpm | yarn) folder=launchers conda='celery nodejs=24 pnpm yarn<2' ;;
+    dumb-init) debian=dumb-init alone=yes ;;
+    tini) debian=tini alone=yes ;;
     prometheus | promtool) debian=prometheus alone=yes ;;
     etcd) conda='etcd>=3.4' debian=etcd-server alone=yes ;;
     containerd | ctr) debian=containerd ;;
@@ -58,6 +61,8 @@ candidates() {
   case $1 in
     cni-bridge) printf '%s\n' /usr/lib/cni/bridge /usr/libexec/cni/bridge /opt/cni/bin/bridge ;;
     chromium) type -aP chromium chromium-browser google-chrome ;;
+    # Pods mount their whole environment, so one on PATH will not do.
+    celery | pnpm | yarn) ;;
     gofmt) locate go | sed 's/$/fmt/' ;;
     *) type -aP "$file" ;;
   esac

@@ -2,13 +2,15 @@ import { rejects } from 'node:assert/strict';
 import t from 'tap';
 import { gracekeeper } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
-import { tool } from '../support/tools.js';
+import { requireTools, tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 import { witness } from '../support/witness.js';
-import { demonstrations, images } from './rules/demonstrations.js';
+import { demonstrations, images, withDefaults } from './rules/demonstrations.js';
+import { launcherDemonstrations, launcherImage, LAUNCHER_TOOLS } from './rules/launchers.js';
 
 const collections = {
   Pod: '/api/v1/namespaces/default/pods',
+  Job: '/apis/batch/v1/namespaces/default/jobs',
   StatefulSet: '/apis/apps/v1/namespaces/default/statefulsets',
 };
 
@@ -26,6 +28,7 @@ async function launch(cluster, { beside = [], isRefused = false, ...original }, 
     containers,
     rules: await rulesFound([manifest, ...beside], cluster.version),
     pod: () => cluster.get(path),
+    workload: () => cluster.get(`${collections[manifest.kind]}/${name}`),
     delete() {
       run.deletedAt = Date.now();
       return cluster.send('DELETE', path);
@@ -59,11 +62,14 @@ t.test('what a rule says will not work does not work on a real kubelet', async (
   for (const { tag, programs, config } of images) {
     await cluster.imageFromFiles(tag, Object.fromEntries(programs.map((path) => [path, tool('busybox')])), config);
   }
+  const hasLaunchers = requireTools(t, LAUNCHER_TOOLS);
+  if (hasLaunchers) await cluster.imageFromFiles(...launcherImage());
+  const all = [...(hasLaunchers ? launcherDemonstrations() : []), ...demonstrations].map(withDefaults);
   await createClaim(cluster);
   const minor = Number(cluster.version.split('.')[1]);
 
   t.jobs = 8;
-  for (const [index, { rule, fault, since = 0, act, works, failed, ...pods }] of demonstrations.entries()) {
+  for (const [index, { rule, fault, since = 0, act, works, failed, ...pods }] of all.entries()) {
     const skip = minor < since && `needs Kubernetes 1.${since}`;
     t.test(`${rule}: ${fault}`, { skip }, async (t) => {
       const [faulty, mended] = await Promise.all(

@@ -5,7 +5,7 @@ import { applyEdits } from '#lib/core/index.js';
 import { rules } from '#lib/index.js';
 import { workload } from '../../support/arbitrary-pods.js';
 import { property } from '../../support/property.js';
-import { asKind, exec, findingsOf, pod, sh } from '../../support/workloads.js';
+import { asKind, exec, findingsOf, pod, read, sh } from '../../support/workloads.js';
 
 const maybe = (...values) => fc.constantFrom(undefined, ...values);
 const preStop = maybe(
@@ -44,6 +44,8 @@ const anything = fc.oneof(
   workload.map((object) => [object]),
 );
 
+/** A fault of these rules is there all along, but costs nothing until the pod has grace to use. */
+const SILENT_WITH_NO_GRACE = ['shell-swallows-sigterm', 'sigterm-lost'];
 const keyOf = ({ rule, container, severity }) => `${rule} ${container} ${severity}`;
 const count = (findings, like) => findings.filter((finding) => keyOf(finding) === keyOf(like)).length;
 
@@ -52,12 +54,14 @@ property(
   'a remedy ends its finding, and brings no new error or warning',
   fc.property(anything, ([object, context]) => {
     const before = findingsOf(object, context);
+    const wasHidden = ({ rule }) =>
+      SILENT_WITH_NO_GRACE.includes(rule) && read(object).template.spec.terminationGracePeriodSeconds <= 2;
     for (const finding of before.filter(({ remedy }) => remedy.kind !== 'manual')) {
       const after = findingsOf(applyEdits(object, finding.remedy.edits), context);
       assert.ok(count(after, finding) < count(before, finding), `${finding.rule} is gone`);
       const isKnown = (found) =>
         before.some(({ rule, container }) => rule === found.rule && container === found.container);
-      const added = after.filter((found) => found.severity !== 'note' && !isKnown(found));
+      const added = after.filter((found) => found.severity !== 'note' && !isKnown(found) && !wasHidden(found));
       assert.deepEqual(added.map(keyOf), [], `after ${finding.rule}`);
     }
   }),

@@ -113,6 +113,16 @@ const client = container('app', {
 });
 const proxy = { name: 'proxy', image: 'localhost/sql-proxy:1', ports: [{ containerPort: 5432 }] };
 
+const job = (spec) => ({
+  apiVersion: 'batch/v1',
+  kind: 'Job',
+  spec: { template: { spec: { restartPolicy: 'Never', ...spec } } },
+});
+const task = container('app', { command: reporting('echo started >&3') });
+const jobProxy = { name: 'proxy', image: 'localhost/cloud-sql-proxy:1' };
+
+const onUrgent = flushing(0, "trap 'echo done >&3' URG");
+
 const launching = (last) => ({
   command: ['/bin/sh', '-c', `echo "$SERVER" >/tmp/server\nchmod +x /tmp/server\n${last}\n`],
   env: [{ name: 'SERVER', value: `#!/bin/sh\n${flushing(0).at(-1)}` }],
@@ -146,11 +156,11 @@ const draining = { annotations: { 'proxy.istio.io/config': 'terminationDrainDura
 /** The images that these pods need, each of busybox under a few names. The proxy's command is its image's own. */
 export const images = [
   { tag: distroless, programs: ['/app/busybox', '/app/sleep'], config: { Env: ['PATH=/app'] } },
-  {
-    tag: proxy.image,
+  ...[proxy, jobProxy].map(({ image }) => ({
+    tag: image,
     programs: ['/bin/sh', '/bin/sleep', '/bin/nc'],
     config: { Env: ['PATH=/bin'], Cmd: serving(5432).command },
-  },
+  })),
 ];
 
 export const demonstrations = [
@@ -276,6 +286,29 @@ export const demonstrations = [
     ...said('TERM'),
   },
   {
+    rule: 'job-helper-never-exits',
+    fault: 'the Job never completes',
+    since: 29,
+    faulty: job({ containers: [task, jobProxy] }),
+    mended: job({ containers: [task], initContainers: [{ ...jobProxy, restartPolicy: 'Always' }] }),
+    act: ({ containers }) => containers.app.until('ended'),
+    works: async (run) => (await run.workload()).status.succeeded === 1,
+    ...hangs,
+  },
+  {
+    rule: 'misplaced-field',
+    fault: 'the API server drops a preStop that is not under lifecycle',
+    faulty: pod({ preStop: shell(sayDone) }),
+    mended: pod(preStop(shell(sayDone))),
+  },
+  {
+    rule: 'hook-signals-node',
+    fault: 'process 1 is not the app',
+    // SIGURG does nothing to a process that has no handler for it.
+    faulty: pod({ command: onUrgent, ...preStop(shell('kill -URG 1; sleep 2')) }, { hostPID: true }),
+    mended: pod({ command: onUrgent, ...preStop(shell('kill -URG 1; sleep 2')) }),
+  },
+  {
     rule: 'zero-grace-stateful',
     fault: "the pod's name is free for a replacement while its container still has the volume",
     faulty: statefulSet(0),
@@ -314,9 +347,11 @@ export const demonstrations = [
   unexpanded('$(VAR) arrives as it is', exec('cp', '$(SOURCE)', '/witness/pipe')),
   unexpanded('$VAR arrives as it is', exec('cp', '$SOURCE', '/witness/pipe')),
   unexpanded('a shell runs $(VAR) as a command', shell('cp $(SOURCE) /witness/pipe')),
-].map((demonstration) => ({
+];
+
+export const withDefaults = (demonstration) => ({
   act: (run) => run.deleteOnceRunning(),
   ...said('done'),
   failed: ({ containers }) => containers.app.until('ended'),
   ...demonstration,
-}));
+});
