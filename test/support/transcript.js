@@ -1,5 +1,5 @@
 // Runs the commands of a page's `console` blocks, and holds what they print to what the page shows.
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { BIN, ROOT } from './cli.js';
 import { codeBlocks } from './markdown.js';
@@ -41,7 +41,7 @@ export function isShown(printed, shown) {
 export function shellIn(folder, run, programs = {}) {
   const bin = join(folder, 'bin');
   mkdirSync(bin, { recursive: true });
-  for (const name of ['charts', 'examples']) symlinkSync(join(ROOT, name), join(folder, name));
+  for (const name of ['charts', 'examples']) cpSync(join(ROOT, name), join(folder, name), { recursive: true });
   for (const [name, path] of Object.entries(programs)) symlinkSync(path, join(bin, name));
   writeFileSync(join(bin, 'gracekeeper'), `#!/bin/sh\nexec '${process.execPath}' '${BIN}' "$@"\n`, { mode: 0o755 });
   const env = { ...process.env, HOME: folder, PATH: `${bin}:${process.env.PATH}` };
