@@ -71,7 +71,8 @@ if (requireTools(t, ['helm3', 'helm4'])) {
         input,
       });
       const workloads = four.filter(({ kind }) => kind === 'Deployment' || kind === 'Pod').length;
-      t.hasStrict(JSON.parse(stdout).summary, { workloads, errors: 0, warnings: 0 }, 'gracekeeper check finds nothing');
+      const nothing = { workloads, errors: 0, warnings: 0, notes: 0 };
+      t.hasStrict(JSON.parse(stdout).summary, nothing, 'gracekeeper check finds nothing');
     });
   }
 

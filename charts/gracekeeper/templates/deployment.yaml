@@ -68,6 +68,8 @@ spec:
             - --policy=/etc/gracekeeper/policy/policy.yaml
             - --facts={{ include "gracekeeper.facts" . }}
             - --log-level={{ .Values.logLevel }}
+            {{- /* This is the default in a pod. Written out, it shows the audit that this server has its drain delay. */}}
+            - --shutdown-delay=5s
             {{- if $selfIssued }}
             - --tls-secret={{ include "gracekeeper.tlsSecret" . }}
             - --service={{ $name }}
