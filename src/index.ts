@@ -103,7 +103,8 @@ export function restore(object: unknown, oldObject: unknown, pullSecrets: readon
 export function applyPolicy<Found extends Finding>(
   findings: readonly Found[],
   workload: Pick<Workload, 'namespace' | 'metadata'> & { readonly template: Pick<Workload, 'metadata'> },
-  { policy }: Context,
+  { policy, now }: Context,
 ): Found[] {
-  return core.applyOverrides(findings, { namespace: workload.namespace, ignored: core.ignoredRules(workload) }, policy);
+  const scope = { namespace: workload.namespace, ignores: core.ignoresOf(workload), now };
+  return core.applyOverrides(findings, scope, policy).findings;
 }

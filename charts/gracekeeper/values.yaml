@@ -28,7 +28,8 @@ policy:
   # Rule id: error | warning | note | disabled
   rules: {}
   exemptions:
-    # Neither checked nor reported, but still injected. See also webhook.excludedNamespaces.
+    # Names, or patterns such as preview-*. They are neither checked nor reported, but still
+    # injected. See also webhook.excludedNamespaces.
     namespaces: []
     users: []
     groups: []

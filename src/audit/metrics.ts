@@ -1,5 +1,6 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import { rules, SEVERITIES } from '../core/index.js';
+import { ignoredIn } from '../report/result.js';
 import type { Publication } from './publish.js';
 import type { AuditResult } from './scan.js';
 
@@ -15,6 +16,7 @@ export type CycleOutcome = (typeof OUTCOMES)[number];
 export class AuditMetrics {
   readonly registry = new Registry();
   readonly #findings = this.#gauge('findings', 'Findings of the last scan.', ['rule', 'severity']);
+  readonly #ignored = this.#gauge('ignored_findings', 'Findings that an annotation hid.', ['rule', 'severity']);
   readonly #byNamespace = this.#gauge('namespace_findings', 'Findings of the last scan.', ['namespace', 'severity']);
   readonly #workloads = this.#gauge('workloads', 'Workloads of the last scan.');
   readonly #notScanned = this.#gauge('not_scanned', 'Things that the last scan could not list or read.');
@@ -42,6 +44,10 @@ export class AuditMetrics {
       for (const { rule, severity } of findings) this.#findings.inc({ rule, severity });
       if (findings.length > 0) totals.set(namespace, (totals.get(namespace) ?? 0) + findings.length);
     }
+
+    this.#ignored.reset();
+    for (const { finding } of ignoredIn(workloads))
+      this.#ignored.inc({ rule: finding.rule, severity: finding.severity });
 
     const ranked = [...totals].sort(([, a], [, b]) => b - a).map(([namespace]) => namespace);
     const named = new Set(ranked.slice(0, MAX_NAMESPACES));

@@ -1,6 +1,6 @@
 // What the audit reads of every object's metadata.
 import * as z from 'zod';
-import { IGNORE_ANNOTATION, MIRROR_POD_ANNOTATION, splitList, timeSchema } from '../core/index.js';
+import { ignoreAnnotationsSchema, MIRROR_POD_ANNOTATION, readIgnores, timeSchema, type Ignore } from '../core/index.js';
 import { controllerOf, ownerReferencesSchema, type ObjectReference } from '../kube/owner-references.js';
 
 export const objectMetadataSchema = z.object({
@@ -9,9 +9,7 @@ export const objectMetadataSchema = z.object({
   uid: z.string(),
   creationTimestamp: timeSchema,
   deletionTimestamp: z.string().optional(),
-  annotations: z
-    .object({ [IGNORE_ANNOTATION]: z.string().optional(), [MIRROR_POD_ANNOTATION]: z.string().optional() })
-    .optional(),
+  annotations: ignoreAnnotationsSchema.extend({ [MIRROR_POD_ANNOTATION]: z.string().optional() }).optional(),
   ownerReferences: ownerReferencesSchema,
 });
 
@@ -21,8 +19,8 @@ type ObjectMetadata = z.infer<typeof objectMetadataSchema>;
 export interface ListedObject extends ObjectReference {
   readonly createdAt: number;
   readonly controller: ObjectReference | undefined;
-  /** The rules that its `ignore` annotation turns off. */
-  readonly ignored: readonly string[];
+  /** What its annotations ignore. */
+  readonly ignores: readonly Ignore[];
   /** Whether it has been deleted, and is on its way out. */
   readonly deleted: boolean;
   /** A static pod's events carry the kubelet's own UID for it, which its mirror pod has only as an annotation. */
@@ -39,9 +37,9 @@ export function toListedObject(
   metadata: ObjectMetadata,
 ): ListedObject {
   const { name, namespace, uid, annotations = {}, creationTimestamp: createdAt } = metadata;
-  const ignored = splitList(annotations[IGNORE_ANNOTATION]);
+  const ignores = readIgnores(annotations);
   const uidInEvents = annotations[MIRROR_POD_ANNOTATION] ?? uid;
   const controller = controllerOf(metadata);
   const deleted = metadata.deletionTimestamp !== undefined;
-  return { apiVersion, kind, name, namespace, uid, uidInEvents, createdAt, deleted, controller, ignored };
+  return { apiVersion, kind, name, namespace, uid, uidInEvents, createdAt, deleted, controller, ignores };
 }

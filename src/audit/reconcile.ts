@@ -1,6 +1,12 @@
 // Works out the fewest writes that are needed for the cluster's reports to say what a scan found.
 import { isDeepStrictEqual } from 'node:util';
-import { buildPolicyReport, type PolicyReport, type ReportApi } from '../report/policy-report.js';
+import {
+  buildPolicyReport,
+  hasResults,
+  summaryOf,
+  type PolicyReport,
+  type ReportApi,
+} from '../report/policy-report.js';
 import { keyOf } from './objects.js';
 import type { PublishedReport, PublishedResult } from './published.js';
 import type { AuditResult } from './scan.js';
@@ -22,8 +28,8 @@ export function planWrites(scan: AuditResult, api: ReportApi): Write[] {
   const writes: Write[] = [];
   const reported = new Set<string>();
   for (const workload of scan.workloads) {
-    const { namespace, findings, unreadable, provisional } = workload;
-    if (provisional || (findings.length === 0 && !unreadable)) continue;
+    const { namespace, unreadable, provisional } = workload;
+    if (provisional || (!hasResults(workload) && !unreadable)) continue;
     const key = `${api.apiVersion}/${keyOf(workload)}`;
     const old = leftOver.get(key);
     leftOver.delete(key);
@@ -33,7 +39,7 @@ export function planWrites(scan: AuditResult, api: ReportApi): Write[] {
     if (old) {
       const body = patchFor(old, report, !scan.isCompleteIn(namespace) || unreadable !== undefined);
       if (body) writes.push({ ...target, action: 'update', body });
-    } else if (findings.length > 0 && !scan.terminatingNamespaces.has(namespace)) {
+    } else if (hasResults(workload) && !scan.terminatingNamespaces.has(namespace)) {
       writes.push({ ...target, action: 'create', body: report });
     }
   }
@@ -61,8 +67,7 @@ function patchFor(old: PublishedReport, report: PolicyReport, keepMissing: boole
   });
   if (keepMissing) results.push(...before.values());
 
-  const fail = results.filter(({ result }) => result === 'fail').length;
-  const summary = { ...report.summary, fail, warn: results.length - fail };
+  const summary = summaryOf(results);
   const unchanged = results.length === old.results.length && results.every((result) => old.results.includes(result));
   if (unchanged && isDeepStrictEqual(summary, old.summary)) return undefined;
   return { metadata: { resourceVersion: old.metadata.resourceVersion }, summary, results };

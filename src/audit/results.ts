@@ -31,7 +31,7 @@ export function resultsOf(observations: readonly Observation[], cluster: Cluster
   const reportable = observations.filter(({ owner, pod }) => pod ?? !ownership.isGone(owner));
   const topOf = ({ owner, object }: Observation): ObjectReference =>
     ownership.isGone(owner) ? object : ownership.topOf(owner);
-  const annotated = [...ownership.listed.values()].filter(({ ignored }) => ignored.length > 0);
+  const annotated = [...ownership.listed.values()].filter(({ ignores }) => ignores.length > 0);
   const annotatedBelow = groupBy(annotated, (owner) => keyOf(ownership.topOf(owner)));
   const title = ({ namespace, kind, name }: OwnerResult): string => `${namespace} ${kind} ${name}`;
   return [...groupBy(reportable, (observation) => keyOf(topOf(observation)))]
@@ -53,21 +53,23 @@ function resultOf(
   const history = cluster.historyOf(top, templates);
   // A failure outlasts its pod, so the annotation of any pod that an operator made turns the rule off for them all.
   const ignoredByPods = observations.flatMap(({ object }) =>
-    object.ignored.filter((id) => object.kind === 'Pod' && id === hookFailed.id),
+    object.ignores.filter(({ rule }) => object.kind === 'Pod' && rule === hookFailed.id),
   );
 
-  const findings = diagnose(templates, {
+  const { findings, ignored } = diagnose(templates, {
     ...{ apiVersion, kind, name, namespace, now, policy },
     pods: observations.flatMap(({ pod }) => pod ?? []),
     ...history,
-    ignored: listed?.ignored ?? [],
-    ignoredBelow: [...annotated.flatMap(({ ignored }) => ignored), ...ignoredByPods],
+    ignores: listed?.ignores ?? [],
+    ignoresBelow: [...annotated.flatMap(({ ignores }) => ignores), ...ignoredByPods],
   });
   const unreadable = observations.find((observation) => observation.unreadable)?.unreadable;
-  if (inUse.length === 0 && findings.length === 0 && !unreadable) return undefined;
+  if (inUse.length === 0 && findings.length + ignored.length === 0 && !unreadable) return undefined;
   const shown = inUse.find((template) => template.findings.length > 0) ?? inUse[0];
   return {
     ...{ apiVersion, kind, name, namespace, uid, findings, unreadable },
+    ignored: ignored.length,
+    ignoredFindings: ignored,
     provisional: !listed && isBuiltInController(top),
     timeline: findings.length > 0 ? shown?.timeline : undefined,
     stops: findings.length > 0 && history.stops.length > 0 ? history.stops : undefined,

@@ -45,7 +45,7 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
   const contextOf = (workload: Workload, owner: ObjectReference | undefined): Context => {
     const keys = needs(workload).filter((key) => key !== 'stops');
     const stops = owner && stopsOf(owner);
-    const context = { ...facts.factsFor(factRequestFor(workload, keys)), stops, policy, live: true };
+    const context = { ...facts.factsFor(factRequestFor(workload, keys)), stops, policy, now, live: true };
     if (isBehindWebhook(workload.namespace ?? '')) return context;
     return { ...context, namespaceLabels: { ...context.namespaceLabels, [INJECT_LABEL]: 'disabled' } };
   };

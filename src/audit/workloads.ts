@@ -2,7 +2,7 @@
 // kept of a healthy pod that is a copy of its controller's template.
 import * as z from 'zod';
 import { formatPath } from '../base/path.js';
-import { analyse, ignoredRules, jobDeadlineSchema, observePod, podStateSchema, readWorkload } from '../core/index.js';
+import { analyse, ignoresOf, jobDeadlineSchema, observePod, podStateSchema, readWorkload } from '../core/index.js';
 import { summarise, WORKLOAD_KINDS, workloadKindOf } from '../core/index.js';
 import type {
   ActiveDeadline,
@@ -142,9 +142,9 @@ class WorkloadReader {
     const inUse = !isCopy && isInUse(item, object.kind);
     if (original) this.observations.push({ object, owner, inUse, template: summarise(original, sha256) });
     // A template's annotation counts while it is in use, and in a finished Job, whose failed hooks are still reported.
-    const ignored = original && (inUse || object.kind === 'Job') ? ignoredRules(original.workload) : object.ignored;
+    const ignores = original && (inUse || object.kind === 'Job') ? ignoresOf(original.workload) : object.ignores;
     // A Deployment copies its annotations to its ReplicaSets and never takes one back, so those of a copy are stale.
-    this.owners.set(keyOf(object), { ...object, ignored: isCopy ? [] : ignored });
+    this.owners.set(keyOf(object), { ...object, ignores: isCopy ? [] : ignores });
     if (object.kind === 'Job') this.#jobDeadlines.set(keyOf(object), jobDeadlineSchema.parse(item));
   }
 
@@ -172,7 +172,9 @@ class WorkloadReader {
     const hasFindings = !finished && template.findings.length > 0;
     const key = [keyOf(owner), owner === object, hasFindings].join();
     const templates = this.#podTemplates.get(key) ?? new Map<string, TemplateSummary>();
-    const likeness = finished ? '' : sha256(JSON.stringify([template.digests, template.findings]), 'base64');
+    const likeness = finished
+      ? ''
+      : sha256(JSON.stringify([template.digests, template.findings, template.ignored]), 'base64');
     const known = templates.get(likeness);
     if (known) return { template: known, isNew: false };
     if (templates.size < MAX_TEMPLATES_PER_OWNER) {

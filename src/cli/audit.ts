@@ -6,7 +6,7 @@ import { scan, type ScanOptions } from '../audit/scan.js';
 import type { Client } from '../kube/client.js';
 import type { OptionalFact } from '../kube/fact-request.js';
 import { GracekeeperError } from '../base/errors.js';
-import { splitList } from '../core/index.js';
+import { isExemptNamespace, splitList } from '../core/index.js';
 import { printable } from '../base/text.js';
 import { duration, objectName, port } from './arguments.js';
 import { factsOption } from './facts-option.js';
@@ -91,10 +91,10 @@ export const audit = new Command('audit')
 async function loadWatcher(client: Client, { namespace, policy }: ScanOptions): Promise<CycleOptions['companion']> {
   const { Watcher } = await import('../watcher/watcher.js');
   const { StopMetrics } = await import('../watcher/metrics.js');
-  const exemptNamespaces = policy?.exemptions.namespaces ?? [];
+  const isExempt = (name: string): boolean => policy !== undefined && isExemptNamespace(name, policy);
   return (log, registry) => {
     const metrics = new StopMetrics(registry);
-    return new Watcher(client, { namespace, exemptNamespaces, log, onStop: metrics.record.bind(metrics) });
+    return new Watcher(client, { namespace, isExempt, log, onStop: metrics.record.bind(metrics) });
   };
 }
 

@@ -101,6 +101,7 @@ export function offlineContext(options: OfflineOptions): Context {
   return {
     policy: { ...policy, provider: options.provider ?? policy.provider },
     kubernetesVersion: options.kubernetesVersion,
+    now: Date.now() / 1000,
   };
 }
 

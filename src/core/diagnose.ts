@@ -1,14 +1,15 @@
 // The engine's entry for running workloads. A cluster is too large to hold, so each template and each pod is reduced
 // as it is listed, by `summarise` and `observePod`, and `diagnose` judges what is left for each top owner.
 import { wouldBeRefused, type Analysis } from './engine.js';
+import { holds, type Ignore } from './model/ignore.js';
 import type { Policy } from './model/policy.js';
 import { specPath } from './model/workload.js';
-import { applyOverrides } from './policy/overrides.js';
+import { applyOverrides, type Ignored, type Overridden } from './policy/overrides.js';
 import { toFinding, type Finding } from './rules/finding.js';
 import { hookDigests, type Sha256 } from './rules/live/hook-digests.js';
 import { liveRules } from './rules/live/index.js';
 import { missedInjection } from './rules/live/not-injected.js';
-import type { LiveFault, LiveTemplate, LiveWorkload, ObservedPod, PodCandidate } from './rules/live/rule.js';
+import type { LiveFault, LiveRule, LiveTemplate, LiveWorkload, ObservedPod, PodCandidate } from './rules/live/rule.js';
 import { postStartHooks } from './rules/live/running-poststart.js';
 import { manual } from './rules/remedy.js';
 import { stopsThatCount } from './stops/counting.js';
@@ -32,7 +33,8 @@ export type { HookFailure, ObservedPod } from './rules/live/rule.js';
 export interface TemplateSummary extends LiveTemplate {
   /** The objects that hold the template, in words that outlast a rollout: `StatefulSet db`, or `Pods`. */
   readonly heldBy: string;
-  readonly findings: readonly KeptFinding[];
+  readonly findings: readonly Kept<Finding>[];
+  readonly ignored: readonly Kept<Ignored>[];
   /** The timeline is kept only where a report may draw it. */
   readonly timeline: Timeline | 'too-large' | undefined;
   readonly refused: boolean;
@@ -53,17 +55,17 @@ export interface OwnerTemplates {
 export interface Observed extends Omit<LiveWorkload, 'templates'> {
   readonly now: number;
   readonly policy: Policy;
-  /** The rules that the top owner's annotation turns off. */
-  readonly ignored: readonly string[];
-  /** The rules that annotations below the top owner turn off. These reach only the live rules. */
-  readonly ignoredBelow: readonly string[];
+  /** What the top owner's annotations ignore. */
+  readonly ignores: readonly Ignore[];
+  /** What annotations below the top owner ignore. These reach only the live rules. */
+  readonly ignoresBelow: readonly Ignore[];
 }
 
 /** A finding on a running workload. */
 export type LiveFinding = Finding & Pick<LiveFault, 'properties'>;
 
 /** A finding that was kept, and how many more of its rule were left out after it. */
-type KeptFinding = LiveFinding & { readonly leftOut?: number };
+type Kept<Found> = Found & { readonly leftOut?: number };
 
 // These two bound what one workload can cost, in memory and in the size of its report.
 const MAX_FINDINGS_PER_RULE = 25;
@@ -73,11 +75,12 @@ const MAX_CONTAINERS_IN_TIMELINE = 50;
 const SHORT_LIVED_KINDS = new Set(['Pod', 'ReplicaSet', 'ReplicationController', 'Job']);
 
 export function summarise(analysis: Analysis, sha256: Sha256): TemplateSummary {
-  const { workload, pod, findings, context } = analysis;
+  const { workload, pod, findings, ignored, context } = analysis;
   const timeline = pod.containers.length > MAX_CONTAINERS_IN_TIMELINE ? 'too-large' : analysis.timeline;
   return {
     heldBy: SHORT_LIVED_KINDS.has(workload.kind) ? `${workload.kind}s` : `${workload.kind} ${workload.name}`,
     findings: limitPerRule(findings),
+    ignored: limitPerRule(ignored),
     timeline: findings.length > 0 || pod.hooks.length > 0 || context.stops?.length ? timeline : undefined,
     refused: wouldBeRefused(analysis),
     stoppedPods: stopsThatCount(context.stops ?? [], workload).map(({ uid }) => uid),
@@ -106,20 +109,28 @@ export function observePod(candidate: PodCandidate): ObservedPod | undefined {
 }
 
 /** All the findings on a top owner, with the policy applied: first those in its templates, then the live ones. */
-export function diagnose(templates: OwnerTemplates, observed: Observed): LiveFinding[] {
-  const { namespace, policy, ignored, ignoredBelow } = observed;
-  const findings = [
-    ...applyOverrides(templateFindings(templates, observed), { namespace, ignored }, policy),
-    ...applyOverrides(liveFindings(templates, observed), { namespace, ignored: [...ignored, ...ignoredBelow] }, policy),
-  ];
-  return limitPerRule(findings).map(({ leftOut, ...finding }) =>
-    leftOut ? { ...finding, message: `${finding.message} Findings of this rule left out: ${leftOut}.` } : finding,
+export function diagnose(templates: OwnerTemplates, observed: Observed): Overridden<LiveFinding> {
+  const { namespace, policy, now, ignores } = observed;
+  const written = fromTemplates(templates, observed, ({ findings }) => findings);
+  const parts = [applyOverrides(written, { namespace, ignores, now }, policy), ...liveFindings(templates, observed)];
+  const ignoredInTemplates = fromTemplates(templates, observed, ({ ignored }) => ignored);
+  return {
+    findings: limitAndCount(parts.flatMap(({ findings }) => findings)),
+    ignored: limitAndCount([...ignoredInTemplates, ...parts.flatMap(({ ignored }) => ignored)]),
+  };
+}
+
+function limitAndCount<Found extends Finding>(findings: readonly Kept<Found>[]): Found[] {
+  return limitPerRule(findings).map((finding) =>
+    finding.leftOut
+      ? { ...finding, message: `${finding.message} Findings of this rule left out: ${finding.leftOut}.` }
+      : finding,
   );
 }
 
 /** Keeps the first findings of each rule, which are its most serious, and counts the rest on the last of them. */
-function limitPerRule(findings: readonly KeptFinding[]): KeptFinding[] {
-  const kept: KeptFinding[] = [];
+function limitPerRule<Found extends Finding>(findings: readonly Kept<Found>[]): Kept<Found>[] {
+  const kept: Kept<Found>[] = [];
   const counts = new Map<string, number>();
   for (const finding of findings) {
     const count = (counts.get(finding.rule) ?? 0) + 1;
@@ -133,11 +144,15 @@ function limitPerRule(findings: readonly KeptFinding[]): KeptFinding[] {
 }
 
 /** A finding outside the owner's own spec says which object is meant. Its edits would not fit the owner, and go. */
-function templateFindings({ inUse, own }: OwnerTemplates, { kind, name }: Observed): KeptFinding[] {
+function fromTemplates<Found extends Finding>(
+  { inUse, own }: OwnerTemplates,
+  { kind, name }: Observed,
+  findingsOf: (template: TemplateSummary) => readonly Found[],
+): Found[] {
   const where = own ? ', not in its own spec' : `: edit the ${kind}`;
-  const distinct = new Map<string, KeptFinding>();
+  const distinct = new Map<string, Found>();
   for (const template of inUse.toSorted((a, b) => a.heldBy.localeCompare(b.heldBy, 'en'))) {
-    for (const finding of template.findings) {
+    for (const finding of findingsOf(template)) {
       const key = JSON.stringify([template === own, template.heldBy, finding.rule, finding.container, finding.message]);
       const fix = `${finding.fix} This is in the ${template.heldBy} that ${kind} ${name} manages${where}.`;
       distinct.set(key, template === own ? finding : { ...finding, fix, remedy: manual(fix) });
@@ -146,14 +161,24 @@ function templateFindings({ inUse, own }: OwnerTemplates, { kind, name }: Observ
   return [...distinct.values()];
 }
 
-function liveFindings({ inUse, last }: OwnerTemplates, observed: Observed): LiveFinding[] {
-  const { allowIgnoreAnnotation } = observed.policy.exemptions;
-  const templates = inUse.length === 0 && last ? [last] : inUse;
-  return liveRules.flatMap((rule) => {
-    const pods = observed.pods.filter(({ ignored }) => !(allowIgnoreAnnotation && ignored.includes(rule.id)));
-    return rule.check({ ...observed, templates, pods }, observed.now).map(({ properties, ...fault }) => ({
+/** A pod that ignores a rule is judged apart, so that its annotation hides no finding on the other pods. */
+function liveFindings({ inUse, last }: OwnerTemplates, observed: Observed): Overridden<LiveFinding>[] {
+  const { namespace, policy, now, pods } = observed;
+  const workload = { ...observed, templates: inUse.length === 0 && last ? [last] : inUse };
+  const check = (rule: LiveRule, seen: Partial<LiveWorkload>): LiveFinding[] =>
+    rule.check({ ...workload, ...seen }, now).map(({ properties, ...fault }) => ({
       ...toFinding(rule, { ...fault, restsOn: 'observation' }),
       properties,
     }));
-  });
+  const isIgnoring = (pod: ObservedPod, { id }: LiveRule): boolean =>
+    policy.exemptions.allowIgnoreAnnotation && pod.ignores.some((ignore) => ignore.rule === id && holds(ignore, now));
+
+  const onOthers = liveRules.flatMap((rule) => check(rule, { pods: pods.filter((pod) => !isIgnoring(pod, rule)) }));
+  const onIgnoring = liveRules.flatMap((rule) =>
+    check(rule, { pods: pods.filter((pod) => isIgnoring(pod, rule)), hookFailures: [], stops: [] }),
+  );
+  return [
+    applyOverrides(onOthers, { namespace, now, ignores: [...observed.ignores, ...observed.ignoresBelow] }, policy),
+    applyOverrides(onIgnoring, { namespace, now, ignores: pods.flatMap(({ ignores }) => ignores) }, policy),
+  ];
 }

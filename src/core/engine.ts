@@ -2,13 +2,14 @@
 import { analysePod, withFailedHooks, type AnalysedPod } from './hooks/pod.js';
 import type { Edit } from './model/edit.js';
 import type { Context } from './model/facts.js';
+import { ignoresOf } from './model/ignore.js';
 import { NO_INJECTION, withoutAddedTime, type Injection } from './model/injection.js';
 import type { Policy } from './model/policy.js';
 import type { Workload } from './model/workload.js';
 import { wantsInjection } from './mutations/eligibility.js';
 import { injectionEdits, planInjection, recogniseInjection } from './mutations/index.js';
 import { skipsWholePod, type Plan } from './mutations/plan.js';
-import { applyOverrides, ignoredRules } from './policy/overrides.js';
+import { applyOverrides, type Ignored, type Overridden } from './policy/overrides.js';
 import { readPolicy } from './policy/read.js';
 import { decide, denialsUnder, type Change, type Review } from './policy/verdict.js';
 import type { Finding } from './rules/finding.js';
@@ -27,7 +28,7 @@ export class Analysis {
   #injection: Injection | undefined;
   #timeline: Timeline | undefined;
   #rawFindings: Finding[] | undefined;
-  #findings: Finding[] | undefined;
+  #overridden: Overridden | undefined;
   #edits: Edit[] | undefined;
 
   constructor(
@@ -84,9 +85,21 @@ export class Analysis {
 
   /** The findings to report, the most serious first. */
   get findings(): readonly Finding[] {
+    return this.#withOverrides().findings;
+  }
+
+  /** The findings that an `ignore` annotation hides. */
+  get ignored(): readonly Ignored[] {
+    return this.#withOverrides().ignored;
+  }
+
+  #withOverrides(): Overridden {
     const { workload, context } = this;
-    const place = { namespace: workload.namespace, ignored: ignoredRules(workload) };
-    return (this.#findings ??= applyOverrides(this.rawFindings, place, context.policy));
+    return (this.#overridden ??= applyOverrides(
+      this.rawFindings,
+      { namespace: workload.namespace, ignores: ignoresOf(workload), now: context.now },
+      context.policy,
+    ));
   }
 
   /** The edits that carry out the plan. There are none for a workload that needs nothing, or that has it all. */

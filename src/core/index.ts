@@ -2,9 +2,9 @@
 export { analyse, explain, parsePolicy, review, wouldBeRefused, type Analysis, type Explanation } from './engine.js';
 export { fix } from './fix.js';
 export type { Span } from './hooks/span.js';
+export { ignoreAnnotationsSchema, ignoresOf, readIgnores, type Ignore } from './model/ignore.js';
 export { MAX_MESSAGE_LENGTH } from './model/input-limits.js';
 export {
-  IGNORE_ANNOTATION,
   INJECT_LABEL,
   INJECTED_NAME,
   MIRROR_POD_ANNOTATION,
@@ -61,8 +61,9 @@ export {
   type Skip,
   type SkipReason,
 } from './mutations/plan.js';
+export { isExemptNamespace } from './policy/exempt-namespaces.js';
 export { modeOf } from './policy/mode.js';
-export { applyOverrides, ignoredRules } from './policy/overrides.js';
+export { applyOverrides, type Ignored } from './policy/overrides.js';
 export { withHistory, type Change, type HistoryOutcome, type Review, type Verdict } from './policy/verdict.js';
 export { wayOut } from './policy/way-out.js';
 export { oneLine, type Finding } from './rules/finding.js';

@@ -1,7 +1,8 @@
 import { formatPath } from '../base/path.js';
 import { printable } from '../base/text.js';
 import { pasteOf, type Paste } from './paste.js';
-import { countIgnored, totalsOf, type Problem, type Result, type SkippedItem, type WorkloadResult } from './result.js';
+import { countIgnored, ignoredIn, totalsOf } from './result.js';
+import type { Problem, ReportedFinding, Result, SkippedItem, WorkloadResult } from './result.js';
 
 /** Serializers leave some controls and the bidirectional marks as they are, and a terminal acts on them. */
 export function escapeUnprintable(serialized: string): string {
@@ -28,29 +29,38 @@ function pasteJson(paste: Paste | undefined): object | undefined {
   return paste && { at: formatPath(paste.at), yaml: paste.yaml };
 }
 
+function findingJson(finding: ReportedFinding, workload: WorkloadResult): object {
+  const { rule, severity, message, fix, path, container, line, remedy, pods } = finding;
+  return {
+    rule,
+    severity,
+    message,
+    fix,
+    fieldPath: formatPath(path),
+    container: container ?? null,
+    workload: workloadJson(workload),
+    file: workload.file ?? null,
+    line: line ?? null,
+    remedy: remedy.kind,
+    paste: pasteJson(pasteOf(remedy)),
+    pods,
+  };
+}
+
 export function renderJson(result: Result): string {
   const { command, workloads, skipped, skippedItems, baseline, problems, policy } = result;
-  const findings = workloads.flatMap((workload) =>
-    workload.findings.map(({ rule, severity, message, fix, path, container, line, remedy, pods }) => ({
-      rule,
-      severity,
-      message,
-      fix,
-      fieldPath: formatPath(path),
-      container: container ?? null,
-      workload: workloadJson(workload),
-      file: workload.file ?? null,
-      line: line ?? null,
-      remedy: remedy.kind,
-      paste: pasteJson(pasteOf(remedy)),
-      pods,
-    })),
-  );
+  const findings = workloads.flatMap((workload) => workload.findings.map((finding) => findingJson(finding, workload)));
+  const ignoredFindings = ignoredIn(workloads).map(({ workload, finding }) => ({
+    ...findingJson(finding, workload),
+    reason: finding.ignore.reason ?? null,
+    until: finding.ignore.until ?? null,
+  }));
   return toJson({
     version: 1,
     findings,
     summary: totalsOf(workloads),
-    ignored: command === 'check' ? countIgnored(workloads) : undefined,
+    ignored: countIgnored(workloads),
+    ignoredFindings: command === 'audit' ? ignoredFindings : undefined,
     baseline,
     skipped: skipped + (skippedItems?.length ?? 0),
     skippedItems: skippedItems?.map(skippedItemJson),

@@ -1,6 +1,6 @@
 import { DEFAULT_SCALAR_STYLE_RULES, dump, SCALAR_STYLE, type ScalarStyleRule } from 'js-yaml';
 import { formatPath } from '../base/path.js';
-import type { Severity } from '../core/index.js';
+import type { Ignored, Severity } from '../core/index.js';
 import { printable } from '../base/text.js';
 import { findingFingerprints, workloadFingerprint, type WorkloadIdentity } from './fingerprint.js';
 import { escapeUnprintable } from './json.js';
@@ -22,7 +22,7 @@ const SOURCE = 'gracekeeper';
 
 export const REPORT_LABELS = { 'app.kubernetes.io/managed-by': SOURCE };
 
-/** `error` is for a check that could not run, and `skip` would hide a note. */
+/** `error` is for a check that could not run, and `skip` for a finding that an annotation hides. */
 const OUTCOMES = {
   error: { result: 'fail', severity: 'high' },
   warning: { result: 'warn', severity: 'medium' },
@@ -42,7 +42,7 @@ export interface PolicyResult {
   source: string;
   policy: string;
   category: string;
-  result: 'fail' | 'warn';
+  result: 'fail' | 'warn' | 'skip';
   severity: 'high' | 'medium' | 'info';
   scored: boolean;
   message: string;
@@ -65,9 +65,15 @@ export interface PolicyReport {
 export function buildPolicyReport(workload: WorkloadResult, api: ReportApi, time: Date): PolicyReport {
   const { apiVersion, kind, name, namespace, uid } = workload;
   const object = { ...(apiVersion && { apiVersion }), kind, name, ...(uid && { uid }) };
-  const fingerprints = findingFingerprints(workload);
-  const results = workload.findings.map((finding, index) => toResult(finding, fingerprints[index] ?? '', time));
-  const fail = results.filter(({ result }) => result === 'fail').length;
+  const { findings, ignoredFindings = [] } = workload;
+  const [ids, ignoredIds] = [
+    findingFingerprints(workload),
+    findingFingerprints({ ...workload, findings: ignoredFindings }),
+  ];
+  const results = [
+    ...findings.map((finding, index) => toResult(finding, ids[index] ?? '', time)),
+    ...ignoredFindings.map((finding, index) => toSkip(finding, ignoredIds[index] ?? '', time)),
+  ];
   return {
     apiVersion: api.apiVersion,
     kind: api.kind,
@@ -79,9 +85,19 @@ export function buildPolicyReport(workload: WorkloadResult, api: ReportApi, time
     },
     ...(api.apiVersion === REPORT_APIS.openreports.apiVersion && { source: SOURCE }),
     scope: { ...object, ...(namespace && { namespace }) },
-    summary: { pass: 0, fail, warn: results.length - fail, error: 0, skip: 0 },
+    summary: summaryOf(results),
     results,
   };
+}
+
+/** Whether a workload's report would say anything. */
+export function hasResults({ findings, ignoredFindings = [] }: WorkloadResult): boolean {
+  return findings.length + ignoredFindings.length > 0;
+}
+
+export function summaryOf(results: readonly { result?: string | undefined }[]): PolicyReport['summary'] {
+  const countOf = (wanted: PolicyResult['result']): number => results.filter(({ result }) => result === wanted).length;
+  return { pass: 0, fail: countOf('fail'), warn: countOf('warn'), error: 0, skip: countOf('skip') };
 }
 
 /** Readable in `kubectl get`, and at most 63 characters whatever the workload is called. */
@@ -110,6 +126,18 @@ function toResult(finding: ReportedFinding, resultID: string, time: Date): Polic
   };
 }
 
+/** It has a resultID of its own, so that Policy Reporter notifies when the finding counts again. */
+function toSkip(finding: Ignored<ReportedFinding>, fingerprint: string, time: Date): PolicyResult {
+  const { reason, until } = finding.ignore;
+  const result = toResult(finding, `${fingerprint}-ignored`, time);
+  const properties = {
+    ...result.properties,
+    ...(reason && { ignoreReason: reason }),
+    ...(until && { ignoreUntil: until }),
+  };
+  return { ...result, result: 'skip', scored: false, properties };
+}
+
 /** Only between double quotes does YAML read an escape. */
 const SCALAR_RULES: ScalarStyleRule[] = [
   (layout) => {
@@ -121,7 +149,7 @@ const SCALAR_RULES: ScalarStyleRule[] = [
 export function renderPolicyReports({ workloads, time, policy }: Result): string {
   const style = { noRefs: true, lineWidth: -1, scalarStyleRules: SCALAR_RULES };
   const documents = workloads
-    .filter(({ findings }) => findings.length > 0)
+    .filter(hasResults)
     .map((workload) => `---\n${dump(buildPolicyReport(workload, REPORT_APIS.wgpolicy, time), style)}`);
   return escapeUnprintable((policy ? `# ${printable(policy.description)}\n` : '') + documents.join(''));
 }

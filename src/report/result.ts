@@ -1,5 +1,12 @@
 import { STANDARD_INPUT } from '../base/standard-input.js';
-import { SEVERITIES, type Finding, type RecordedStop, type Severity, type Timeline } from '../core/index.js';
+import {
+  SEVERITIES,
+  type Finding,
+  type Ignored,
+  type RecordedStop,
+  type Severity,
+  type Timeline,
+} from '../core/index.js';
 
 /** A finding, and where it was seen. */
 export interface ReportedFinding extends Finding {
@@ -29,8 +36,10 @@ export interface WorkloadResult {
   /** Whether `--render` made the workload. Its `file` is then the source that it came from, and cannot be edited. */
   readonly rendered?: boolean | undefined;
   readonly findings: readonly ReportedFinding[];
-  /** How many more findings an `ignore` annotation or the policy has silenced. Only `check` counts them. */
+  /** How many more findings an `ignore` annotation or the policy has silenced. An audit counts only the former. */
   readonly ignored?: number | undefined;
+  /** The findings that an `ignore` annotation hides. Only an audit lists them. */
+  readonly ignoredFindings?: readonly Ignored<ReportedFinding>[] | undefined;
   /** Whether `enforce` would refuse the workload if it were created now. */
   readonly refused: boolean;
 }
@@ -107,6 +116,13 @@ export function isFile(file: string | undefined): file is string {
 
 export function countIgnored(workloads: readonly WorkloadResult[]): number {
   return workloads.reduce((sum, { ignored = 0 }) => sum + ignored, 0);
+}
+
+/** Every finding that an annotation hides, with the workload that it is on. */
+export function ignoredIn(
+  workloads: readonly WorkloadResult[],
+): { workload: WorkloadResult; finding: Ignored<ReportedFinding> }[] {
+  return workloads.flatMap((workload) => (workload.ignoredFindings ?? []).map((finding) => ({ workload, finding })));
 }
 
 export function hasFindingAtOrAbove({ workloads }: Result, least: Severity): boolean {

@@ -17,8 +17,8 @@ interface Occurrence {
 }
 
 /**
- * Lists what was skipped, the findings by file or for an audit by namespace, and then the repeated notes. Problems are
- * left out, since they go to standard error.
+ * Lists what was skipped, the findings by file or for an audit by namespace, the repeated notes, and what annotations
+ * hide. Problems are left out, since they go to standard error.
  */
 export function renderText(result: Result, terminal: Terminal): string {
   const repeated = repeatedNotes(result.workloads);
@@ -34,6 +34,7 @@ export function renderText(result: Result, terminal: Terminal): string {
     ]),
     ...(repeated.length > 0 ? [paint(terminal, 'underline', 'Repeated notes')] : []),
     ...repeated.flatMap((occurrences) => repeatedNoteLines(occurrences, terminal)),
+    ...ignoredLines(result.workloads, terminal),
     ...summaryLines(result, terminal),
     '',
   ].join('\n');
@@ -79,6 +80,19 @@ function repeatedNoteLines(occurrences: [Occurrence, ...Occurrence[]], terminal:
     ...places.map((place) => ' '.repeat(INDENT) + paint(terminal, 'dim', place)),
     '',
   ];
+}
+
+function ignoredLines(workloads: readonly WorkloadResult[], terminal: Terminal): string[] {
+  const lines = workloads.flatMap(({ ignoredFindings = [], ...workload }) => {
+    const entries = ignoredFindings.flatMap(({ severity, rule, message, ignore: { reason, until } }) => [
+      `    ${severity}  ${rule}  ${until === undefined ? 'with no end date' : `until ${printable(until)}`}`,
+      ...[message, ...(reason ? [`Reason: ${reason}`] : [])].flatMap((text) =>
+        wrap(printable(text), INDENT, terminal.columns),
+      ),
+    ]);
+    return entries.length > 0 ? [`  ${paint(terminal, 'bold', words.titleOf(workload))}`, ...entries, ''] : [];
+  });
+  return lines.length > 0 ? [paint(terminal, 'underline', 'Ignored'), ...lines] : [];
 }
 
 function workloadLines(workload: WorkloadResult, terminal: Terminal): string[] {

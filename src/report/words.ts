@@ -69,11 +69,12 @@ export function describeSkippedItem({ type, path, command }: SkippedItem): strin
 }
 
 /** The sentences that count the findings which a result does not show. */
-export function describeLeftOut({ workloads, baseline }: Result): string[] {
+export function describeLeftOut({ command, workloads, baseline }: Result): string[] {
   const ignored = countIgnored(workloads);
+  const cause = command === 'check' ? 'an annotation or the policy' : 'an annotation';
   const { matched = 0, stale = 0 } = baseline ?? {};
   return [
-    ...(ignored > 0 ? [`${count(ignored, 'finding')} ignored by an annotation or the policy.`] : []),
+    ...(ignored > 0 ? [`${count(ignored, 'finding')} ignored by ${cause}.`] : []),
     ...(matched > 0 ? [`${count(matched, 'finding')} in the baseline.`] : []),
     ...(stale > 0 ? [`The baseline has ${count(stale, 'fixed finding')}, which --write-baseline would drop.`] : []),
   ];

@@ -18,8 +18,8 @@ const GAP_BEFORE_KILL_MS = 3000;
 export interface WatcherOptions {
   /** Without a namespace, the pods of all are followed. */
   namespace: string | undefined;
-  /** The namespaces that the policy exempts. Nothing is recorded of their pods. */
-  exemptNamespaces: readonly string[];
+  /** Whether the policy exempts a namespace. Nothing is recorded of its pods. */
+  isExempt: (namespace: string) => boolean;
   log: Logger;
   /** Is called once for each stop, whether or not it can be written. */
   onStop?: (stop: WorkloadStop) => void;
@@ -68,7 +68,7 @@ export class Watcher implements Runnable {
 
   #record(found: WorkloadStop): void {
     const { workload, stop } = found;
-    if (this.options.exemptNamespaces.includes(workload.namespace)) return;
+    if (this.options.isExempt(workload.namespace)) return;
     this.options.onStop?.(found);
     for (const { kind, batches } of this.#events) if (kind.describe(stop)) batches.add(found);
     // A report goes with its workload, so that of a pod on its own would be removed at once.

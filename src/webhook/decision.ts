@@ -23,11 +23,16 @@ export interface RequestIdentity {
   dryRun: true | undefined;
 }
 
+/** What logs and metrics may know of a finding. */
+export type FindingSummary = Pick<Finding, 'rule' | 'severity' | 'container'>;
+
 /** What logs and metrics may know of a decision. It has no field that could hold a hook's text or an env value. */
 export interface ReviewSummary {
   outcome: ReviewOutcome;
   mode?: string;
-  findings?: Pick<Finding, 'rule' | 'severity' | 'container'>[];
+  findings?: FindingSummary[];
+  /** The findings that an `ignore` annotation hid. */
+  ignored?: FindingSummary[];
   /** What the revision history said, if it was looked up. */
   history?: Exclude<HistoryOutcome, 'wanted'>;
   hooks?: Plan['hooks'];

@@ -19,6 +19,10 @@ export class Recorder {
   readonly registry = new Registry();
   readonly #requests = this.#counter('admission_requests_total', 'Reviews answered.', ['route', 'outcome']);
   readonly #findings = this.#counter('admission_findings_total', 'Findings in reviews.', ['rule', 'severity']);
+  readonly #ignored = this.#counter('admission_ignored_findings_total', 'Findings that an annotation hid.', [
+    'rule',
+    'severity',
+  ]);
   readonly #lookups = this.#counter('admission_history_lookups_total', 'Revision histories looked up.', ['outcome']);
   readonly #injections = this.#counter('injections_total', 'Pods injected.', []);
   readonly #skips = this.#counter('injection_skips_total', 'Pods or hooks left as they were.', ['reason']);
@@ -50,6 +54,7 @@ export class Recorder {
     this.#requests.inc({ route, outcome });
     if (seconds !== undefined) this.#duration.observe({ route }, seconds);
     for (const { rule, severity } of findings) this.#findings.inc({ rule, severity });
+    for (const { rule, severity } of summary.ignored ?? []) this.#ignored.inc({ rule, severity });
     if (summary.history) this.#lookups.inc({ outcome: summary.history });
     for (const { reason } of skips) this.#skips.inc({ reason });
     if (outcome === 'injected') this.#injections.inc();
@@ -84,10 +89,11 @@ export class Recorder {
   }
 }
 
-function levelOf({ outcome, history, findings = [], skips = [] }: ReviewSummary): LogLevel {
+function levelOf({ outcome, history, findings = [], ignored = [], skips = [] }: ReviewSummary): LogLevel {
   if (outcome === 'error') return 'error';
   if (outcome === 'unreadable' || outcome === 'bad_request' || history === 'unreadable') return 'warn';
-  const isEventful = outcome === 'injected' || outcome === 'restored' || findings.length + skips.length > 0;
+  const isEventful =
+    outcome === 'injected' || outcome === 'restored' || findings.length + ignored.length + skips.length > 0;
   return isEventful ? 'info' : 'debug';
 }
 
@@ -102,6 +108,7 @@ function lineOf(summary: ReviewSummary, request: RequestIdentity | undefined): o
     outcome: summary.outcome,
     mode: summary.mode,
     findings: firstOf(summary.findings),
+    ignored: firstOf(summary.ignored),
     history: summary.history,
     hooks: firstOf(summary.hooks),
     skips: firstOf(summary.skips),

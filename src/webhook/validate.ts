@@ -4,7 +4,7 @@ import { type Change, type Context, type Facts, type Finding, type HistoryOutcom
 import { oneLine, review, wayOut, withHistory } from '../core/index.js';
 import { type FactRequest, factRequestFor } from '../kube/fact-request.js';
 import { type AdmissionResponse, MAX_ANNOTATION_LENGTH } from './admission-review.js';
-import type { Decision } from './decision.js';
+import type { Decision, FindingSummary } from './decision.js';
 
 /** Past this total the API server cuts and drops warnings without saying so. */
 const MAX_WARNINGS_LENGTH = 4096;
@@ -21,13 +21,14 @@ export async function validate(
   context: Context,
   factsFor: (request: FactRequest) => Facts | Promise<Facts>,
 ): Promise<Decision> {
-  const first = review(change, context);
+  const first = review(change, { ...context, now: Date.now() / 1000 });
   const { revisions } =
     first.history === 'wanted' ? await factsFor(factRequestFor(change.workload, ['revisions'])) : {};
   const verdict = withHistory(first, change, revisions);
   const { allowed, mode, denials } = verdict;
   const history = verdict.history === 'wanted' ? undefined : verdict.history;
-  const findings = verdict.findings.filter(({ severity }) => severity !== 'note');
+  const findings = summarised(verdict.findings);
+  const ignored = summarised(verdict.ignored);
 
   const response: AdmissionResponse = { allowed };
   if (!allowed) {
@@ -43,7 +44,8 @@ export async function validate(
     summary: {
       outcome: !allowed ? 'denied' : response.warnings ? 'warned' : 'allowed',
       mode,
-      findings: findings.map(({ rule, severity, container }) => ({ rule, severity, container })),
+      findings,
+      ...(ignored.length > 0 && { ignored }),
       ...(history && { history }),
       ...(revisions && 'failure' in revisions && { cause: revisions.failure }),
     },
@@ -65,7 +67,14 @@ function toLines(findings: readonly Finding[]): string[] {
   return lines;
 }
 
-function listForAudit(findings: readonly Finding[]): string {
+/** Notes are left out, as they are of the answer. */
+function summarised(findings: readonly Finding[]): FindingSummary[] {
+  return findings
+    .filter(({ severity }) => severity !== 'note')
+    .map(({ rule, severity, container }) => ({ rule, severity, container }));
+}
+
+function listForAudit(findings: readonly FindingSummary[]): string {
   const items = findings.map(
     ({ rule, severity, container }) => `${severity} ${rule}${container ? ` ${container}` : ''}`,
   );

@@ -5,12 +5,13 @@ import fc from 'fast-check';
 import t from 'tap';
 import { connect } from '#lib/kube/connect.js';
 import { WatchedFacts } from '#lib/kube/facts.js';
+import { readRevisions } from '#lib/kube/revisions.js';
 import { validPods } from '../webhook/arbitraries.js';
 import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, pod, reviewOf, shell } from '../webhook/reviews.js';
 import { call, startServe, temporaryFolder, writeCertificate } from '../webhook/serve.js';
 import { startApiServer } from '../support/apiserver.js';
 import { runAudit } from '../support/audit.js';
-import { defineKind, userWith } from '../support/objects.js';
+import { defineKind, podSpec, populate, userWith } from '../support/objects.js';
 import { property } from '../support/property.js';
 import { waitFor } from '../support/wait.js';
 import { configurations, startRelay } from './webhooks.js';
@@ -204,6 +205,38 @@ await t.test('the webhook on a real API server', async (t) => {
     t.equal((await create('before', pod(OVER_GRACE, { metadata: { name: 'new', ownerReferences } }))).status, 201);
     t.equal(await statusOf('PATCH', '/api/v1/namespaces/before/pods/web', { metadata: { labels: { a: 'b' } } }), 200);
     t.equal(await statusOf('DELETE', path), 200);
+  });
+
+  await test('a revision history has what the workload owns and selects, and takes the right to list it', async (t) => {
+    const { make } = await populate(api, 'history');
+    const owner = await make('Deployment', 'web', podSpec());
+    for (const [name, labels, options] of [
+      ['first', { app: 'web', tier: 'a' }, { owner }],
+      ['unselected', { app: 'web', tier: 'a', canary: 'yes' }, { owner }],
+      ['foreign', { app: 'web', tier: 'a' }, { owner: await make('Deployment', 'other', podSpec()) }],
+    ]) {
+      await make('ReplicaSet', name, podSpec(), { ...options, metadata: { labels } });
+    }
+    const matchExpressions = [
+      { key: 'tier', operator: 'Exists' },
+      { key: 'tier', operator: 'NotIn', values: ['b', 'c'] },
+      { key: 'canary', operator: 'DoesNotExist' },
+    ];
+    const workload = { kind: 'Deployment', namespace: 'history', uid: owner.metadata.uid };
+    const request = { workload, selector: { matchLabels: { app: 'web' }, matchExpressions } };
+    const rules = (resource) => ({ '*': [{ apiGroups: ['apps'], resources: [resource], verbs: ['list'] }] });
+    const [allowed, refused] = await Promise.all(
+      ['replicasets', 'deployments'].map(async (name) =>
+        connect({ kubeconfig: await userWith(api, name, rules(name)) }),
+      ),
+    );
+    t.teardown(() => [allowed, refused].forEach((client) => client.close()));
+    const templates = await waitFor('the history', async () => (await readRevisions(allowed, request)).templates);
+    t.strictSame(
+      templates.map(({ metadata }) => metadata.labels.app),
+      ['first'],
+    );
+    t.match(await readRevisions(refused, request), { failure: /replicasets.apps is forbidden/ });
   });
 
   await test('every warning of a pod with too many arrives whole, with the count of the rest', async (t) => {

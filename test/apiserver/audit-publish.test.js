@@ -91,6 +91,43 @@ t.test('audit --publish', async (t) => {
     t.match(await reportsIn(api, 'shop'), [{ results: [{ message: /40s/ }] }]);
   });
 
+  await t.test('an ignored finding is listed in every format, and counts again after its end date', async (t) => {
+    const { make, change, remove } = await populate(api, 'accepted');
+    const [reason, until] = ['It waits for <b>release 4</b>.', daysAgo(-1)];
+    const annotations = {
+      'gracekeeper.dev/ignore': 'prestop-over-grace',
+      'gracekeeper.dev/ignore-reason': reason,
+      'gracekeeper.dev/ignore-until': until,
+    };
+    const cart = await make('Deployment', 'cart', overGrace, { metadata: { annotations } });
+    const audit = () => runAudit(api, ['-n', 'accepted', '--publish']);
+    const printed = async (format) =>
+      (await api.run([...gracekeeper, 'audit', '-n', 'accepted', `--format=${format}`])).stdout;
+
+    const result = await audit();
+    const listed = { rule: 'prestop-over-grace', workload: { name: 'cart' }, reason, until };
+    t.hasStrict(result, { code: 0, summary: { errors: 0 }, ignored: 1, ignoredFindings: [listed] });
+    t.match(
+      await printed('text'),
+      /^Ignored\n {2}Deployment accepted\/cart\n {4}error {2}prestop-over-grace {2}until \S+\n[^]*Reason: It waits[^]*1 finding ignored by an annotation\.$/m,
+    );
+    t.match(await printed('html'), '>It waits for &lt;b&gt;release 4&lt;/b&gt;.</td>');
+    t.match(await printed('policy-report'), 'result: skip');
+    const [before] = await reportsIn(api, 'accepted');
+    const skip = { result: 'skip', properties: { ignoreReason: reason, ignoreUntil: until } };
+    t.hasStrict(before, { summary: { fail: 0, warn: 0, skip: 1 }, results: [skip] });
+    t.match((await audit()).stderr, '0 created, 0 updated, 0 removed');
+
+    await change(cart, { metadata: { annotations: { 'gracekeeper.dev/ignore-until': daysAgo(1) } } });
+    const { code, findings, ignored } = await audit();
+    t.strictSame([code, ignored, findings[0].message.match(/It was ignored until/g).length], [1, 0, 1]);
+    const [after] = await reportsIn(api, 'accepted');
+    t.hasStrict(after, { summary: { fail: 1, skip: 0 }, results: [{ result: 'fail' }] });
+    t.not(after.results[0].properties.resultID, before.results[0].properties.resultID);
+    await remove(cart);
+    await audit();
+  });
+
   await t.test('a scan with gaps removes no report and no result', async (t) => {
     const [report] = await reportsIn(api, 'shop');
     const rules = [

@@ -185,6 +185,13 @@ t.test("the chart's webhook configurations", async (t) => {
     t.strictSame(await callsFor('POST', pods('enabled'), pod(), as('on-call', user)), ['/mutate', '/validate']);
   });
 
+  await t.test('a namespace that a pattern exempts is not checked either', { skip: lacksConditions }, async (t) => {
+    await configure({ policy: { exemptions: { namespaces: ['sil*', '*serv*', 'nable*'] } } });
+    t.strictSame(await send('POST', pods('silent'), pod()), { status: 201, message: undefined, calls: [] });
+    t.strictSame(await callsFor('POST', pods('observe'), pod()), ['/mutate']);
+    t.strictSame(await callsFor('POST', pods('disabled'), pod()), ['/validate']);
+  });
+
   await t.test('a finalizer can be removed unseen, and a mirror pod made', { skip: lacksConditions }, async (t) => {
     await configure({});
     const path = '/apis/apps/v1/namespaces/silent/deployments/web';

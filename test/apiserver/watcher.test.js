@@ -62,7 +62,7 @@ t.test('the watcher', async (t) => {
   const watchPods = { apiGroups: [''], resources: ['pods'], verbs: ['watch'] };
   await waitUntilAllowed(api, 'system:serviceaccount:gracekeeper:gracekeeper-audit', watchPods);
   const policy = join(api.folder, 'policy.yaml');
-  writeFileSync(policy, 'exemptions: { namespaces: [exempt] }');
+  writeFileSync(policy, 'exemptions: { namespaces: [exem*] }');
   const options = {
     kubeconfig: await api.kubeconfigFor('gracekeeper', 'gracekeeper-audit'),
     args: [`--policy=${policy}`],

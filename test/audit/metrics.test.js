@@ -25,3 +25,11 @@ t.test('a finding that was fixed leaves a zero, and its namespace no series', as
   t.equal((await series(metrics, 'findings')).find(({ labels }) => labels.rule === finding.rule).value, 0);
   t.strictSame(await series(metrics, 'namespace_findings'), []);
 });
+
+t.test('ignored findings are counted apart', async (t) => {
+  const metrics = new AuditMetrics();
+  metrics.recordScan(scanOf([{ namespace: 'shop', findings: [], ignoredFindings: [finding, finding] }]));
+  t.hasStrict(await series(metrics, 'ignored_findings'), [{ labels: finding, value: 2 }]);
+  metrics.recordScan(scanOf([]));
+  t.strictSame(await series(metrics, 'ignored_findings'), []);
+});

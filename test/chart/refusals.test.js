@@ -10,6 +10,8 @@ const refusals = [
   [{ policy: { mode: 'deny' } }, /policy.mode.*enforce/],
   [{ policy: { mod: 'warn' } }, /policy.*\bmod\b/],
   [{ policy: { rules: { 'grace-over-limit': 'off' } } }, /policy.rules/],
+  [{ policy: { exemptions: { namespaces: ['^team-.*$'] } } }, /policy.exemptions.namespaces/],
+  [{ webhook: { excludedNamespaces: ['team-*'] } }, /webhook.excludedNamespaces/],
   [{ policy: { exemptions: { users: 'admin' } } }, /policy.exemptions.users/],
   [{ policy: { injection: { everywhere: 'yes' } } }, /policy.injection.everywhere/],
   [{ policy: { injection: { delivery: 'sidecar' } } }, /policy\.injection\.delivery.*1\.28/, '1.28.3'],

@@ -43,10 +43,10 @@ function diagnosed(bare, isInjected, state, ended) {
     { inUse: [], last: summarise(analysis, sha256) },
     {
       ...{ apiVersion: 'v1', kind: 'Pod', name: 'a', namespace: 'shop', now: NOW, policy: context.policy },
-      ...{ ignored: [], ignoredBelow: [], hookFailures: [], stops: stopsOf(bare, ended, NOW) },
+      ...{ ignores: [], ignoresBelow: [], hookFailures: [], stops: stopsOf(bare, ended, NOW) },
       pods: seen ? [{ ...seen, events: [], node: { state: state.node, images: [] } }] : [],
     },
-  );
+  ).findings;
 }
 
 t.test('every finding is one line of at most 256 characters, with a severity that its rule declares', async (t) => {

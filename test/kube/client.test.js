@@ -6,6 +6,7 @@ import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import * as z from 'zod';
 import { connect } from '#lib/kube/connect.js';
+import { readRevisions } from '#lib/kube/revisions.js';
 
 async function clientOf(t, handler, cluster) {
   const server = createServer(handler).listen(0, '127.0.0.1');
@@ -105,4 +106,14 @@ t.test('a list whose token expires with no way to resume fails, rather than pass
     else response.end('{"metadata":{"continue":"next"},"items":[{}]}');
   });
   await t.rejects(collect(client.list('/x', anything)), { status: 410 });
+});
+
+t.test('a look-up of revisions gives up on an answer that is too slow or too long', async (t) => {
+  const client = await clientOf(t, ({ url }, response) => {
+    if (url.includes('/long/')) response.setHeader('content-encoding', 'gzip').end(gzipSync(' '.repeat(5_000_000)));
+  });
+  const lookUp = (namespace) =>
+    readRevisions(client, { workload: { kind: 'Deployment', namespace, uid: 'u' }, selector: {} });
+  t.match(await lookUp('long'), { failure: /gave more than 4194304 bytes/ });
+  t.match(await lookUp('silent'), { failure: /did not answer within/ });
 });

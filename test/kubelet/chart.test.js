@@ -12,6 +12,7 @@ import { buildImages, buildNeeds, CONFIGURATIONS, releaseOn, SECRET } from '../s
 import { requireTools } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 import { drainDelayTests } from './chart/drain-delay.js';
+import { rollbackTests } from './chart/rollback.js';
 
 const manifest = (name) => load(readFileSync(new URL(`../cases/${name}.yaml`, import.meta.url), 'utf8'));
 const dryRun = { args: ['--dry-run=server'], mayFail: true };
@@ -24,7 +25,7 @@ function hungPod(name, annotations = {}) {
 }
 
 t.test('the chart, from install to uninstall', async (t) => {
-  if (!requireTools(t, ['helm3', ...buildNeeds], { root: true })) return;
+  if (!requireTools(t, ['helm3', 'helm4', ...buildNeeds], { root: true })) return;
   const cluster = await startCluster(t);
   if (!cluster) return;
   await buildImages();
@@ -85,39 +86,7 @@ t.test('the chart, from install to uninstall', async (t) => {
     t.match(refusal, { code: 1, stderr: /denied the request.*poststart-unbounded/s });
   });
 
-  await t.test('a rollback to a revision with an error passes as docs/guides/operations.md says', async (t) => {
-    const kubectl = (...args) => cluster.kubectl(['-n', 'enforced', ...args], { mayFail: true });
-    const mode = (value) => kubectl('label', '--overwrite', 'namespace', 'enforced', `gracekeeper.dev/mode=${value}`);
-    const eventually = (description, attempt) => waitFor(description, async () => (await attempt()).code === 0);
-    const { spec, ...faulty } = manifest('prestop-sleep-over-default-grace');
-    const deployment = { ...faulty, metadata: { name: 'shop', namespace: 'enforced' }, spec: { ...spec, replicas: 0 } };
-    const history = (count) =>
-      waitFor(
-        `revision ${count}`,
-        async () => (await cluster.get('replicasets', '-n', 'enforced')).items.length === count,
-      );
-    await mode('warn');
-    await eventually('the faulty revision', () => cluster.apply(deployment, { mayFail: true }));
-    await history(1);
-    await kubectl(
-      'patch',
-      'deployment/shop',
-      '--patch={"spec":{"template":{"spec":{"terminationGracePeriodSeconds":90}}}}',
-    );
-    await history(2);
-    await mode('enforce');
-    const undo = (...flags) => kubectl('rollout', 'undo', 'deployment/shop', ...flags);
-    await waitFor('enforce to refuse it', async () =>
-      /denied.*prestop-over-grace/s.test((await undo('--dry-run=server')).stderr),
-    );
-
-    await kubectl('annotate', 'deployment/shop', 'gracekeeper.dev/ignore=prestop-over-grace');
-    t.match((await undo('--dry-run=server')).stderr, /denied/, 'undo takes an ignore annotation back too');
-    await mode('warn');
-    await t.resolves(eventually('the rollback', undo));
-    await mode('enforce');
-    t.hasStrict(await kubectl('set', 'env', 'deployment/shop', 'A=b'), { code: 0 }, 'and later edits pass');
-  });
+  await together(t, 'a rollback under enforce', rollbackTests(cluster));
 
   await t.test('a pod whose postStart hangs can be deleted, but only if it is injected', async (t) => {
     await cluster.createNamespace('injected', { 'gracekeeper.dev/inject': 'enabled' });

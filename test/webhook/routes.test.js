@@ -38,6 +38,49 @@ t.test('in audit mode a finding shows only in the audit annotations, the log and
   t.match(logs, [{ level: 'info', outcome: 'allowed', findings: [{ rule: 'prestop-over-grace', container: 'web' }] }]);
 });
 
+t.test('an ignored finding is counted and logged, until its end date', async (t) => {
+  const { ask, logs, metrics } = appFor(t, enforce);
+  const ignoring = (until) => {
+    const annotations = { 'gracekeeper.dev/ignore': 'prestop-over-grace', 'gracekeeper.dev/ignore-until': until };
+    return ask('/validate', reviewOf(pod(OVER_GRACE, { metadata: { annotations } })));
+  };
+  t.strictSame(await ignoring('2999-01-01'), PASSED);
+  t.hasStrict(logs, [{ level: 'info', outcome: 'allowed', ignored: [{ rule: 'prestop-over-grace' }] }]);
+  t.match(await ignoring('2001-01-01'), { allowed: false, status: { message: 'It was ignored until 2001-01-01.' } });
+  t.match(await metrics(), 'admission_ignored_findings_total{rule="prestop-over-grace",severity="error"} 1');
+});
+
+t.test('the history is looked up only for an update that would be denied, on either thread', async (t) => {
+  for (const padding of ['', 'x'.repeat(1_000_000)]) {
+    const answers = [{ templates: [] }, { templates: [deployment(OVER_GRACE).spec.template] }, { failure: 'no right' }];
+    const factsFor = ({ keys }) => (keys.includes('revisions') ? { revisions: answers.shift() } : {});
+    const { ask, logs, metrics } = appFor(t, { ...enforce, factsFor });
+    const update = (to, from) =>
+      ask('/validate', reviewOf({ ...deployment(to), padding }, { operation: 'UPDATE', oldObject: deployment(from) }));
+    await update(CLEAN, OVER_GRACE);
+    await update(OVER_GRACE, OVER_GRACE);
+    t.match((await ask('/validate', reviewOf(deployment(OVER_GRACE)))).status.message, /\nIf this is a rollback or a/);
+    t.equal(answers.length, 3);
+
+    t.hasStrict(await update(OVER_GRACE, CLEAN), { allowed: false, auditAnnotations: { history: 'new' } });
+    const warned = (why) => ({ allowed: true, warnings: [/^prestop-over-grace: /, why] });
+    t.match(await update(OVER_GRACE, CLEAN), warned(/this is a rollback/));
+    t.match(await update(OVER_GRACE, CLEAN), warned(/history could not be read/));
+    t.hasStrict(logs.at(-1), { level: 'warn', outcome: 'warned', history: 'unreadable', cause: 'no right' });
+    for (const outcome of ['new', 'rollback', 'unreadable'])
+      t.match(await metrics(), `gracekeeper_admission_history_lookups_total{outcome="${outcome}"} 1`);
+  }
+});
+
+t.test('an old object that cannot be read excuses no fault', async (t) => {
+  const { ask } = appFor(t, { policy: { mode: 'enforce', maxGracePeriodSeconds: 600 } });
+  const [object, oldObject] = [deployment(), deployment()];
+  for (const { spec } of [object, oldObject]) spec.template.spec.terminationGracePeriodSeconds = 86400;
+  oldObject.spec.template.spec.initContainers = Array.from({ length: 501 }, (_, index) => ({ name: `c${index}` }));
+  const { status } = await ask('/validate', reviewOf(object, { operation: 'UPDATE', oldObject }));
+  t.match(status, { code: 403, message: /^grace-over-limit: / });
+});
+
 t.test('many findings fit the 4096 characters, errors first, and the rest are counted', async (t) => {
   const containers = Array.from({ length: 60 }, (_, index) => ({
     name: `c${index}`,

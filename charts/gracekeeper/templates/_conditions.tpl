@@ -50,6 +50,11 @@ its warnings. Leaving it out also lets workloads heal while the webhook is down 
   || (has(request.userInfo.groups) && request.userInfo.groups.exists(g, g in {{ .groups | default list | toJson }})))
 {{- end }}
 
+{{/* Takes patterns of namespaces. The values' schema lets no character into them but * that is special in a regex. */}}
+{{- define "gracekeeper.cel.notInNamespaces" -}}
+!request.namespace.matches('^({{ join "|" . | replace "*" ".*" }})$')
+{{- end }}
+
 {{/* The removal of a finalizer from a workload that is being deleted. */}}
 {{- define "gracekeeper.cel.notFinalizing" -}}
 !(request.operation == 'UPDATE' && has(oldObject.metadata.deletionTimestamp) && object.spec == oldObject.spec)

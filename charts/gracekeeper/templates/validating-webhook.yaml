@@ -8,8 +8,17 @@
 {{- if or $exemptions.users $exemptions.groups }}
 {{- $_ := set $conditions "not-exempt" (include "gracekeeper.cel.notExempt" $exemptions) }}
 {{- end }}
+{{- /* A selector cannot hold a pattern. Without matchConditions, the webhook is asked and lets the request pass. */}}
+{{- $names := list }}
+{{- $patterns := list }}
+{{- range $exemptions.namespaces }}
+{{- if contains "*" . }}{{ $patterns = append $patterns . }}{{ else }}{{ $names = append $names . }}{{ end }}
+{{- end }}
+{{- with $patterns }}
+{{- $_ := set $conditions "not-exempt-namespace" (include "gracekeeper.cel.notInNamespaces" .) }}
+{{- end }}
 {{- $namespaces := list }}
-{{- with $exemptions.namespaces }}
+{{- with $names }}
 {{- $namespaces = list (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" .) }}
 {{- end }}
 apiVersion: admissionregistration.k8s.io/v1

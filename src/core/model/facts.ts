@@ -41,6 +41,8 @@ export interface Context extends Facts {
   readonly policy: Policy;
   /** Whether the object comes from a cluster. If it is a Pod, it is past injection, whatever its labels ask for. */
   readonly live?: boolean | undefined;
+  /** The time, in seconds since the epoch. Where it is absent, no `ignore` annotation has reached its end date. */
+  readonly now?: number | undefined;
 }
 
 const BEARS_ON: Readonly<Record<FactKey, (workload: Workload) => boolean>> = {

@@ -32,6 +32,7 @@ export interface Policy {
   readonly maxGracePeriodSeconds: number | null;
   readonly rules: Readonly<Record<string, Severity | 'disabled'>>;
   readonly exemptions: {
+    /** Names, or patterns in which `*` stands for any characters. */
     readonly namespaces: readonly string[];
     readonly users: readonly string[];
     readonly groups: readonly string[];

@@ -1,27 +1,59 @@
-import { IGNORE_ANNOTATION } from '../model/keys.js';
-import { SEVERITIES, type Policy, type Severity } from '../model/policy.js';
-import { splitList } from '../model/settings.js';
-import type { Metadata } from '../model/workload.js';
+import { groupBy } from '../../base/group-by.js';
+import { endOf, holds, type Ignore } from '../model/ignore.js';
+import { SEVERITIES, type Policy } from '../model/policy.js';
+import type { Finding } from '../rules/finding.js';
+import { isExemptNamespace } from './exempt-namespaces.js';
 
-/** The rules that the `ignore` annotations of a workload and of its pod template name. */
-export function ignoredRules(workload: { metadata: Metadata; template: { metadata: Metadata } }): string[] {
-  const places = [workload.metadata, workload.template.metadata];
-  return places.flatMap(({ annotations }) => splitList(annotations[IGNORE_ANNOTATION]));
+/** A finding that an annotation hides, with that annotation. */
+export type Ignored<Found = Finding> = Found & { readonly ignore: Ignore };
+
+/** The findings that count, and those that an annotation hides. In each list the most serious comes first. */
+export interface Overridden<Found = Finding> {
+  readonly findings: Found[];
+  readonly ignored: Ignored<Found>[];
 }
 
-/** Applies exempt namespaces, ignored rules and the policy's severities, and puts the most serious finding first. */
-export function applyOverrides<Found extends { readonly rule: string; readonly severity: Severity }>(
-  findings: readonly Found[],
-  { namespace, ignored }: { readonly namespace: string | undefined; readonly ignored: readonly string[] },
-  { exemptions, rules }: Policy,
+/** Where findings were made, which `ignore` annotations reach them, and the time against which those are held. */
+interface Scope {
+  readonly namespace: string | undefined;
+  readonly ignores: readonly Ignore[];
+  readonly now: number | undefined;
+}
+
+/** Applies exempt namespaces, the policy's severities and `ignore` annotations. */
+export function applyOverrides<Found extends Pick<Finding, 'rule' | 'severity' | 'message'>>(
+  found: readonly Found[],
+  { namespace, ignores, now }: Scope,
+  policy: Policy,
+): Overridden<Found> {
+  const result: Overridden<Found> = { findings: [], ignored: [] };
+  if (found.length === 0 || isExemptNamespace(namespace, policy)) return result;
+  const written = policy.exemptions.allowIgnoreAnnotation ? ignores : [];
+  const byRule = groupBy(written, ({ rule }) => rule);
+  for (const finding of withSeverities(found, policy)) {
+    const ofRule = byRule.get(finding.rule);
+    const ignore = ofRule?.find((each) => holds(each, now));
+    if (ignore) result.ignored.push({ ...finding, ignore });
+    else result.findings.push(ofRule ? { ...finding, message: withLapse(finding.message, ofRule[0]) } : finding);
+  }
+  return result;
+}
+
+function withSeverities<Found extends Pick<Finding, 'rule' | 'severity'>>(
+  found: readonly Found[],
+  { rules }: Policy,
 ): Found[] {
-  if (findings.length === 0 || exemptions.namespaces.includes(namespace ?? '')) return [];
-  const silenced = new Set(exemptions.allowIgnoreAnnotation ? ignored : []);
-  return findings
+  return found
     .flatMap((finding) => {
       const severity = rules[finding.rule] ?? finding.severity;
-      if (severity === 'disabled' || silenced.has(finding.rule)) return [];
+      if (severity === 'disabled') return [];
       return severity === finding.severity ? finding : { ...finding, severity };
     })
     .sort((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+}
+
+/** Says why a finding counts in spite of an annotation. The audit meets one twice: on a template and on its owner. */
+function withLapse(message: string, { until = '' }: Ignore): string {
+  const lapse = endOf(until) === undefined ? 'Its ignore-until is no date.' : `It was ignored until ${until}.`;
+  return message.endsWith(lapse) ? message : `${message} ${lapse}`;
 }

@@ -8,6 +8,7 @@ import { faultKey } from '../rules/resting-on-config.js';
 import { breaksGraceLimit, isDeniable } from './deniable.js';
 import { keptFrom } from './kept.js';
 import { isDeniedIn, modeOf } from './mode.js';
+import type { Ignored } from './overrides.js';
 
 /** An admission request for a workload. */
 export interface Change {
@@ -38,6 +39,7 @@ export type HistoryOutcome = 'wanted' | 'rollback' | 'new' | 'unreadable';
 
 /** A verdict, with what only the webhook needs of it. */
 export interface Review extends Verdict {
+  readonly ignored: readonly Ignored[];
   /** This is absent where no history could change the verdict. */
   readonly history?: HistoryOutcome | undefined;
 }
@@ -67,6 +69,7 @@ function alwaysPasses({ operation, workload, oldWorkload, user }: Change, { exem
 /** The part of an analysis that a verdict needs. */
 type Analyse = (workload: Workload) => {
   readonly findings: readonly Finding[];
+  readonly ignored: readonly Ignored[];
   readonly alone: Record<'findings' | 'rawFindings', readonly Finding[]>;
 };
 
@@ -76,21 +79,12 @@ export function denialsUnder(mode: Mode, workload: Workload, findings: readonly 
   return findings.filter((finding) => isDeniedIn(mode, finding.severity) && isDeniable(finding, policy));
 }
 
-/** The findings for which a change is denied, unless it is a rollback. What a ConfigMap holds today has no say. */
-function denialsOf(
-  change: Change,
-  mode: Mode,
-  policy: Policy,
-  found: ReturnType<Analyse>,
-  analyse: Analyse,
-): Finding[] {
+/** The findings that a change brings or makes worse. An old object that cannot be read was never checked, so it excuses none. */
+function newAmong(findings: Finding[], change: Change, policy: Policy, analyse: Analyse): Finding[] {
   const { operation, workload, oldWorkload } = change;
-  if (!isDeniedIn(mode, 'error') || alwaysPasses(change, policy)) return [];
-  const denials = denialsUnder(mode, workload, found.alone.findings, policy);
-  // An old object that cannot be read was never checked, so it excuses nothing.
-  if (denials.length === 0 || operation === 'CREATE' || !oldWorkload) return denials;
+  if (findings.length === 0 || operation === 'CREATE' || !oldWorkload) return findings;
   const isKept = keptFrom(oldWorkload, workload, policy, (form) => analyse(form).alone.rawFindings);
-  return denials.filter((finding) => !isKept(finding));
+  return findings.filter((finding) => !isKept(finding));
 }
 
 /** A history can be forged, so it does not lift the policy's limit on grace. */
@@ -104,17 +98,20 @@ function mayBeRollback({ operation, workload, oldWorkload }: Change, denials: Fi
 export function decide(change: Change, context: Context, analyse: Analyse): Review {
   const { policy } = context;
   const mode = modeOf(context);
-  if (isExempt(change, policy)) return { allowed: true, mode, findings: [], denials: [], warnings: [] };
+  if (isExempt(change, policy)) return { allowed: true, mode, findings: [], denials: [], warnings: [], ignored: [] };
   const analysis = analyse(change.workload);
-  const denials = denialsOf(change, mode, policy, analysis, analyse);
-  const found = analysis.findings;
+  // What a ConfigMap holds today neither causes a denial nor lifts one.
+  const mayDeny = isDeniedIn(mode, 'error') && !alwaysPasses(change, policy);
+  const deniable = mayDeny ? denialsUnder(mode, change.workload, analysis.alone.findings, policy) : [];
+  const denials = newAmong(deniable, change, policy, analyse);
+  const { findings: found, ignored } = analysis;
   const denied = new Set(denials.map(faultKey));
   const findings = denials.every((denial) => found.includes(denial))
     ? found
     : [...denials, ...found.filter((finding) => !denied.has(faultKey(finding)))];
   const shown = mode === 'audit' ? [] : findings.filter(({ severity }) => severity !== 'note');
   const warnings = shown.filter((finding) => !denials.includes(finding));
-  const verdict = { allowed: denials.length === 0, mode, findings, denials, warnings };
+  const verdict = { allowed: denials.length === 0, mode, findings, denials, warnings, ignored };
   if (!mayBeRollback(change, denials, policy)) return verdict;
   return withHistory({ ...verdict, history: 'wanted' }, change, context.revisions);
 }

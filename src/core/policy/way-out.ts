@@ -1,5 +1,6 @@
 // What a denial tells someone who is recovering. A request does not say whether it is a restore or a rollback.
-import { IGNORE_ANNOTATION, MODE_LABEL } from '../model/keys.js';
+import { ignoresOf } from '../model/ignore.js';
+import { IGNORE_ANNOTATION, IGNORE_UNTIL_ANNOTATION, MODE_LABEL } from '../model/keys.js';
 import { MODES, type Policy } from '../model/policy.js';
 import type { Workload } from '../model/workload.js';
 import type { Finding } from '../rules/finding.js';
@@ -8,16 +9,29 @@ import { isDeniedIn } from './mode.js';
 
 /** Names only the ways that the policy leaves open. */
 export function wayOut(denials: readonly Finding[], workload: Workload, policy: Policy): string {
-  const allowed = MODES.slice(MODES.indexOf(policy.minimumMode)).filter((mode) => mode !== 'audit');
-  const lenient = allowed.findLast((mode) => !denials.some(({ severity }) => isDeniedIn(mode, severity)));
-  // `kubectl rollout undo` would take the annotation back, and only the limit on grace still stops it.
-  const mayIgnore =
-    policy.exemptions.allowIgnoreAnnotation && !denials.some((denial) => breaksGraceLimit(denial, workload, policy));
-  const rules = [...new Set(denials.map(({ rule }) => rule))].join(',');
-  const ways = [
-    ...(lenient ? [`label the namespace ${MODE_LABEL}=${lenient} until it is done`] : []),
-    ...(mayIgnore ? [`annotate the ${workload.kind} with ${IGNORE_ANNOTATION}=${rules}`] : []),
-  ];
+  const ways = [byLabel(denials, policy), byAnnotation(denials, workload, policy)].filter((way) => way !== undefined);
   const advice = ways.join(', or ') || "have it done by someone in the policy's exemptions.users or exemptions.groups";
   return `If this is a rollback or a restore, ${advice}.`;
+}
+
+/** The strictest mode that would let the request pass, if a namespace may ask for it. */
+function byLabel(denials: readonly Finding[], { minimumMode }: Policy): string | undefined {
+  const modes = MODES.slice(MODES.indexOf(minimumMode));
+  const lenient = modes.findLast((mode) => !denials.some(({ severity }) => isDeniedIn(mode, severity)));
+  return lenient && `label the namespace ${MODE_LABEL}=${lenient} until it is done`;
+}
+
+function byAnnotation(denials: readonly Finding[], workload: Workload, policy: Policy): string | undefined {
+  if (!policy.exemptions.allowIgnoreAnnotation) return undefined;
+  // Only the limit on grace still stops `kubectl rollout undo`, which would take a Deployment's annotation back.
+  if (denials.some((denial) => breaksGraceLimit(denial, workload, policy))) return undefined;
+  const ended = new Set(ignoresOf(workload).map(({ rule }) => rule));
+  const rules = [...new Set(denials.map(({ rule }) => rule))];
+  const missing = rules.filter((rule) => !ended.has(rule));
+  return [
+    ...(missing.length > 0
+      ? [`add ${missing.join(',')} to the ${workload.kind}'s annotation ${IGNORE_ANNOTATION}`]
+      : []),
+    ...(missing.length < rules.length ? [`set a later date in ${IGNORE_UNTIL_ANNOTATION}`] : []),
+  ].join(' and ');
 }

@@ -3,6 +3,7 @@ import { VERSION } from '../../base/version.js';
 import type { Result, WorkloadResult } from '../result.js';
 import { sha256 } from '../sha256.js';
 import { describeNoWorkload, describeSkipped, describeTotals } from '../words.js';
+import { ignoredTable } from './ignored.js';
 import { Markup, markup } from './markup.js';
 import { namespaceTable, problemList, skippedList, totalTiles } from './overview.js';
 import { SCRIPT } from './script.js';
@@ -52,6 +53,7 @@ export function renderHtml(result: Result, rules: readonly RuleDoc[]): string {
         ${workloads.length > 0 && namespaceTable(result)}
         <h2 id="findings" tabindex="-1">Findings <output id="shown" aria-live="polite"></output></h2>
         ${reported.length > 0 ? findingList(reported, fired, clean) : markup`<p class="empty">${verdict}</p>`}
+        ${ignoredTable(result)}
         ${fired.length > 0 && ruleList(fired)}
       </main>
       <footer>Gracekeeper ${VERSION}. ${skipped > 0 && describeSkipped(skipped)}</footer>

@@ -72,6 +72,10 @@ tr > :nth-child(-n + 2) { text-align: left; }
 thead th { position: sticky; top: 0; background: var(--card); color: var(--soft); font-size: 0.85rem; font-weight: 400; }
 tbody tr > * { border-top: 1px solid var(--line); }
 tbody th { font-weight: 600; }
+.ignored { max-height: none; }
+.ignored tr > * { text-align: left; vertical-align: baseline; overflow-wrap: anywhere; }
+.ignored tr > :not(:nth-child(2)) { min-width: 9rem; }
+.ignored p { color: var(--soft); font-size: 0.87rem; }
 table button {
   padding: 0; border: 0; background: none; text-align: left; text-decoration: underline dotted;
   text-underline-offset: 3px;

@@ -9,7 +9,11 @@ const creation = (object) => ({ operation: 'CREATE', workload: read(object), use
 function passes(fields, policy) {
   const findings = [{ rule: 'hook-malformed', severity: 'error', since: '0.1', ...fields }];
   const context = contextOf({ policy: { mode: 'enforce', ...policy } });
-  const { allowed, warnings } = decide(creation(pod()), context, () => ({ findings, alone: { findings } }));
+  const { allowed, warnings } = decide(creation(pod()), context, () => ({
+    findings,
+    ignored: [],
+    alone: { findings },
+  }));
   return allowed && warnings.length === 1;
 }
 

@@ -65,7 +65,7 @@ t.test('a denial names the ways out that the policy leaves open', async (t) => {
     return wayOut(denials, workload, context.policy).replace('If this is a rollback or a restore, ', '');
   }
   const label = (mode) => `label the namespace gracekeeper.dev/mode=${mode} until it is done`;
-  const annotate = 'annotate the CronJob with gracekeeper.dev/ignore=prestop-over-grace';
+  const annotate = "add prestop-over-grace to the CronJob's annotation gracekeeper.dev/ignore";
   const closed = { minimumMode: 'enforce', exemptions: { allowIgnoreAnnotation: false } };
   t.equal(advice(faulty()), `${label('warn')}, or ${annotate}.`);
   t.equal(advice(faulty(), { minimumMode: 'enforce' }), `${annotate}.`);

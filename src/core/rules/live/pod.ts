@@ -1,7 +1,8 @@
 // What the API server says of a running pod, its events and its node. Every time is in seconds since the epoch.
 import * as z from 'zod';
-import { DRAIN_DELAY_LABEL, IGNORE_ANNOTATION, INJECTED_NAME, WRAPPER_IMAGE_PATH } from '../../model/keys.js';
-import { splitList, type HookName } from '../../model/settings.js';
+import { ignoreAnnotationsSchema, readIgnores } from '../../model/ignore.js';
+import { DRAIN_DELAY_LABEL, INJECTED_NAME, WRAPPER_IMAGE_PATH } from '../../model/keys.js';
+import type { HookName } from '../../model/settings.js';
 import type { Role } from '../../model/workload.js';
 
 /** Reads a Kubernetes timestamp as seconds since the epoch. */
@@ -44,7 +45,7 @@ const podSchema = z.object({
     deletionGracePeriodSeconds: z.number().default(0),
     finalizers: z.array(z.string()).default([]),
     labels: z.object({ [DRAIN_DELAY_LABEL]: z.string().optional() }).optional(),
-    annotations: z.object({ [IGNORE_ANNOTATION]: z.string().optional() }).optional(),
+    annotations: ignoreAnnotationsSchema.optional(),
   }),
   spec: z.object({
     containers: z.array(containerSpecSchema).default([]),
@@ -86,8 +87,8 @@ export const podStateSchema = podSchema.transform(({ metadata, spec, status }) =
   const { deletionTimestamp: dueAt, deletionGracePeriodSeconds: graceSeconds } = metadata;
   return {
     name: metadata.name,
-    /** The rules that the pod's own annotation turns off. */
-    ignored: splitList(metadata.annotations?.[IGNORE_ANNOTATION]),
+    /** What the pod's own annotations ignore. */
+    ignores: readIgnores(metadata.annotations),
     finished: status.phase === 'Succeeded' || status.phase === 'Failed',
     startedAt: status.startTime,
     graceSeconds: spec.terminationGracePeriodSeconds,

@@ -3,6 +3,7 @@ import { formatDuration } from '../../../base/duration.js';
 import { nearest } from '../../../base/nearest.js';
 import { quote } from '../../../base/text.js';
 import type { FactKey } from '../../model/facts.js';
+import { endOf } from '../../model/ignore.js';
 import { entryFor } from '../../model/injection.js';
 import { HOOK_OUTPUTS, MODES } from '../../model/policy.js';
 import {
@@ -47,6 +48,17 @@ const namesRules: Check = (value, { ruleIds, context }) => {
     ? undefined
     : [`names no rule: ${quote(unknown)}.`, `Did you mean ${nearest(unknown, ruleIds)}?`];
 };
+
+const besideIgnore: Check = (_, { workload }, place) => {
+  const { annotations } = place === 'pod annotation' ? workload.template.metadata : workload.metadata;
+  if (keys.IGNORE_ANNOTATION in annotations) return undefined;
+  return [`has no effect without ${keys.IGNORE_ANNOTATION} beside it.`, 'Move it there, or remove it.'];
+};
+
+const endsIgnore: Check = (value, input, place) =>
+  endOf(value.trim()) === undefined
+    ? [`cannot be ${quote(value)}, so the rules beside it are not ignored.`, 'Write a date such as "2030-01-31".']
+    : besideIgnore(value, input, place);
 
 /** Reports a setting in a pod that is not injected. With no cluster at hand its namespace may yet ask for injection. */
 const withoutInjection: Check = (_, { workload, context, pod }) => {
@@ -150,6 +162,8 @@ export const SETTINGS: ReadonlyMap<string, Setting> = new Map([
     onPod(perContainer('postStart', parseHandOver, 'Write auto, always, never, or auto,web=always.'), notHandedOver),
   ],
   [keys.IGNORE_ANNOTATION, { places: ['workload annotation', 'pod annotation'], check: namesRules }],
+  [keys.IGNORE_REASON_ANNOTATION, { places: ['workload annotation', 'pod annotation'], check: besideIgnore }],
+  [keys.IGNORE_UNTIL_ANNOTATION, { places: ['workload annotation', 'pod annotation'], check: endsIgnore }],
   [keys.HOOK_OUTPUT_ANNOTATION, onPod(oneOf(HOOK_OUTPUTS), withoutInjection)],
   [keys.TIMEOUT_ANNOTATIONS.postStart, onPod(timeouts('postStart'))],
   [keys.TIMEOUT_ANNOTATIONS.preStop, onPod(timeouts('preStop'), beyondGrace)],

@@ -9,6 +9,7 @@ import {
   analysisOf,
   app,
   container,
+  diagnosis,
   event,
   exec,
   exited,
@@ -283,14 +284,22 @@ t.test("a finding outside the owner's own spec says where it is, and offers no e
 t.test('an ignore annotation below the top owner reaches the live rules only', async (t) => {
   const ids = ['prestop-over-grace', 'stuck-in-poststart'];
   const templates = { inUse: [templateOf([overGrace('app')])] };
-  const rulesWith = (owner, fields) => findings([pod(fields)], { templates, owner }).map(({ rule }) => rule);
-  const annotated = { metadata: { annotations: { 'gracekeeper.dev/ignore': ids[1] } } };
-  t.strictSame(rulesWith({}), ids);
-  t.strictSame(rulesWith({ ignored: ids }), []);
-  t.strictSame(rulesWith({ ignoredBelow: ids }), [ids[0]]);
-  t.strictSame(rulesWith({}, annotated), [ids[0]]);
+  const sorted = (owner, ...pods) => {
+    const { findings, ignored } = diagnosis(pods.length > 0 ? pods : [pod()], { templates, owner });
+    return [findings, ignored].map((list) => list.map(({ rule }) => rule));
+  };
+  const annotated = (until) =>
+    pod({ metadata: { annotations: { 'gracekeeper.dev/ignore': ids[1], 'gracekeeper.dev/ignore-until': until } } });
+  const ignores = ids.map((rule) => ({ rule }));
+  t.strictSame(sorted({}), [ids, []]);
+  t.strictSame(sorted({ ignores }), [[], ids]);
+  t.strictSame(sorted({ ignoresBelow: ignores }), [[ids[0]], [ids[1]]]);
+  t.strictSame(sorted({}, annotated()), [[ids[0]], [ids[1]]]);
+  t.strictSame(sorted({}, annotated(), pod({ name: 'web-1' })), [ids, [ids[1]]], "a pod's hides none on the others");
   const policy = parsePolicy({ exemptions: { allowIgnoreAnnotation: false } });
-  t.strictSame(rulesWith({ policy, ignored: ids }, annotated), ids);
+  t.strictSame(sorted({ policy, ignores }, annotated()), [ids, []]);
+  const ended = ids.map((rule) => ({ rule, until: '2001-01-01' }));
+  t.strictSame(sorted({ ignores: ended, ignoresBelow: ended }, annotated('2001-01-01')), [ids, []], 'past their dates');
 });
 
 t.test('an owner keeps 25 findings of a rule over all its templates, and counts the rest', async (t) => {

@@ -65,17 +65,19 @@ export function observe(object, { now = NOW, job, behindWebhook = true, namespac
   return observePod({ pod: state, now, behindWebhook, namespaceLabels, analysis });
 }
 
-/** The findings on a StatefulSet that has these pods. `events: null` stands for events that may not be listed. */
-export function findings(pods, { events = [], onNode = node('True'), now = NOW, templates, owner, ...options } = {}) {
+/** The diagnosis of a StatefulSet that has these pods. `events: null` stands for events that may not be listed. */
+export function diagnosis(pods, { events = [], onNode = node('True'), now = NOW, templates, owner, ...options } = {}) {
   const evidence = { events: events?.map((one) => podEventSchema.parse(one)), node: nodeSchema.parse(onNode) };
   const observed = pods.flatMap((one) => observe(one, { now, ...options }) ?? []);
   return diagnose(templates ?? { inUse: [], last: summarise(analysisOf(pods[0]), sha256) }, {
     ...{ apiVersion: 'apps/v1', kind: 'StatefulSet', name: 'web', namespace: 'shop' },
-    ...{ now, policy: parsePolicy({}), ignored: [], ignoredBelow: [], hookFailures: [], stops: [] },
+    ...{ now, policy: parsePolicy({}), ignores: [], ignoresBelow: [], hookFailures: [], stops: [] },
     pods: observed.map((one) => (one.needsEvidence ? { ...one, ...evidence } : one)),
     ...owner,
   });
 }
+
+export const findings = (...input) => diagnosis(...input).findings;
 
 export const ofRule = (id, ...input) => findings(...input).filter(({ rule }) => rule === id);
 
