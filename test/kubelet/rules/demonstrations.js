@@ -86,10 +86,10 @@ function behindService({ name, clusterIP, port, host }) {
   };
 }
 
-const uncalled = (rule, fault, faulty, mended, spec) => ({
+const uncalled = (rule, fault, faulty, mended, spec, port = 8080) => ({
   rule,
   fault,
-  faulty: pod({ ...serving(8080), ...preStop(faulty) }, spec),
+  faulty: pod({ ...serving(port), ...preStop(faulty) }, spec),
   mended: pod({ ...serving(8081), ...preStop({ httpGet: { port: 'http', ...mended } }) }, spec),
 });
 
@@ -336,7 +336,8 @@ export const demonstrations = [
   unrunnable('a mounted script has no shebang', 'headless', { text: `${sayDone}\n` }),
   uncalled('hook-malformed', 'a tcpSocket hook connects to nothing', { tcpSocket: { port: 8080 } }),
   uncalled('hook-malformed', 'the port name is unknown', { httpGet: { port: 'web' } }),
-  uncalled('hook-unreachable', "localhost is the node's", { httpGet: { host: '127.0.0.1', port: 8080 } }),
+  // The next demonstration has the node's own port 8080.
+  uncalled('hook-unreachable', "localhost is the node's", { httpGet: { host: '127.0.0.1', port: 8088 } }, {}, {}, 8088),
   uncalled(
     'hook-unreachable',
     'with hostNetwork and no host, no request is sent',
