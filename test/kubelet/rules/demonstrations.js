@@ -77,7 +77,7 @@ const unrunnable = (fault, name, fields) => ({
  */
 function behindService({ name, clusterIP, port, host }) {
   const labels = { app: name };
-  const wait = shell(`until wget -q -T 2 -O /dev/null http://${host}:${port}/; do sleep 1; done`);
+  const wait = shell(`until timeout 2 wget -q -O /dev/null http://${host}:${port}/; do sleep 1; done`);
   const network = { hostNetwork: true, hostAliases: [{ ip: clusterIP, hostnames: [name] }] };
   const spec = { clusterIP, selector: labels, ports: [{ port }] };
   return {
