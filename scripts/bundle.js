@@ -1,6 +1,6 @@
 // Builds dist/lib, the library as one module for each source file, and dist/bin, the command line as one bundle that
 // holds its dependencies. Each command's code is a chunk of its own, which loads when that command runs.
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 
 const common = { platform: 'node', target: 'node20', format: 'esm', logLevel: 'warning' };
@@ -24,6 +24,10 @@ const { metafile } = await build({
     js: "import { createRequire as __require_ } from 'node:module'; const require = __require_(import.meta.url);",
   },
 });
+
+// The command line knows that it is kubectl's plugin by its file's name. A link to the one file would do for npm on
+// Unix, but Windows and pnpm start a file by its own name.
+copyFileSync('dist/bin/gracekeeper.js', 'dist/bin/kubectl-gracekeeper.js');
 
 function noticeOf(folder) {
   const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));

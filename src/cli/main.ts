@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import type { Command } from 'commander';
+import { withCommandFirst } from './kubectl-flags.js';
 import { runProgram } from './program.js';
 
 /** Only the command that is named gets loaded: the server's memory should not hold the audit's modules. */
@@ -14,5 +15,7 @@ const COMMANDS = new Map<string | undefined, () => Promise<Command>>([
   ['rules', async () => (await import('./rules.js')).rules],
 ]);
 
-const named = COMMANDS.get(process.argv[2]);
-void Promise.all((named ? [named] : [...COMMANDS.values()]).map((load) => load())).then(runProgram);
+const args = withCommandFirst(process.argv.slice(2));
+const named = COMMANDS.get(args[0]);
+const loaders = named ? [named] : [...COMMANDS.values()];
+void Promise.all(loaders.map((load) => load())).then((commands) => runProgram(commands, args));

@@ -1,13 +1,15 @@
+import { basename } from 'node:path';
 import { GracekeeperError } from '../base/errors.js';
 import { causeOf, codeOf } from '../manifests/read/errors.js';
-import type { Terminal } from '../report/terminal.js';
+import { asTyped, type Terminal } from '../report/terminal.js';
 
 export const EXIT = { clean: 0, findings: 1, unusable: 2 } as const;
 
 export function terminal(): Terminal {
-  if (!process.stdout.isTTY) return { colour: false, columns: Infinity };
+  const isKubectlPlugin = basename(process.argv[1] ?? '').startsWith('kubectl-');
+  if (!process.stdout.isTTY) return { colour: false, columns: Infinity, isKubectlPlugin };
   const colour = !process.env['NO_COLOR'] && process.env['TERM'] !== 'dumb';
-  return { colour, columns: process.stdout.columns || Infinity };
+  return { colour, columns: process.stdout.columns || Infinity, isKubectlPlugin };
 }
 
 function write(stream: NodeJS.WriteStream, text: string): Promise<void> {
@@ -29,5 +31,5 @@ export async function print(text: string): Promise<void> {
 
 /** Writes lines to standard error. */
 export async function printRemarks(lines: readonly string[]): Promise<void> {
-  if (lines.length > 0) await write(process.stderr, `${lines.join('\n')}\n`);
+  if (lines.length > 0) await write(process.stderr, `${asTyped(lines.join('\n'), terminal())}\n`);
 }

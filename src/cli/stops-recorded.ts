@@ -8,7 +8,7 @@ import { resourcePath, STOP_REPORTS } from '../kube/resources.js';
 import type { WorkloadStops } from '../report/result.js';
 import { renderStopsJson } from '../report/stops-json.js';
 import { renderStopsText } from '../report/stops-text.js';
-import { wrap } from '../report/terminal.js';
+import { asTyped, wrap } from '../report/terminal.js';
 import { count } from '../report/words.js';
 import { print, printRemarks, terminal } from './print.js';
 import { ownerHint, type StopSelection } from './stops-selection.js';
@@ -40,7 +40,7 @@ export async function printRecordedStops(
     ...ownerHint(selection),
     `The watcher records those that end while it runs. If one is missing, check the chart's watcher.enabled and the audit's log. ${USE_WATCH}.`,
   ];
-  const lines = wrap(sentences.join(' '), 0, terminal().columns);
+  const lines = wrap(asTyped(sentences.join(' '), terminal()), 0, terminal().columns);
   await (format === 'json' ? printRemarks(lines) : print(`${lines.join('\n')}\n`));
 }
 

@@ -6,7 +6,7 @@ import { drawChart, layOut, LEGEND } from './chart.js';
 import { problemJson, toJson, workloadJson } from './json.js';
 import { describePlan } from './plan.js';
 import type { Problem } from './result.js';
-import { paint, wrap, type Terminal } from './terminal.js';
+import { asTyped, paint, wrap, type Terminal } from './terminal.js';
 import { placeOf, titleOf } from './words.js';
 
 /** A workload's timelines, with the place in a file that it was read from. */
@@ -58,7 +58,9 @@ function workloadLines(workload: ExplainedWorkload, terminal: Terminal): string[
     draw(changed ? `${heading(plain)}: without injection` : heading(plain), before);
     if (changed) draw(`${heading(injected ?? plain)}: with injection`, after);
   }
-  const remarks = remarksOn(workload).flatMap((remark) => wrap(printable(remark), 2, terminal.columns));
+  const remarks = remarksOn(workload).flatMap((remark) =>
+    wrap(asTyped(printable(remark), terminal), 2, terminal.columns),
+  );
   return remarks.length > 0 ? [...lines, '', ...remarks] : lines;
 }
 

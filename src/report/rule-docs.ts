@@ -1,5 +1,5 @@
 import type { RuleDoc } from '../core/index.js';
-import { paint, SEVERITY_STYLES, wrap, type Terminal } from './terminal.js';
+import { asTyped, paint, SEVERITY_STYLES, wrap, type Terminal } from './terminal.js';
 
 const PROSE_COLUMNS = 100;
 
@@ -22,11 +22,12 @@ export function renderRuleList(rules: readonly RuleDoc[], terminal: Terminal): s
     `${paint(terminal, 'bold', rule.id)}  ${severitiesOf(rule, terminal)}${reachOf(rule)}`,
     ...wrap(rule.summary, 2, terminal.columns),
   ]);
-  return [...lines, '', 'Run `gracekeeper rules RULE` for its reason, its fix and examples.', ''].join('\n');
+  const hint = asTyped('Run `gracekeeper rules RULE` for its reason, its fix and examples.', terminal);
+  return [...lines, '', hint, ''].join('\n');
 }
 
 export function renderRule(rule: RuleDoc, terminal: Terminal): string {
-  const prose = (text: string): string[] => wrap(text, 2, Math.min(terminal.columns, PROSE_COLUMNS));
+  const prose = (text: string): string[] => wrap(asTyped(text, terminal), 2, Math.min(terminal.columns, PROSE_COLUMNS));
   const section = (heading: string, body: string[]): string[] => ['', paint(terminal, 'bold', heading), ...body];
   const manifest = (yaml: string): string[] =>
     yaml

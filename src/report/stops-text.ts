@@ -4,7 +4,7 @@ import { printable, truncate } from '../base/text.js';
 import { outcomeOfStop, type RecordedStop, type StopOutcome, type StoppedContainer } from '../core/index.js';
 import type { WorkloadStops } from './result.js';
 import { describeBeginning, describeHookRun, OUTCOME_WORDS, tallyOutcomes } from './stops-words.js';
-import { paint, wrap, type Style, type Terminal } from './terminal.js';
+import { asTyped, paint, wrap, type Style, type Terminal } from './terminal.js';
 import { count, titleOf } from './words.js';
 
 /** The width of output that goes to no terminal. With the longest label and outcome, a container's line just fits. */
@@ -48,7 +48,7 @@ export function renderStopsText(recorded: readonly WorkloadStops[], overview: bo
     STOPS_LEGEND,
     ...(isCut ? ['For all stops of one workload, run: gracekeeper stops KIND/NAME -n NAMESPACE'] : []),
   ];
-  return [...blocks, footer.map((line) => paint(terminal, 'dim', line))]
+  return [...blocks, footer.map((line) => paint(terminal, 'dim', asTyped(line, terminal)))]
     .map((lines) => `${lines.join('\n')}\n`)
     .join('\n');
 }

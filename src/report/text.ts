@@ -2,7 +2,7 @@ import { groupBy } from '../base/group-by.js';
 import { printable, quote } from '../base/text.js';
 import { SEVERITIES } from '../core/index.js';
 import { type ReportedFinding, type Result, type SkippedItem, type WorkloadResult } from './result.js';
-import { paint, SEVERITY_STYLES, wrap, type Terminal } from './terminal.js';
+import { asTyped, paint, SEVERITY_STYLES, wrap, type Terminal } from './terminal.js';
 import * as words from './words.js';
 
 const INDENT = 6;
@@ -45,7 +45,7 @@ function skippedItemLines(items: readonly SkippedItem[], terminal: Terminal): st
   const lines = [...groupBy(items, ({ type }) => type).values()].flatMap((group) =>
     firstFew(group, words.describeSkippedItem),
   );
-  return [paint(terminal, 'underline', 'Skipped'), ...lines.map((line) => `  ${line}`), ''];
+  return [paint(terminal, 'underline', 'Skipped'), ...lines.map((line) => `  ${asTyped(line, terminal)}`), ''];
 }
 
 function firstFew<Item>(items: readonly Item[], describe: (item: Item) => string): string[] {
@@ -116,7 +116,7 @@ function findingLines(finding: ReportedFinding, terminal: Terminal): string[] {
     `    ${place}${paint(terminal, SEVERITY_STYLES[severity], severity)}  ${rule}`,
     ...paragraph(message),
     ...(pods?.length ? paragraph(`Pods: ${words.describePods(pods)}`) : []),
-    ...paragraph(`Fix: ${fix}`),
+    ...paragraph(asTyped(`Fix: ${fix}`, terminal)),
   ];
   const pasted = words.pasteLines(remedy);
   return [...lines, ...pasted.map((text) => ' '.repeat(INDENT + 2) + paint(terminal, 'green', text))];
@@ -126,7 +126,8 @@ function findingLines(finding: ReportedFinding, terminal: Terminal): string[] {
 function readMoreLines(workloads: readonly WorkloadResult[], terminal: Terminal): string[] {
   const findings = workloads.flatMap((workload) => workload.findings);
   const [worst] = SEVERITIES.flatMap((wanted) => findings.find(({ severity }) => severity === wanted) ?? []);
-  return worst ? [paint(terminal, 'dim', `To read more on a rule: gracekeeper rules ${worst.rule}`)] : [];
+  if (!worst) return [];
+  return [paint(terminal, 'dim', asTyped(`To read more on a rule: gracekeeper rules ${worst.rule}`, terminal))];
 }
 
 function summaryLines(result: Result, terminal: Terminal): string[] {

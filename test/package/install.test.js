@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { readFileSync, symlinkSync } from 'node:fs';
 import { get } from 'node:https';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -6,6 +6,8 @@ import t from 'tap';
 import { example, folderWith, ROOT } from '../support/cli.js';
 import { freePorts, run, start } from '../support/processes.js';
 import { waitFor } from '../support/wait.js';
+import { copyWorkingTree, envOutsideCheckout as env } from '../support/working-tree.js';
+import { testKubectlPlugin } from './kubectl-plugin.js';
 
 t.setTimeout(900_000);
 
@@ -23,20 +25,9 @@ const line: number | undefined = findings[0]?.rule;
 console.log(line);
 `;
 
-// npm's own settings for the run of this test, such as its prefix, must not reach an install elsewhere.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(
-    ([name]) => !/^(npm_(package|lifecycle|config_local_prefix)|NODE_OPTIONS)/.test(name),
-  ),
-);
-
-/** The checkout's files as a fresh repository. Packing builds, and other tests are using this checkout's dist. */
+/** The checkout's files as a fresh repository. */
 async function cloneWorkingTree(t) {
-  const clone = folderWith(t);
-  const { stdout } = await run(['git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard'], { cwd: ROOT });
-  for (const file of stdout.split('\0').filter((name) => name && existsSync(join(ROOT, name)))) {
-    cpSync(join(ROOT, file), join(clone, file));
-  }
+  const clone = await copyWorkingTree(t);
   const identity = ['-c', 'user.name=test', '-c', 'user.email=test@example.test', '-c', 'commit.gpgsign=false'];
   for (const args of [['init'], ['add', '.'], [...identity, 'commit', '-m', 'Snapshot']]) {
     await run(['git', ...args], { cwd: clone });
@@ -83,14 +74,16 @@ async function installAndUse(t, specifier) {
     throw new Error(error.stdout);
   });
   t.equal((await run([process.execPath, 'use.js'], { cwd, env })).stdout, 'prestop-over-grace\n', 'the engine imports');
+  return cwd;
 }
 
 t.test('it installs from a tarball', async (t) => {
-  const clone = await cloneWorkingTree(t);
+  const clone = await copyWorkingTree(t);
   symlinkSync(join(ROOT, 'node_modules'), join(clone, 'node_modules'));
   await run(['npm', 'pack'], { cwd: clone, env });
   const { version } = JSON.parse(readFileSync(join(clone, 'package.json'), 'utf8'));
-  await installAndUse(t, join(clone, `gracekeeper-${version}.tgz`));
+  const installedIn = await installAndUse(t, join(clone, `gracekeeper-${version}.tgz`));
+  await t.test('and runs as kubectl gracekeeper', (t) => testKubectlPlugin(t, installedIn));
 });
 
 t.test('it installs from a git URL', async (t) => {
