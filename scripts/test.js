@@ -70,7 +70,7 @@ rmSync(samples, { recursive: true, force: true });
 
 // A test that needs the images builds them if this fails, and then reports why.
 const needsImages = selections.includes('kubelet') && !obstacle(buildNeeds, { root: true });
-const images = needsImages && buildImages().catch(() => {});
+const images = needsImages && buildImages('--all-architectures').catch(() => {});
 const cores = availableParallelism();
 await Promise.all([images, runFiles(others.flat(), { jobs: jobs ?? cores, bail, env }, total)]);
 // Tests on a kubelet measure seconds, so nothing busy runs beside them. They mostly wait, so more fit at once.

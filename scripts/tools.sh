@@ -19,9 +19,11 @@ kubernetes=${wanted_kubernetes:-1.34}
 oldest_go=$(sed -n 's/^go 1\.\([0-9]*\).*/\1/p' "$project/wrapper/go.mod")
 PATH=$PATH:/usr/sbin:/sbin
 
-portable='go node24 etcd kube-apiserver kubectl helm3 helm4 prometheus promtool dash chromium'
+portable='go node24 etcd kube-apiserver kubectl helm3 helm4 prometheus promtool dash chromium actionlint shellcheck'
 linux_only='busybox qemu-aarch64'
-root_only='celery pnpm yarn dumb-init tini kubelet containerd runc cni-bridge ip iptables nsenter pgrep openssl buildah'
+case $(uname -m) in aarch64 | arm64) other_node=node-amd64 ;; *) other_node=node-arm64 ;; esac
+root_only="kubelet containerd runc cni-bridge ip iptables nsenter pgrep openssl buildah docker-registry $other_node
+  celery pnpm yarn dumb-init tini"
 
 if ! [[ $kubernetes =~ ^1\.[0-9]+(\.[0-9]+)?$ ]]; then
   echo "tools.sh: KUBERNETES_VERSION must look like 1.29 or 1.29.4, not \"$KUBERNETES_VERSION\"" >&2
@@ -29,9 +31,10 @@ if ! [[ $kubernetes =~ ^1\.[0-9]+(\.[0-9]+)?$ ]]; then
 fi
 
 # Sets where a tool comes from: its file name, its folder under .tools/, and its conda-forge and Debian packages.
-# `alone` marks a program that runs without the rest of its Debian package.
+# `alone` marks a program that runs without the rest of its Debian package, and `architecture` one that is for
+# another processor, and so comes with all that it depends on.
 describe() {
-  file=$1 folder=$1 conda='' debian='' alone=''
+  file=$1 folder=$1 conda='' debian='' alone='' architecture=''
   case $1 in
     go | gofmt) folder=go conda="go-nocgo>=1.$oldest_go" ;;
     kubectl | kubelet | kube-apiserver | kube-controller-manager | kube-scheduler | kube-proxy)
@@ -40,10 +43,12 @@ describe() {
     helm3) file=helm conda=kubernetes-helm=3 ;;
     node24) file=node conda=nodejs=24 ;;
     qemu-aarch64) file=qemu-aarch64-static debian=qemu-user-static alone=yes ;;
-    conftest) conda=conftest ;;
     celery | pnpm | yarn) folder=launchers conda='celery nodejs=24 pnpm yarn<2' ;;
     dumb-init) debian=dumb-init alone=yes ;;
     tini) debian=tini alone=yes ;;
+    node-amd64 | node-arm64) file=node debian=nodejs architecture=${1#node-} ;;
+    actionlint | conftest | shellcheck) conda=$1 ;;
+    docker-registry) debian=docker-registry alone=yes ;;
     prometheus | promtool) debian=prometheus alone=yes ;;
     etcd) conda='etcd>=3.4' debian=etcd-server alone=yes ;;
     containerd | ctr) debian=containerd ;;
@@ -64,6 +69,7 @@ candidates() {
     # Pods mount their whole environment, so one on PATH will not do.
     celery | pnpm | yarn) ;;
     gofmt) locate go | sed 's/$/fmt/' ;;
+    node-amd64 | node-arm64) echo "$tools/$folder/usr/bin/$file" ;;
     *) type -aP "$file" ;;
   esac
   echo "$tools/$folder/bin/$file"
@@ -90,7 +96,7 @@ suits() {
 }
 
 locate() {
-  local file folder conda debian alone path
+  local file folder conda debian alone architecture path
   describe "$1"
   while IFS= read -r path; do
     if suits "$1" "$path"; then echo "$path"; return; fi
@@ -108,7 +114,7 @@ quietly() {
 }
 
 from_conda() {
-  local file folder conda debian alone packages
+  local file folder conda debian alone architecture packages
   describe "$1"
   [ -n "$conda" ] && type -P micromamba >/dev/null || return 1
   echo "tools.sh: installing $conda from conda-forge" >&2
@@ -127,13 +133,29 @@ unpack() {
   rm -rf "$scratch"
 }
 
+# Unpacks a Debian package and its dependencies as a root file system. apt gets a state folder of its own, so the
+# machine does not learn of the other architecture.
+unpack_root() {
+  local scratch package apt
+  echo "tools.sh: unpacking Debian's $debian for $architecture" >&2
+  scratch=$(mktemp -d) && mkdir -p "$scratch"/{lists,archives}/partial "$scratch/root" "$tools" || return 1
+  apt=(apt-get -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture"
+    -o "Dir::State=$scratch" -o Dir::State::status=/dev/null -o "Dir::Cache=$scratch")
+  quietly "${apt[@]}" update && quietly "${apt[@]}" install --yes --download-only --no-install-recommends "$debian" &&
+    (for package in "$scratch"/archives/*.deb; do dpkg-deb --extract "$package" "$scratch/root" || exit; done) &&
+    rm -rf "${tools:?}/$folder" && mv "$scratch/root" "$tools/$folder"
+  rm -rf "$scratch"
+}
+
 from_debian() {
-  local file folder conda debian alone name packages=()
+  local file folder conda debian alone architecture name packages=()
   type -P apt-get >/dev/null || return 1
   ! is_root || quietly apt-get update
   for name in "$@"; do
     describe "$name"
-    if [ -n "$alone" ]; then unpack; elif [ -n "$debian" ]; then packages+=("$debian"); fi
+    if [ -n "$architecture" ]; then unpack_root
+    elif [ -n "$alone" ]; then unpack
+    elif [ -n "$debian" ]; then packages+=("$debian"); fi
   done
   is_root && [ ${#packages[@]} -gt 0 ] || return 1
   echo "tools.sh: installing ${packages[*]} from Debian" >&2
@@ -142,8 +164,12 @@ from_debian() {
 }
 
 report_missing() {
-  local file folder conda debian alone ways=''
+  local file folder conda debian alone architecture ways=''
   describe "$1"
+  if [ -n "$architecture" ]; then
+    echo "tools.sh: $1 is missing. It needs apt sources that have $debian for $architecture, as Debian's do" >&2
+    return
+  fi
   [ -z "$conda" ] || ways=", or install micromamba so that it can come from conda-forge ($conda)"
   [ -z "$debian" ] || ways="$ways, or as root: apt-get install $debian"
   echo "tools.sh: $1 is missing. Put it on PATH$ways" >&2

@@ -1,5 +1,5 @@
-# Gracekeeper is in no public registry. The defaults are the names that `npm run images` gives;
-# docs/guides/install.md says how to push the images to your own.
+# A released chart names the images that were pushed with it, and pins them by digest until you set a repository, tag or
+# digest of your own. In a checkout, the defaults are the names that `npm run images` gives.
 image:
   repository: localhost/gracekeeper
   # Empty means the chart's appVersion.

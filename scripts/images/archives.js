@@ -5,10 +5,11 @@ import { load } from 'js-yaml';
 const at = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 const read = (file) => load(readFileSync(at(`charts/gracekeeper/${file}`), 'utf8'));
 const { image, wrapperImage } = read('values.yaml');
-const { appVersion } = read('Chart.yaml');
+export const { appVersion } = read('Chart.yaml');
 export const [native, other] = process.arch === 'arm64' ? ['arm64', 'amd64'] : ['amd64', 'arm64'];
 
 const archive = (name, target, architecture, tag) => ({
+  name,
   file: at(`dist/images/${name}.tar`),
   target,
   architecture,
@@ -21,8 +22,8 @@ export const nativeArchives = [
   archive('gracekeeper-hook', 'wrapper', native, `${wrapperImage.repository}:${appVersion}`),
 ];
 
-/** The other architecture's wrapper has a tag of its own, so that loading every archive replaces nothing. */
+/** The other architecture has tags of its own, so that loading every archive replaces nothing. */
 export const archives = [
   ...nativeArchives,
-  archive(`gracekeeper-hook-${other}`, 'wrapper', other, `${wrapperImage.repository}:${appVersion}-${other}`),
+  ...nativeArchives.map(({ name, target, tag }) => archive(`${name}-${other}`, target, other, `${tag}-${other}`)),
 ];

@@ -1,12 +1,16 @@
 // Builds the Dockerfile where no image can be pulled, on bases made from the tests' Node 24, npm, Go and busybox.
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+// The other architecture's server gets Debian's Node for that architecture.
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, realpathSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { run, whenAbandoned } from '../../test/support/processes.js';
+import { run } from '../../test/support/processes.js';
 import { obstacle, provide, tool } from '../../test/support/tools.js';
+import { nativeArchives, other } from './archives.js';
 import { buildFlags } from './engines.js';
+import { scratchStore } from './store.js';
 
-const needs = ['buildah', 'go', 'busybox', 'node24'];
+const otherNode = `node-${other}`;
+const OTHER_RUNTIME = `localhost/stand-in-runtime-${other}`;
+const isOtherServer = ({ target, architecture }) => target === 'server' && architecture === other;
 const bases = {
   NODE_IMAGE: 'localhost/stand-in-node',
   RUNTIME_IMAGE: 'localhost/stand-in-runtime',
@@ -31,6 +35,8 @@ function addShell(root) {
   for (const applet of ['bin/sh', 'usr/bin/env']) place(root, applet, '/bin/busybox', symlinkSync);
   mkdirSync(join(root, 'tmp'), { recursive: true });
 }
+
+const addNpm = (root) => place(root, 'usr/local/bin/npm', '/opt/npm/bin/npm-cli.js', symlinkSync);
 
 /** The toolchains and their caches are mounted, not copied: they are large, and no part of the result. */
 async function toolchains() {
@@ -59,46 +65,52 @@ async function toolchains() {
   };
 }
 
-/** An engine, as in engines.js, with a store of its own that `close()` removes. */
-export async function standIns() {
+/** An engine, as in engines.js, that can build these archives. It has a store of its own, which `close()` removes. */
+export async function standIns(archives) {
   if (process.platform !== 'linux') throw new Error('needs a Docker engine that can pull the base images');
+  const needs = ['buildah', 'go', 'busybox', 'node24', ...(archives.some(isOtherServer) ? [otherNode] : [])];
   provide(...needs);
   if (obstacle(needs)) throw new Error(`with no base image to pull, the build ${obstacle(needs)}`);
+  const { folder, buildah, close } = scratchStore();
 
-  const folder = mkdtempSync(join(tmpdir(), 'gracekeeper-images-'));
-  const dismissGuard = whenAbandoned(['sh', '-c', 'sleep 2; rm -rf "$0"', folder]);
-  const store = [`--root=${folder}/store`, `--runroot=${folder}/run`, '--storage-driver=vfs'];
-  const buildah = (...args) => output(tool('buildah'), ...store, ...args);
-
-  async function makeBase(image, env, fill) {
+  async function rootWith(...parts) {
     const root = mkdtempSync(join(folder, 'root-'));
-    await fill(root);
+    for (const add of parts) await add(root);
+    return root;
+  }
+
+  async function makeBase(image, root, env, ...settings) {
     const container = await buildah('from', 'scratch');
     await buildah('copy', container, root, '/');
-    await buildah('config', ...Object.entries(env).map((pair) => `--env=${pair.join('=')}`), container);
+    await buildah('config', ...Object.entries(env).map((pair) => `--env=${pair.join('=')}`), ...settings, container);
     await buildah('commit', '--rm', container, image);
   }
 
   const { volumes, npmEnv, goEnv } = await toolchains();
   const PATH = `${dirname(node())}:/usr/local/bin:/opt/go/bin:/bin`;
-  await makeBase(bases.RUNTIME_IMAGE, { PATH }, addNode);
-  await makeBase(bases.GO_IMAGE, { PATH, ...goEnv }, addShell);
-  await makeBase(bases.NODE_IMAGE, { PATH, ...npmEnv }, async (root) => {
-    await addNode(root);
-    addShell(root);
-    place(root, 'usr/local/bin/npm', '/opt/npm/bin/npm-cli.js', symlinkSync);
-  });
+  await makeBase(bases.RUNTIME_IMAGE, await rootWith(addNode), { PATH });
+  await makeBase(bases.GO_IMAGE, await rootWith(addShell), { PATH, ...goEnv });
+  await makeBase(bases.NODE_IMAGE, await rootWith(addNode, addShell, addNpm), { PATH, ...npmEnv });
+
+  /** The bundle is the same for every architecture, so it is taken from the native image and not built again. */
+  async function otherServerFlags(archive) {
+    await makeBase(OTHER_RUNTIME, join(tool(otherNode), '../../..'), { PATH: '/usr/bin' }, `--arch=${other}`);
+    const [server] = nativeArchives;
+    const nativeRoot = await buildah('mount', await buildah('from', `docker-archive:${server.file}`));
+    return [
+      `--build-context=build-server=${nativeRoot}`,
+      ...buildFlags(archive, { ...bases, RUNTIME_IMAGE: OTHER_RUNTIME }),
+    ];
+  }
 
   return {
     name: 'buildah, on stand-in bases that are for tests and not for production',
     async build(archive) {
       const mounts = volumes.map((volume) => `--volume=${volume}`);
-      await buildah('bud', '--isolation=chroot', '--pull-never', ...mounts, ...buildFlags(archive, bases), '.');
+      const flags = isOtherServer(archive) ? await otherServerFlags(archive) : buildFlags(archive, bases);
+      await buildah('bud', '--isolation=chroot', '--pull-never', ...mounts, ...flags, '.');
       await buildah('push', archive.tag, `docker-archive:${archive.file}:${archive.tag}`);
     },
-    close() {
-      rmSync(folder, { recursive: true, force: true });
-      dismissGuard();
-    },
+    close,
   };
 }

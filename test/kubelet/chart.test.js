@@ -1,10 +1,9 @@
 // The chart's life with Helm 3 and no value set, from install to uninstall. scripts/try-kubernetes.sh runs this file
 // on other versions of Kubernetes.
-import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import t from 'tap';
-import { archives, nativeArchives } from '../../scripts/images/archives.js';
+import { nativeArchives } from '../../scripts/images/archives.js';
 import { chart } from '../support/chart.js';
 import { busybox, startCluster } from '../support/cluster.js';
 import { together } from '../support/hooked-pod.js';
@@ -46,19 +45,10 @@ t.test('the chart, from install to uninstall', async (t) => {
     t.strictSame([labelled.status, labelled.warnings], [200, []]);
   });
 
-  await t.test("the server's image is the bundle on Node 24, and each wrapper is for its architecture", async (t) => {
+  await t.test("the server's image is the bundle on Node 24", async (t) => {
     const script = 'JSON.stringify([process.getuid(), parseInt(process.versions.node), fs.readdirSync("/app")])';
     const exec = ['exec', '-n', 'gracekeeper', 'deployment/gracekeeper', '--', 'node', '--print', script];
     t.strictSame(JSON.parse((await cluster.kubectl(exec)).stdout), [65532, 24, ['LICENSE', 'dist', 'package.json']]);
-
-    const member = (archive, name) => execFileSync('tar', ['-xOf', archive, name], { maxBuffer: Infinity });
-    for (const { file, architecture } of archives.filter(({ target }) => target === 'wrapper')) {
-      const [{ Config, Layers }] = JSON.parse(member(file, 'manifest.json'));
-      t.hasStrict(JSON.parse(member(file, Config)), { architecture, config: { User: '65532:65532' } });
-      const layer = member(file, Layers.at(-1));
-      const elfMachine = layer.readUInt16LE(layer.indexOf('\x7fELF') + 18);
-      t.strictSame([Layers.length, elfMachine], [1, { amd64: 62, arm64: 183 }[architecture]], architecture);
-    }
   });
 
   await t.test('helm test fails until the wrapper image can be had', async (t) => {

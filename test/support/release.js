@@ -17,8 +17,8 @@ export const CONFIGURATIONS = ['validating', 'mutating'].map(
 export const buildNeeds = ['buildah', 'go', 'busybox', 'node24', 'flock'];
 
 /** Test files run side by side. The lock lets one build, and the others then find the images up to date. */
-export const buildImages = () =>
-  run(['flock', 'Dockerfile', process.execPath, 'scripts/images.js', '--stand-ins'], { cwd: root });
+export const buildImages = (...flags) =>
+  run(['flock', 'Dockerfile', process.execPath, 'scripts/images.js', '--stand-ins', ...flags], { cwd: root });
 
 const isReady = (pod) => pod.status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
 

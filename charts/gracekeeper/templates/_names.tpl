@@ -40,12 +40,23 @@ app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" }}
 {{- end }}
 
-{{/* Takes (list $ .Values.image). */}}
+{{/*
+Takes (list $ .Values.image). A released chart lists its images in an annotation, as REPOSITORY:VERSION@DIGEST, and one
+of those is used only for that very repository and when no tag is set. The version stays in the name, because the
+webhook reads from it what the wrapper can do.
+*/}}
 {{- define "gracekeeper.image" -}}
+{{- $chart := (index . 0).Chart -}}
 {{- $image := index . 1 -}}
 {{- if $image.digest -}}
 {{ $image.repository }}@{{ $image.digest }}
+{{- else if $image.tag -}}
+{{ $image.repository }}:{{ $image.tag }}
 {{- else -}}
-{{ $image.repository }}:{{ $image.tag | default (index . 0).Chart.AppVersion }}
+{{- $name := printf "%s:%s" $image.repository $chart.AppVersion -}}
+{{- range $released := index $chart.Annotations "gracekeeper.dev/images" | splitList "\n" -}}
+{{- if hasPrefix (printf "%s@" $name) $released }}{{ $name = $released }}{{ end -}}
+{{- end -}}
+{{ $name }}
 {{- end -}}
 {{- end }}
