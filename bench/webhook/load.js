@@ -37,10 +37,10 @@ export async function open({ port, ca }) {
   });
   const head = 'HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length:';
   return {
-    post: (path, body) =>
+    post: (path, body, timeout = '3s') =>
       new Promise((resolve, reject) => {
         pending = { resolve, reject };
-        socket.write(`POST ${path}?timeout=3s ${head} ${body.length}\r\n\r\n${body}`, 'latin1');
+        socket.write(`POST ${path}?timeout=${timeout} ${head} ${body.length}\r\n\r\n${body}`, 'latin1');
       }),
     close: () => socket.destroy(),
   };

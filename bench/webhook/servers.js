@@ -46,12 +46,15 @@ export async function startGracekeeper(more = []) {
   const [port, metricsPort] = await freePorts(2);
   const args = [BIN, 'serve', '--port', port, '--metrics-port', metricsPort, ...flags, ...more];
   const server = await launch('Gracekeeper', { args, env: OUTSIDE_A_POD, port });
+  const metrics = async () => (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text();
+  const metric = async (name) => Number(new RegExp(`^${name} (.*)`, 'm').exec(await metrics())[1]);
   async function assertNoErrors() {
-    const metrics = await (await fetch(`http://127.0.0.1:${metricsPort}/metrics`)).text();
-    const faults = metrics.match(/^gracekeeper_(internal_errors.*|.*outcome="(unreadable|bad_request)".*)$/gm);
+    const faults = (await metrics()).match(
+      /^gracekeeper_(internal_errors.*|.*outcome="(unreadable|bad_request)".*)$/gm,
+    );
     for (const line of faults) assert.match(line, / 0$/);
   }
-  return { ...server, assertNoErrors };
+  return { ...server, metric, assertNoErrors };
 }
 
 export async function startFloor(patch) {

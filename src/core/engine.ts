@@ -1,4 +1,5 @@
 // What the webhook, the command line and the audit call. They share every step, so they cannot disagree.
+import { ReviewBudget } from './hooks/budget.js';
 import { analysePod, withFailedHooks, type AnalysedPod } from './hooks/pod.js';
 import type { Edit } from './model/edit.js';
 import type { Context } from './model/facts.js';
@@ -15,7 +16,13 @@ import { decide, denialsUnder, type Change, type Review } from './policy/verdict
 import type { Finding } from './rules/finding.js';
 import { ruleIds, runStaticRules } from './rules/index.js';
 import { restingOnConfig } from './rules/resting-on-config.js';
+import { restingOnUnread } from './rules/resting-on-unread.js';
 import { buildTimeline, type Timeline } from './timeline/timeline.js';
+
+/** A context in which all analyses share one budget of work. Without one, each call of the engine has its own. */
+export interface BudgetedContext extends Context {
+  readonly budget?: ReviewBudget;
+}
 
 /**
  * All that the engine makes of one workload. Each part is worked out at most once, and only when it is asked for: a
@@ -34,17 +41,20 @@ export class Analysis {
   constructor(
     readonly workload: Workload,
     readonly context: Context,
+    private readonly budget: ReviewBudget,
   ) {}
 
   /** The analysis without ConfigMaps and Secrets. They can change while the workload does not, so it alone can deny. */
   get alone(): Analysis {
     const { configMaps, secrets, ...others } = this.context;
-    return configMaps?.size || secrets?.size ? (this.#alone ??= new Analysis(this.workload, others)) : this;
+    return configMaps?.size || secrets?.size
+      ? (this.#alone ??= new Analysis(this.workload, others, this.budget))
+      : this;
   }
 
   /** The containers, with what their hooks and main processes do. */
   get pod(): AnalysedPod {
-    return (this.#pod ??= analysePod(this.workload, this.context));
+    return (this.#pod ??= analysePod(this.workload, this.context, this.budget));
   }
 
   /**
@@ -76,9 +86,11 @@ export class Analysis {
   /** What the static rules find, before the policy and the `ignore` annotations have had their say. */
   get rawFindings(): readonly Finding[] {
     if (this.#rawFindings) return this.#rawFindings;
-    const { workload, context, pod, plan, injection } = this;
+    // The plan comes first, so that the object alone is read before any ConfigMap can use up the budget.
+    const { workload, context, plan, pod, injection } = this;
     const timeline = buildTimeline(workload, pod, context, withoutAddedTime(injection));
-    const found = runStaticRules({ workload, context, pod, plan, injection, timeline, ruleIds });
+    const input = { workload, context, pod, plan, injection, timeline, ruleIds };
+    const found = restingOnUnread(runStaticRules(input), pod);
     if (found.length === 0 || this.alone === this) return (this.#rawFindings = found);
     return (this.#rawFindings = restingOnConfig(found, this.alone.rawFindings, pod, context));
   }
@@ -134,13 +146,13 @@ export function parsePolicy(input: unknown): Policy {
   return readPolicy(input, ruleIds);
 }
 
-export function analyse(workload: Workload, context: Context): Analysis {
-  return new Analysis(workload, context);
+export function analyse(workload: Workload, context: BudgetedContext): Analysis {
+  return new Analysis(workload, context, context.budget ?? new ReviewBudget());
 }
 
 /** The verdict on an admission request. */
-export function review(change: Change, context: Context): Review {
-  const live = { ...context, live: true };
+export function review(change: Change, context: BudgetedContext): Review {
+  const live = { budget: new ReviewBudget(), ...context, live: true };
   return decide(change, live, (workload) => analyse(workload, live));
 }
 

@@ -1,12 +1,16 @@
 // What the rest of the program may use of the core. The linter keeps it from importing any other file here.
 export { analyse, explain, parsePolicy, review, wouldBeRefused, type Analysis, type Explanation } from './engine.js';
 export { fix } from './fix.js';
+export { ReviewBudget } from './hooks/budget.js';
+export { StepLimitReached } from './hooks/shell/trace.js';
 export type { Span } from './hooks/span.js';
 export { ignoreAnnotationsSchema, ignoresOf, readIgnores, type Ignore } from './model/ignore.js';
 export { MAX_MESSAGE_LENGTH } from './model/input-limits.js';
 export {
+  IGNORE_ANNOTATION,
   INJECT_LABEL,
   INJECTED_NAME,
+  KEY_PREFIX,
   MIRROR_POD_ANNOTATION,
   SERVICE_ACCOUNT_PATH,
   WRAPPER_IMAGE_PATH,
@@ -47,7 +51,15 @@ export { readRouter, ROUTER_KINDS, type Router } from './model/routers.js';
 export { readService, selects, toSelectingService, type SelectingService, type Service } from './model/services.js';
 export { needs, type Context, type FactKey, type Facts } from './model/facts.js';
 export { WORKLOAD_KINDS, workloadKindOf, type WorkloadKind } from './model/kinds.js';
-export { isMirrorPod, specPath, type Handler, type Labels, type Limit, type Workload } from './model/workload.js';
+export {
+  isMirrorPod,
+  specPath,
+  type Container,
+  type Handler,
+  type Labels,
+  type Limit,
+  type Workload,
+} from './model/workload.js';
 export { wantsInjection } from './mutations/eligibility.js';
 export { reserveOf } from './model/injection.js';
 export { restoreEdits } from './mutations/index.js';
@@ -62,7 +74,7 @@ export {
   type SkipReason,
 } from './mutations/plan.js';
 export { isExemptNamespace } from './policy/exempt-namespaces.js';
-export { modeOf } from './policy/mode.js';
+export { isDeniedIn, modeOf } from './policy/mode.js';
 export { applyOverrides, type Ignored } from './policy/overrides.js';
 export { withHistory, type Change, type HistoryOutcome, type Review, type Verdict } from './policy/verdict.js';
 export { wayOut } from './policy/way-out.js';

@@ -4,7 +4,7 @@ import { pipeline, type Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import * as z from 'zod';
 import { GracekeeperError } from '../base/errors.js';
-import { parseJson } from '../base/json.js';
+import { extentOf, parseJson } from '../base/json.js';
 import { ApiError, hasStatus, isDropped } from './errors.js';
 import { retry } from './retry.js';
 import type { Exchange, Transport } from './transport.js';
@@ -23,6 +23,8 @@ export interface RequestOptions extends Omit<Exchange, 'method' | 'path'> {
   query?: Record<string, string | number | undefined>;
   /** A longer answer, counted after decompression, is given up. */
   maxBytes?: number;
+  /** So is an answer with more JSON values, before it is parsed. */
+  maxValues?: number;
 }
 
 /** One page of a list, and the version of the cluster's state that it shows. */
@@ -112,7 +114,7 @@ export class Client {
     return retry(attempt, { ...BACKOFF, signal, onFailure: retryDelayMs.bind(undefined, method) });
   }
 
-  async #read(response: IncomingMessage, { signal, maxBytes = Infinity }: RequestOptions): Promise<string> {
+  async #read(response: IncomingMessage, { signal, maxBytes = Infinity, maxValues }: RequestOptions): Promise<string> {
     const body: AsyncIterable<Buffer> = decompressed(response);
     const decoder = new TextDecoder();
     let [text, bytes] = ['', 0];
@@ -126,6 +128,8 @@ export class Client {
     }
     if (bytes > maxBytes)
       throw new GracekeeperError('cluster-answer', `${this.server} gave more than ${maxBytes} bytes`);
+    if (maxValues !== undefined && extentOf(Buffer.from(text)).values > maxValues)
+      throw new GracekeeperError('cluster-answer', `${this.server} gave more than ${maxValues} values`);
     return text + decoder.decode();
   }
 

@@ -2,12 +2,14 @@
 import { once } from 'node:events';
 import * as z from 'zod';
 import { type ConfigData, type ConfigLookup, readConfigData } from '../core/index.js';
-import type { Client } from './client.js';
+import type { Client, RequestOptions } from './client.js';
 import { CONFIG_MAPS, resourcePath } from './resources.js';
 
 const MAX_CALLS_PER_REVIEW = 4;
 const MAX_CALLS_PER_SECOND = 50;
 const REVIEW_WAIT_MS = 200;
+/** A ConfigMap is parsed on the main thread, and one with a hundred thousand keys would hold it up. */
+const MAX_VALUES_FOR_REVIEW = 4000;
 
 /** A pod template may hold any text as a name, and `..` must not become part of a URL. */
 const OBJECT_NAME = /^[a-z0-9][a-z0-9.-]{0,252}$/;
@@ -17,9 +19,12 @@ export async function getConfigMap(
   client: Client,
   { namespace, name }: { namespace: string; name: string },
   signal: AbortSignal | undefined,
+  limits: Pick<RequestOptions, 'maxValues'> = {},
 ): Promise<ConfigData | undefined> {
   if (!OBJECT_NAME.test(namespace) || !OBJECT_NAME.test(name)) return undefined;
-  return readConfigData(await client.get(resourcePath(CONFIG_MAPS, namespace, name), z.unknown(), { signal }));
+  return readConfigData(
+    await client.get(resourcePath(CONFIG_MAPS, namespace, name), z.unknown(), { signal, ...limits }),
+  );
 }
 
 /** Gets the ConfigMaps of reviews, within bounds on calls and on time. It keeps none. */
@@ -42,7 +47,7 @@ export class ReviewConfigMaps {
     const found = new Map<string, ConfigData>();
     const signal = AbortSignal.timeout(REVIEW_WAIT_MS);
     const calls = allowed.map(async (name) => {
-      const data = await getConfigMap(this.client, { namespace, name }, signal);
+      const data = await getConfigMap(this.client, { namespace, name }, signal, { maxValues: MAX_VALUES_FOR_REVIEW });
       if (data) found.set(name, data);
     });
     // The signal ends a call, but not a wait for credentials.

@@ -14,6 +14,7 @@ import { CONTROLLER_REVISIONS, REPLICA_SETS, resourcePath } from './resources.js
 const WAIT_MS = 800;
 /** The answer is parsed on the main thread. Ten revisions of a usual workload take a twentieth of this. */
 const MAX_BYTES = 4 * 1024 * 1024;
+const MAX_VALUES = 50_000;
 
 const listSchema = z.object({
   items: z.array(z.looseObject({ metadata: z.object({ ownerReferences: ownerReferencesSchema }) })).nullable(),
@@ -42,7 +43,7 @@ async function listTemplates(
     kind === 'Deployment' ? [REPLICA_SETS, ['spec', 'template']] : [CONTROLLER_REVISIONS, ['data', 'spec', 'template']];
   const labelSelector = toQuery(labelSelectorSchema.parse(selector));
   // Version 0 is served from the API server's cache, where a current list would read the whole namespace from etcd.
-  const options = { query: { labelSelector, resourceVersion: 0 }, maxBytes: MAX_BYTES, signal };
+  const options = { query: { labelSelector, resourceVersion: 0 }, maxBytes: MAX_BYTES, maxValues: MAX_VALUES, signal };
   const { items } = await client.get(resourcePath(resource, namespace), listSchema, options);
   return (items ?? [])
     .filter(({ metadata }) => metadata.ownerReferences.some((owner) => owner.controller && owner.uid === uid))

@@ -1,5 +1,7 @@
 // Reads and writes the AdmissionReview of admission.k8s.io/v1.
 import * as z from 'zod';
+import { extentOf } from '../base/json.js';
+import { StepLimitReached } from '../core/index.js';
 import { BadRequest } from './bad-request.js';
 
 const API_VERSION = 'admission.k8s.io/v1';
@@ -10,9 +12,6 @@ const MAX_DEPTH = 100;
 const MAX_VALUES = 1_000_000;
 /** The API server stores every audit annotation with the request's audit event, so ours are kept short. */
 export const MAX_ANNOTATION_LENGTH = 1024;
-
-const [QUOTE, COMMA, BACKSLASH] = [0x22, 0x2c, 0x5c];
-const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
 
 // z.array() would build an issue for every wrong item, however many there are.
 const strings = z.custom<string[]>(
@@ -48,7 +47,12 @@ export interface AdmissionResponse {
   patch?: string;
 }
 
-export function readRequest(body: Buffer): AdmissionRequest {
+/** Throws `StepLimitReached`, and parses nothing, if the body holds more values than the caller would wait for. */
+export function readRequest(body: Buffer, mostValues = Infinity): AdmissionRequest {
+  const { values, depth } = extentOf(body);
+  if (depth > MAX_DEPTH) throw new BadRequest(400, `the body is nested more than ${MAX_DEPTH} deep`, 'too-large');
+  if (values > MAX_VALUES) throw new BadRequest(413, `the body holds more than ${MAX_VALUES} values`, 'too-large');
+  if (values > mostValues) throw new StepLimitReached();
   const { data, error } = reviewSchema.safeParse(parseBody(body));
   if (data) return data.request;
   // Neither the paths nor the messages of this schema hold anything of the input.
@@ -62,7 +66,6 @@ export function writeResponse(uid: string, response: AdmissionResponse): string 
 
 function parseBody(body: Buffer): unknown {
   if (body.length === 0) throw new BadRequest(400, 'the body is empty');
-  checkExtent(body);
   try {
     return JSON.parse(body.toString());
   } catch (error) {
@@ -70,30 +73,4 @@ function parseBody(body: Buffer): unknown {
     const position = error instanceof SyntaxError ? / at position (\d+)[^"]*$/.exec(error.message)?.[1] : undefined;
     throw new BadRequest(400, `the body is not JSON${position ? ` (at character ${position})` : ''}`);
   }
-}
-
-function closingQuote(body: Buffer, opening: number): number {
-  let at = opening + 1;
-  while (at < body.length && body[at] !== QUOTE) at += body[at] === BACKSLASH ? 2 : 1;
-  return at;
-}
-
-/** Checks the depth and the number of values in JSON text, before anything is built from it. */
-function checkExtent(body: Buffer): void {
-  let depth = 0;
-  let values = 0;
-  for (let at = 0; at < body.length; at++) {
-    const byte = body[at];
-    if (byte === QUOTE) {
-      at = closingQuote(body, at);
-    } else if (byte === COMMA) {
-      values++;
-    } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
-      values++;
-      if (++depth > MAX_DEPTH) throw new BadRequest(400, `the body is nested more than ${MAX_DEPTH} deep`);
-    } else if (byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
-      depth--;
-    }
-  }
-  if (values > MAX_VALUES) throw new BadRequest(413, `the body holds more than ${MAX_VALUES} values`);
 }

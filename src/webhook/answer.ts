@@ -1,4 +1,4 @@
-// The path of one review, on either thread: read the request, read its workload, gather facts, and decide.
+// The path of one review, on any thread: read the request, read its workload, gather facts, and decide.
 import { formatPath, valueAt } from '../base/path.js';
 import { printable, truncate } from '../base/text.js';
 import {
@@ -9,13 +9,23 @@ import {
   needs,
   type Policy,
   readWorkload,
+  ReviewBudget,
+  StepLimitReached,
 } from '../core/index.js';
 import type { Change, Problem, Workload } from '../core/index.js';
 import { type FactRequest, factRequestFor } from '../kube/fact-request.js';
 import { traceOf } from '../runtime/error-trace.js';
 import { type AdmissionRequest, readRequest, writeResponse } from './admission-review.js';
 import { BadRequest } from './bad-request.js';
-import { allow, type Decision, type RequestIdentity, type ReviewSummary, type Route } from './decision.js';
+import {
+  allow,
+  allowUnchecked,
+  type Decision,
+  type RequestIdentity,
+  type ReviewSummary,
+  type Route,
+} from './decision.js';
+import { hasFewConfigKeys, isSmallWorkload, type WorkLimits } from './main-thread.js';
 import { mutate } from './mutate.js';
 import { validate } from './validate.js';
 
@@ -34,19 +44,37 @@ export interface Answer {
   request?: RequestIdentity;
 }
 
-/** Answers the bytes of an AdmissionReview. It never rejects. */
-export async function answer(route: Route, body: Buffer, inputs: ReviewInputs): Promise<Answer> {
+/** Answers the bytes of an AdmissionReview. It rejects only with `StepLimitReached`, for one that is past `limits`. */
+export async function answer(route: Route, body: Buffer, inputs: ReviewInputs, limits?: WorkLimits): Promise<Answer> {
   let request: AdmissionRequest;
   try {
-    request = readRequest(body);
+    request = readRequest(body, limits?.values);
   } catch (error) {
+    if (error instanceof StepLimitReached) throw error;
     return failure(error);
   }
-  const { response, summary } = await decide(route, request, inputs).catch(allowDespite);
+  return answerRequest(route, request, inputs, limits);
+}
+
+export async function answerRequest(
+  route: Route,
+  request: AdmissionRequest,
+  inputs: ReviewInputs,
+  limits?: WorkLimits,
+): Promise<Answer> {
+  return answerWith(request, await decide(route, request, inputs, limits).catch(allowDespite));
+}
+
+export function answerWith(request: AdmissionRequest, { response, summary }: Decision): Answer {
   return { status: 200, body: writeResponse(request.uid, response), summary, request: identityOf(request) };
 }
 
-async function decide(route: Route, request: AdmissionRequest, { policy, factsFor }: ReviewInputs): Promise<Decision> {
+async function decide(
+  route: Route,
+  request: AdmissionRequest,
+  inputs: ReviewInputs,
+  limits?: WorkLimits,
+): Promise<Decision> {
   const { operation, subResource, object, oldObject, userInfo: user = {} } = request;
   if ((operation !== 'CREATE' && operation !== 'UPDATE') || subResource) return allow('ignored');
   // Templates stay as their owners wrote them, or every GitOps tool would report drift.
@@ -58,14 +86,29 @@ async function decide(route: Route, request: AdmissionRequest, { policy, factsFo
   const workload = inNamespaceOf(request, read.workload);
   const old = operation === 'UPDATE' ? readWorkload(oldObject) : undefined;
   const oldWorkload = old?.type === 'workload' ? inNamespaceOf(request, old.workload) : undefined;
-  const change: Change = { operation, workload, oldWorkload, user };
-
-  const context = { ...(await factsFor(factsNeededBy(change))), policy };
-  return route === 'validate' ? validate(change, context, factsFor) : mutate(change, context);
+  return judge(route, { operation, workload, oldWorkload, user }, inputs, limits);
 }
 
-function factsNeededBy({ workload, oldWorkload }: Change): FactRequest {
+async function judge(
+  route: Route,
+  change: Change,
+  { policy, factsFor }: ReviewInputs,
+  limits?: WorkLimits,
+): Promise<Decision> {
+  const { workload, oldWorkload } = change;
   const versions = oldWorkload ? [workload, oldWorkload] : [workload];
+  if (limits && !versions.every((version) => isSmallWorkload(version, limits))) throw new StepLimitReached();
+  const facts = await factsFor(factsNeededBy(workload, versions));
+  if (limits && !hasFewConfigKeys(workload, facts, limits)) throw new StepLimitReached();
+
+  const budget = new ReviewBudget(limits?.steps);
+  const context = { ...facts, policy, budget };
+  const decision = route === 'validate' ? await validate(change, context, factsFor) : mutate(change, context);
+  if (budget.ranOut) decision.summary.gaveUp = 'budget';
+  return decision;
+}
+
+function factsNeededBy(workload: Workload, versions: readonly Workload[]): FactRequest {
   const keys = [...new Set(versions.flatMap(needs))];
   // What a controller creates comes in bursts, and nobody reads its warnings.
   if (workload.controlled)
@@ -90,21 +133,26 @@ function inNamespaceOf({ namespace }: AdmissionRequest, workload: Workload): Wor
   return namespace && namespace !== workload.namespace ? { ...workload, namespace } : workload;
 }
 
-/** The API server has accepted this object, so silence from /validate would read as a clean result. */
 function allowUnread(route: Route, problems: readonly Problem[]): Decision {
   const causes = problems.map(({ path, message }) => `${formatPath(path)}: ${message}`);
-  const cause = truncate(printable(causes.join('; ')), MAX_MESSAGE_LENGTH);
-  const warnings = [truncate(`gracekeeper: not checked: ${cause}`, MAX_MESSAGE_LENGTH)];
-  const response = route === 'validate' ? { allowed: true, warnings } : { allowed: true };
-  return { response, summary: { outcome: 'unreadable', cause } };
+  return allowUnchecked(truncate(printable(causes.join('; ')), MAX_MESSAGE_LENGTH), route === 'validate');
 }
 
 /** A bug of ours is no reason to hold up someone's pod. */
 function allowDespite(error: unknown): Decision {
-  return { response: { allowed: true }, summary: { outcome: 'error', trace: traceOf(error) } };
+  if (error instanceof StepLimitReached) throw error;
+  return { response: { allowed: true }, summary: { outcome: 'error', gaveUp: 'error', trace: traceOf(error) } };
 }
 
-function identityOf({ uid, operation, kind, namespace, name, object, dryRun }: AdmissionRequest): RequestIdentity {
+export function identityOf({
+  uid,
+  operation,
+  kind,
+  namespace,
+  name,
+  object,
+  dryRun,
+}: AdmissionRequest): RequestIdentity {
   // A controller's pod has no name until the mutating webhooks are through with it.
   const known = name === undefined || name === '' ? valueAt(object, ['metadata', 'generateName']) : name;
   const shown = typeof known === 'string' ? known : undefined;
@@ -114,9 +162,9 @@ function identityOf({ uid, operation, kind, namespace, name, object, dryRun }: A
 /** An HTTP error, for when there is no review to answer. The webhook's `failurePolicy` then decides. */
 export function failure(error: unknown): Answer {
   if (!(error instanceof BadRequest)) {
-    const summary: ReviewSummary = { outcome: 'error', trace: traceOf(error) };
+    const summary: ReviewSummary = { outcome: 'error', gaveUp: 'error', trace: traceOf(error) };
     return { status: 500, body: JSON.stringify({ error: 'internal error' }), summary };
   }
-  const { statusCode: status, message: cause } = error;
-  return { status, body: JSON.stringify({ error: cause }), summary: { outcome: 'bad_request', cause } };
+  const { statusCode: status, message: cause, gaveUp } = error;
+  return { status, body: JSON.stringify({ error: cause }), summary: { outcome: 'bad_request', cause, gaveUp } };
 }

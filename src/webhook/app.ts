@@ -4,13 +4,14 @@ import type { Readable } from 'node:stream';
 import { finished } from 'node:stream/promises';
 import { fastify, type FastifyError, type FastifyInstance, type FastifyReply } from 'fastify';
 import { parseDuration } from '../base/duration.js';
-import { type Answer, answer, failure, type ReviewInputs } from './answer.js';
+import { type Answer, failure, type ReviewInputs } from './answer.js';
 import { BadRequest } from './bad-request.js';
-import { BodyBudget, LARGE_BODY_BYTES } from './body-budget.js';
+import { BodyBudget } from './body-budget.js';
 import type { Route } from './decision.js';
+import { giveUp } from './give-up.js';
 import type { GracefulShutdown } from './graceful-shutdown.js';
-import { LargeReviews } from './large-reviews.js';
 import type { Recorder } from './recorder.js';
+import { Reviewer } from './reviewer.js';
 
 /** What the routes need from the rest of the server. */
 export interface AppOptions extends ReviewInputs {
@@ -28,7 +29,7 @@ const MAX_CONNECTIONS = 4096;
 const REQUEST_TIMEOUT_MS = 30_000;
 /** The API server closes an idle connection after 90 s. If we closed it first, a review sent just then would fail. */
 const KEEP_ALIVE_MS = 120_000;
-const LINGER_MS = 1000;
+const LINGER_MS = 2000;
 const NO_BODY = Buffer.alloc(0);
 const ROUTES = 'POST /validate, POST /mutate, GET /healthz and GET /readyz';
 
@@ -69,8 +70,8 @@ export function createApp(options: AppOptions): FastifyInstance<Server> {
 function reviewRoutes(app: FastifyInstance<Server>, options: AppOptions, registered: () => void): void {
   const { recorder, shutdown } = options;
   const budget = new BodyBudget();
-  const large = new LargeReviews(options);
-  app.addHook('onClose', large.close.bind(large));
+  const reviewer = new Reviewer(options, budget);
+  app.addHook('onClose', reviewer.close.bind(reviewer));
   app.addHook('preParsing', ({ raw, headers }, _reply, _body, done) => {
     done(null, budget.meter(raw, Number(headers['content-length'])));
   });
@@ -94,27 +95,38 @@ function reviewRoutes(app: FastifyInstance<Server>, options: AppOptions, registe
       url: `/${route}`,
       async handler({ body = NO_BODY, query, raw }, reply) {
         const start = performance.now();
-        const result = await (body.length > LARGE_BODY_BYTES
-          ? large.answer(route, body, timeoutMsOf(query.timeout)).catch(failure)
-          : answer(route, body, options));
+        const result = await reviewer.answer(route, raw, body, timeoutMsOf(query.timeout));
         budget.release(raw);
         return send(reply, route, result, (performance.now() - start) / 1000);
       },
       errorHandler(error: FastifyError, { raw }, reply) {
+        const skim = budget.skimOf(raw);
         budget.release(raw);
-        const { statusCode = 500 } = error;
-        const cause = BODY_ERRORS.get(statusCode);
-        const result = failure(cause ? new BadRequest(statusCode, cause) : error);
-        void discardRest(raw).then(() => reply.send(send(reply, route, result)));
+        const failed = failure(toBadRequest(error));
+        void discardRest(raw)
+          .then((isWhole) => (skim && isWhole ? giveUp(route, failed, skim, options) : failed))
+          .then((result) => reply.send(send(reply, route, result)));
       },
     });
   }
   registered();
 }
 
-/** Closing on a caller that is still sending would reset the connection, and our error would be lost with it. */
-async function discardRest(body: Readable): Promise<void> {
-  await finished(body.resume(), { signal: AbortSignal.timeout(LINGER_MS) }).catch(() => undefined);
+function toBadRequest(error: FastifyError): Error {
+  const { statusCode = 500 } = error;
+  const cause = BODY_ERRORS.get(statusCode);
+  return cause ? new BadRequest(statusCode, cause, statusCode === 413 ? 'too-large' : undefined) : error;
+}
+
+/**
+ * Closing on a caller that is still sending would reset the connection, and our error would be lost with it. This
+ * resolves with whether the body came to its end.
+ */
+function discardRest(body: Readable): Promise<boolean> {
+  return finished(body.resume(), { signal: AbortSignal.timeout(LINGER_MS) }).then(
+    () => true,
+    () => false,
+  );
 }
 
 /** The API server says how long it will wait, as `?timeout=3s`. */

@@ -1,4 +1,6 @@
 // What the webhook decides on a review, and what logs and metrics learn of it.
+import { truncate } from '../base/text.js';
+import { MAX_MESSAGE_LENGTH } from '../core/index.js';
 import type { Finding, HistoryOutcome, Plan } from '../core/index.js';
 import type { ErrorTrace } from '../runtime/error-trace.js';
 import type { AdmissionResponse } from './admission-review.js';
@@ -8,6 +10,10 @@ export const OUTCOMES = {
   mutate: ['injected', 'restored', 'unchanged', 'ignored', 'unreadable', 'error', 'bad_request'],
 } as const;
 
+export const GIVE_UP_REASONS = ['budget', 'timeout', 'no-room', 'too-large', 'unreadable', 'error'] as const;
+
+/** Why a review was not done, or with `budget` why some of its scripts were not read. */
+export type GiveUpReason = (typeof GIVE_UP_REASONS)[number];
 /** One of the two admission routes. */
 export type Route = keyof typeof OUTCOMES;
 /** How a review ended. It is the `outcome` label of logs and metrics. */
@@ -38,15 +44,25 @@ export interface ReviewSummary {
   hooks?: Plan['hooks'];
   skips?: Plan['skips'];
   /** Why the request was bad, or why the object or its history could not be read. */
-  cause?: string;
+  cause?: string | undefined;
+  gaveUp?: GiveUpReason | undefined;
   /** Where our own code threw. */
-  trace?: ErrorTrace;
+  trace?: ErrorTrace | undefined;
 }
 
 /** The response to a review, and its summary. */
 export interface Decision {
   response: AdmissionResponse;
   summary: ReviewSummary;
+}
+
+/** The API server has accepted this object, so silence from /validate would read as a clean result. */
+export function allowUnchecked(cause: string, warns: boolean): Decision {
+  const warnings = [truncate(`gracekeeper: not checked: ${cause}`, MAX_MESSAGE_LENGTH)];
+  return {
+    response: warns ? { allowed: true, warnings } : { allowed: true },
+    summary: { outcome: 'unreadable', gaveUp: 'unreadable', cause },
+  };
 }
 
 export function allow(outcome: ReviewOutcome): Decision {

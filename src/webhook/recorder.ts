@@ -5,7 +5,7 @@ import { truncate } from '../base/text.js';
 import type { LogLevel } from '../runtime/levels.js';
 import type { Logger } from '../runtime/logger.js';
 import type { Answer } from './answer.js';
-import { type RequestIdentity, OUTCOMES, type Route, type ReviewSummary } from './decision.js';
+import { GIVE_UP_REASONS, type RequestIdentity, OUTCOMES, type Route, type ReviewSummary } from './decision.js';
 
 const BUCKETS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5];
 const SYNC_SOURCES = ['namespaces', 'limitranges', 'version', 'certificate'] as const;
@@ -24,6 +24,7 @@ export class Recorder {
     'severity',
   ]);
   readonly #lookups = this.#counter('admission_history_lookups_total', 'Revision histories looked up.', ['outcome']);
+  readonly #givenUp = this.#counter('admission_given_up_total', 'Reviews not done in full.', ['route', 'reason']);
   readonly #injections = this.#counter('injections_total', 'Pods injected.', []);
   readonly #skips = this.#counter('injection_skips_total', 'Pods or hooks left as they were.', ['reason']);
   readonly #errors = this.#counter('internal_errors_total', 'Reviews on which our own code failed.', ['route']);
@@ -42,6 +43,7 @@ export class Recorder {
     // `increase()` misses the first event of a series that did not start at zero.
     for (const route of ['validate', 'mutate'] as const) {
       for (const outcome of OUTCOMES[route]) this.#requests.inc({ route, outcome }, 0);
+      for (const reason of GIVE_UP_REASONS) this.#givenUp.inc({ route, reason }, 0);
       this.#errors.inc({ route }, 0);
       this.#duration.zero({ route });
     }
@@ -58,7 +60,8 @@ export class Recorder {
     if (summary.history) this.#lookups.inc({ outcome: summary.history });
     for (const { reason } of skips) this.#skips.inc({ reason });
     if (outcome === 'injected') this.#injections.inc();
-    if (outcome === 'error') this.#errors.inc({ route });
+    if (summary.gaveUp) this.#givenUp.inc({ route, reason: summary.gaveUp });
+    if (summary.trace) this.#errors.inc({ route });
 
     const level = levelOf(summary);
     if (this.log.isLevelEnabled(level)) this.log[level](lineOf(summary, request), route);
@@ -89,9 +92,10 @@ export class Recorder {
   }
 }
 
-function levelOf({ outcome, history, findings = [], ignored = [], skips = [] }: ReviewSummary): LogLevel {
-  if (outcome === 'error') return 'error';
-  if (outcome === 'unreadable' || outcome === 'bad_request' || history === 'unreadable') return 'warn';
+function levelOf(summary: ReviewSummary): LogLevel {
+  const { outcome, gaveUp, trace, history, findings = [], ignored = [], skips = [] } = summary;
+  if (trace) return 'error';
+  if (gaveUp || outcome === 'bad_request' || history === 'unreadable') return 'warn';
   const isEventful =
     outcome === 'injected' || outcome === 'restored' || findings.length + ignored.length + skips.length > 0;
   return isEventful ? 'info' : 'debug';
@@ -112,6 +116,7 @@ function lineOf(summary: ReviewSummary, request: RequestIdentity | undefined): o
     history: summary.history,
     hooks: firstOf(summary.hooks),
     skips: firstOf(summary.skips),
+    gaveUp: summary.gaveUp,
     cause: summary.cause,
     fault: summary.trace,
   };

@@ -1,9 +1,11 @@
-// The entry point of the thread that large-reviews.ts starts.
+// The entry point of the thread that review-thread.ts starts.
 import { parentPort } from 'node:worker_threads';
+import { extentOf } from '../base/json.js';
 import type { Facts } from '../core/index.js';
 import type { FactRequest } from '../kube/fact-request.js';
 import { answer } from './answer.js';
-import type { FromThread, ToThread } from './large-reviews.js';
+import { MAIN_THREAD } from './main-thread.js';
+import type { FromThread, ToThread } from './review-thread.js';
 
 let giveFacts: ((facts: Facts) => void) | undefined;
 
@@ -12,7 +14,9 @@ function send(message: FromThread): void {
 }
 
 function factsFor(factRequest: FactRequest): Promise<Facts> {
-  send({ factRequest });
+  // The main thread gathers the facts, and is not sent more labels or names than it would read in a review of its own.
+  const isSmall = extentOf(Buffer.from(JSON.stringify(factRequest))).values <= MAIN_THREAD.values;
+  send({ factRequest: isSmall ? factRequest : { workload: factRequest.workload, keys: factRequest.keys } });
   return new Promise((resolve) => (giveFacts = resolve));
 }
 

@@ -13,7 +13,7 @@ const writes = (apiGroups, resources) => ({
 });
 
 /** Both configurations, failing closed so that a failed call shows. `clientConfig` is given the route's path. */
-export function configurations(name, clientConfig, { selector, rules } = {}) {
+export function configurations(name, clientConfig, { selector, rules, timeoutSeconds = 30 } = {}) {
   return Object.entries(KINDS).map(([route, kind]) => ({
     apiVersion: 'admissionregistration.k8s.io/v1',
     kind,
@@ -24,7 +24,7 @@ export function configurations(name, clientConfig, { selector, rules } = {}) {
         admissionReviewVersions: ['v1'],
         sideEffects: 'None',
         failurePolicy: 'Fail',
-        timeoutSeconds: 30,
+        timeoutSeconds,
         clientConfig: clientConfig(`/${route}`),
         namespaceSelector: selector?.[route],
         rules: rules ?? [writes([''], ['pods']), ...(route === 'validate' ? [writes(['apps', 'batch'], ['*'])] : [])],

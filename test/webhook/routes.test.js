@@ -265,7 +265,7 @@ t.test('small reviews overtake a 3 MiB pod', async (t) => {
 });
 
 t.test('a large review is dropped once its caller has given up, and the next is answered', async (t) => {
-  const { post } = appFor(t);
+  const { post } = appFor(t, enforce);
   const body = JSON.stringify(reviewOf(pod(CLEAN))).padEnd(300_000);
   const late = await Promise.all([post('/validate?timeout=1ms', body), post('/validate?timeout=1ms', body)]);
   for (const answer of late) t.match([answer.statusCode, answer.body], [503, 'within its timeout']);
@@ -273,14 +273,14 @@ t.test('a large review is dropped once its caller has given up, and the next is 
 });
 
 t.test('large bodies share a bounded room, which is free again afterwards', async (t) => {
-  const { post } = appFor(t);
+  const { post } = appFor(t, enforce);
   const body = JSON.stringify(reviewOf(pod(CLEAN))).padEnd(7 * 1024 * 1024);
   const statuses = async (count) => {
     const answers = await Promise.all(Array.from({ length: count }, () => post('/validate', body)));
     return answers.map(({ statusCode }) => statusCode).sort();
   };
-  t.strictSame(await statuses(6), [200, 200, 200, 200, 503, 503]);
-  t.strictSame(await statuses(4), [200, 200, 200, 200]);
+  t.strictSame(await statuses(4), [200, 200, 503, 503]);
+  t.strictSame(await statuses(2), [200, 200]);
 });
 
 t.test('/readyz says what it waits for, /healthz does not wait, and other paths are told the routes', async (t) => {

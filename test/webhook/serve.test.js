@@ -138,12 +138,18 @@ test('after SIGTERM it turns unready, closes connections as it answers, and fini
   t.strictSame(await child.exited, { code: 0, signal: null }, 'an idle connection does not hold it up');
 });
 
-test('slow and half-open connections are closed, and an idle one between requests is not', async (t) => {
-  const { app } = appFor(t, { requestTimeoutMs: 1500 });
+const head = 'POST /validate HTTP/1.1\r\nHost: x\r\n';
+
+async function listening(t, options) {
+  const { app } = appFor(t, options);
   const { cert, key, ca } = await writeCertificate(temporaryFolder(t));
   app.server.setSecureContext({ cert, key });
   await app.listen({ host: '127.0.0.1', port: 0 });
-  const address = { host: '127.0.0.1', port: app.server.address().port, ca };
+  return { host: '127.0.0.1', port: app.server.address().port, ca };
+}
+
+test('slow and half-open connections are closed, and an idle one between requests is not', async (t) => {
+  const address = await listening(t, { requestTimeoutMs: 1500 });
   const agent = new https.Agent({ keepAlive: true });
   t.teardown(() => agent.destroy());
   await call({ ...address, path: '/validate', body: clean, agent });
@@ -154,7 +160,6 @@ test('slow and half-open connections are closed, and an idle one between request
     const timer = drip && setInterval(() => socket.write(drip), 100);
     return new Promise((resolve) => socket.on('close', () => resolve(clearInterval(timer))));
   }
-  const head = 'POST /validate HTTP/1.1\r\nHost: x\r\n';
   await Promise.all([
     t.resolves(trickle(net.connect(address)), 'no handshake'),
     t.resolves(trickle(tls.connect(address)), 'no request'),
@@ -163,15 +168,23 @@ test('slow and half-open connections are closed, and an idle one between request
     t.resolves(trickle(tls.connect(address), `${head}Content-Length: 99999999\r\n\r\n`, ' '), 'after a 413'),
   ]);
   t.match(await call({ ...address, path: '/validate', body: clean, agent }), { status: 200, reused: true });
+});
 
+test('a large body gives its room back, however it ends', async (t) => {
+  const address = await listening(t, { policy: { mode: 'enforce' } });
   // Five of these would use up the room for large bodies, if one that is abandoned kept its share.
   for (let count = 0; count < 5; count++) {
     const socket = tls.connect(address);
     socket.end(`${head}Content-Length: 8000000\r\n\r\n${' '.repeat(7_000_000)}`);
-    await trickle(socket);
+    await new Promise((resolve) =>
+      socket
+        .on('error', () => {})
+        .on('close', resolve)
+        .resume(),
+    );
   }
   const large = JSON.stringify(clean).padEnd(7_000_000);
-  t.equal((await call({ ...address, path: '/validate', body: large, agent })).status, 200);
+  t.equal((await call({ ...address, path: '/validate', body: large })).status, 200);
 
   const chunked = { ...address, path: '/validate', headers: { 'transfer-encoding': 'chunked' } };
   const answers = await Promise.all(Array.from({ length: 12 }, () => call({ ...chunked, body: large })));

@@ -3,18 +3,18 @@ import { argvMistake, hasUnexpandedVariable, type ArgvMistake } from './argv-mis
 import { bareNumbers } from './declared-time.js';
 import { hookDrainSeconds } from './drain-settings.js';
 import { clientCalls, localCalls, type ClientCall, type LocalCall } from './local-calls.js';
-import { memoise, type ReadEnv, type ReadFile } from './memo.js';
+import type { ReadEnv, Readers, ReadFile } from './memo.js';
 import { runProgram } from './shell/external.js';
+import { outermostScope } from './shell/scope.js';
 import {
   CannotFollow,
-  outermostScope,
   Trace,
   type FailingCalls,
   type FileMistake,
   type OpaqueCall,
   type Risk,
   type ScriptMistake,
-} from './shell/scope.js';
+} from './shell/trace.js';
 import { either, START, type Completion } from './shell/state.js';
 import { isKnown } from './shell/value.js';
 import { ANY_SIGNAL } from './signals.js';
@@ -90,7 +90,6 @@ export const CANNOT_TELL: Behaviour = {
 export const STEPS_PER_COMMAND = 60_000;
 const CHARACTERS_PER_STEP = 16;
 const NOTICEABLE_SECONDS = 5;
-const MAX_MEMOISED_CALLS = 64;
 const BY_PRECEDENCE: readonly (ScriptMistake | FileMistake)[] = [
   'split-script',
   'quoted-script',
@@ -105,8 +104,9 @@ const NEVER_STARTS: readonly Mistake[] = ['empty', 'one-item', 'missing-script',
 /** A command's behaviour, and what it cost to work out. */
 export interface AnalysedCommand {
   readonly behaviour: Behaviour;
-  /** The steps count also when the memo saved them, so that the memo never changes a pod's findings. */
   readonly steps: number;
+  /** Whether the command needs more steps than it may have, so that some or all of it went unread. */
+  readonly ranOut: boolean;
 }
 
 function programsOf(calls: readonly OpaqueCall[], { startedScript }: Trace): Behaviour['programs'] {
@@ -162,19 +162,27 @@ function interpret(command: readonly string[], trace: Trace): Behaviour {
   }
 }
 
-/** The steps that are left of a command's budget once its items have been read. */
-function stepsToRun(command: readonly string[]): number {
-  return command.reduce((steps, item) => steps - 1 - item.length / CHARACTERS_PER_STEP, STEPS_PER_COMMAND);
+/** Reading a command's items is the first thing that its budget pays for. */
+function startTrace(command: readonly string[], { readEnv, readFile }: Readers, limit: number): Trace {
+  const steps = command.reduce((left, item) => left - 1 - item.length / CHARACTERS_PER_STEP, STEPS_PER_COMMAND);
+  return new Trace(readEnv, readFile, steps, STEPS_PER_COMMAND - limit);
 }
 
-function analyseAfresh(command: readonly string[], readEnv: ReadEnv, readFile: ReadFile): AnalysedCommand {
-  const trace = new Trace(readEnv, readFile, stepsToRun(command));
-  if (trace.steps < 0) return { behaviour: CANNOT_TELL, steps: 0 };
+/** Throws `StepLimitReached` if the command takes more steps than `limit`. */
+export function analyseCommand(
+  command: readonly string[],
+  readEnv: ReadEnv,
+  readFile: ReadFile = () => undefined,
+  limit = Infinity,
+): AnalysedCommand {
+  const trace = startTrace(command, { readEnv, readFile }, limit);
+  if (trace.steps < 0) return { behaviour: CANNOT_TELL, steps: 0, ranOut: true };
   let behaviour = interpret(command, trace);
+  const [steps, ranOut] = [STEPS_PER_COMMAND - trace.steps, trace.steps < 0];
   if (behaviour === CANNOT_TELL && trace.readScript) {
     // A script that cannot be followed is an opaque program, and the rest of the command is still worth reading.
-    const unread = analyseAfresh(command, readEnv, () => undefined);
-    return { ...unread, steps: unread.steps + STEPS_PER_COMMAND - trace.steps };
+    const rest = analyseCommand(command, readEnv, () => undefined, limit - steps);
+    return { behaviour: rest.behaviour, steps: steps + rest.steps, ranOut: ranOut || rest.ranOut };
   }
   const mistake = argvMistake(command) ?? behaviour.mistake;
   // A malformed hook gets one finding, for its mistake, and none for what it would go on to do.
@@ -186,22 +194,17 @@ function analyseAfresh(command: readonly string[], readEnv: ReadEnv, readFile: R
       failsAtOnce: NEVER_STARTS.includes(mistake) || trace.cannotStart,
     };
   else if (hasUnexpandedVariable(command, readEnv)) behaviour = { ...behaviour, unexpandedVariable: 'no-shell' };
-  return { behaviour, steps: STEPS_PER_COMMAND - trace.steps };
+  return { behaviour, steps, ranOut };
 }
-
-export const analyseCommand = memoise(
-  analyseAfresh,
-  ({ behaviour }) =>
-    behaviour.bareNumbers.length + behaviour.localCalls.length + behaviour.clientCalls.length <= MAX_MEMOISED_CALLS,
-);
 
 /** Whether a command can end with success if these calls always fail. It is undefined where that cannot be told. */
 export function canSucceed(
   command: readonly string[],
   failingCalls: FailingCalls,
-  { readEnv, readFile }: { readonly readEnv: ReadEnv; readonly readFile: ReadFile },
+  readers: Readers,
+  limit: number,
 ): { possible: boolean | undefined; steps: number } {
-  const trace = new Trace(readEnv, readFile, stepsToRun(command));
+  const trace = startTrace(command, readers, limit);
   trace.failingCalls = failingCalls;
   let possible: boolean | undefined;
   try {

@@ -1,6 +1,6 @@
 // The settings that say how long a program goes on working once it has been asked to stop.
 import { optionValues, parseAnyDuration } from './declared-time.js';
-import type { OpaqueCall } from './shell/scope.js';
+import type { OpaqueCall } from './shell/trace.js';
 
 /** Every name that `drainSeconds` accepts has one of these words, so a text without them needs no closer look. */
 export const MENTIONS_STOPPING = /shutdown|drain|grace|term/i;

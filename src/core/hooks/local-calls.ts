@@ -2,7 +2,7 @@
 import { optionValues } from './declared-time.js';
 import { HTTP_CLIENTS, wordSet } from './programs.js';
 import { serverOfClient, type Server } from './servers.js';
-import type { OpaqueCall } from './shell/scope.js';
+import type { OpaqueCall } from './shell/trace.js';
 import { isKnown } from './shell/value.js';
 
 const LOOPBACK = String.raw`localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]`;

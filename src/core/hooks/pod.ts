@@ -3,13 +3,14 @@ import { formatPath, type FieldPath } from '../../base/path.js';
 import type { HookName } from '../model/settings.js';
 import { resolvePort } from '../model/ports.js';
 import type { Container, Handler, Hook, Workload } from '../model/workload.js';
-import { analyseCommand, CANNOT_TELL, canSucceed, STEPS_PER_COMMAND, type Behaviour } from './command.js';
+import { PodBudget, ReviewBudget } from './budget.js';
+import { CANNOT_TELL, type Behaviour } from './command.js';
 import type { ConfigFacts, ConfigSource } from './config-source.js';
 import { sigtermResponse, type CommandAnalyser, type SigtermResponse } from './main-process.js';
-import type { ReadEnv, ReadFile } from './memo.js';
+import type { Readers } from './memo.js';
 import { isMeshOwned, isRewrittenByIstio } from './mesh.js';
 import { Mounts, Volumes } from './mounts.js';
-import type { FailingCalls } from './shell/scope.js';
+import type { FailingCalls } from './shell/trace.js';
 import { isKnown } from './shell/value.js';
 import { exactly, INSTANT } from './span.js';
 import { Variables } from './variables.js';
@@ -60,10 +61,9 @@ export interface AnalysedContainer
 export interface AnalysedPod {
   readonly containers: readonly AnalysedContainer[];
   readonly hooks: readonly AnalysedHook[];
+  /** The commands for which the answer is "cannot tell" only because the budget of work ran out. */
+  readonly unread: readonly (readonly string[])[];
 }
-
-/** Once a pod has used this many steps of the interpreter, the answer for its other commands is "cannot tell". */
-const STEPS_PER_POD = 2 * STEPS_PER_COMMAND;
 
 const ENDS_AT_ONCE: Behaviour = { ...CANNOT_TELL, duration: INSTANT, untilOutputCloses: INSTANT, risk: 'none' };
 
@@ -95,12 +95,6 @@ function behaviourOf(handler: Handler, container: Container, analyse: CommandAna
   }
 }
 
-/** The readers of one container's variables and files. */
-interface Readers {
-  readonly readEnv: ReadEnv;
-  readonly readFile: ReadFile;
-}
-
 /** The readers tell each of `logs` where their answers came from. */
 function readersOf(variables: Variables, mounts: Mounts, ...logs: Map<string, ConfigSource>[]): Readers {
   const note = (source: ConfigSource): void => {
@@ -124,35 +118,14 @@ function contentsOf({ readEnv, readFile }: Readers, variables: Variables, mounts
   };
 }
 
-/** Runs the interpreter within the budget of one pod. */
-class Budget {
-  private steps = STEPS_PER_POD;
-
-  analyser({ readEnv, readFile }: Readers): CommandAnalyser {
-    return (command) => {
-      if (this.steps <= 0) return CANNOT_TELL;
-      const { behaviour, steps } = analyseCommand(command, readEnv, readFile);
-      this.steps -= steps;
-      return behaviour;
-    };
-  }
-
-  canSucceed(command: readonly string[], calls: FailingCalls, readers: Readers): boolean | undefined {
-    if (this.steps <= 0) return undefined;
-    const { possible, steps } = canSucceed(command, calls, readers);
-    this.steps -= steps;
-    return possible;
-  }
-}
-
 function analyseHook(
   hook: Hook,
   container: Container,
   readers: Readers,
-  budget: Budget,
+  budget: PodBudget,
 ): Omit<AnalysedHook, 'sources'> {
   const { handler } = hook;
-  const behaviour = behaviourOf(handler, container, budget.analyser(readers));
+  const behaviour = behaviourOf(handler, container, (command) => budget.analyse(command, readers));
   return {
     container,
     behaviour,
@@ -179,8 +152,12 @@ export function withFailedHooks(pod: AnalysedPod, paths: readonly FieldPath[]): 
   return { ...pod, containers };
 }
 
-export function analysePod({ containers, template }: Workload, facts: ConfigFacts = {}): AnalysedPod {
-  const budget = new Budget();
+export function analysePod(
+  { containers, template }: Workload,
+  facts: ConfigFacts = {},
+  review = new ReviewBudget(),
+): AnalysedPod {
+  const budget = new PodBudget(review);
   const volumes = new Volumes(template.spec, facts);
 
   // All hooks are analysed first, so that a long main command cannot use up their steps.
@@ -200,12 +177,12 @@ export function analysePod({ containers, template }: Workload, facts: ConfigFact
       postStart: hooks.find(({ name }) => name === 'postStart'),
       preStop: hooks.find(({ name }) => name === 'preStop'),
       stopSignal: container.spec.lifecycle?.stopSignal ?? 'SIGTERM',
-      onSigterm: sigtermResponse(container, template.spec, budget.analyser(readers)),
+      onSigterm: sigtermResponse(container, template.spec, (command) => budget.analyse(command, readers)),
       sources,
       ...contents,
       ...container,
       hooks,
     };
   });
-  return { containers: analysed, hooks: withHooks.flatMap(({ hooks }) => hooks) };
+  return { containers: analysed, hooks: withHooks.flatMap(({ hooks }) => hooks), unread: budget.unread };
 }

@@ -3,7 +3,7 @@ import type { SelectingService } from '../model/services.js';
 import { optionValues } from './declared-time.js';
 import { NETCATS } from './local-calls.js';
 import { HTTP_CLIENTS, wordSet } from './programs.js';
-import type { FailingCalls } from './shell/scope.js';
+import type { FailingCalls } from './shell/trace.js';
 
 /** These only look a name up. A Service with a cluster IP has its name from the start, and a headless one does not. */
 const RESOLVERS = wordSet('getent nslookup host ping');

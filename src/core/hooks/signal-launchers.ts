@@ -28,7 +28,8 @@ function runsScriptInDash(args: readonly string[], spec: ContainerSpec): boolean
 /** Celery's default pool is of processes, and one of those that gets SIGTERM drops its task. */
 function runsProcessPool(args: readonly string[]): boolean {
   const line = args.join(' ');
-  return /\bcelery\b.*\bworker\b/s.test(line) && !/(?:--pool[= ]|-P ?)(?!prefork|processes)/.test(line);
+  const start = line.search(/\bcelery\b/);
+  return start >= 0 && /\bworker\b/.test(line.slice(start)) && !/(?:--pool[= ]|-P ?)(?!prefork|processes)/.test(line);
 }
 
 function optionsOf(args: readonly string[]): string[] {

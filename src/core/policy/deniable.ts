@@ -7,13 +7,13 @@ import { actualGraceOf } from '../timeline/grace.js';
 /**
  * Whether a finding may ever be the reason for a denial. One that rests on something outside the object may not, since
  * that can change while the workload does not. One that only a later release finds may not until the operator asks,
- * so that an upgrade refuses nothing new.
+ * so that an upgrade refuses nothing new. Nor may one that could come from our having given up on a hook.
  */
 export function isDeniable(
-  { rule, since, restsOn }: Finding,
+  { rule, since, restsOn, unsure }: Finding,
   { denyRulesUpTo = FIRST_RELEASE, rules }: Policy,
 ): boolean {
-  if (restsOn) return false;
+  if (restsOn || unsure) return false;
   return denyRulesUpTo === 'latest' || !isAfter(since, denyRulesUpTo) || Object.hasOwn(rules, rule);
 }
 

@@ -1,10 +1,18 @@
 // Which faults an update may keep: those that the old object had, as long as they get no worse.
+import type { AnalysedPod } from '../hooks/pod.js';
 import { INJECT_LABEL } from '../model/keys.js';
 import { SEVERITIES, type Policy } from '../model/policy.js';
 import type { Workload } from '../model/workload.js';
 import type { Finding } from '../rules/finding.js';
+import { hidesMore } from '../rules/resting-on-unread.js';
 import { actualGraceOf } from '../timeline/grace.js';
 import { breaksGraceLimit } from './deniable.js';
+
+/** What is known of an object by itself, without ConfigMaps and Secrets. */
+export interface Alone {
+  readonly pod: AnalysedPod;
+  readonly rawFindings: readonly Finding[];
+}
 
 function keyOf({ rule, container }: Finding): string {
   return `${rule} ${container ?? ''}`;
@@ -17,19 +25,20 @@ function withoutInjection(workload: Workload): Workload {
 }
 
 /**
- * Gives a test of whether the old object already had a finding of the updated one. `rawFindingsOf` is used so that a
+ * Gives a test of whether the old object already had a finding of the updated one. Raw findings are used so that a
  * fault which an annotation hid counts too: it was there all the same.
  */
 export function keptFrom(
   old: Workload,
   updated: Workload,
   policy: Policy,
-  rawFindingsOf: (workload: Workload) => readonly Finding[],
+  analyse: (workload: Workload) => Alone,
 ): (finding: Finding) => boolean {
   // This label is the way out for a workload that injection has broken.
   const forms = updated.template.metadata.labels[INJECT_LABEL] === 'disabled' ? [old, withoutInjection(old)] : [old];
+  const analyses = forms.map(analyse);
   // A fault outside the old object, such as a mistyped label of its namespace, excuses none in the new one.
-  const before = forms.flatMap(rawFindingsOf).filter(({ restsOn }) => !restsOn);
+  const before = analyses.flatMap(({ rawFindings }) => rawFindings).filter(({ restsOn }) => !restsOn);
   const known = new Set(
     before.flatMap((finding) => {
       const severity = policy.rules[finding.rule] ?? finding.severity;
@@ -38,6 +47,10 @@ export function keptFrom(
     }),
   );
   const raisesGrace = actualGraceOf(updated) > actualGraceOf(old);
-  return (finding) =>
-    known.has(`${finding.severity} ${keyOf(finding)}`) && !(raisesGrace && breaksGraceLimit(finding, updated, policy));
+  // A script of the old object that we gave up on may have held any fault but a grace period past the limit.
+  const isUnsure = analyses.some(({ pod }) => pod.unread.length > 0 && hidesMore(pod, analyse(updated).pod));
+  return (finding) => {
+    const isKnown = known.has(`${finding.severity} ${keyOf(finding)}`);
+    return breaksGraceLimit(finding, updated, policy) ? isKnown && !raisesGrace : isKnown || isUnsure;
+  };
 }

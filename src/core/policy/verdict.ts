@@ -6,7 +6,7 @@ import { isMirrorPod, type Workload } from '../model/workload.js';
 import type { Finding } from '../rules/finding.js';
 import { faultKey } from '../rules/resting-on-config.js';
 import { breaksGraceLimit, isDeniable } from './deniable.js';
-import { keptFrom } from './kept.js';
+import { keptFrom, type Alone } from './kept.js';
 import { isDeniedIn, modeOf } from './mode.js';
 import type { Ignored } from './overrides.js';
 
@@ -70,7 +70,7 @@ function alwaysPasses({ operation, workload, oldWorkload, user }: Change, { exem
 type Analyse = (workload: Workload) => {
   readonly findings: readonly Finding[];
   readonly ignored: readonly Ignored[];
-  readonly alone: Record<'findings' | 'rawFindings', readonly Finding[]>;
+  readonly alone: Alone & { readonly findings: readonly Finding[] };
 };
 
 /** The findings for which a mode denies a new workload. */
@@ -83,7 +83,7 @@ export function denialsUnder(mode: Mode, workload: Workload, findings: readonly 
 function newAmong(findings: Finding[], change: Change, policy: Policy, analyse: Analyse): Finding[] {
   const { operation, workload, oldWorkload } = change;
   if (findings.length === 0 || operation === 'CREATE' || !oldWorkload) return findings;
-  const isKept = keptFrom(oldWorkload, workload, policy, (form) => analyse(form).alone.rawFindings);
+  const isKept = keptFrom(oldWorkload, workload, policy, (form) => analyse(form).alone);
   return findings.filter((finding) => !isKept(finding));
 }
 

@@ -29,6 +29,8 @@ export interface Finding extends Fault {
   readonly since: Release;
   /** The advice of its remedy. */
   readonly fix: string;
+  /** A hook went unread for want of steps, and with it read this might be no fault. */
+  readonly unsure?: true;
 }
 
 export function toFinding(rule: Pick<RuleDoc, 'id' | 'since' | 'restsOn'>, fault: Fault): Finding {

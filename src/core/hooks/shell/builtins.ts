@@ -6,7 +6,8 @@ import { runArithmeticTest, runTest } from './conditions.js';
 import { runOpaque, runProgram } from './external.js';
 import { waitForJobs } from './jobs.js';
 import { changeFolder, sourceMountedScript } from './mounted-scripts.js';
-import { assign, CannotFollow, noteWayOut, lookUp, loopsAround, mayAbort, type Scope } from './scope.js';
+import { assign, noteWayOut, lookUp, loopsAround, mayAbort, type Scope } from './scope.js';
+import { CannotFollow } from './trace.js';
 import { parseScript, runText } from './scripts.js';
 import {
   answer,

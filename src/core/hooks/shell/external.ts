@@ -6,7 +6,8 @@ import { readShellCall } from '../shell-call.js';
 import { signalSentBy, signalsInit } from '../signals.js';
 import { ANY_TIME, earlier, exactly, hull, sum, type Span } from '../span.js';
 import { changeFolder, runMountedProgram, runMountedScript } from './mounted-scripts.js';
-import { assign, noteRisk, type OpaqueCall, type Scope } from './scope.js';
+import { assign, noteRisk, type Scope } from './scope.js';
+import type { OpaqueCall } from './trace.js';
 import { runShell } from './scripts.js';
 import {
   answer,

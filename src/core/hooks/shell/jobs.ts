@@ -2,7 +2,8 @@
 import type { AndOr, PipelineNode } from 'unbash';
 import { hull, INSTANT, later } from '../span.js';
 import { redirectOutputs } from './redirections.js';
-import { noteRisk, worse, type Risk, type Scope } from './scope.js';
+import { noteRisk, worse, type Scope } from './scope.js';
+import type { Risk } from './trace.js';
 import { answer, doubtErrexit, either, succeed, type Completion, type ShellState } from './state.js';
 import { run, subshell } from './statements.js';
 

@@ -4,7 +4,8 @@ import { ANY_TIME, exactly, INSTANT } from '../span.js';
 import { evaluate } from './arithmetic.js';
 import { runArithmeticTest } from './conditions.js';
 import { braceRange, expandFields } from './expansion.js';
-import { assign, CannotFollow, inCondition, JumpTarget, noteWayOut, noteRisk, type Loop, type Scope } from './scope.js';
+import { assign, inCondition, JumpTarget, noteWayOut, noteRisk, type Loop, type Scope } from './scope.js';
+import { CannotFollow } from './trace.js';
 import {
   answer,
   either,

@@ -2,7 +2,8 @@
 import { resolvePath } from '../file-paths.js';
 import type { MountedFile } from '../memo.js';
 import { shellOfShebang, type ShellCall } from '../shell-call.js';
-import { assign, JumpTarget, newFrame, type FileMistake, type Scope } from './scope.js';
+import { assign, JumpTarget, newFrame, type Scope } from './scope.js';
+import type { FileMistake } from './trace.js';
 import { runShell, runText } from './scripts.js';
 import type { Completion, ShellState } from './state.js';
 import { isKnown, UNKNOWN } from './value.js';

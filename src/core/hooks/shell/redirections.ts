@@ -2,7 +2,8 @@
 import type { Redirect, Redirection } from 'unbash';
 import { noteCall } from './external.js';
 import { expandParts, expandWord, type Cursor } from './expansion.js';
-import { CannotFollow, type Scope } from './scope.js';
+import type { Scope } from './scope.js';
+import { CannotFollow } from './trace.js';
 import { fail, merge, type Completion, type ShellState } from './state.js';
 import type { Body } from './statements.js';
 

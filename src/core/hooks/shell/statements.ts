@@ -10,7 +10,6 @@ import { searchesNothing } from './known-output.js';
 import { runLoop } from './loops.js';
 import { redirected } from './redirections.js';
 import {
-  CannotFollow,
   inCondition,
   JumpTarget,
   noteWayOut,
@@ -19,6 +18,7 @@ import {
   type Frame,
   type Scope,
 } from './scope.js';
+import { CannotFollow } from './trace.js';
 import {
   either,
   fail,

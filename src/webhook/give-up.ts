@@ -1,0 +1,56 @@
+// The answer to a review that could not be done. An HTTP error leaves the decision to the webhook's `failurePolicy`,
+// which must neither let a tenant past `maxGracePeriodSeconds` nor refuse what we never would.
+import { applyEdits, IGNORE_ANNOTATION, isDeniedIn, modeOf, set, WORKLOAD_KINDS } from '../core/index.js';
+import type { AdmissionRequest } from './admission-review.js';
+import { type Answer, answerRequest, answerWith, identityOf, type ReviewInputs } from './answer.js';
+import { allowUnchecked, type Route } from './decision.js';
+import type { Skim, SkimmedObject } from './skim.js';
+
+const GRACE_RULE = 'grace-over-limit';
+
+/** An object of the request's kind, with no container, that holds only what the skim saw. */
+function outline({ kind }: AdmissionRequest, { grace, controlled, ignoresGraceLimit }: SkimmedObject): unknown {
+  const layout = WORKLOAD_KINDS.find((each) => each.kind === kind?.kind);
+  if (!layout) return undefined;
+  const metadata = {
+    ownerReferences: controlled && [{ controller: true }],
+    annotations: ignoresGraceLimit && { [IGNORE_ANNOTATION]: GRACE_RULE },
+  };
+  const spec = { containers: [], terminationGracePeriodSeconds: grace };
+  return applyEdits({ apiVersion: layout.apiVersion, kind: layout.kind, metadata }, [
+    set([...layout.template, 'spec'], spec),
+  ]);
+}
+
+/** The denial that the full review would have given for the grace period alone, if there is one. */
+async function denialForGrace(head: AdmissionRequest, skim: Skim, inputs: ReviewInputs): Promise<Answer | undefined> {
+  if ((skim.object.grace ?? 0) <= (inputs.policy.maxGracePeriodSeconds ?? Infinity)) return undefined;
+  const request = { ...head, object: outline(head, skim.object), oldObject: outline(head, skim.oldObject) };
+  const answer = await answerRequest('validate', request, inputs);
+  const { outcome, findings = [] } = answer.summary;
+  return outcome === 'denied' && findings.some(({ rule }) => rule === GRACE_RULE) ? answer : undefined;
+}
+
+/** Where nothing is ever denied, the verdict is known without a review. */
+async function passInMode(head: AdmissionRequest, cause: string, inputs: ReviewInputs): Promise<Answer | undefined> {
+  const facts = await inputs.factsFor({ workload: { namespace: head.namespace }, keys: ['namespaceLabels'] });
+  const mode = modeOf({ ...facts, policy: inputs.policy });
+  return isDeniedIn(mode, 'error') ? undefined : answerWith(head, allowUnchecked(cause, mode === 'warn'));
+}
+
+/** Whether a review has failed to reach a verdict. One whose budget ran out has still reached it. */
+export function isUndone({ summary: { gaveUp } }: Answer): boolean {
+  return gaveUp !== undefined && gaveUp !== 'budget';
+}
+
+/** Gives the verdict that is certain without a review, or else the answer `failed`, which says why there was none. */
+export async function giveUp(route: Route, failed: Answer, skim: Skim, inputs: ReviewInputs): Promise<Answer> {
+  const { head } = skim;
+  if (!head) return failed;
+  const { cause = '', trace, gaveUp } = failed.summary;
+  const isForLoad = gaveUp === 'timeout' || gaveUp === 'no-room';
+  let certain = route === 'validate' ? await denialForGrace(head, skim, inputs) : undefined;
+  if (route === 'validate' && isForLoad) certain ??= await passInMode(head, cause, inputs);
+  if (!certain) return { request: identityOf(head), ...failed };
+  return { ...certain, summary: { ...certain.summary, cause: failed.summary.cause, trace, gaveUp } };
+}
