@@ -33,11 +33,19 @@ t.test("a release's digests apply only to its own images", async (t) => {
       const policy = load(spec.template.metadata.annotations['gracekeeper-policy']);
       return [spec.template.spec.containers[0].image, policy.injection.image];
     }
+    const local = [`localhost/gracekeeper:${VERSION}`, `localhost/gracekeeper-hook:${VERSION}`];
     const own = [`mirror.example/server:${VERSION}`, `${WRAPPER}:${VERSION}`];
 
     await t.test(helm, async (t) => {
       for (const [behaviour, chart, flags, expected] of [
-        ['with no value, both are pinned', first, [], [pinned(SERVER, '1'), pinned(WRAPPER, '2')]],
+        ['a checkout names the local images', checkout, [], local],
+        ['--reuse-values keeps their repositories', first, ['--reuse-values'], local],
+        [
+          "without those, a release's own images are pinned",
+          first,
+          ['--reset-then-reuse-values'],
+          [pinned(SERVER, '1'), pinned(WRAPPER, '2')],
+        ],
         ['no digest outlives its release', next, ['--reuse-values'], [pinned(SERVER, '3'), pinned(WRAPPER, '4')]],
         [
           "a user's repository or tag gets no digest",
@@ -47,18 +55,10 @@ t.test("a release's digests apply only to its own images", async (t) => {
         ],
         ['nor does it in a later upgrade', first, ['--reuse-values'], own],
         [
-          "a user's digest wins, and a repository that only starts like ours is another",
-          checkout,
-          [
-            `--set=image.repository=${SERVER}-fips,wrapperImage.repository=${WRAPPER},wrapperImage.digest=${digest('5')}`,
-          ],
-          [`${SERVER}-fips:${VERSION}`, `${WRAPPER}@${digest('5')}`],
-        ],
-        [
-          'also on the way from a checkout to a release',
+          "a user's digest wins, and a repository that ours only starts with is another",
           next,
-          ['--reuse-values'],
-          [`${SERVER}-fips:${VERSION}`, `${WRAPPER}@${digest('5')}`],
+          [`--set=image.repository=registry.example/grace,wrapperImage.digest=${digest('5')}`],
+          [`registry.example/grace:${VERSION}`, `${WRAPPER}@${digest('5')}`],
         ],
       ]) {
         t.strictSame(await imagesAfter(chart, ...flags), expected, behaviour);
