@@ -7,6 +7,7 @@ import { isatty } from 'node:tty';
 import * as z from 'zod';
 import { GracekeeperError, messageOf } from '../base/errors.js';
 import type { Target } from './kubeconfig.js';
+import { allowedPlugin } from './kuberc.js';
 
 export const pluginSchema = z.object({
   apiVersion: z.string(),
@@ -58,7 +59,7 @@ export class CredentialPlugin {
 async function run(plugin: PluginEntry, cluster: object): Promise<PluginCredential> {
   const interactive = plugin.interactiveMode !== 'Never' && isatty(0);
   const spec = { interactive, cluster: plugin.provideClusterInfo ? cluster : undefined };
-  const child = spawn(plugin.command, plugin.args ?? [], {
+  const child = spawn(allowedPlugin(plugin.command), plugin.args ?? [], {
     env: {
       ...process.env,
       ...Object.fromEntries((plugin.env ?? []).map(({ name, value }) => [name, value ?? ''])),
