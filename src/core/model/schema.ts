@@ -23,7 +23,9 @@ export const handlerSchema = z.object({
   tcpSocket: z.object({}).nullish(),
 });
 
-const quantities = z.object({ cpu: scalar.nullish(), memory: scalar.nullish() }).nullish();
+const quantities = z
+  .object({ cpu: scalar.nullish(), memory: scalar.nullish(), 'ephemeral-storage': scalar.nullish() })
+  .nullish();
 const resources = z.object({ requests: quantities, limits: quantities }).nullish();
 const probe = z.object({ terminationGracePeriodSeconds: seconds }).nullish();
 const seccompProfile = z.object({}).nullish();
@@ -80,7 +82,9 @@ const containerSchema = z.object({
   livenessProbe: probe,
   startupProbe: z.object({ terminationGracePeriodSeconds: seconds, exec: z.unknown().optional() }).nullish(),
   volumeMounts: z.array(volumeMount).nullish(),
-  securityContext: z.object({ seccompProfile }).nullish(),
+  securityContext: z
+    .object({ seccompProfile, seLinuxOptions: lenient(z.object({ level: z.string().nullish() })) })
+    .nullish(),
 });
 
 // The length is checked first, so that too long a list is refused without being read.

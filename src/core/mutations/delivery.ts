@@ -37,7 +37,7 @@ function addPullSecrets(workload: Workload, wanted: readonly string[]): Edit[] {
     .map((name, offset) => insert(specPath(workload, 'imagePullSecrets', present.length + offset), { name }));
 }
 
-function addSidecar(resources: Resources, { workload, context }: MutationInput): Edit[] {
+function addSidecar(resources: Resources, users: readonly Container[], { workload, context }: MutationInput): Edit[] {
   const path = specPath(workload, 'initContainers', sidecarIndex(workload));
   if (presentSidecar(workload)) {
     return Object.entries(resources).flatMap(([field, amounts]) =>
@@ -46,7 +46,7 @@ function addSidecar(resources: Resources, { workload, context }: MutationInput):
   }
   return [
     ...addPullSecrets(workload, context.policy.injection.imagePullSecrets),
-    insert(path, sidecar(workload, context, resources)),
+    insert(path, sidecar(workload, context, resources, users)),
   ];
 }
 
@@ -63,7 +63,7 @@ export const delivery: Mutation = {
   edits(plan, input) {
     const users = usersOfWrapper(plan, input);
     if (users.length === 0) return [];
-    const sidecarEdits = plan.resources ? addSidecar(plan.resources, input) : [];
+    const sidecarEdits = plan.resources ? addSidecar(plan.resources, users, input) : [];
     return [...users.flatMap(addMount), ...addVolume(input.workload), ...sidecarEdits];
   },
 

@@ -4,7 +4,7 @@ import { limitsOn } from './limit-ranges.js';
 import { parseQuantity } from './quantity.js';
 import type { Resources } from './sidecar-resources.js';
 
-const DISK = 'ephemeral-storage';
+export const DISK = 'ephemeral-storage';
 
 function boundsDiskOfPod(ranges: readonly LimitRange[]): boolean {
   return limitsOn('Pod', ranges).some(({ max, maxLimitRequestRatio }) => max?.[DISK] ?? maxLimitRequestRatio?.[DISK]);

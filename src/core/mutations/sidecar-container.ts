@@ -3,7 +3,7 @@ import { INJECTED_NAME, MOUNT_PATH, SERVICE_ACCOUNT_PATH, WRAPPER_IMAGE_PATH } f
 import { isBefore } from '../model/kubernetes-version.js';
 import type { ContainerSpec } from '../model/schema.js';
 import type { Context } from '../model/facts.js';
-import type { Workload } from '../model/workload.js';
+import type { Container, Workload } from '../model/workload.js';
 import type { Resources } from './sidecar-resources.js';
 
 const NON_ROOT_USER = 65532;
@@ -28,7 +28,14 @@ export function presentSidecar({ injectedIndex, template }: Workload): Container
   return injectedIndex === undefined ? undefined : template.spec.initContainers?.[injectedIndex];
 }
 
-function securityContext({ containers, template }: Workload, { policy }: Context): object {
+/** The wrapper's volume gets the SELinux level of the first container to mount it, and other levels cannot read it. */
+function sharedSeLinuxLevel(users: readonly Container[]): string | null | undefined {
+  const [level, ...others] = new Set(users.map(({ spec }) => spec.securityContext?.seLinuxOptions?.level));
+  return others.length === 0 ? level : undefined;
+}
+
+function securityContext({ containers, template }: Workload, { policy }: Context, users: readonly Container[]): object {
+  const level = sharedSeLinuxLevel(users);
   // Some of OpenShift's constraints refuse any seccomp profile, so there it is set only where the others have one.
   const seccomp =
     policy.provider !== 'openshift' || containers.every(({ spec }) => spec.securityContext?.seccompProfile);
@@ -40,6 +47,7 @@ function securityContext({ containers, template }: Workload, { policy }: Context
     // Otherwise the user is the pod's or the image's, which leaves OpenShift free to assign one.
     ...(template.spec.securityContext?.runAsUser === 0 && { runAsUser: NON_ROOT_USER }),
     ...(seccomp && { seccompProfile: { type: 'RuntimeDefault' } }),
+    ...(level && { seLinuxOptions: { level } }),
   };
 }
 
@@ -61,14 +69,20 @@ function lifeOf(workload: Workload, context: Context): object {
   };
 }
 
-export function sidecar(workload: Workload, context: Context, resources: Resources): object {
+/** `users` are the containers that will run the sidecar's copy of the wrapper. */
+export function sidecar(
+  workload: Workload,
+  context: Context,
+  resources: Resources,
+  users: readonly Container[],
+): object {
   return {
     name: INJECTED_NAME,
     image: context.policy.injection.image,
     imagePullPolicy: 'IfNotPresent',
     ...lifeOf(workload, context),
     resources,
-    securityContext: securityContext(workload, context),
+    securityContext: securityContext(workload, context, users),
     // The API server gives a token to every container that has nothing else mounted at its path.
     volumeMounts: [{ name: INJECTED_NAME, mountPath: MOUNT_PATH }, readOnlyMount(SERVICE_ACCOUNT_PATH)],
   };

@@ -3,6 +3,7 @@ import type { Context } from '../model/facts.js';
 import { isBefore } from '../model/kubernetes-version.js';
 import type { ContainerSpec, LimitRange } from '../model/schema.js';
 import type { Workload } from '../model/workload.js';
+import { autopilotDisk, isAutopilot } from './autopilot.js';
 import { limitsOn } from './limit-ranges.js';
 import { declineDefaults } from './other-resources.js';
 import { formatQuantity, MEBIBYTE, parseQuantity, type ComputeResource } from './quantity.js';
@@ -79,10 +80,11 @@ function usageOf({ containers, template }: Workload, resource: ComputeResource, 
   return { resource, amounts, lasting, pod, limitIsSummed };
 }
 
-function qosOf(usages: readonly Usage[]): Qos {
+function qosOf(usages: readonly Usage[], context: Context): Qos {
   if (usages.some(({ pod }) => pod.request !== undefined)) return 'pod-level';
   const all = (holds: (amounts: Amounts) => boolean): boolean => usages.every(({ amounts }) => amounts.every(holds));
-  if (all(({ request, limit }) => !request && !limit)) return 'BestEffort';
+  // Autopilot fills in what a container does not request, so no pod stays BestEffort there.
+  if (!isAutopilot(context) && all(({ request, limit }) => !request && !limit)) return 'BestEffort';
   return all(({ request, limit }) => Boolean(limit) && request === limit) ? 'Guaranteed' : 'Burstable';
 }
 
@@ -140,12 +142,16 @@ function fitsPod(workload: Workload, usage: Usage, own: Amounts, bounds: Bounds)
 export function sidecarResources(workload: Workload, context: Context): Resources | undefined {
   const ranges = context.limitRanges ?? [];
   const usages = RESOURCES.map((resource) => usageOf(workload, resource, context));
-  const qos = qosOf(usages);
+  const qos = qosOf(usages, context);
   const resources = declineDefaults(ranges);
-  if (!resources) return undefined;
+  const disk = autopilotDisk(workload, context);
+  if (!resources || !disk) return undefined;
+  if (isAutopilot(context)) resources.requests = { ...resources.requests, ...disk };
   for (const usage of usages) {
     const { resource } = usage;
-    const own = choose(usage, qos, boundsOf(ranges, 'Container', resource));
+    const bounds = boundsOf(ranges, 'Container', resource);
+    const required = { ...bounds.required, request: bounds.required.request || isAutopilot(context) };
+    const own = choose(usage, qos, { ...bounds, required });
     const starved = resource === 'memory' && own.limit && own.limit < WANTED.memory.limit;
     if (starved || !fitsPod(workload, usage, own, boundsOf(ranges, 'Pod', resource))) return undefined;
     if (own.request !== undefined) (resources.requests ??= {})[resource] = formatQuantity(resource, own.request);

@@ -255,3 +255,39 @@ t.test('an update of a Pod', async (t) => {
     'keeps a real change, for the API server to refuse',
   );
 });
+
+const withContainers = (...containers) =>
+  pod({ spec: { containers: containers.map((fields, index) => ({ name: `c${index}`, image: 'web:1', ...fields })) } });
+const hooked = { lifecycle: { postStart } };
+
+t.test('the sidecar has the SELinux level that the containers with hooks share', async (t) => {
+  const at = (level) => ({ securityContext: { seLinuxOptions: { level, type: 'spc_t' } } });
+  for (const [containers, expected] of [
+    [[{ ...hooked, ...at('s0:c1,c2') }, at('s0:c3,c4'), {}], { level: 's0:c1,c2' }],
+    [[{ ...hooked, ...at('s0:c1,c2') }, hooked], undefined],
+    [[hooked, at('s0:c1,c2')], undefined],
+  ]) {
+    t.strictSame(sidecarOf(withContainers(...containers)).securityContext.seLinuxOptions, expected);
+  }
+});
+
+t.test("on GKE Autopilot the sidecar leaves no request to Autopilot's defaults", async (t) => {
+  const autopilot = { policy: { provider: 'gke-autopilot' } };
+  const requests = { 'ephemeral-storage': '100Mi', cpu: '10m', memory: '16Mi' };
+  const disk = (amount) => ({ resources: { requests: { 'ephemeral-storage': amount } } });
+  for (const [name, containers, expected] of [
+    ['no request', [hooked], { requests }],
+    ['room on disk', [{ ...hooked, ...disk('9Gi') }], { requests }],
+    ['the most disk that a pod may have', [{ ...hooked, ...disk('10Gi') }], undefined],
+    ['as much with the default of another container', [{ ...hooked, ...disk('9Gi') }, {}], undefined],
+    ['a class with more disk', [{ ...hooked, ...disk('100Gi') }], { requests }],
+  ]) {
+    t.strictSame(sidecarOf(withContainers(...containers), autopilot)?.resources, expected, name);
+  }
+  const once = injected(withContainers(hooked), autopilot);
+  t.strictSame(injected(once, autopilot), once, 'a second injection changes nothing');
+  t.strictSame(
+    sidecarOf(withContainers({ ...hooked, ...disk('10Gi') }), { policy: { provider: 'gke' } }).resources,
+    {},
+  );
+});

@@ -32,7 +32,8 @@ export function graceFault(severity: Severity, workload: Workload, message: stri
 export function sinceLimitWasLost(hook: AnalysedHook, { workload, context, plan }: RuleInput): Release | undefined {
   const label = injectLabelOf(workload, context);
   const reason = entryFor(plan.skips, hook)?.reason;
-  const isNewReason = reason === 'grace-capped' || (reason === 'no-room' && Boolean(workload.template.spec.resources));
+  const hasNewBounds = Boolean(workload.template.spec.resources) || context.policy.provider === 'gke-autopilot';
+  const isNewReason = reason === 'grace-capped' || (reason === 'no-room' && hasNewBounds);
   return label === 'observe' || (label === 'enabled' && isNewReason) ? '0.2' : undefined;
 }
 
