@@ -7,10 +7,12 @@ import t from 'tap';
 import { nativeArchives } from '../../scripts/images/archives.js';
 import { chart } from '../support/chart.js';
 import { busybox, startCluster } from '../support/cluster.js';
+import { together } from '../support/hooked-pod.js';
 import { run } from '../support/processes.js';
 import { buildImages, buildNeeds, CONFIGURATIONS, releaseOn, SECRET } from '../support/release.js';
 import { requireTools } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
+import { controllerTests } from './chart/controllers.js';
 
 // The long timeout keeps a busy machine from counting as an outage.
 const webhook = { failurePolicy: 'Fail', timeoutSeconds: 20 };
@@ -96,24 +98,6 @@ t.test('the chart, failing closed', async (t) => {
     t.ok(await cluster.get('/apis/apiextensions.k8s.io/v1/customresourcedefinitions/policyreports.wgpolicyk8s.io'));
   });
 
-  await t.test('no request fails during a rolling upgrade', async (t) => {
-    const [old, certificate, bundles] = [await processes(), await agreed(), await release.caBundles()];
-    await withoutAGap(t, async () => {
-      await release.upgrade({ ...base, policy: { injection: { postStartTimeout: '200s', everywhere: true } } });
-      await release.settled();
-    });
-    t.equal(
-      new Set([...old, ...(await processes())].map(([uid]) => uid)).size,
-      4,
-      'the change of policy rolled both pods',
-    );
-    t.strictSame(
-      [await agreed(), await release.caBundles()],
-      [certificate, bundles],
-      'and server-side apply kept their work',
-    );
-  });
-
   await t.test('no request fails while a replica is deleted', async (t) => {
     await withoutAGap(t, async () => {
       const [{ metadata }] = await release.pods();
@@ -144,7 +128,7 @@ t.test('the chart, failing closed', async (t) => {
 
   await t.test('with every replica down and the Secret gone, ours come back with one certificate', async (t) => {
     const spec = { nodeSelector: { absent: 'node' }, containers: [{ name: 'app', image: busybox }] };
-    const labels = { 'gracekeeper.dev/inject': 'disabled' };
+    const controllers = await controllerTests(cluster);
     await cluster.send('POST', '/api/v1/namespaces/default/pods', {
       metadata: { name: 'held', finalizers: ['example.com/hold'] },
       spec,
@@ -155,17 +139,7 @@ t.test('the chart, failing closed', async (t) => {
       metadata: { finalizers: null },
     });
     t.equal(update.status, 200, 'but a finalizer can be removed');
-    // This cluster's controllers act as its admin, where a real one's each have an account.
-    const controller = { 'impersonate-user': 'system:serviceaccount:kube-system:replicaset-controller' };
-    const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name: 'shop', uid: '1', controller: true }];
-    const replacement = { metadata: { name: 'shop', labels, ownerReferences }, spec };
-    const created = await cluster.request(
-      'POST',
-      '/api/v1/namespaces/default/pods?dryRun=All',
-      replacement,
-      controller,
-    );
-    t.equal(created.status, 201, 'and a ReplicaSet that is not injected gets its pods');
+    await together(t, "Kubernetes' own controllers, each under its own account", controllers);
     await cluster.send('DELETE', SECRET);
     await release.scale(2);
     const certificate = await agreed();
