@@ -7,6 +7,7 @@ import { Command } from 'commander';
 import t from 'tap';
 import { ROOT } from '../test/support/cli.js';
 import { buildImages, buildNeeds } from '../test/support/release.js';
+import { releasedImages } from '../test/support/released.js';
 import { obstacle, provide, tool } from '../test/support/tools.js';
 import { emptyTotal, runFiles, totalLine } from './suite.js';
 
@@ -70,7 +71,8 @@ rmSync(samples, { recursive: true, force: true });
 
 // A test that needs the images builds them if this fails, and then reports why.
 const needsImages = selections.includes('kubelet') && !obstacle(buildNeeds, { root: true });
-const images = needsImages && buildImages('--all-architectures').catch(() => {});
+const buildAll = () => buildImages('--all-architectures').then(() => releasedImages());
+const images = needsImages && buildAll().catch(() => {});
 const cores = availableParallelism();
 await Promise.all([images, runFiles(others.flat(), { jobs: jobs ?? cores, bail, env }, total)]);
 // Tests on a kubelet measure seconds, so nothing busy runs beside them. They mostly wait, so more fit at once.
