@@ -25,7 +25,7 @@ export {
   type Provider,
   type Severity,
 } from './model/policy.js';
-export { readWorkload, type Problem, type ReadResult } from './model/read.js';
+export { readWithoutContainers, readWorkload, type Problem, type ReadResult } from './model/read.js';
 export { limitRangeSchema, type LimitRange } from './model/schema.js';
 export { HOOK_NAMES, splitList, type HookName } from './model/settings.js';
 export {
@@ -74,6 +74,7 @@ export {
   type SkipReason,
 } from './mutations/plan.js';
 export { isExemptNamespace } from './policy/exempt-namespaces.js';
+export { isPastGraceLimit, onlyGraceLimit } from './policy/grace-limit.js';
 export { isDeniedIn, modeOf } from './policy/mode.js';
 export { applyOverrides, type Ignored } from './policy/overrides.js';
 export { withHistory, type Change, type HistoryOutcome, type Review, type Verdict } from './policy/verdict.js';

@@ -5,9 +5,12 @@ import {
   configNames,
   type Facts,
   isMirrorPod,
+  isPastGraceLimit,
   MAX_MESSAGE_LENGTH,
   needs,
+  onlyGraceLimit,
   type Policy,
+  readWithoutContainers,
   readWorkload,
   ReviewBudget,
   StepLimitReached,
@@ -75,18 +78,37 @@ async function decide(
   inputs: ReviewInputs,
   limits?: WorkLimits,
 ): Promise<Decision> {
-  const { operation, subResource, object, oldObject, userInfo: user = {} } = request;
+  const { operation, subResource, object } = request;
   if ((operation !== 'CREATE' && operation !== 'UPDATE') || subResource) return allow('ignored');
   // Templates stay as their owners wrote them, or every GitOps tool would report drift.
   if (route === 'mutate' && valueAt(object, ['kind']) !== 'Pod') return allow('ignored');
   const read = readWorkload(object);
-  if (read.type === 'invalid') return allowUnread(route, read.problems);
+  if (read.type === 'invalid') {
+    const denial = route === 'validate' ? await denyPastGraceLimit(request, inputs, limits) : undefined;
+    return denial ?? allowUnread(route, read.problems);
+  }
   if (read.type === 'other' || isMirrorPod(read.workload)) return allow('ignored');
+  return judge(route, changeOf(request, read.workload, readWorkload), inputs, limits);
+}
 
-  const workload = inNamespaceOf(request, read.workload);
-  const old = operation === 'UPDATE' ? readWorkload(oldObject) : undefined;
+function changeOf(request: AdmissionRequest, workload: Workload, readOld: typeof readWorkload): Change {
+  const operation = request.operation === 'UPDATE' ? 'UPDATE' : 'CREATE';
+  const old = operation === 'UPDATE' ? readOld(request.oldObject) : undefined;
   const oldWorkload = old?.type === 'workload' ? inNamespaceOf(request, old.workload) : undefined;
-  return judge(route, { operation, workload, oldWorkload, user }, inputs, limits);
+  return { operation, workload: inNamespaceOf(request, workload), oldWorkload, user: request.userInfo ?? {} };
+}
+
+/** A workload whose containers cannot be read is still held to the policy's limit on grace. */
+async function denyPastGraceLimit(
+  request: AdmissionRequest,
+  { policy, factsFor }: ReviewInputs,
+  limits?: WorkLimits,
+): Promise<Decision | undefined> {
+  const read = readWithoutContainers(request.object);
+  if (read.type !== 'workload' || !isPastGraceLimit(read.workload, policy)) return undefined;
+  const change = changeOf(request, read.workload, readWithoutContainers);
+  const decision = await judge('validate', change, { policy: onlyGraceLimit(policy), factsFor }, limits);
+  return decision.response.allowed ? undefined : decision;
 }
 
 async function judge(

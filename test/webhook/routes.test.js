@@ -59,7 +59,10 @@ t.test('the history is looked up only for an update that would be denied, on eit
       ask('/validate', reviewOf({ ...deployment(to), padding }, { operation: 'UPDATE', oldObject: deployment(from) }));
     await update(CLEAN, OVER_GRACE);
     await update(OVER_GRACE, OVER_GRACE);
-    t.match((await ask('/validate', reviewOf(deployment(OVER_GRACE)))).status.message, /\nIf this is a rollback or a/);
+    t.match(
+      (await ask('/validate', reviewOf(deployment(OVER_GRACE)))).status.message,
+      /\ngracekeeper: if this is a rollback or a/,
+    );
     t.equal(answers.length, 3);
 
     t.hasStrict(await update(OVER_GRACE, CLEAN), { allowed: false, auditAnnotations: { history: 'new' } });
@@ -72,13 +75,24 @@ t.test('the history is looked up only for an update that would be denied, on eit
   }
 });
 
-t.test('an old object that cannot be read excuses no fault', async (t) => {
-  const { ask } = appFor(t, { policy: { mode: 'enforce', maxGracePeriodSeconds: 600 } });
-  const [object, oldObject] = [deployment(), deployment()];
-  for (const { spec } of [object, oldObject]) spec.template.spec.terminationGracePeriodSeconds = 86400;
-  oldObject.spec.template.spec.initContainers = Array.from({ length: 501 }, (_, index) => ({ name: `c${index}` }));
-  const { status } = await ask('/validate', reviewOf(object, { operation: 'UPDATE', oldObject }));
-  t.match(status, { code: 403, message: /^grace-over-limit: / });
+t.test('a workload that cannot be read gets no grace past the limit, and excuses none', async (t) => {
+  const { ask } = appFor(t, { policy: { mode: 'strict', maxGracePeriodSeconds: 600 } });
+  function withGrace(terminationGracePeriodSeconds, length) {
+    const object = deployment(CLEAN);
+    const initContainers = Array.from({ length }, (_, index) => ({ name: `c${index}` }));
+    Object.assign(object.spec.template.spec, { terminationGracePeriodSeconds, initContainers });
+    object.spec.template.metadata.annotations = { 'gracekeeper.dev/prestop-timeout': '10s' };
+    return object;
+  }
+  const apply = (object, oldObject) =>
+    ask('/validate', reviewOf(object, oldObject && { operation: 'UPDATE', oldObject }));
+  const denied = { allowed: false, status: { message: /^grace-over-limit: .*\ngracekeeper: if this is a rollback/ } };
+  const unchecked = { allowed: true, warnings: [/^gracekeeper: not checked: .*more than 500 containers/] };
+  t.match(await apply(withGrace(600, 501)), unchecked);
+  t.match(await apply(withGrace(86400, 501)), denied);
+  t.match(await apply(withGrace(86400, 501), withGrace(600, 501)), denied);
+  t.match(await apply(withGrace(86400, 0), withGrace(600, 501)), denied);
+  t.match(await apply(withGrace(86400, 501), withGrace(86400, 501)), unchecked, 'one that exists can be scaled');
 });
 
 t.test('many findings fit the 4096 characters, errors first, and the rest are counted', async (t) => {

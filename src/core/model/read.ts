@@ -4,6 +4,7 @@ import { readGraceRecord } from './grace-record.js';
 import { INJECTED_NAME, WRAPPER_IMAGE_PATH, WRAPPER_PATH } from './keys.js';
 import { workloadKindOf, type WorkloadKind } from './kinds.js';
 import {
+  bareTemplateSchema,
   jobSpecSchema,
   metadataSchema,
   podTemplateSchema,
@@ -120,13 +121,22 @@ function readJobTemplate(
 
 /** Reads any pod-bearing object. One that is already injected comes back as its original hooks and their limits. */
 export function readWorkload(object: unknown): ReadResult {
+  return readWith(podTemplateSchema, object);
+}
+
+/** Reads what can still be known of a workload that has too many containers. */
+export function readWithoutContainers(object: unknown): ReadResult {
+  return readWith(bareTemplateSchema, object);
+}
+
+function readWith(templateSchema: z.ZodType<z.infer<typeof podTemplateSchema>>, object: unknown): ReadResult {
   if (!isRecord(object)) return { type: 'other' };
   const layout = workloadKindOf(object);
   if (!layout || (layout.templateIsOptional && !valueAt(object, [...layout.template, 'spec'])))
     return { type: 'other' };
 
   const problems: Problem[] = [];
-  const template = parseAt(podTemplateSchema, object, layout.template, problems);
+  const template = parseAt(templateSchema, object, layout.template, problems);
   const isPod = layout.template.length === 0;
   const metadata = isPod ? template?.metadata : parseAt(metadataSchema, object, ['metadata'], problems);
   const jobSpec = template && layout.job && parseAt(jobSpecSchema, object, layout.job, problems);

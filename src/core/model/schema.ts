@@ -171,6 +171,16 @@ export function namespaceOf(metadata: MetadataSpec): string | undefined {
 
 export const podTemplateSchema = z.object({ metadata: metadataSchema, spec: podSpecSchema });
 
+const leftOut = z
+  .unknown()
+  .optional()
+  .transform((): ContainerSpec[] => []);
+
+/** A pod template as if it had no containers. */
+export const bareTemplateSchema = podTemplateSchema.extend({
+  spec: podSpecSchema.extend({ containers: leftOut, initContainers: leftOut }),
+});
+
 export const jobSpecSchema = z.object({
   activeDeadlineSeconds: seconds,
   backoffLimit: z.number().nullish(),

@@ -1,8 +1,5 @@
 import { FIRST_RELEASE, isAfter, type Policy } from '../model/policy.js';
-import type { Workload } from '../model/workload.js';
 import type { Finding } from '../rules/finding.js';
-import { graceOverLimit } from '../rules/static/grace-over-limit.js';
-import { actualGraceOf } from '../timeline/grace.js';
 
 /**
  * Whether a finding may ever be the reason for a denial. One that rests on something outside the object may not, since
@@ -15,9 +12,4 @@ export function isDeniable(
 ): boolean {
   if (restsOn || unsure) return false;
   return denyRulesUpTo === 'latest' || !isAfter(since, denyRulesUpTo) || Object.hasOwn(rules, rule);
-}
-
-/** Whether this is the finding that a workload's grace period is past the policy's `maxGracePeriodSeconds`. */
-export function breaksGraceLimit({ rule }: Finding, workload: Workload, { maxGracePeriodSeconds }: Policy): boolean {
-  return rule === graceOverLimit.id && actualGraceOf(workload) > (maxGracePeriodSeconds ?? Infinity);
 }

@@ -6,7 +6,7 @@ import type { Workload } from '../model/workload.js';
 import type { Finding } from '../rules/finding.js';
 import { hidesMore } from '../rules/resting-on-unread.js';
 import { actualGraceOf } from '../timeline/grace.js';
-import { breaksGraceLimit } from './deniable.js';
+import { breaksGraceLimit } from './grace-limit.js';
 
 /** What is known of an object by itself, without ConfigMaps and Secrets. */
 export interface Alone {

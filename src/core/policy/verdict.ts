@@ -5,7 +5,8 @@ import { changesRevision, returnsTo } from '../model/revisions.js';
 import { isMirrorPod, type Workload } from '../model/workload.js';
 import type { Finding } from '../rules/finding.js';
 import { faultKey } from '../rules/resting-on-config.js';
-import { breaksGraceLimit, isDeniable } from './deniable.js';
+import { isDeniable } from './deniable.js';
+import { breaksGraceLimit } from './grace-limit.js';
 import { keptFrom, type Alone } from './kept.js';
 import { isDeniedIn, modeOf } from './mode.js';
 import type { Ignored } from './overrides.js';
@@ -32,8 +33,8 @@ export interface Verdict<Found = Finding> {
 }
 
 /**
- * What the revision history says of an update that would be denied: that it is a `rollback`, that its template is `new`,
- * or nothing, because the history is `unreadable`. It is `wanted` while nobody has looked.
+ * What the revision history says of an update that would be denied: that it is a `rollback`, that its template is
+ * `new`, or nothing, because the history is `unreadable`. It is `wanted` while nobody has looked.
  */
 export type HistoryOutcome = 'wanted' | 'rollback' | 'new' | 'unreadable';
 
@@ -79,7 +80,7 @@ export function denialsUnder(mode: Mode, workload: Workload, findings: readonly 
   return findings.filter((finding) => isDeniedIn(mode, finding.severity) && isDeniable(finding, policy));
 }
 
-/** The findings that a change brings or makes worse. An old object that cannot be read was never checked, so it excuses none. */
+/** The findings that a change brings or makes worse. An unreadable old object was never checked, and excuses none. */
 function newAmong(findings: Finding[], change: Change, policy: Policy, analyse: Analyse): Finding[] {
   const { operation, workload, oldWorkload } = change;
   if (findings.length === 0 || operation === 'CREATE' || !oldWorkload) return findings;
@@ -116,7 +117,7 @@ export function decide(change: Change, context: Context, analyse: Analyse): Revi
   return withHistory({ ...verdict, history: 'wanted' }, change, context.revisions);
 }
 
-/** Takes a denial back if the update is a rollback, or may be one. A door can so put off the look-up until it is wanted. */
+/** Takes a denial back if the update is a rollback, or may be one. A door calls it once the history is `wanted`. */
 export function withHistory(
   review: Review,
   { workload, oldWorkload }: Change,

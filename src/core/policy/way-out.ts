@@ -4,14 +4,14 @@ import { IGNORE_ANNOTATION, IGNORE_UNTIL_ANNOTATION, MODE_LABEL } from '../model
 import { MODES, type Policy } from '../model/policy.js';
 import type { Workload } from '../model/workload.js';
 import type { Finding } from '../rules/finding.js';
-import { breaksGraceLimit } from './deniable.js';
+import { breaksGraceLimit } from './grace-limit.js';
 import { isDeniedIn } from './mode.js';
 
 /** Names only the ways that the policy leaves open. */
 export function wayOut(denials: readonly Finding[], workload: Workload, policy: Policy): string {
   const ways = [byLabel(denials, policy), byAnnotation(denials, workload, policy)].filter((way) => way !== undefined);
   const advice = ways.join(', or ') || "have it done by someone in the policy's exemptions.users or exemptions.groups";
-  return `If this is a rollback or a restore, ${advice}.`;
+  return `gracekeeper: if this is a rollback or a restore, ${advice}.`;
 }
 
 /** The strictest mode that would let the request pass, if a namespace may ask for it. */
@@ -26,12 +26,7 @@ function byAnnotation(denials: readonly Finding[], workload: Workload, policy: P
   // Only the limit on grace still stops `kubectl rollout undo`, which would take a Deployment's annotation back.
   if (denials.some((denial) => breaksGraceLimit(denial, workload, policy))) return undefined;
   const ended = new Set(ignoresOf(workload).map(({ rule }) => rule));
-  const rules = [...new Set(denials.map(({ rule }) => rule))];
-  const missing = rules.filter((rule) => !ended.has(rule));
-  return [
-    ...(missing.length > 0
-      ? [`add ${missing.join(',')} to the ${workload.kind}'s annotation ${IGNORE_ANNOTATION}`]
-      : []),
-    ...(missing.length < rules.length ? [`set a later date in ${IGNORE_UNTIL_ANNOTATION}`] : []),
-  ].join(' and ');
+  const [rule, another] = new Set(denials.map((denial) => denial.rule).filter((id) => !ended.has(id)));
+  if (!rule) return `set a later date in ${IGNORE_UNTIL_ANNOTATION}`;
+  return `add ${another ? 'these rules' : rule} to the ${workload.kind}'s annotation ${IGNORE_ANNOTATION}`;
 }

@@ -62,7 +62,7 @@ t.test('a denial names the ways out that the policy leaves open', async (t) => {
   function advice(object, policy) {
     const [workload, context] = [read(asKind('CronJob', object)), contextOf({ policy: { mode: 'strict', ...policy } })];
     const { denials } = review({ operation: 'CREATE', workload, user: {} }, context);
-    return wayOut(denials, workload, context.policy).replace('If this is a rollback or a restore, ', '');
+    return wayOut(denials, workload, context.policy).replace('gracekeeper: if this is a rollback or a restore, ', '');
   }
   const label = (mode) => `label the namespace gracekeeper.dev/mode=${mode} until it is done`;
   const annotate = "add prestop-over-grace to the CronJob's annotation gracekeeper.dev/ignore";
