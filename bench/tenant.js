@@ -115,7 +115,7 @@ async function hold(path, review) {
 const shapes = [];
 for (const [name, specOf] of Object.entries(SHAPES)) {
   const holds = [];
-  for (const kib of [7, 24, 120, 1200]) {
+  for (const kib of [7, 24, 120, 900]) {
     const [spec, namespace] = [specOf(kib * KIB), 'tenant'];
     const object = deploymentOf(spec);
     holds.push(await hold('/validate', reviewOf(object, { namespace, operation: 'UPDATE', oldObject: object })));
@@ -128,7 +128,7 @@ connection.close();
 const peakMib = /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${server.pid}/status`, 'utf8'))[1] / KIB;
 await Promise.all([server.stop(), api.stop()]);
 
-console.log('One review at a time, of 7 KiB to 1.2 MiB, on both routes: the worst for each shape of object.\n');
+console.log('One review at a time, of 7 KiB to 900 KiB, on both routes: the worst for each shape of object.\n');
 printTable([
   ['Shape', 'CPU of the main thread, ms', 'Loop late, ms'],
   ...shapes.map(({ name, cpu, delay }) => [name, Math.round(cpu), Math.round(delay)]),

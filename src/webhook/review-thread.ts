@@ -29,15 +29,19 @@ export class ReviewThread {
 
   constructor(private readonly inputs: ReviewInputs) {}
 
-  /** The signal ends the thread, and its work with it. The next review starts a new one. */
-  async answer(route: Route, body: Buffer, signal: AbortSignal): Promise<Answer> {
+  /** A review that takes longer than `limitMs` ends the thread. The next one starts another. */
+  async answer(route: Route, body: Buffer, limitMs: number): Promise<Answer> {
     clearTimeout(this.#idle);
     // The bundle keeps thread.js as a file of its own.
     const worker = (this.#worker ??= new Worker(new URL('./thread.js', import.meta.url), {
       resourceLimits: { maxYoungGenerationSizeMb: 8, maxOldGenerationSizeMb: HEAP_MIB },
     }));
     try {
-      const answer = await this.#converse(worker, { route, body, policy: this.inputs.policy }, signal);
+      const answer = await this.#converse(
+        worker,
+        { route, body, policy: this.inputs.policy },
+        AbortSignal.timeout(limitMs),
+      );
       this.#idle = setTimeout(this.close.bind(this), IDLE_MS);
       return answer;
     } catch (error) {

@@ -15,6 +15,11 @@ import { ReviewThread } from './review-thread.js';
 const THREADS = 2;
 /** A review is given up on before the API server's timeout ends, so that our own answer to that still arrives. */
 const SHARE_OF_TIMEOUT = 0.75;
+/**
+ * A review that has been given up on keeps its thread for up to this long. Only ending the thread could stop it, and a
+ * new thread is slow until its code is compiled, so on a busy machine its first review would be late too.
+ */
+const RUN_ON_MS = 10_000;
 
 /** The main thread's share of the reviews, and the threads that take the rest. */
 export class Reviewer {
@@ -55,7 +60,9 @@ export class Reviewer {
     }, timeoutMs * SHARE_OF_TIMEOUT);
     const { signal } = deadline;
     try {
-      return await this.#queue.run(namespace, signal, (thread) => thread.answer(route, body, signal));
+      return await this.#queue.run(namespace, signal, (thread) =>
+        thread.answer(route, body, Math.max(timeoutMs, RUN_ON_MS)),
+      );
     } catch (error) {
       const late = new BadRequest(503, 'this costly review could not be done within its timeout', 'timeout');
       return failure(signal.aborted ? late : error);

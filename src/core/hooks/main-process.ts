@@ -1,5 +1,6 @@
 // What a container's main process does on its stop signal. The kernel drops a signal that PID 1 has no handler for.
 import { parse, type PipelineNode } from 'unbash';
+import { MAX_SCRIPT_LENGTH } from '../model/input-limits.js';
 import type { ContainerSpec, PodSpec } from '../model/schema.js';
 import type { Container } from '../model/workload.js';
 import type { Behaviour } from './command.js';
@@ -106,6 +107,7 @@ export function mainProgram(spec: ContainerSpec): readonly string[] {
   const command = mainCommand(spec);
   const script = inlineScript(command);
   if (script === undefined) return command;
+  if (script.length > MAX_SCRIPT_LENGTH) return [];
   if (!/\b(?:p?npm|yarn|dumb-init|tini)\b/.test(script) || /\btrap\b/.test(script)) return [];
   const last = lastCommand(script);
   const words =

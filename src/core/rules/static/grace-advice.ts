@@ -5,7 +5,7 @@ import { GRACE_FIELD } from '../../model/keys.js';
 import { metadataPath, specPath, type Workload } from '../../model/workload.js';
 import { DO_NOT_EVICT, exceededCap } from '../../timeline/grace-caps.js';
 import { deadlinesOf, graceToFit, LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
-import { usesUp } from '../../timeline/timeline.js';
+import { usesUp, type Timeline } from '../../timeline/timeline.js';
 import { choice, manual, safe, type Remedy } from '../remedy.js';
 import type { RuleInput } from '../rule.js';
 import { declaredDrainSeconds, meshDrainsOf } from './declared-drains.js';
@@ -14,8 +14,17 @@ export function setGrace(workload: Workload, seconds: number): Edit {
   return set(specPath(workload, GRACE_FIELD), seconds);
 }
 
+/** Each of a pod's findings may ask for this figure, and working it out reads every container. */
+const visibleStops = new WeakMap<Timeline, number>();
+
 /** The most time that the pod's hooks and declared drains show a stop to take. A hook that never ends counts as none. */
-export function visibleStopSeconds({ workload, pod, timeline }: RuleInput): number {
+export function visibleStopSeconds(input: RuleInput): number {
+  const seconds = visibleStops.get(input.timeline) ?? longestVisibleStop(input);
+  visibleStops.set(input.timeline, seconds);
+  return seconds;
+}
+
+function longestVisibleStop({ workload, pod, timeline }: RuleInput): number {
   const signalled = new Map(timeline.stops.map(({ container, earliestSignal }) => [container, earliestSignal]));
   return pod.containers.reduce(
     (most, container) => {
