@@ -28,7 +28,7 @@ import {
   type ReviewSummary,
   type Route,
 } from './decision.js';
-import { hasFewConfigKeys, isSmallWorkload, type WorkLimits } from './main-thread.js';
+import { hasSmallConfig, isSmallWorkload, type WorkLimits } from './main-thread.js';
 import { mutate } from './mutate.js';
 import { validate } from './validate.js';
 
@@ -121,7 +121,7 @@ async function judge(
   const versions = oldWorkload ? [workload, oldWorkload] : [workload];
   if (limits && !versions.every((version) => isSmallWorkload(version, limits))) throw new StepLimitReached();
   const facts = await factsFor(factsNeededBy(workload, versions));
-  if (limits && !hasFewConfigKeys(workload, facts, limits)) throw new StepLimitReached();
+  if (limits && !hasSmallConfig(workload, facts, limits)) throw new StepLimitReached();
 
   const budget = new ReviewBudget(limits?.steps);
   const context = { ...facts, policy, budget };
@@ -138,7 +138,7 @@ function factsNeededBy(workload: Workload, versions: readonly Workload[]): FactR
       workload,
       keys.filter((key) => key !== 'services'),
     );
-  const configMaps = [...new Set(versions.flatMap(readableConfigMaps))];
+  const configMaps = keys.includes('configMaps') ? [...new Set(versions.flatMap(readableConfigMaps))] : [];
   return { ...factRequestFor(workload, keys), ...(configMaps.length > 0 && { configMaps }) };
 }
 

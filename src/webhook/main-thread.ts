@@ -9,8 +9,10 @@ export interface WorkLimits {
   containers: number;
   /** The characters in a workload's commands, arguments and hooks, and in its labels and annotations of ours. */
   textLength: number;
-  /** The keys of its ConfigMaps, and those of one as often as containers can take them as variables. */
-  configKeys: number;
+  /** The characters in the values of its variables. */
+  envLength: number;
+  /** The characters in its ConfigMaps, counted again for each mount and `envFrom` through which they may be read. */
+  configLength: number;
   /** The steps of the shell interpreter. */
   steps: number;
 }
@@ -19,33 +21,43 @@ export const MAIN_THREAD: WorkLimits = {
   values: 5000,
   containers: 24,
   textLength: 8 * 1024,
-  configKeys: 5000,
+  envLength: 16 * 1024,
+  configLength: 16 * 1024,
   steps: 2500,
 };
 
-function sum(numbers: readonly number[]): number {
-  return numbers.reduce((total, each) => total + each, 0);
+function sumOf<Item>(items: Iterable<Item> | null | undefined, amountOf: (item: Item) => number): number {
+  let total = 0;
+  for (const item of items ?? []) total += amountOf(item);
+  return total;
 }
 
-function commandLengthOf({ spec, hooks }: Container): number {
-  const commands = hooks.map(({ handler }) => (handler.type === 'exec' ? handler.command : []));
-  return sum([spec.command ?? [], spec.args ?? [], ...commands].flat().map(({ length }) => length + 1));
+function argvLength(argv: readonly string[] | null | undefined): number {
+  return sumOf(argv, ({ length }) => length + 1);
 }
 
-function settingsLengthOf(labels: Labels): number {
-  return sum(
-    Object.entries(labels).map(([key, value]) => (key.startsWith(KEY_PREFIX) ? key.length + value.length : 0)),
-  );
+function commandsLength({ spec, hooks }: Container): number {
+  const ofHooks = sumOf(hooks, ({ handler }) => (handler.type === 'exec' ? argvLength(handler.command) : 0));
+  return argvLength(spec.command) + argvLength(spec.args) + ofHooks;
+}
+
+function settingsLength(labels: Labels): number {
+  return sumOf(Object.entries(labels), ([key, value]) => (key.startsWith(KEY_PREFIX) ? key.length + value.length : 0));
 }
 
 export function isSmallWorkload({ containers, metadata, template }: Workload, limits: WorkLimits): boolean {
-  const settings = [metadata, template.metadata].flatMap(({ labels, annotations }) => [labels, annotations]);
-  const length = sum(containers.map(commandLengthOf)) + sum(settings.map(settingsLengthOf));
-  return containers.length <= limits.containers && length <= limits.textLength;
+  const settings = [metadata.labels, metadata.annotations, template.metadata.labels, template.metadata.annotations];
+  return (
+    containers.length <= limits.containers &&
+    sumOf(containers, commandsLength) + sumOf(settings, settingsLength) <= limits.textLength &&
+    sumOf(containers, ({ spec }) => sumOf(spec.env, ({ value }) => value?.length ?? 0)) <= limits.envLength
+  );
 }
 
-export function hasFewConfigKeys({ containers }: Workload, { configMaps }: Facts, limits: WorkLimits): boolean {
-  if (!configMaps) return true;
-  const keys = sum([...configMaps.values()].map((data) => (data === 'missing' ? 0 : data.size)));
-  return keys * (1 + sum(containers.map(({ spec }) => spec.envFrom?.length ?? 0))) <= limits.configKeys;
+export function hasSmallConfig({ containers }: Workload, { configMaps }: Facts, limits: WorkLimits): boolean {
+  const length = sumOf(configMaps?.values(), (data) =>
+    data === 'missing' ? 0 : sumOf(data, ([key, text]) => key.length + (text?.length ?? 0)),
+  );
+  const uses = sumOf(containers, ({ spec }) => (spec.envFrom?.length ?? 0) + (spec.volumeMounts?.length ?? 0));
+  return length * (1 + uses) <= limits.configLength;
 }

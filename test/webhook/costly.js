@@ -58,6 +58,12 @@ export const SHAPES = {
   'a repeated word': (bytes) => one({ command: ['tini', '-g', filled(bytes, 'celery ')] }),
   'many arguments': (bytes) => one({ command: ['sleep'], args: times(bytes / 4, () => '1') }),
   'a huge env': (bytes) => one({ env: times(bytes / 30, (index) => ({ name: `V${index}`, value: '1' })) }),
+  'a long variable': (bytes) => ({
+    containers: [
+      container('web', { env: [{ name: 'JAVA_OPTS', value: filled(bytes, '-Dshutdown=localhost:80 ') }] }),
+      container('proxy', { ports: [{ containerPort: 80 }] }),
+    ],
+  }),
   'many mounts': (bytes) =>
     one(
       {

@@ -3,6 +3,7 @@
 /** The path with no `.`, `..`, or doubled or final slash. A relative path starts from `folder`, and stays relative if that is. */
 export function resolvePath(folder: string, path: string): string {
   const whole = path.startsWith('/') ? path : `${folder}/${path}`;
+  if (whole.startsWith('/') && !/\/(?:[./]|$)/.test(whole)) return whole;
   const steps: string[] = [];
   for (const step of whole.split('/')) {
     if (step === '..' && steps.length > 0 && steps.at(-1) !== '..') steps.pop();

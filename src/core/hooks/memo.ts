@@ -44,23 +44,30 @@ function givesFile(path: string, before: ReturnType<ReadFile>): Read {
 
 /** Runs `compute` with readers that record every answer. */
 export function record<Value>(compute: (readers: Readers) => Value, { readEnv, readFile }: Readers): Memo<Value> {
-  const reads = new Map<string, Read>();
+  const reads: Read[] = [];
+  const [variables, files] = [new Set<string>(), new Set<string>()];
   let length = 0;
   const value = compute({
     readEnv(name) {
       const answer = readEnv(name);
-      if (!reads.has(`env ${name}`)) length += name.length + (answer?.length ?? 0);
-      reads.set(`env ${name}`, givesVariable(name, answer));
+      if (!variables.has(name)) {
+        variables.add(name);
+        reads.push(givesVariable(name, answer));
+        length += name.length + (answer?.length ?? 0);
+      }
       return answer;
     },
     readFile(path) {
       const answer = readFile(path);
-      if (!reads.has(`file ${path}`)) length += path.length + (typeof answer === 'object' ? answer.text.length : 0);
-      reads.set(`file ${path}`, givesFile(path, answer));
+      if (!files.has(path)) {
+        files.add(path);
+        reads.push(givesFile(path, answer));
+        length += path.length + (typeof answer === 'object' ? answer.text.length : 0);
+      }
       return answer;
     },
   });
-  return { value, reads: [...reads.values()], length };
+  return { value, reads, length };
 }
 
 /** Gives the memo back only if all of its reads have the same answers, so it cannot stand for other inputs than it saw. */

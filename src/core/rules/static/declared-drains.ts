@@ -83,8 +83,17 @@ function toDrains(settings: readonly Setting[], pathOf: (setting: string) => Fie
     .sort((a, b) => b.seconds - a.seconds);
 }
 
+/** Several rules ask for a container's drains, some of them once for each other container. */
+const knownDrains = new WeakMap<AnalysedContainer, readonly Drain[]>();
+
 /** The drains that a container's own settings declare, the longest first. */
-export function drainsOf(container: AnalysedContainer): Drain[] {
+export function drainsOf(container: AnalysedContainer): readonly Drain[] {
+  const drains = knownDrains.get(container) ?? findDrains(container);
+  knownDrains.set(container, drains);
+  return drains;
+}
+
+function findDrains(container: AnalysedContainer): Drain[] {
   if (container.role === 'init' || NODE_DRAINERS.test(container.spec.image ?? '')) return [];
   const words = wordsOf(container);
   return toDrains(

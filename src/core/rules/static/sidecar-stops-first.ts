@@ -74,7 +74,7 @@ function amongContainers(input: RuleInput): Fault[] {
   const faults = new Map<AnalysedContainer, Fault>();
   for (const app of apps) {
     const stop = stops.get(app.name);
-    for (const helper of [...portsUsedBy(app).flatMap((port) => owners.get(port) ?? []), ...proxies]) {
+    for (const helper of new Set([...portsUsedBy(app).flatMap((port) => owners.get(port) ?? []), ...proxies])) {
       const signalledAt = stops.get(helper.name)?.sigterm.greatest ?? Infinity;
       const need = stop && helper !== app && helpers.has(helper) && needOf(app, stop, helper, signalledAt);
       // Each helper gets one finding, and a fault that 0.1 finds too comes before one that it does not.
