@@ -56,15 +56,6 @@ export async function answer(route: Route, body: Buffer, inputs: ReviewInputs, l
     if (error instanceof StepLimitReached) throw error;
     return failure(error);
   }
-  return answerRequest(route, request, inputs, limits);
-}
-
-export async function answerRequest(
-  route: Route,
-  request: AdmissionRequest,
-  inputs: ReviewInputs,
-  limits?: WorkLimits,
-): Promise<Answer> {
   return answerWith(request, await decide(route, request, inputs, limits).catch(allowDespite));
 }
 
@@ -85,7 +76,8 @@ async function decide(
   const read = readWorkload(object);
   if (read.type === 'invalid') {
     const denial = route === 'validate' ? await denyPastGraceLimit(request, inputs, limits) : undefined;
-    return denial ?? allowUnread(route, read.problems);
+    const { response, summary } = denial ?? allowUnread(route, read.problems);
+    return { response, summary: { ...summary, gaveUp: 'unreadable' } };
   }
   if (read.type === 'other' || isMirrorPod(read.workload)) return allow('ignored');
   return judge(route, changeOf(request, read.workload, readWorkload), inputs, limits);
@@ -99,7 +91,7 @@ function changeOf(request: AdmissionRequest, workload: Workload, readOld: typeof
 }
 
 /** A workload whose containers cannot be read is still held to the policy's limit on grace. */
-async function denyPastGraceLimit(
+export async function denyPastGraceLimit(
   request: AdmissionRequest,
   { policy, factsFor }: ReviewInputs,
   limits?: WorkLimits,

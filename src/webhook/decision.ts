@@ -61,7 +61,7 @@ export function allowUnchecked(cause: string, warns: boolean): Decision {
   const warnings = [truncate(`gracekeeper: not checked: ${cause}`, MAX_MESSAGE_LENGTH)];
   return {
     response: warns ? { allowed: true, warnings } : { allowed: true },
-    summary: { outcome: 'unreadable', gaveUp: 'unreadable', cause },
+    summary: { outcome: 'unreadable', cause },
   };
 }
 

@@ -2,11 +2,9 @@
 // which must neither let a tenant past `maxGracePeriodSeconds` nor refuse what we never would.
 import { applyEdits, IGNORE_ANNOTATION, isDeniedIn, modeOf, set, WORKLOAD_KINDS } from '../core/index.js';
 import type { AdmissionRequest } from './admission-review.js';
-import { type Answer, answerRequest, answerWith, identityOf, type ReviewInputs } from './answer.js';
-import { allowUnchecked, type Route } from './decision.js';
+import { type Answer, answerWith, denyPastGraceLimit, identityOf, type ReviewInputs } from './answer.js';
+import { allowUnchecked, type Decision, type Route } from './decision.js';
 import type { Skim, SkimmedObject } from './skim.js';
-
-const GRACE_RULE = 'grace-over-limit';
 
 /** An object of the request's kind, with no container, that holds only what the skim saw. */
 function outline({ kind }: AdmissionRequest, { grace, controlled, ignoresGraceLimit }: SkimmedObject): unknown {
@@ -14,7 +12,7 @@ function outline({ kind }: AdmissionRequest, { grace, controlled, ignoresGraceLi
   if (!layout) return undefined;
   const metadata = {
     ownerReferences: controlled && [{ controller: true }],
-    annotations: ignoresGraceLimit && { [IGNORE_ANNOTATION]: GRACE_RULE },
+    annotations: ignoresGraceLimit && { [IGNORE_ANNOTATION]: 'grace-over-limit' },
   };
   const spec = { containers: [], terminationGracePeriodSeconds: grace };
   return applyEdits({ apiVersion: layout.apiVersion, kind: layout.kind, metadata }, [
@@ -23,34 +21,43 @@ function outline({ kind }: AdmissionRequest, { grace, controlled, ignoresGraceLi
 }
 
 /** The denial that the full review would have given for the grace period alone, if there is one. */
-async function denialForGrace(head: AdmissionRequest, skim: Skim, inputs: ReviewInputs): Promise<Answer | undefined> {
-  if ((skim.object.grace ?? 0) <= (inputs.policy.maxGracePeriodSeconds ?? Infinity)) return undefined;
+async function denialForGrace(head: AdmissionRequest, skim: Skim, inputs: ReviewInputs): Promise<Decision | undefined> {
+  if ((head.operation !== 'CREATE' && head.operation !== 'UPDATE') || head.subResource) return undefined;
   const request = { ...head, object: outline(head, skim.object), oldObject: outline(head, skim.oldObject) };
-  const answer = await answerRequest('validate', request, inputs);
-  const { outcome, findings = [] } = answer.summary;
-  return outcome === 'denied' && findings.some(({ rule }) => rule === GRACE_RULE) ? answer : undefined;
+  return denyPastGraceLimit(request, inputs);
 }
 
 /** Where nothing is ever denied, the verdict is known without a review. */
-async function passInMode(head: AdmissionRequest, cause: string, inputs: ReviewInputs): Promise<Answer | undefined> {
+async function passInMode(head: AdmissionRequest, cause: string, inputs: ReviewInputs): Promise<Decision | undefined> {
   const facts = await inputs.factsFor({ workload: { namespace: head.namespace }, keys: ['namespaceLabels'] });
   const mode = modeOf({ ...facts, policy: inputs.policy });
-  return isDeniedIn(mode, 'error') ? undefined : answerWith(head, allowUnchecked(cause, mode === 'warn'));
+  return isDeniedIn(mode, 'error') ? undefined : allowUnchecked(cause, mode === 'warn');
 }
 
-/** Whether a review has failed to reach a verdict. One whose budget ran out has still reached it. */
+/** Whether a review has failed to reach a verdict. One of which only a part went unread has still reached it. */
 export function isUndone({ summary: { gaveUp } }: Answer): boolean {
-  return gaveUp !== undefined && gaveUp !== 'budget';
+  return gaveUp !== undefined && gaveUp !== 'budget' && gaveUp !== 'unreadable';
+}
+
+async function certainDecision(
+  head: AdmissionRequest,
+  failed: Answer,
+  skim: Skim,
+  inputs: ReviewInputs,
+): Promise<Decision | undefined> {
+  const { cause = '', gaveUp } = failed.summary;
+  const isForLoad = gaveUp === 'timeout' || gaveUp === 'no-room';
+  return (await denialForGrace(head, skim, inputs)) ?? (isForLoad ? passInMode(head, cause, inputs) : undefined);
 }
 
 /** Gives the verdict that is certain without a review, or else the answer `failed`, which says why there was none. */
 export async function giveUp(route: Route, failed: Answer, skim: Skim, inputs: ReviewInputs): Promise<Answer> {
   const { head } = skim;
   if (!head) return failed;
-  const { cause = '', trace, gaveUp } = failed.summary;
-  const isForLoad = gaveUp === 'timeout' || gaveUp === 'no-room';
-  let certain = route === 'validate' ? await denialForGrace(head, skim, inputs) : undefined;
-  if (route === 'validate' && isForLoad) certain ??= await passInMode(head, cause, inputs);
+  // If our own code has just failed on this review, it may well fail again.
+  const certain =
+    route === 'validate' ? await certainDecision(head, failed, skim, inputs).catch(() => undefined) : undefined;
   if (!certain) return { request: identityOf(head), ...failed };
-  return { ...certain, summary: { ...certain.summary, cause: failed.summary.cause, trace, gaveUp } };
+  const { cause, trace, gaveUp } = failed.summary;
+  return answerWith(head, { ...certain, summary: { ...certain.summary, cause, trace, gaveUp } });
 }

@@ -8,8 +8,6 @@ import { BadRequest } from './bad-request.js';
 import type { Route } from './decision.js';
 
 const IDLE_MS = 10_000;
-/** The thread's heap has room for any body within the limits, and running out of it ends only the one review. */
-const HEAP_MIB = 160;
 
 interface SentReview {
   route: Route;
@@ -27,14 +25,18 @@ export class ReviewThread {
   #worker: Worker | undefined;
   #idle: NodeJS.Timeout | undefined;
 
-  constructor(private readonly inputs: ReviewInputs) {}
+  /** Running out of heap ends only the one review. */
+  constructor(
+    private readonly inputs: ReviewInputs,
+    private readonly heapMib: number,
+  ) {}
 
   /** A review that takes longer than `limitMs` ends the thread. The next one starts another. */
   async answer(route: Route, body: Buffer, limitMs: number): Promise<Answer> {
     clearTimeout(this.#idle);
     // The bundle keeps thread.js as a file of its own.
     const worker = (this.#worker ??= new Worker(new URL('./thread.js', import.meta.url), {
-      resourceLimits: { maxYoungGenerationSizeMb: 8, maxOldGenerationSizeMb: HEAP_MIB },
+      resourceLimits: { maxYoungGenerationSizeMb: 8, maxOldGenerationSizeMb: this.heapMib },
     }));
     try {
       const answer = await this.#converse(

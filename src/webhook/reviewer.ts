@@ -11,8 +11,14 @@ import { MAIN_THREAD } from './main-thread.js';
 import { Skim } from './skim.js';
 import { ReviewThread } from './review-thread.js';
 
-/** A namespace has one thread at a time, so with two there is one left for all the others. */
-const THREADS = 2;
+/**
+ * A namespace has one thread at a time, so with two there is one left for all the others. Each has the heap for any body
+ * that it takes, and only one takes the largest, since the chart's limit on memory has no room for two of those.
+ */
+const THREADS = [
+  { mostBytes: 512 * 1024, heapMib: 48 },
+  { mostBytes: Infinity, heapMib: 160 },
+];
 /** A review is given up on before the API server's timeout ends, so that our own answer to that still arrives. */
 const SHARE_OF_TIMEOUT = 0.75;
 /**
@@ -23,15 +29,14 @@ const RUN_ON_MS = 10_000;
 
 /** The main thread's share of the reviews, and the threads that take the rest. */
 export class Reviewer {
-  readonly #threads: readonly ReviewThread[];
-  readonly #queue: FairQueue<ReviewThread>;
+  readonly #threads: readonly { thread: ReviewThread; mostBytes: number }[];
+  readonly #queue = new FairQueue<ReviewThread>();
 
   constructor(
     private readonly inputs: ReviewInputs,
     private readonly bodies: BodyBudget,
   ) {
-    this.#threads = Array.from({ length: THREADS }, () => new ReviewThread(inputs));
-    this.#queue = new FairQueue(this.#threads);
+    this.#threads = THREADS.map(({ mostBytes, heapMib }) => ({ thread: new ReviewThread(inputs, heapMib), mostBytes }));
   }
 
   /** `raw` is the stream that the body came from, and `timeoutMs` is how long the caller will wait. */
@@ -59,8 +64,9 @@ export class Reviewer {
       deadline.abort();
     }, timeoutMs * SHARE_OF_TIMEOUT);
     const { signal } = deadline;
+    const threads = this.#threads.filter(({ mostBytes }) => body.length <= mostBytes).map(({ thread }) => thread);
     try {
-      return await this.#queue.run(namespace, signal, (thread) =>
+      return await this.#queue.run(namespace, threads, signal, (thread) =>
         thread.answer(route, body, Math.max(timeoutMs, RUN_ON_MS)),
       );
     } catch (error) {
@@ -72,6 +78,6 @@ export class Reviewer {
   }
 
   close(): void {
-    for (const thread of this.#threads) thread.close();
+    for (const { thread } of this.#threads) thread.close();
   }
 }

@@ -4,26 +4,34 @@ import { FairQueue } from '#lib/webhook/fair-queue.js';
 
 /** A task is named for its namespace and a number, such as `a1`, and runs until the test ends it. */
 function queueOf(resources) {
-  const queue = new FairQueue(resources);
+  const queue = new FairQueue();
   const [started, tasks] = [[], new Map()];
-  function add(name) {
+  function add(name, fitting = resources) {
     const task = { deadline: new AbortController() };
     const run = (resource) =>
       new Promise((resolve, reject) => {
         started.push(`${name} on ${resource}`);
         Object.assign(task, { resolve, reject });
       });
-    task.result = queue.run(name[0], task.deadline.signal, run).catch((error) => error.message);
+    task.result = queue.run(name[0], fitting, task.deadline.signal, run).catch((error) => error.message);
     tasks.set(name, task);
   }
   const end = (name) => (tasks.get(name).resolve(name), nextTurn());
-  return { started, tasks, end, add: (...names) => names.forEach(add) };
+  return { started, tasks, end, add: (...names) => names.forEach((name) => add(name)), addFor: add };
 }
 
 t.test('a namespace has one resource at a time, which leaves the other free', async (t) => {
   const { add, started } = queueOf(['x', 'y']);
   add('a1', 'a2', 'a3', 'b1');
-  t.strictSame(started, ['a1 on y', 'b1 on x']);
+  t.strictSame(started, ['a1 on x', 'b1 on y']);
+});
+
+t.test('a task that needs a busy resource keeps its place, and holds up no other', async (t) => {
+  const { add, addFor, end, started } = queueOf(['x', 'y']);
+  for (const name of ['a1', 'b1', 'a2']) addFor(name, ['y']);
+  add('c1');
+  await end('a1');
+  t.strictSame(started, ['a1 on y', 'c1 on x', 'b1 on y']);
 });
 
 t.test("namespaces take turns, and a namespace's newest task goes first", async (t) => {
