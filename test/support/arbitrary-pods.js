@@ -122,7 +122,7 @@ export const faultyWorkload = fc
   .tuple(fc.constantFrom(...failingExamples), fc.constantFrom(...KINDS), anyName, optional(container))
   .map(([example, kind, suffix, extra]) => {
     const object = structuredClone(example);
-    const { containers } = object.spec.template?.spec ?? object.spec;
+    const { containers } = (object.spec.jobTemplate ?? object).spec.template?.spec ?? object.spec;
     if (extra) containers.push({ name: 'extra', ...extra });
     for (const each of containers) each.name += suffix;
     return JSON.parse(JSON.stringify(object.kind === 'Pod' ? asKind(kind, object) : object));
