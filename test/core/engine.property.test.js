@@ -59,8 +59,8 @@ t.test('every finding is one line of at most 256 characters, with a severity tha
       assert.ok(rules.find(({ id }) => id === finding.rule).severities.includes(finding.severity));
     }
   };
-  const inWorkload = fc.property(fc.oneof(workload, faultyWorkload), endings, (object, ended) =>
-    check(findingsOf(object, { namespaceLabels: {}, stops: stopsOf(object, ended) })),
+  const inWorkload = fc.property(fc.oneof(fc.tuple(workload), faultyWorkload), endings, ([object, facts], ended) =>
+    check(findingsOf(object, { namespaceLabels: {}, ...facts, stops: stopsOf(object, ended) })),
   );
   const inPod = fc.property(fc.oneof(pod, fc.constant(hooked)), fc.boolean(), podState, endings, (...input) =>
     check(diagnosed(...input)),

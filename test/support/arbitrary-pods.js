@@ -114,16 +114,18 @@ export const workload = fc
   .tuple(fc.constantFrom(...KINDS), pod)
   .map(([kind, each]) => JSON.parse(JSON.stringify(asKind(kind, each))));
 
-const failingExamples = rules.flatMap(({ examples }) => (examples ? [parse(examples.failing)] : []));
+const failingExamples = rules.flatMap(({ examples }) =>
+  examples ? [[parse(examples.failing), examples.given?.facts]] : [],
+);
 const anyName = fc.string({ unit: 'binary', maxLength: 300 });
 
-/** A rule's own failing example, with any text in its containers' names, and perhaps one more container. */
+/** A rule's own failing example, with any text in its containers' names, and perhaps one more container. It comes with its facts. */
 export const faultyWorkload = fc
   .tuple(fc.constantFrom(...failingExamples), fc.constantFrom(...KINDS), anyName, optional(container))
-  .map(([example, kind, suffix, extra]) => {
+  .map(([[example, facts], kind, suffix, extra]) => {
     const object = structuredClone(example);
     const { containers } = (object.spec.jobTemplate ?? object).spec.template?.spec ?? object.spec;
     if (extra) containers.push({ name: 'extra', ...extra });
     for (const each of containers) each.name += suffix;
-    return JSON.parse(JSON.stringify(object.kind === 'Pod' ? asKind(kind, object) : object));
+    return [JSON.parse(JSON.stringify(object.kind === 'Pod' ? asKind(kind, object) : object)), facts];
   });

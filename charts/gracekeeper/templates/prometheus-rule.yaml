@@ -29,6 +29,13 @@ spec:
           annotations:
             summary: Gracekeeper failed on an object and let it through unchanged.
             description: The webhook's log names the object and the fault.
+        - alert: GracekeeperHistoryUnreadable
+          expr: sum(increase(gracekeeper_admission_history_lookups_total{ {{- $webhook -}} ,outcome="unreadable"}[1h])) > 0
+          labels:
+            severity: warning
+          annotations:
+            summary: Gracekeeper admitted an update with an error, since it could not tell whether that was a rollback.
+            description: The webhook's log names the workload, and says why its revision history could not be read.
         - alert: GracekeeperSlow
           expr: histogram_quantile(0.99, sum by (le) (rate(gracekeeper_admission_duration_seconds_bucket{ {{- $webhook -}} }[5m]))) > 0.25
           for: 15m
