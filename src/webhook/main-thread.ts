@@ -1,7 +1,7 @@
 // How much of a review the main thread does itself. These limits decide where a review is answered, and never how.
 import { type Container, type Facts, KEY_PREFIX, type Labels, type Workload } from '../core/index.js';
 
-/** Limits on the work of one review. Each is a count, and stands for about 10 ms of work on the costliest input. */
+/** Limits on the work of one review. Each is a count, and stands for 10 to 20 ms of work on the costliest input. */
 export interface WorkLimits {
   /** The JSON values in the body. */
   values: number;

@@ -73,6 +73,10 @@ export const SHAPES = {
       { volumes: times(bytes / 80, (index) => ({ name: `v${index}`, configMap: { name: `m${index}` } })) },
     ),
   'many keys': (bytes) => one({}, { nodeSelector: Object.fromEntries(times(bytes / 12, (key) => [`k${key}`, ''])) }),
+  'many keys and findings': (bytes) => ({
+    ...SHAPES['many keys'](bytes),
+    ...SHAPES['many hooks and findings'](bytes / 5),
+  }),
   'unknown fields': (bytes) => one(Object.fromEntries(times(bytes / 16, (key) => [`lifecycl${key}`, 0]))),
   'deep JSON': (bytes) => one({}, { extra: times(bytes / 160, () => JSON.parse('['.repeat(80) + ']'.repeat(80))) }),
 };

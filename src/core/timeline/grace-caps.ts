@@ -4,6 +4,7 @@ import type { Context } from '../model/facts.js';
 import { isBefore } from '../model/kubernetes-version.js';
 import { isPinnedToAny } from '../model/placement.js';
 import type { Provider, Severity } from '../model/policy.js';
+import type { PodSpec } from '../model/schema.js';
 import type { Workload } from '../model/workload.js';
 import { DEFAULT_GRACE_SECONDS, graceOf } from './grace.js';
 
@@ -54,14 +55,33 @@ const SPOT_LABELS: readonly { label: string; value: string; provider?: Provider 
   { label: 'karpenter.sh/capacity-type', value: 'spot' },
 ];
 
+/** What the nodes that a pod is pinned to mean for its grace period, on one provider's cluster. */
+interface Nodes {
+  readonly provider: Provider | null;
+  readonly spotNotice: number | undefined;
+  readonly areKarpenters: boolean;
+}
+
+/** The advice of each finding asks for this, and working it out reads the pod's whole selector and affinity. */
+const knownNodes = new WeakMap<PodSpec, Nodes>();
+
+function nodesOf({ template: { spec } }: Workload, { policy: { provider } }: Context): Nodes {
+  const known = knownNodes.get(spec);
+  if (known && known.provider === provider) return known;
+  const areKarpenters = isPinnedToAny(spec, (label) => label.startsWith('karpenter.sh/'));
+  const nodes = { provider, spotNotice: spotNotice(spec, provider), areKarpenters };
+  knownNodes.set(spec, nodes);
+  return nodes;
+}
+
 /** The notice of the spot nodes that the pod is pinned to. Where it has a choice among them, the longest counts. */
-function spotNotice({ template }: Workload, { policy }: Context): number | undefined {
+function spotNotice(spec: PodSpec, provider: Provider | null): number | undefined {
   const noticeOf = (label: string, value: string): number => {
     const spot = SPOT_LABELS.find((each) => each.label === label && each.value === value);
-    return spot ? SPOT_NOTICE_SECONDS[spot.provider ?? policy.provider ?? 'eks'] : Infinity;
+    return spot ? SPOT_NOTICE_SECONDS[spot.provider ?? provider ?? 'eks'] : Infinity;
   };
   return SHORTEST_NOTICE_FIRST.find((seconds) =>
-    isPinnedToAny(template.spec, (label, value) => noticeOf(label, value) <= seconds),
+    isPinnedToAny(spec, (label, value) => noticeOf(label, value) <= seconds),
   );
 }
 
@@ -71,7 +91,7 @@ export function roomToRaiseGrace(workload: Workload, context: Context): number {
   if (injection.addReserve === false) return 0;
   const caps = [
     maxGracePeriodSeconds ?? Infinity,
-    spotNotice(workload, context) ?? Infinity,
+    nodesOf(workload, context).spotNotice ?? Infinity,
     provider === 'gke-autopilot' ? SCALE_DOWN_SECONDS : MAX_DURATION_SECONDS,
   ];
   return Math.min(...caps) - graceOf(workload);
@@ -86,7 +106,7 @@ export function exceededCap(grace: number, workload: Workload, context: Context)
   }
   if (grace > most) return { severity: 'error', seconds: most, source: 'the policy allows' };
   if (grace <= DEFAULT_GRACE_SECONDS) return undefined;
-  const notice = spotNotice(workload, context) ?? Infinity;
+  const notice = nodesOf(workload, context).spotNotice ?? Infinity;
   if (grace > notice)
     return { severity: 'warning', seconds: notice, source: 'the spot nodes that it is pinned to give' };
   const cap = scaleDownCap(workload, context);
@@ -94,12 +114,10 @@ export function exceededCap(grace: number, workload: Workload, context: Context)
 }
 
 /** What an autoscaler gives when it removes the node. Karpenter by default waits for as long as the pod asks. */
-function scaleDownCap(
-  { template }: Workload,
-  { policy: { provider }, kubernetesVersion: version }: Context,
-): GraceCap | undefined {
+function scaleDownCap(workload: Workload, context: Context): GraceCap | undefined {
+  const [{ template }, { provider }, version] = [workload, context.policy, context.kubernetesVersion];
   if (DO_NOT_EVICT.some(([key, value]) => template.metadata.annotations[key] === value)) return undefined;
-  if (isPinnedToAny(template.spec, (label) => label.startsWith('karpenter.sh/'))) return undefined;
+  if (nodesOf(workload, context).areKarpenters) return undefined;
   const isLongOnGke =
     provider === 'gke' && !isBefore(version, 32) && !(version?.minor === 32 && (version.patch ?? 7) < 7);
   const source = provider ? SCALES_DOWN[provider] : 'cluster-autoscaler by default gives';
