@@ -1,12 +1,11 @@
 // What a container's main process does on its stop signal. The kernel drops a signal that PID 1 has no handler for.
-import { parse, type PipelineNode } from 'unbash';
+import type { PipelineNode } from 'unbash';
 import { MAX_SCRIPT_LENGTH } from '../model/input-limits.js';
 import type { ContainerSpec, PodSpec } from '../model/schema.js';
 import type { Container } from '../model/workload.js';
-import type { Behaviour } from './command.js';
-import { readLauncher } from './launchers.js';
+import { CANNOT_TELL, type Behaviour } from './command.js';
+import { afterExecs, endingOf, scriptOf, type Ending, type MainScript, type TextAt } from './main-script.js';
 import { followsForEver, programName, wordSet } from './programs.js';
-import { inlineScript } from './shell-call.js';
 import { ANY_SIGNAL } from './signals.js';
 
 /**
@@ -22,8 +21,21 @@ export function sitsOutGrace(response: SigtermResponse): boolean {
   return response === 'swallows' || response === 'ignores';
 }
 
-/** Works out what a command does in one container. */
-export type CommandAnalyser = (command: readonly string[]) => Behaviour;
+/** What a container runs, as far as its scripts can be followed. */
+export interface MainProcess {
+  readonly onSigterm: SigtermResponse;
+  /** The command that it comes to in the end, or nothing if that cannot be told. */
+  readonly program: readonly string[];
+  /** The script that decides `onSigterm`, if one does. */
+  readonly script?: string;
+}
+
+/** What is needed to follow one container's command. */
+interface Reader {
+  readonly spec: ContainerSpec;
+  readonly textAt: TextAt;
+  readonly analyse: (command: readonly string[]) => Behaviour;
+}
 
 /** A container that sleeps for less is doing a short task, and may well end before its grace period does. */
 const LEAST_IDLE_SECONDS = 60;
@@ -52,21 +64,15 @@ function shellsMeantBy(program: string, image: string): readonly Shell[] {
   return known ? [known[1]] : ['bash', 'busybox', 'dash'];
 }
 
-function lastCommand(script: string): PipelineNode | undefined {
-  const last = parse(script).commands.at(-1);
-  if (last?.background) return undefined;
-  return last?.command.type === 'AndOr' ? last.command.commands.at(-1) : last?.command;
-}
-
 /**
  * Whether the shell replaces itself with the last command of `-c`. bash does for a simple one with no redirection.
- * busybox's does unless a newline follows, even from inside a branch. Debian's dash never does.
+ * busybox's does unless a newline follows, even from inside a branch. Debian's dash never does, nor any shell in a file.
  */
-function execsLastCommand(shell: Shell, script: string, last: PipelineNode | undefined): boolean {
-  if (shell === 'dash' || !last) return false;
+function execsLastCommand(shell: Shell, { text, isFile }: MainScript, last: PipelineNode | undefined): boolean {
+  if (shell === 'dash' || isFile || !last) return false;
   const isProgram = last.type === 'Command' && !BUILT_IN.has(last.name?.text ?? '');
   if (shell === 'bash') return isProgram && last.redirects.length === 0;
-  return !script.endsWith('\n') && (isProgram || BRANCHES.has(last.type));
+  return !text.endsWith('\n') && (isProgram || BRANCHES.has(last.type));
 }
 
 /** Scripts trap these for other reasons than to stop. */
@@ -85,36 +91,70 @@ function mayComeFromSourcedFile(last: PipelineNode | undefined): boolean {
   return last?.type === 'Command' && /^(?:\.|source|main|run|start|\w*_\w+)$/.test(last.name?.text ?? '');
 }
 
-function shellResponse(behaviour: Behaviour, script: string, shells: readonly Shell[]): SigtermResponse {
+function shellResponse(behaviour: Behaviour, script: MainScript, { last }: Ending, image: string): SigtermResponse {
   const { duration, programs } = behaviour;
   if (duration.greatest === 0 || programs === 'unnamed') return 'unknown';
   if (programs === 'none') return whileIdle(behaviour);
-  const last = lastCommand(script);
   if (behaviour.sourcesUnreadFile && mayComeFromSourcedFile(last)) return 'unknown';
+  const shells = shellsMeantBy(script.shell, image);
   const staying = shells.filter((shell) => !execsLastCommand(shell, script, last));
   if (staying.length === 0) return 'unknown';
   return staying.length === shells.length ? 'swallows' : 'may-swallow';
 }
 
-/** With no `command`, `args` go to the image's entrypoint, and one that is given a program's name mostly execs it. */
-function mainCommand({ command, args }: ContainerSpec): readonly string[] {
-  const given = [...(command ?? []), ...(args ?? [])];
-  return (programName(given[0] ?? '') === 'env' ? readLauncher('env', given.slice(1))?.command : undefined) ?? given;
+const MAX_NESTED_SCRIPTS = 3;
+/** A script that ends in so long a sleep has only been setting things up. */
+const KEEP_ALIVE_SECONDS = 24 * 60 * 60;
+const EXECS_A_PROGRAM = /(?:^|[;&|(){]|\b(?:then|else|do)\b)[ \t]{0,80}exec +(?!\d*[<>&])/gm;
+/** A script that idles after one of these words, or follows a log, keeps the container up for a daemon. */
+const STARTS_A_DAEMON = /start|daemon|serve|nohup|nginx|httpd|cron|sshd|\blogs?\b| -d\b/i;
+
+function follow(given: readonly string[], reader: Reader, depth = 0): MainProcess {
+  const command = afterExecs(given);
+  const script = depth < MAX_NESTED_SCRIPTS ? scriptOf(command, reader.textAt) : undefined;
+  if (script) return followScript(script, reader, depth);
+  const program = programName(command[0] ?? '');
+  const idles = program === 'sleep' || followsForEver(program, command.slice(1));
+  return { program: command, onSigterm: idles ? whileIdle(reader.analyse(command)) : 'unknown' };
 }
 
-/** The program that is PID 1 unless a shell stays there: the container's command, or the last one of its script. */
-export function mainProgram(spec: ContainerSpec): readonly string[] {
-  const command = mainCommand(spec);
-  const script = inlineScript(command);
-  if (script === undefined) return command;
-  if (script.length > MAX_SCRIPT_LENGTH) return [];
-  if (!/\b(?:p?npm|yarn|dumb-init|tini)\b/.test(script) || /\btrap\b/.test(script)) return [];
-  const last = lastCommand(script);
-  const words =
-    last?.type === 'Command' && last.name
-      ? [last.name, ...last.suffix].flatMap((word) => ('text' in word ? word.text : []))
-      : [];
-  return words[0] === 'exec' ? words.slice(1) : words;
+/** Where the shell gives way to its last command, or only sets things up for an idle one, that command decides. */
+function followScript(script: MainScript, reader: Reader, depth: number): MainProcess {
+  const { spec, analyse } = reader;
+  const { text } = script;
+  const behaviour = analyse(script.command);
+  if (behaviour === CANNOT_TELL || text.length > MAX_SCRIPT_LENGTH) return { program: [], onSigterm: 'unknown' };
+  const ending = endingOf(text);
+  const isHandled = mayHandleStop(behaviour, spec);
+  const onSigterm = isHandled ? 'unknown' : shellResponse(behaviour, script, ending, spec.image ?? '');
+
+  const execs = ending.words[0] === 'exec';
+  // A trap lasts until the shell is replaced, and an earlier exec may mean that the last command is never reached.
+  const mayEndOtherwise = (text.match(EXECS_A_PROGRAM)?.length ?? 0) > Number(execs) || (isHandled && !execs);
+  if (mayEndOtherwise) return { program: [], onSigterm, script: text };
+  const next = follow(ending.words.slice(Number(execs)), reader, depth + 1);
+  const onlyIdles = (): boolean =>
+    behaviour.programs === 'none' ||
+    (!ending.hasBackgroundJob &&
+      !STARTS_A_DAEMON.test(text) &&
+      analyse(next.program).duration.least >= KEEP_ALIVE_SECONDS);
+  const nextDecides =
+    next.onSigterm === 'ignores' ? onlyIdles() : onSigterm === 'unknown' && next.onSigterm !== 'unknown';
+  return nextDecides ? next : { program: next.program, onSigterm, script: text };
+}
+
+/** These images have no entrypoint, so `args` alone are the command. */
+const NO_ENTRYPOINT = /(?:^|\/)(?:busybox|alpine|debian|ubuntu)(?:[:@]|$)/;
+
+export function mainProcessOf({ role, spec }: Container, pod: PodSpec, reader: Omit<Reader, 'spec'>): MainProcess {
+  if (role === 'init') return { program: [], onSigterm: 'unknown' };
+  const main = follow([...(spec.command ?? []), ...(spec.args ?? [])], { spec, ...reader });
+  if (pod.shareProcessNamespace || pod.hostPID || spec.lifecycle?.stopSignal === 'SIGKILL')
+    return { ...main, onSigterm: 'unknown' };
+  if (spec.command?.length || NO_ENTRYPOINT.test(spec.image ?? '')) return main;
+  // An entrypoint that is given a program's name mostly execs it, but it may be an init, so nothing is certain.
+  const swallows = main.onSigterm === 'swallows' || main.onSigterm === 'may-swallow';
+  return { ...main, onSigterm: swallows ? 'may-swallow' : 'unknown' };
 }
 
 export function mayHaveDash({ image }: ContainerSpec): boolean {
@@ -124,10 +164,9 @@ export function mayHaveDash({ image }: ContainerSpec): boolean {
 /** What keeps `exec` before a script's last command from bringing SIGTERM to the app. */
 export type ObstacleToExec = 'pipeline' | 'background-job' | 'no-last-program';
 
-export function obstacleToExec(spec: ContainerSpec): ObstacleToExec | undefined {
-  const script = inlineScript(mainCommand(spec)) ?? '';
-  if (parse(script).commands.some(({ background }) => background)) return 'background-job';
-  const last = lastCommand(script);
+export function obstacleToExec(script: string): ObstacleToExec | undefined {
+  const { last, hasBackgroundJob } = endingOf(script);
+  if (hasBackgroundJob) return 'background-job';
   if (last?.type === 'Pipeline') return 'pipeline';
   if (last?.type !== 'Command') return last && !BRANCHES.has(last.type) ? 'no-last-program' : undefined;
   const name = programName(last.name?.text ?? '');
@@ -136,27 +175,6 @@ export function obstacleToExec(spec: ContainerSpec): ObstacleToExec | undefined 
 }
 
 /** Whether the script starts jobs and ends them itself, as one that stops a proxy once a Job's work is done. */
-export function supervisesJobs(spec: ContainerSpec): boolean {
-  return obstacleToExec(spec) === 'background-job' && /\bp?kill\b/.test(inlineScript(mainCommand(spec)) ?? '');
-}
-
-export function sigtermResponse(container: Container, pod: PodSpec, analyse: CommandAnalyser): SigtermResponse {
-  const response = responseAsPid1(container, pod, analyse);
-  if (container.spec.command?.length) return response;
-  // The image's entrypoint may be an init, so nothing is certain.
-  return response === 'swallows' || response === 'may-swallow' ? 'may-swallow' : 'unknown';
-}
-
-function responseAsPid1({ role, spec }: Container, pod: PodSpec, analyse: CommandAnalyser): SigtermResponse {
-  if (role === 'init' || pod.shareProcessNamespace || pod.hostPID) return 'unknown';
-  if (spec.lifecycle?.stopSignal === 'SIGKILL') return 'unknown';
-  const command = mainCommand(spec);
-  const [path = '', ...args] = command;
-  const program = programName(path);
-  if (program === 'sleep' || followsForEver(program, args)) return whileIdle(analyse(command));
-  const script = inlineScript(command);
-  if (script === undefined) return 'unknown';
-  const behaviour = analyse(command);
-  if (mayHandleStop(behaviour, spec)) return 'unknown';
-  return shellResponse(behaviour, script, shellsMeantBy(program, spec.image ?? ''));
+export function supervisesJobs(script: string): boolean {
+  return /\bp?kill\b/.test(script) && endingOf(script).hasBackgroundJob;
 }

@@ -6,7 +6,7 @@ import type { Container, Handler, Hook, Workload } from '../model/workload.js';
 import { PodBudget, ReviewBudget } from './budget.js';
 import { CANNOT_TELL, type Behaviour } from './command.js';
 import type { ConfigFacts, ConfigSource } from './config-source.js';
-import { sigtermResponse, type CommandAnalyser, type SigtermResponse } from './main-process.js';
+import { mainProcessOf, type MainProcess } from './main-process.js';
 import type { Readers } from './memo.js';
 import { isMeshOwned, isRewrittenByIstio } from './mesh.js';
 import { Mounts, Volumes } from './mounts.js';
@@ -48,11 +48,9 @@ export interface ContainerContents {
 
 /** A container, with its analysed hooks and its response to being stopped. */
 export interface AnalysedContainer
-  extends Container, ContainerContents, Readonly<Record<HookName, AnalysedHook | undefined>> {
+  extends Container, ContainerContents, MainProcess, Readonly<Record<HookName, AnalysedHook | undefined>> {
   /** The signal that the kubelet stops it with: `lifecycle.stopSignal`, or else `SIGTERM`. */
   readonly stopSignal: string;
-  /** What its main process does on that signal. */
-  readonly onSigterm: SigtermResponse;
   /** What has been read for its hooks, for its main process, and by the rules. */
   readonly sources: Sources;
 }
@@ -67,7 +65,11 @@ export interface AnalysedPod {
 
 const ENDS_AT_ONCE: Behaviour = { ...CANNOT_TELL, duration: INSTANT, untilOutputCloses: INSTANT, risk: 'none' };
 
-function behaviourOf(handler: Handler, container: Container, analyse: CommandAnalyser): Behaviour {
+function behaviourOf(
+  handler: Handler,
+  container: Container,
+  analyse: (command: readonly string[]) => Behaviour,
+): Behaviour {
   switch (handler.type) {
     case 'exec':
       return analyse(handler.command);
@@ -177,7 +179,10 @@ export function analysePod(
       postStart: hooks.find(({ name }) => name === 'postStart'),
       preStop: hooks.find(({ name }) => name === 'preStop'),
       stopSignal: container.spec.lifecycle?.stopSignal ?? 'SIGTERM',
-      onSigterm: sigtermResponse(container, template.spec, (command) => budget.analyse(command, readers)),
+      ...mainProcessOf(container, template.spec, {
+        textAt: contents.textAt,
+        analyse: (command) => budget.analyse(command, readers),
+      }),
       sources,
       ...contents,
       ...container,

@@ -24,7 +24,7 @@ const SERVERS: readonly Server[] = [
     'PGSERVICE',
   ),
   server(/^(?:mysqld?|mariadbd?|percona)(?:-server)?$/, /^(?:mysql|mariadb)(?:-?admin)?(?: |$)/, 'MYSQL_HOST'),
-  server(/^mongo(?:db?)?$/, /^mongo(?:sh|import|restore)? (?!--nodb|\S+:\d)/),
+  server(/^mongo(?:db?)?$/, /^mongo(?:sh|import|restore)?(?:$| (?!--nodb|\S+:\d))/),
   server(/^rabbitmq(?:-server)?$/, /^rabbitmq(?:ctl|admin) (?!version)/),
   server(/^(?:cassandra|scylla)$/, /^(?:cqlsh -|nodetool )/, 'CQLSH_HOST'),
   server(/^etcd$/, /^etcdctl (?!version)/, 'ETCDCTL_ENDPOINTS'),
@@ -38,6 +38,7 @@ const SERVERS: readonly Server[] = [
   server(/^influxdb?$/, /^influx (?!version|config)/, 'INFLUX_HOST'),
   server(/^clickhouse(?:-server)?$/, /^clickhouse[- ]client\b/, 'CLICKHOUSE_HOST'),
   server(/^cockroach$/, /^cockroach (?:sql|init|node)\b/, 'COCKROACH_HOST', 'COCKROACH_URL'),
+  server(/^solr$/, /^solr (?:create|create_core|create_collection|post)\b/, 'SOLR_HOST'),
   server(/^neo4j$/, /^cypher-shell\b/, 'NEO4J_ADDRESS', 'NEO4J_URI'),
 ];
 

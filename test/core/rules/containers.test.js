@@ -47,7 +47,7 @@ ruleTable(t, 'shell-swallows-sigterm', [
   ...under(['warning', /Put exec before/], 'sh', ['setup; webd']),
   ...under(['warning', /Drop the pipe/], 'sh', ['webd | tee /log']),
   ...under(['warning', /to each job/], 'sh', ['agent & webd']),
-  ...under(['warning', /& wait after/], 'sh', ['setup; sleep 100000', 'while true; do work; done', 'webd; echo done']),
+  ...under(['warning', /& wait after/], 'sh', ['setup; sleep 3600', 'while true; do work; done', 'webd; echo done']),
   ['a Job that ends its own proxy', null, job('proxy & until [ -e /done ]; do sleep 1; done; kill $!')],
   ['behind env', 'warning', pod({ container: { command: ['/usr/bin/env', 'sh', '-c', 'webd'] } })],
   ["busybox's shell, on one line", null, alpine('setup; webd')],
@@ -176,4 +176,32 @@ ruleTable(t, 'uneven-shutdown', [
     null,
     pod({ spec: { initContainers: [{ ...idle, restartPolicy: 'Always' }] } }),
   ],
+]);
+
+const istio = (env) => ({ name: 'istio-proxy', image: 'istio/proxyv2:1.24', env });
+const sleeping = (proxy) => pod({ preStop: { sleep: { seconds: 20 } }, others: [proxy] });
+const asking = (path) =>
+  pod({ preStop: { httpGet: { port: 7100, path } }, others: [{ name: 'peer', ports: [{ containerPort: 7100 }] }] });
+
+ruleTable(t, 'sidecar-stops-first', [
+  ['an injected Istio proxy', ['warning', /Istio's proxy stops by 5s/], sleeping(istio())],
+  ['an injected Linkerd proxy', 'warning', sleeping({ name: 'linkerd-proxy', image: 'linkerd/proxy:1' })],
+  [
+    'one that drains for longer',
+    null,
+    sleeping(istio([{ name: 'PROXY_CONFIG', value: '{"terminationDrainDuration":"25s"}' }])),
+  ],
+  [
+    'one that waits for connections',
+    null,
+    sleeping(istio([{ name: 'EXIT_ON_ZERO_ACTIVE_CONNECTIONS', value: 'true' }])),
+  ],
+  ['settings for the injector', null, sleeping({ name: 'istio-proxy', image: 'auto' })],
+  [
+    'an app that drains for longer than the proxy',
+    ['warning', /drains for up to 25s/],
+    pod({ container: { args: ['--shutdown-timeout=25s'] }, others: [istio()] }),
+  ],
+  ['a request to a sibling', 'warning', asking('/hand-over')],
+  ['a request that the sibling waits for', null, asking('/wait-for-drain')],
 ]);

@@ -3,6 +3,7 @@ import { applyEdits } from '#lib/core/index.js';
 import { asKind, exec, findingsOf, pod, ruleTable, sh } from '../../support/workloads.js';
 
 const proxy = { name: 'proxy', image: 'cloud-sql-connectors/cloud-sql-proxy:2.8' };
+const VAULT = { 'vault.hashicorp.com/agent-inject': 'true' };
 const job = (options, kind = 'Job') => asKind(kind, pod({ others: [proxy], ...options }));
 
 ruleTable(t, 'job-helper-never-exits', [
@@ -11,6 +12,33 @@ ruleTable(t, 'job-helper-never-exits', [
     'a log shipper in a CronJob',
     'warning',
     job({ others: [{ name: 'logs', image: 'fluent/fluent-bit:3' }] }, 'CronJob'),
+  ],
+  ...[
+    { image: 'hashicorp/vault:1.15', args: ['agent', '-config=/etc/agent.hcl'] },
+    { image: 'hashicorp/vault:1.15', command: ['sh', '-ec', 'render >/tmp/c && vault agent -config=/tmp/c'] },
+    { image: 'mirror.example.com/proxyv2:1.24' },
+    { image: 'datadog/agent:7' },
+    { image: 'gce-proxy:1-alpine', command: ['sh', '-c', '/cloud_sql_proxy -instances=db'] },
+  ].map((helper) => [JSON.stringify(helper), 'warning', job({ others: [{ name: 'helper', ...helper }] })]),
+  ['a drain is no way to end it', 'warning', job({ container: { args: ['--shutdown-timeout=5s'] } })],
+  ['an injected Vault agent', ['warning', /pre-populate-only/], job({ others: [], annotations: VAULT })],
+  [
+    'one that only fills the volume',
+    null,
+    job({ others: [], annotations: { ...VAULT, 'vault.hashicorp.com/agent-pre-populate-only': 'true' } }),
+  ],
+  [
+    'an injected regular proxy',
+    'warning',
+    job({ others: [], annotations: { 'sidecar.istio.io/nativeSidecar': 'false' } }),
+  ],
+  ['a proxy that may be native', null, job({ others: [], labels: { 'sidecar.istio.io/inject': 'true' } })],
+  ["Vault's client", null, job({ others: [{ name: 'seed', image: 'hashicorp/vault', args: ['kv', 'put', 'a'] }] })],
+  [
+    'a mounted script tells it to quit',
+    null,
+    job(),
+    { configMaps: new Map([['run', new Map([['run.sh', 'export-all; curl localhost:9091/quitquitquit']])]]) },
   ],
   ['not a Job', null, job({}, 'Deployment')],
   ['a native sidecar', null, job({ others: [], spec: { initContainers: [{ ...proxy, restartPolicy: 'Always' }] } })],
@@ -90,6 +118,26 @@ ruleTable(t, 'misplaced-field', [
     pod({ spec: { initContainers: [{ name: 'a', lifecycle: { preStop } }] } }),
   ],
   ['a deadline on a CronJob itself', 'error', { ...cron(), spec: { ...cron().spec, activeDeadlineSeconds: 90 } }],
+  ...[
+    { lifecycleHooks: { preStop } },
+    { lifecycle: { preStart: preStop } },
+    { lifecycle: preStop },
+    { lifecycle: { preStop: { command: ['drain'] } } },
+    { lifecycle: { preStop: { ...preStop, timeoutSeconds: 5 } } },
+    { lifecycle: { preStop: { exec: { command: ['drain'], args: ['--all'] } } } },
+    { lifecycle: { preStop: { sleep: { duration: 5 } } } },
+    { resources: { lifecycle: { preStop } } },
+    { livenessProbe: { lifecycle: { preStop } } },
+    { env: [{ name: 'A', value: 'b', lifecycle: { preStop } }] },
+  ].map((container) => [JSON.stringify(container), 'error', pod({ container })]),
+  ...[
+    { gracePeriodSeconds: 60 },
+    { terminationGracefulPeriodSeconds: 60 },
+    { securityContext: { terminationGracePeriodSeconds: 60 } },
+  ].map((spec) => [JSON.stringify(spec), 'error', pod({ spec })]),
+  ['grace as a duration', ['error', /whole number of seconds/], pod({ spec: { terminationGracePeriod: '5m' } })],
+  ['a field of a newer Kubernetes', null, pod({ container: { lifecycle: { stopTimeout: 5 } } })],
+  ['a label', null, pod({ labels: { lifecycle: 'spot' }, spec: { nodeSelector: { lifecycle: 'spot' } } })],
   ["a Job's deadline", null, asKind('Job', pod(), { activeDeadlineSeconds: 90 })],
   ["a liveness probe's grace", null, pod({ container: { livenessProbe: { terminationGracePeriodSeconds: 9 } } })],
   ["a Deployment's own deadline", null, deployment({ progressDeadlineSeconds: 600 })],

@@ -40,6 +40,7 @@ ruleTable(t, 'no-drain-delay', [
     server({ preStop: sh('sleep 5') }),
     behind({ routes, deregistrationSeconds: 30 }),
   ],
+  ["Istio's gateway, which serves on by itself", null, server({ container: { name: 'istio-proxy' } }), ingress],
   ['no Service is known', null, server()],
   ['a sleep', null, server({ preStop: { sleep: { seconds: 5 } } }), ingress],
   ['a sleep before a signal', null, server({ preStop: sh('sleep 5; nginx -s quit') }), ingress],

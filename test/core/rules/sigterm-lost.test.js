@@ -1,5 +1,5 @@
 import t from 'tap';
-import { findingsOf, pod } from '../../support/workloads.js';
+import { findingsOf, pod, ruleTable } from '../../support/workloads.js';
 
 function about(rule, container, spec = {}) {
   const object = pod({});
@@ -20,6 +20,16 @@ t.test('a launcher that loses SIGTERM is a warning', async (t) => {
     [{ command: ['dumb-init', '--'], args: worker }],
     [{ command: ['tini', '-g', '--', ...worker] }],
     [{ command: ['sleep', 'infinity'] }, other],
+    [{ command: ['pnpm', '--filter', 'api', 'serve'] }],
+    [{ command: ['npx', 'next', 'start'] }],
+    [{ command: ['gosu', 'node', 'npm', 'start'] }],
+    [{ command: ['docker-entrypoint.sh', 'yarn', 'start'] }],
+    [{ command: ['sh', '-c', 'exec env PORT=80 "npm" start'] }],
+    [{ command: ['dumb-init', ...worker, '-P', 'prefork', '-Q', 'celery'] }],
+    [{ command: ['dumb-init', '--', 'airflow', 'worker'] }],
+    [{ command: ['tini-static', '--', ...worker], env: [{ name: 'TINI_KILL_PROCESS_GROUP', value: '1' }] }],
+    [{ args: ['sleep', '3600'], image: 'busybox:1.36' }, other],
+    [{ command: ['bash', '-c', 'prepare; exec sleep infinity'] }, other],
   ]) {
     t.equal(about('sigterm-lost', container, spec).length, 1, JSON.stringify(container));
   }
@@ -36,6 +46,19 @@ t.test('its harmless neighbours are not', async (t) => {
     [{ command: ['dumb-init', ...worker, '--pool=threads'] }],
     [{ command: ['tini', '--', ...worker] }],
     [{ command: ['sleep', 'infinity'] }],
+    [{ command: ['tini', '--', 'npm', 'start'], image: 'node:20-alpine' }],
+    [{ command: ['pnpm', 'exec', 'next', 'start'] }],
+    [{ command: ['/opt/hadoop/bin/yarn', '--config', '/etc/hadoop', 'nodemanager'] }],
+    [{ command: ['dumb-init', 'celery', '-A', 'worker', 'beat'] }],
+    [{ command: ['dumb-init', 'celery', '--app=shop.worker', 'flower'] }],
+    [{ command: ['dumb-init', '--rewrite', '15:2', ...worker] }],
+    [{ command: ['env', 'DUMB_INIT_SETSID=0', 'dumb-init', ...worker] }],
+    [{ command: ['dumb-init', ...worker], envFrom: [{ secretRef: { name: 'unread' } }] }],
+    [{ command: ['dumb-init', 'gunicorn', 'shop'] }],
+    [{ command: ['dumb-init', 'rq', 'worker'] }],
+    [{ args: ['sleep', '3600'] }, other],
+    [{ command: ['bash', '-c', 'service nginx start; tail -f /dev/null'] }, other],
+    [{ command: ['bash', '-c', 'webd || sleep infinity'] }, other],
     [{ command: ['sh', '-c', 'trap exit TERM; sleep infinity & wait'] }, other],
   ]) {
     t.strictSame(about('sigterm-lost', container, spec), [], JSON.stringify(container));
@@ -53,4 +76,53 @@ t.test('exec is advised only where it would work', async (t) => {
 t.test('a shell in args counts as the command', async (t) => {
   t.match(about('shell-swallows-sigterm', { args: ['dash', '-c', 'prepare; webd'] }), [{ since: '0.2' }]);
   t.strictSame(about('shell-swallows-sigterm', { args: ['-c', 'prepare; webd'] }), []);
+});
+
+t.test('an init above a package manager is no cure, and is not called PID 1', async (t) => {
+  t.match(about('sigterm-lost', { command: ['tini', '--', 'npm', 'start'] }), [{ message: /^npm runs the app in/ }]);
+});
+
+t.test('a container that follows a log is not told to stop before the app', async (t) => {
+  const adviceFor = (file) => about('sigterm-lost', { command: ['sh', '-c', `tail -F ${file}`] }, other)[0].fix;
+  t.match(adviceFor('/var/log/web.log'), /native sidecar/);
+  t.notMatch(adviceFor('/dev/null'), /native sidecar/);
+});
+
+/** A pod that starts with this command, and the facts in which /scripts/run.sh has these lines. */
+function mounted(command, ...lines) {
+  const container = { command, volumeMounts: [{ name: 'v', mountPath: '/scripts' }] };
+  const volumes = [{ name: 'v', configMap: { name: 'scripts', defaultMode: 0o755 } }];
+  const data = new Map([['run.sh', ['#!/bin/bash', ...lines, ''].join('\n')]]);
+  return [pod({ container, spec: { volumes } }), { configMaps: new Map([['scripts', data]]) }];
+}
+const RUN = '/scripts/run.sh';
+const inline = (shell, script) => pod({ container: { command: [shell, '-c', script] } });
+
+ruleTable(t, 'shell-swallows-sigterm', [
+  ...[[RUN], ['sh', RUN], ['bash', '-ec', RUN], ['sh', '-c', `prepare; exec ${RUN}`]].flatMap((command) => [
+    [command.join(' '), ['warning', /See ConfigMap "scripts"/], ...mounted(command, 'prepare', 'webd')],
+    [`${command.join(' ')}, with exec`, null, ...mounted(command, 'prepare', 'exec webd')],
+  ]),
+  ['a mounted pipeline', ['warning', /Drop the pipe/], ...mounted([RUN], 'webd | tee /tmp/out')],
+  ['a mounted trap', null, ...mounted([RUN], 'trap "kill $!" TERM', 'webd &', 'wait')],
+  ['an exec that an argument chooses', null, ...mounted([RUN, 'web'], 'case $1 in web) exec webd;; esac', 'workd')],
+  ['a script that is not at hand', null, mounted([RUN], 'webd')[0]],
+  ['a toolbox that is set up and idles', null, inline('dash', 'prepare; sleep 10000000000')],
+  ['a daemon that an idle script keeps up', 'warning', inline('dash', 'service webd start; sleep infinity')],
+  ['work with a pause after it', 'warning', inline('dash', 'workd; sleep 300')],
+]);
+
+ruleTable(t, 'sigterm-lost', [['npm in a mounted script', 'warning', ...mounted([RUN], 'prepare', 'exec npm start')]]);
+
+ruleTable(t, 'drain-over-grace', [
+  ['the command that bash execs by itself', 'warning', inline('bash', 'bundle exec sidekiq -t 60')],
+  ['a mounted script', 'warning', ...mounted([RUN], 'exec gunicorn --graceful-timeout 60 shop')],
+  ['a program that never gets the signal', null, inline('dash', 'prepare; sidekiq -t 60')],
+]);
+
+t.test('what the first release did not follow is marked as new', async (t) => {
+  const since = (command) => about('shell-swallows-sigterm', { command })[0].since;
+  t.equal(since(['dash', '-c', 'prepare; webd']), '0.1');
+  t.equal(since(['gosu', 'web', 'dash', '-c', 'prepare; webd']), '0.2');
+  t.equal(since(['bash', '-c', 'exec dash -c "prepare; webd"']), '0.2');
 });

@@ -66,6 +66,17 @@ function pod(command, env) {
   return { apiVersion: 'v1', kind: 'Pod', spec: { containers, volumes, terminationGracePeriodSeconds: 20 } };
 }
 
+/** A pod in which bash runs this text from a ConfigMap's file. */
+function mountedScript(name, text) {
+  const object = pod(['bash', '/scripts/start.sh']);
+  object.spec.containers[0].volumeMounts.push({ name, mountPath: '/scripts' });
+  object.spec.volumes.push({ name, configMap: { name } });
+  return {
+    ...object,
+    beside: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name }, data: { 'start.sh': text } }],
+  };
+}
+
 const WORKER = ['celery', '--app=tasks', 'worker', '--concurrency=1', '--without-gossip', '--without-mingle'];
 
 export const launcherDemonstrations = () => [
@@ -75,6 +86,12 @@ export const launcherDemonstrations = () => [
     faulty: pod([program, 'start']),
     mended: pod(['node', 'server.js']),
   })),
+  {
+    rule: 'sigterm-lost',
+    fault: 'npx does not either, even under an init',
+    faulty: pod(['tini', '--', 'npx', '--call', 'node server.js']),
+    mended: pod(['tini', '--', 'node', 'server.js']),
+  },
   {
     rule: 'sigterm-lost',
     fault: "dumb-init ends a Celery worker's task",
@@ -92,6 +109,12 @@ export const launcherDemonstrations = () => [
     fault: 'exec before a pipeline changes nothing',
     faulty: pod(['bash', '-c', 'exec node server.js | cat']),
     mended: pod(['bash', '-c', 'exec node server.js > >(cat)']),
+  },
+  {
+    rule: 'shell-swallows-sigterm',
+    fault: 'bash does not exec the last command of a file',
+    faulty: mountedScript('start-plain', 'node server.js\n'),
+    mended: mountedScript('start-exec', 'exec node server.js\n'),
   },
   {
     rule: 'shell-swallows-sigterm',

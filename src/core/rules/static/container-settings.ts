@@ -1,3 +1,4 @@
+import type { ConfigFacts } from '../../hooks/config-source.js';
 import type { Container } from '../../model/workload.js';
 
 /** A container's variables and arguments as texts to search, each as `name=value` where it has both. */
@@ -10,4 +11,11 @@ export function settingsOf({ spec }: Container): string[] {
     return /^--[\w.-]+$/.test(before) && !word.startsWith('-') ? `${before}=${word}` : word;
   });
   return [...env, ...named];
+}
+
+/** The texts of all the ConfigMaps and Secrets that the pod uses, as far as they are known. */
+export function configurationOf({ configMaps, secrets }: ConfigFacts): string[] {
+  return [...(configMaps?.values() ?? []), ...(secrets?.values() ?? [])]
+    .flatMap((data) => (data === 'missing' ? [] : [...data.values()]))
+    .filter((text) => typeof text === 'string');
 }

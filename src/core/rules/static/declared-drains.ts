@@ -96,8 +96,15 @@ export function drainsOf(container: AnalysedContainer): readonly Drain[] {
 function findDrains(container: AnalysedContainer): Drain[] {
   if (container.role === 'init' || NODE_DRAINERS.test(container.spec.image ?? '')) return [];
   const words = wordsOf(container);
+  // A program that its shell keeps SIGTERM from never drains.
+  const program = container.script === undefined || container.onSigterm === 'swallows' ? [] : container.program;
   return toDrains(
-    [...inFlags(words), ...inVariables(container), ...ofKnownServers(container, words)],
+    [
+      ...inFlags(words),
+      ...inFlags(program, '0.2'),
+      ...inVariables(container),
+      ...ofKnownServers(container, program.length > 0 ? program : words),
+    ],
     () => container.path,
   );
 }

@@ -1,20 +1,46 @@
 import { quote } from '../../../base/text.js';
-import { inlineScript } from '../../hooks/shell-call.js';
-import type { Container } from '../../model/workload.js';
-import type { StaticRule } from '../rule.js';
-import { settingsOf } from './container-settings.js';
+import type { AnalysedContainer } from '../../hooks/pod.js';
+import { programName } from '../../hooks/programs.js';
+import { metadataPath } from '../../model/workload.js';
+import type { Fault } from '../finding.js';
+import { manual } from '../remedy.js';
+import type { RuleInput, StaticRule } from '../rule.js';
+import { configurationOf, settingsOf } from './container-settings.js';
 import { manifest } from './examples.js';
 import { makeNative, RUNS_UNTIL_SIGNALLED } from './known-sidecars.js';
+import { regularMeshProxy } from './mesh-proxies.js';
 
 /** The words by which a helper is told to end, or offers a way to be ended, or ends by itself. */
 const ENDS_A_HELPER =
-  /quitquitquit|quit[-_]?url|shutdown|\bp?kill|scuttle|kubexit|linkerd-await|exit[-_]?(?:on|after|when)|--once\b/i;
+  /quitquitquit|quit[-_]?url|v1\/quit|shutdown(?![-_.]?(?:timeout|delay|grace))|\bp?kill|scuttle|kubexit|linkerd-await|exit[-_]?(?:on|after|when)|--once\b|--mode[= ]validate/i;
+const HELPER_PROGRAMS = /proxy|agent|fluent|beat|otel|envoy|bouncer|dataplane|vector|alloy/;
+const VAULT = 'vault.hashicorp.com/agent-';
+const NEVER_COMPLETES = 'runs until it is signalled, and nothing shows that it is, so the Job never completes.';
 
-/** A script or another program in the image's place may well end by itself. */
-function isKnownHelper({ spec: { image, command, args } }: Container): boolean {
-  const argv = [...(command ?? []), ...(args ?? [])];
-  const runsItself = !command?.length || /proxy|agent|fluent|beat|otel|envoy|bouncer/.test(command[0] ?? '');
-  return runsItself && inlineScript(argv) === undefined && RUNS_UNTIL_SIGNALLED.some((name) => name.test(image ?? ''));
+/** Another program in the image's place may well end by itself. */
+function isKnownHelper({ spec: { image, command }, program, script }: AnalysedContainer): boolean {
+  const [path = '', subcommand] = program;
+  if (programName(path) === 'vault') return subcommand === 'agent';
+  if (/(?:^|\/)vault(?:[:@]|$)/.test(image ?? '')) return path === 'agent';
+  const runsItself = (!command?.length && script === undefined) || HELPER_PROGRAMS.test(programName(path));
+  return runsItself && RUNS_UNTIL_SIGNALLED.some((name) => name.test(image ?? ''));
+}
+
+/** The helpers that the template asks an injector to add as regular containers. */
+function injectedHelpers({ workload }: RuleInput): Fault[] {
+  const { annotations } = workload.template.metadata;
+  const fault = (helper: string, advice: string): Fault => ({
+    severity: 'warning',
+    path: metadataPath(workload, 'annotations'),
+    message: `${helper} ${NEVER_COMPLETES}`,
+    remedy: manual(advice),
+  });
+  const isOn = (name: string): boolean => /^(?:true|1)$/i.test(annotations[VAULT + name] ?? '');
+  const mayEnd = isOn('pre-populate-only') || isOn('enable-quit') || `${VAULT}configmap` in annotations;
+  const proxy = regularMeshProxy(workload);
+  const faults = proxy ? [fault(`${proxy.mesh}'s proxy`, 'Make the proxy a native sidecar.')] : [];
+  const advice = `Unless the Job needs its secrets renewed, annotate the pod template ${VAULT}pre-populate-only: "true".`;
+  return isOn('inject') && !mayEnd ? [...faults, fault('the Vault agent', advice)] : faults;
 }
 
 const job = (containers: string): string =>
@@ -37,22 +63,28 @@ export const jobHelperNeverExits: StaticRule = {
   summary: 'A proxy or an agent in a Job runs on after the work is done, so the Job never completes.',
   reason:
     "A Job's pod completes only when all its regular containers have exited. It is a warning when one of them is a " +
-    'well-known proxy or agent, and no command, argument or variable of the pod shows a way in which it is ended.',
+    'well-known proxy or agent, and no command, argument, variable or ConfigMap of the pod shows a way in which it is ' +
+    "ended. An injected Vault agent counts too, and so does a mesh's proxy that the template says is no native sidecar.",
   fix: 'Make the helper a native sidecar, which the kubelet stops when the work is done.',
   severities: ['warning'],
   check(input) {
-    const { job: isJob, containers, template } = input.workload;
-    const apps = containers.filter(({ role }) => role === 'app');
-    const helpers = isJob && !template.spec.shareProcessNamespace ? apps.filter(isKnownHelper) : [];
-    if (helpers.length === 0 || helpers.length === apps.length) return [];
-    if (apps.flatMap(settingsOf).some((text) => ENDS_A_HELPER.test(text))) return [];
-    return helpers.map((helper) => ({
+    const { workload, pod, context } = input;
+    if (!workload.job || workload.template.spec.shareProcessNamespace) return [];
+    const apps = pod.containers.filter(({ role }) => role === 'app');
+    const helpers = apps.filter(isKnownHelper);
+    if (helpers.length === apps.length) return [];
+    const faults = helpers.map((helper): Fault => ({
       severity: 'warning',
       container: helper.name,
       path: helper.path,
-      message: `${quote(helper.name)} runs until it is signalled, and nothing shows that it is, so the Job never completes.`,
+      message: `${quote(helper.name)} ${NEVER_COMPLETES}`,
       remedy: makeNative(helper, 'it stops when the work is done', input),
     }));
+    const found = faults.length > 0 ? faults : injectedHelpers(input);
+    if (found.length === 0) return [];
+    return [...apps.flatMap(settingsOf), ...configurationOf(context)].some((text) => ENDS_A_HELPER.test(text))
+      ? []
+      : found;
   },
   examples: {
     failing: job("- {name: proxy, image: 'cloud-sql-proxy:2'}"),

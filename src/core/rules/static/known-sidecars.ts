@@ -10,10 +10,11 @@ export const DATABASE_PROXY = /cloud-?sql-proxy|gce-proxy|alloydb-auth-proxy/;
 /** The images whose own entrypoint runs until it is signalled. */
 export const RUNS_UNTIL_SIGNALLED: readonly RegExp[] = [
   DATABASE_PROXY,
-  /istio[\w./-]*\/proxyv2|linkerd[\w./-]*\/proxy\b|envoyproxy\/envoy\b/,
+  /(?:^|\/)proxyv2\b|linkerd[\w./-]{0,80}\/proxy\b|envoyproxy\/envoy\b|consul-dataplane|kuma-dp/,
   /(?:^|\/)(?:pgbouncer|proxysql|oauth2-proxy|kube-rbac-proxy|aws-sigv4-proxy)(?:[:@]|$)/,
   /(?:^|\/)(?:fluent-bit|fluentd|filebeat|promtail|jaeger-agent|aws-xray-daemon|statsd-exporter)(?:[:@]|$)/,
-  /opentelemetry-collector|aws-otel-collector/,
+  /opentelemetry-collector|aws-otel-collector|aws-for-fluent-bit|cloudwatch-agent/,
+  /(?:datadog(?:hq)?\/(?:agent|dogstatsd)|timberio\/vector|grafana\/(?:alloy|agent)|tailscale\/tailscale)(?:[:@]|$)/,
 ];
 
 /** The container becomes the last init container, so it still starts after the others. `purpose` follows "so that". */

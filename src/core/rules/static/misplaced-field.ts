@@ -5,9 +5,9 @@ import { move } from '../../model/edit.js';
 import { GRACE_FIELD } from '../../model/keys.js';
 import { workloadKindOf } from '../../model/kinds.js';
 import { HOOK_NAMES } from '../../model/settings.js';
-import { specPath, type Container, type Workload } from '../../model/workload.js';
+import { metadataPath, specPath, type Container, type Workload } from '../../model/workload.js';
 import type { Fault } from '../finding.js';
-import { choice, manual } from '../remedy.js';
+import { choice, manual, type Remedy } from '../remedy.js';
 import type { StaticRule } from '../rule.js';
 import { pod } from './examples.js';
 
@@ -20,25 +20,67 @@ interface Level {
   readonly path: FieldPath;
   readonly allowed: readonly string[];
   readonly container?: Container;
+  /** Matches the fields that people make up at this level, and says what to write instead. */
+  readonly invented?: Invented;
 }
+
+type Invented = readonly [keys: RegExp, advice: string];
+
+/** An unknown key may be a field of a newer Kubernetes, so only those that people are known to make up are faults. */
+const INVENTED = {
+  container: [/^(?:lifecycle[-_]?)?hooks?$/i, 'Write hooks as lifecycle.postStart and lifecycle.preStop.'],
+  lifecycle: [
+    /^(?:(?:pre|post|on|before|after)[-_]?(?:start|stop|shutdown|terminate)|exec|httpGet|sleep|command)$/i,
+    'There are two hooks, postStart and preStop, and a handler goes inside one of them.',
+  ],
+  hook: [
+    /^(?:command|args|seconds|timeout|(?:timeout|initialDelay|period)Seconds|failureThreshold)$/,
+    'A hook holds only its handler, such as exec with its command or sleep with its seconds. It has no timing fields.',
+  ],
+  exec: [
+    /^(?:args|timeout|timeoutSeconds)$/,
+    'exec holds only command, which lists the program and all its arguments.',
+  ],
+  sleep: [/^(?:second|secs|duration|time)$/i, 'Write sleep: {seconds: N}, with a whole number for N.'],
+} satisfies Record<string, Invented>;
+
+/** Other names that people give to the grace period, in lower case. */
+const GRACE_BY_ANOTHER_NAME = /^(?:terminationgrace(?:ful)?(?:period)?|graceperiod)(?:in)?(?:secs?|seconds?)?$/;
 
 /** Whether a key is the field, or a misspelling of it: in another case, with `_`, with no unit, or a letter or two off. */
 function isMeantAs(key: string, field: string): boolean {
   const [typed, meant] = [key.toLowerCase().replace(/[-_]/g, ''), field.toLowerCase()];
   const leeway = meant.length > 12 ? 2 : Number(meant.length > 6);
   if (typed === meant || `${typed}seconds` === meant) return true;
+  if (field === GRACE_FIELD && GRACE_BY_ANOTHER_NAME.test(typed)) return true;
   return Math.abs(typed.length - meant.length) <= leeway && editDistance(typed, meant) <= leeway;
 }
 
-function levelsIn(container: Container): Level[] {
+/** The mappings at a path, or in the list there, that a lifecycle field has slipped into by its indentation. */
+function slippedInto(path: FieldPath, object: unknown, allowed: readonly string[] = []): Level[] {
+  const value = valueAt(object, path);
+  const holdsField = (item: unknown): boolean => isRecord(item) && FIELDS.some((field) => field in item);
+  if (!Array.isArray(value)) return holdsField(value) ? [{ path, allowed }] : [];
+  return value.flatMap((item, index) => (holdsField(item) ? { path: [...path, index], allowed } : []));
+}
+
+function levelsIn(container: Container, object: unknown): Level[] {
   const { path, role } = container;
   const lifecycle = [...path, 'lifecycle'];
-  return [
-    { path, allowed: role === 'init' ? [] : ['lifecycle'] },
-    { path: lifecycle, allowed: HOOK_NAMES },
-    ...HOOK_NAMES.map((hook) => ({ path: [...lifecycle, hook], allowed: HANDLERS })),
-    { path: [...path, 'readinessProbe'], allowed: [] },
-  ].map((level) => ({ ...level, container }));
+  const levels: Level[] = [
+    { path, allowed: role === 'init' ? [] : ['lifecycle'], invented: INVENTED.container },
+    { path: lifecycle, allowed: HOOK_NAMES, invented: INVENTED.lifecycle },
+    ...HOOK_NAMES.flatMap((hook) => [
+      { path: [...lifecycle, hook], allowed: HANDLERS, invented: INVENTED.hook },
+      { path: [...lifecycle, hook, 'exec'], allowed: [], invented: INVENTED.exec },
+      { path: [...lifecycle, hook, 'sleep'], allowed: [], invented: INVENTED.sleep },
+    ]),
+    ...['livenessProbe', 'startupProbe'].flatMap((key) => slippedInto([...path, key], object, [GRACE_FIELD])),
+    ...['readinessProbe', 'resources', 'securityContext', 'env', 'ports', 'volumeMounts'].flatMap((key) =>
+      slippedInto([...path, key], object),
+    ),
+  ];
+  return levels.map((level) => ({ ...level, container }));
 }
 
 /** The levels above the pod's spec count only in a built-in kind, since a custom one may have such fields of its own. */
@@ -50,7 +92,10 @@ function levelsOf(workload: Workload): Level[] {
   return [
     ...above.map((path) => ({ path, allowed: path.length === job?.path.length ? [DEADLINE] : [] })),
     { path: spec, allowed: [GRACE_FIELD, DEADLINE] },
-    ...containers.flatMap(levelsIn),
+    ...[metadataPath(workload), [...spec, 'securityContext'], [...spec, 'volumes']].flatMap((path) =>
+      slippedInto(path, object),
+    ),
+    ...containers.flatMap((container) => levelsIn(container, object)),
   ];
 }
 
@@ -73,21 +118,27 @@ function adviceFor(field: string, { container }: Level): string {
     : 'Move it into the container that it is for, as lifecycle.postStart or lifecycle.preStop.';
 }
 
+function remedyFor(key: string, field: string, level: Level, workload: Workload): Remedy {
+  const [path, home] = [[...level.path, key], homeOf(field, level, workload)];
+  if (!home || valueAt(workload.object, home) !== undefined) return manual(adviceFor(field, level));
+  const advice = level.allowed.includes(field) ? `Spell it ${field}.` : `Move it to ${formatPath(home)}.`;
+  const needsNumber =
+    (field === GRACE_FIELD || field === DEADLINE) && !Number.isInteger(valueAt(workload.object, path));
+  return needsNumber ? manual(`${advice} Give it a whole number of seconds.`) : choice(advice, move(path, home));
+}
+
 function faultsAt(level: Level, workload: Workload): Fault[] {
-  const mapping = valueAt(workload.object, level.path);
+  const { path, allowed, container, invented: [inventedKeys, advice = ''] = [] } = level;
+  const mapping = valueAt(workload.object, path);
   return Object.entries(isRecord(mapping) ? mapping : {}).flatMap(([key, value]) => {
     // Charts write an empty value for a field that is not used.
-    if (level.allowed.includes(key) || value === null || (isRecord(value) && Object.keys(value).length === 0))
-      return [];
-    const field = [...level.allowed, ...FIELDS].find((known) => isMeantAs(key, known));
-    if (!field) return [];
-    const [path, home] = [[...level.path, key], homeOf(field, level, workload)];
-    const isMisspelt = level.allowed.includes(field);
-    const message = `${quote(key)} ${isMisspelt ? 'is misspelt' : 'is no field at this level'}, so Kubernetes drops or refuses it.`;
-    const advice = isMisspelt ? `Spell it ${field}.` : `Move it to ${formatPath(home ?? [])}.`;
-    const isFree = home && valueAt(workload.object, home) === undefined;
-    const remedy = isFree ? choice(advice, move(path, home)) : manual(adviceFor(field, level));
-    return { severity: 'error', container: level.container?.name, path, message, remedy };
+    if (allowed.includes(key) || value === null || (isRecord(value) && Object.keys(value).length === 0)) return [];
+    const field = [...allowed, ...FIELDS].find((known) => isMeantAs(key, known));
+    if (!field && !inventedKeys?.test(key)) return [];
+    const problem = field && allowed.includes(field) ? 'is misspelt' : 'is no field at this level';
+    const message = `${quote(key)} ${problem}, so Kubernetes drops or refuses it.`;
+    const remedy = field ? remedyFor(key, field, level, workload) : manual(advice);
+    return { severity: 'error', container: container?.name, path: [...path, key], message, remedy };
   });
 }
 

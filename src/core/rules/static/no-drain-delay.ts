@@ -12,9 +12,10 @@ import { graceToFit } from '../../timeline/grace.js';
 import type { Fault } from '../finding.js';
 import { manual, type Remedy } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
-import { settingsOf } from './container-settings.js';
+import { configurationOf, settingsOf } from './container-settings.js';
 import { manifest } from './examples.js';
 import { moreGrace, visibleStopSeconds } from './grace-advice.js';
+import { isIstioProxy, istioProxySeconds } from './mesh-proxies.js';
 
 /** Proxies inside a cluster drop a pod within seconds. A cloud's load balancer takes longer. */
 const ADVISED_SECONDS = { inCluster: 5, loadBalancer: 15 };
@@ -74,10 +75,7 @@ function exposuresOf(service: SelectingService, { pod, workload }: RuleInput): E
 
 /** The longest that the container may go on serving once its pod is deleted. It is Infinity where we cannot tell. */
 function servesOnFor(container: AnalysedContainer, { injection, plan, context }: RuleInput): number {
-  const configuration = [...(context.configMaps?.values() ?? [])].flatMap((data) =>
-    data === 'missing' ? [] : [...data.values()],
-  );
-  if ([...settingsOf(container), ...configuration].some((text) => DELAYS_ITSELF.test(text ?? ''))) return Infinity;
+  if ([...settingsOf(container), ...configurationOf(context)].some((text) => DELAYS_ITSELF.test(text))) return Infinity;
   // With no cluster at hand, the namespace may give the injection that the pod's own label needs.
   const { delaySeconds } = context.namespaceLabels ? injection : plan;
   const behaviour = container.preStop?.behaviour;
@@ -110,7 +108,8 @@ function remedy({ service }: Exposure, input: RuleInput): Remedy {
 function faultIn(exposure: Exposure, input: RuleInput): Fault | undefined {
   const { service, container, from } = exposure;
   const where = { container: container.name, path: container.path, restsOn: 'services' } as const;
-  const seconds = servesOnFor(container, input);
+  const ownDelay = isIstioProxy(container) ? istioProxySeconds(input.workload, container) : 0;
+  const seconds = servesOnFor(container, input) + ownDelay;
   if (seconds === 0) {
     const source = from ?? `Service ${quote(service.name)}`;
     const message = `${quote(container.name)} gets SIGTERM while ${source} still sends it requests.`;

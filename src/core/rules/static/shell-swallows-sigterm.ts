@@ -2,7 +2,9 @@ import { formatDuration } from '../../../base/duration.js';
 import { printable, quote, truncate } from '../../../base/text.js';
 import { obstacleToExec, supervisesJobs, type SigtermResponse } from '../../hooks/main-process.js';
 import type { AnalysedContainer } from '../../hooks/pod.js';
-import type { Container, Workload } from '../../model/workload.js';
+import { programName } from '../../hooks/programs.js';
+import { SHELLS } from '../../hooks/shell-call.js';
+import type { Workload } from '../../model/workload.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
 import type { Fault } from '../finding.js';
 import { manual } from '../remedy.js';
@@ -15,16 +17,16 @@ const SOURCES_A_FILE = /(?:^|[\s;&|({])(?:\.|source)\s/;
 const CALLS_A_CLIENT = /(?:^|[\s;&|(`/])(?:kubectl|oc|helm|curl|wget|openssl)\s/;
 
 /** A release's test or set-up step, a one-off script of API calls, or one that ends its own jobs, has no app to stop. */
-function isErrand({ metadata, template }: Workload, { spec }: Container): boolean {
+function isErrand({ metadata, template }: Workload, { spec, script = '' }: AnalysedContainer): boolean {
   if ((template.spec.restartPolicy ?? 'Always') === 'Always') return false;
-  if (RELEASE_HOOKS.some((key) => metadata.annotations[key] !== undefined) || supervisesJobs(spec)) return true;
-  return [...(spec.command ?? []), ...(spec.args ?? [])].some((item) => CALLS_A_CLIENT.test(item));
+  if (RELEASE_HOOKS.some((key) => metadata.annotations[key] !== undefined) || supervisesJobs(script)) return true;
+  return [script, ...(spec.command ?? []), ...(spec.args ?? [])].some((item) => CALLS_A_CLIENT.test(item));
 }
 
 /** How to bring the signal from a container's shell to its app. */
-export function signalAdvice({ spec }: Container, signal: string): string {
+export function signalAdvice({ script = '' }: AnalysedContainer, signal: string): string {
   const trap = `${signal.replace(/^SIG/, '')} and pass it on`;
-  switch (obstacleToExec(spec)) {
+  switch (obstacleToExec(script)) {
     case 'pipeline':
       return 'Drop the pipe, or in bash write exec app > >(filter).';
     case 'background-job':
@@ -42,10 +44,11 @@ function cause({ name, spec, onSigterm }: AnalysedContainer): string {
   return `if sh is dash in ${quote(name)}, it stays PID 1:`;
 }
 
-/** 0.1 read neither lifecycle.stopSignal nor args alone, and was silent on any script that sources a file. */
-function wasReadByFirstRelease({ spec: { command, args }, stopSignal }: AnalysedContainer): boolean {
-  const sources = [...(command ?? []), ...(args ?? [])].some((item) => SOURCES_A_FILE.test(item));
-  return stopSignal === 'SIGTERM' && Boolean(command?.length) && !sources;
+/** 0.1 read only the script in `command` itself, did not read lifecycle.stopSignal, and was silent after `source`. */
+function wasReadByFirstRelease({ spec: { command, args }, stopSignal, script = '' }: AnalysedContainer): boolean {
+  const program = programName(command?.[0] ?? '');
+  const isOwnScript = (SHELLS.has(program) || program === 'env') && [command, args].flat().includes(script);
+  return stopSignal === 'SIGTERM' && isOwnScript && !SOURCES_A_FILE.test(script);
 }
 
 function describe(container: AnalysedContainer, grace: number): Fault {
@@ -67,7 +70,7 @@ export const shellSwallowsSigterm: StaticRule = {
   summary: 'A shell stays PID 1 and does not pass SIGTERM on, so the app is killed without notice.',
   reason:
     'SIGTERM goes to PID 1 alone, and a shell with no trap ignores it there. It is a warning when command, or args alone, is a shell ' +
-    'script that runs a program with no trap and no exec. It is silent where the shell execs its last command by itself ' +
+    'script, inline or from a ConfigMap, that runs a program with no trap and no exec. It is silent where the shell execs the last command of -c by itself ' +
     "(bash, which is sh on Red Hat's images, and busybox's on a one-line script), where preStop signals the app, " +
     'with a shared process namespace, with a grace period too short to use, and in a pod that runs once as a Helm or ' +
     'Argo CD hook, to call a client such as kubectl or curl, or to start and end jobs of its own.',

@@ -14,7 +14,7 @@ import { declaredDrainSeconds } from './declared-drains.js';
 import { pod } from './examples.js';
 import { byThen } from './faults.js';
 import { DATABASE_PROXY, makeNative } from './known-sidecars.js';
-import { regularMeshProxy } from './mesh-proxies.js';
+import { isIstioProxy, regularMeshProxy } from './mesh-proxies.js';
 
 /** The settings with which a helper puts off its own exit. */
 const LINGERS = /term[-_](?:timeout|delay)|shutdown[-_](?:delay|wait)|block-shutdown|\btrap\s/i;
@@ -51,7 +51,9 @@ function needOf(app: AnalysedContainer, stop: Stop, helper: AnalysedContainer, s
     return { what: `which talks to it, runs on for ${formatDuration(held)} or more` };
   if (signalledAt > 0) return undefined;
   const { handler, behaviour } = app.preStop ?? {};
-  const calls = handler?.type === 'exec' && !behaviour?.signalsApp ? behaviour?.localCalls : undefined;
+  // A helper that offers a path such as Knative's /wait-for-drain is built to be called as it stops.
+  const isExpected = handler?.type === 'httpGet' && /wait/i.test(handler.request.path ?? '');
+  const calls = isExpected || behaviour?.signalsApp ? undefined : behaviour?.localCalls;
   if (
     calls?.some(
       ({ port, assumed }) => !assumed && helper.spec.ports?.some(({ containerPort }) => containerPort === port),
@@ -94,11 +96,20 @@ function amongContainers(input: RuleInput): Fault[] {
   return [...faults.values()];
 }
 
-function behindMesh({ workload, timeline }: RuleInput): Fault[] {
+function behindMesh({ workload, pod, timeline }: RuleInput): Fault[] {
   const proxy = regularMeshProxy(workload);
-  const stop = proxy && timeline.stops.find((one) => one.role === 'app' && heldByPreStop(one) > proxy.seconds);
-  if (!stop) return [];
-  const message = `${proxy.mesh}'s proxy stops ${byThen(proxy.seconds)} while ${quote(stop.container)} runs on for ${formatDuration(heldByPreStop(stop))} or more, with no network.`;
+  if (!proxy) return [];
+  const stop = timeline.stops.find((one) => one.role === 'app' && heldByPreStop(one) > proxy.seconds);
+  // Linkerd's proxy finishes the requests that it has, so an app that only drains does not outlast it.
+  const draining = pod.containers.find(
+    (one) =>
+      proxy.mesh === 'Istio' && one.role === 'app' && !isIstioProxy(one) && declaredDrainSeconds(one) > proxy.seconds,
+  );
+  const outlasting = stop
+    ? `${quote(stop.container)} runs on for ${formatDuration(heldByPreStop(stop))} or more`
+    : draining && `${quote(draining.name)} drains for up to ${formatDuration(declaredDrainSeconds(draining))}`;
+  if (!outlasting) return [];
+  const message = `${proxy.mesh}'s proxy stops ${byThen(proxy.seconds)} while ${outlasting}, with no network.`;
   const remedy = manual(`Make the proxy a native sidecar, or have it outlast the app with ${proxy.annotation}.`);
   return [{ severity: 'warning', path: metadataPath(workload, 'annotations'), message, remedy, since: '0.2' }];
 }
@@ -114,7 +125,7 @@ export const sidecarStopsFirst: StaticRule = {
     'Ordinary containers are stopped side by side. It is a warning when preStop visibly keeps one container running ' +
     'after another has been signalled, and its env, arguments or hook name a local port that the other declares, or ' +
     'the other is a well-known database proxy. The same goes for an app that declares a drain, for a preStop that calls a ' +
-    "container which is signalled at once, and for a mesh's proxy that the template says is no native sidecar.",
+    "container which is signalled at once, and for a mesh's proxy that the template shows to be no native sidecar.",
   fix: 'Make the helper a native sidecar, or give it a longer preStop than the app has.',
   severities: ['warning'],
   check: (input) => [...amongContainers(input), ...behindMesh(input)],
