@@ -43,7 +43,7 @@ async function buildWith(engine, archives) {
 
 /** Builds with Docker, or else with buildah. Resolves with false if neither can pull the bases. */
 export async function buildOnRealBases(archives, bases) {
-  const engine = (await docker(bases)) ?? (await buildah(bases));
+  const engine = (await docker(bases)) ?? (await buildah(bases, archives));
   if (engine) await buildWith(engine, archives);
   return engine !== undefined;
 }

@@ -2,7 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { run } from '../../test/support/processes.js';
 import { tool } from '../../test/support/tools.js';
-import { native } from './archives.js';
+import { native, other } from './archives.js';
+
+const PULL_SECONDS = 900;
 
 /** The Dockerfile's base images, by the name of their build argument. */
 export function defaultBases() {
@@ -24,8 +26,8 @@ const succeeds = (argv, seconds) =>
     () => false,
   );
 
-async function pullAll(bases, pull) {
-  for (const image of new Set(Object.values(bases))) {
+async function pullAll(images, pull) {
+  for (const image of new Set(images)) {
     if (await pull(image)) continue;
     console.error(`images: ${image} cannot be pulled`);
     return false;
@@ -37,8 +39,8 @@ async function pullAll(bases, pull) {
 export async function docker(bases) {
   if (!(await succeeds(['docker', 'info'], 30))) return undefined;
   const pull = async (image) =>
-    (await succeeds(['docker', 'pull', image], 900)) || succeeds(['docker', 'image', 'inspect', image], 30);
-  if (!(await pullAll(bases, pull))) return undefined;
+    (await succeeds(['docker', 'pull', image], PULL_SECONDS)) || succeeds(['docker', 'image', 'inspect', image], 30);
+  if (!(await pullAll(Object.values(bases), pull))) return undefined;
   return {
     name: 'Docker',
     async build(archive) {
@@ -48,14 +50,34 @@ export async function docker(bases) {
   };
 }
 
-/** Undefined if buildah is missing, or cannot get the bases. */
-export async function buildah(bases) {
+/**
+ * Undefined if buildah is missing, or cannot get the bases for these archives. Its store holds one image under a name,
+ * and a build takes that one whatever the platform. So each base is pulled for its architecture, and used by its id.
+ */
+export async function buildah(bases, archives) {
   const program = tool('buildah');
-  if (!program || !(await pullAll(bases, (image) => succeeds([program, 'pull', image], 900)))) return undefined;
+  if (!program) return undefined;
+  const ids = new Map();
+  const pullFor = (architecture) => async (image) => {
+    const pull = [program, 'pull', '--quiet', `--platform=linux/${architecture}`, image];
+    const { code, stdout } = await run(pull, { timeout: PULL_SECONDS * 1000, mayFail: true });
+    ids.set(`${image} ${architecture}`, stdout.trim());
+    return code === 0;
+  };
+  // The native images come last, so that the names are left on them.
+  const needsOther = archives.some(({ architecture }) => architecture === other);
+  if (needsOther && !(await pullAll([bases.RUNTIME_IMAGE], pullFor(other)))) return undefined;
+  if (!(await pullAll(Object.values(bases), pullFor(native)))) return undefined;
+
+  const basesFor = ({ architecture }) => ({
+    GO_IMAGE: ids.get(`${bases.GO_IMAGE} ${native}`),
+    NODE_IMAGE: ids.get(`${bases.NODE_IMAGE} ${native}`),
+    RUNTIME_IMAGE: ids.get(`${bases.RUNTIME_IMAGE} ${architecture}`),
+  });
   return {
     name: 'buildah',
     async build(archive) {
-      await run([program, 'bud', ...buildFlags(archive, bases), '.']);
+      await run([program, 'bud', '--pull-never', ...buildFlags(archive, basesFor(archive)), '.']);
       await run([program, 'push', archive.tag, `docker-archive:${archive.file}:${archive.tag}`]);
     },
   };

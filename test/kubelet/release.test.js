@@ -1,5 +1,5 @@
 // `npm run release` to a real registry, and the kubelet pulling what it pushed. The node has no image of ours before.
-import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync, unlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { VERSION } from '#lib/base/version.js';
@@ -32,6 +32,17 @@ const hookedPod = (namespace) => ({
   },
 });
 
+/** The real Dockerfile's use of its bases, with nothing to run. */
+const SHORT_DOCKERFILE = `
+ARG NODE_IMAGE=none
+ARG RUNTIME_IMAGE=none
+ARG GO_IMAGE=none
+FROM --platform=$BUILDPLATFORM \${NODE_IMAGE} AS build
+FROM \${RUNTIME_IMAGE} AS server
+COPY --from=build /gracekeeper-hook /built
+FROM server AS wrapper
+`;
+
 /** A copy of the checkout that shares its dependencies and the images that it has built. */
 async function checkoutWithImages(t) {
   await buildImages('--all-architectures');
@@ -49,18 +60,26 @@ t.test('a release, from the checkout to injected pods', async (t) => {
   const chart = `oci://${address}/charts/gracekeeper`;
   const [helm3, helm4] = ['helm3', 'helm4'].map((name) => releaseOn(cluster, name));
   const home = folderWith(t);
+  const storage = join(home, 'storage.conf');
+  writeFileSync(storage, `[storage]\ndriver = "vfs"\ngraphroot = "${home}/store"\nrunroot = "${home}/run"\n`);
+  const userEnv = {
+    // `cluster.run` starts from this process's environment.
+    ...Object.fromEntries(Object.keys(process.env).map((name) => [name, envOutsideCheckout[name]])),
+    HOME: home,
+    CONTAINERS_STORAGE_CONF: storage,
+    DOCKER_HOST: `unix://${home}/no-engine`,
+    GRACEKEEPER_TOOLS: process.env.GRACEKEEPER_TOOLS ?? join(ROOT, '.tools'),
+    npm_config_update_notifier: 'false',
+  };
 
   /** Runs a program in the cluster's network, as a user who has nothing but the registry's CA and perhaps a login. */
   function client(argv, { login = true, mayFail } = {}) {
-    const own = { HOME: home, DOCKER_HOST: `unix://${home}/no-engine`, npm_config_update_notifier: 'false' };
-    const tools = { GRACEKEEPER_TOOLS: process.env.GRACEKEEPER_TOOLS ?? join(ROOT, '.tools') };
-    const cleared = Object.fromEntries(Object.keys(process.env).map((name) => [name, undefined]));
-    const env = { ...cleared, ...envOutsideCheckout, ...own, ...tools, ...registry.clientEnv({ login }) };
-    return cluster.run(argv, { cwd: checkout, env, mayFail });
+    return cluster.run(argv, { cwd: checkout, env: { ...userEnv, ...registry.clientEnv({ login }) }, mayFail });
   }
   const release = (flags, options) =>
     client(['npm', 'run', '--silent', 'release', '--', address, ...flags], { mayFail: true, ...options });
   const helm = (name, args, options) => client([tool(name), ...args, '--namespace=gracekeeper'], options);
+  const basesAt = (image) => ['NODE', 'RUNTIME', 'GO'].map((name) => `--base=${name}_IMAGE=${address}/${image}`);
   const podIn = (namespace) => cluster.get(`/api/v1/namespaces/${namespace}/pods/web`);
   const pullSecretIn = (namespace) =>
     cluster.send('POST', `/api/v1/namespaces/${namespace}/secrets`, {
@@ -79,8 +98,10 @@ t.test('a release, from the checkout to injected pods', async (t) => {
   await t.test('it pushes nothing without a login, or on stand-in bases that nobody asked for', async (t) => {
     await registry.serve({ password: true });
     t.match(await release(['--stand-ins'], { login: false }), { code: 1, stderr: /Check the address and your login/ });
-    const bases = ['NODE', 'RUNTIME', 'GO'].map((name) => `--base=${name}_IMAGE=${address}/absent`);
-    t.match(await release(bases), { code: 1, stderr: /neither Docker nor buildah can pull the base images/ });
+    t.match(await release(basesAt('absent')), {
+      code: 1,
+      stderr: /neither Docker nor buildah can pull the base images/,
+    });
     t.notMatch(registry.log(), /"(POST|PUT) /);
   });
 
@@ -100,8 +121,7 @@ t.test('a release, from the checkout to injected pods', async (t) => {
 
   const skip = other !== 'arm64' && 'the tests below run the arm64 images on this machine';
   await t.test('what the registry gives an arm64 node runs on arm64', { skip }, async (t) => {
-    const store = [`--root=${home}/store`, `--runroot=${home}/run`, '--storage-driver=vfs'];
-    const buildah = async (...args) => (await client([tool('buildah'), ...store, ...args])).stdout.trim();
+    const buildah = async (...args) => (await client([tool('buildah'), ...args])).stdout.trim();
     async function outputOf(reference, argv) {
       const byDigest = reference.replace(`:${VERSION}@`, '@');
       const root = await buildah('mount', await buildah('from', '--quiet', '--arch=arm64', byDigest));
@@ -118,6 +138,23 @@ t.test('a release, from the checkout to injected pods', async (t) => {
     for (const archive of archives.filter(({ architecture }) => architecture !== other)) {
       const message = new RegExp(`its (node|gracekeeper-hook) is for ${archive.architecture}`);
       await t.rejects(requireArchitecture({ ...archive, architecture: other }), message);
+    }
+  });
+
+  await t.test('buildah takes each architecture from a base that has both under one name', async (t) => {
+    // The checkout has been released, and from here on must not write to the images that it shared.
+    unlinkSync(join(checkout, 'dist/images'));
+    writeFileSync(join(checkout, 'Dockerfile'), SHORT_DOCKERFILE);
+    const { stderr } = await client([
+      'node',
+      'scripts/images.js',
+      '--all-architectures',
+      ...basesAt(`gracekeeper-hook:${VERSION}`),
+    ]);
+    t.match(stderr, 'building with buildah\n');
+    for (const archive of archives.filter(({ target }) => target === 'server')) {
+      const file = join(checkout, 'dist/images', `${archive.name}.tar`);
+      await t.resolves(requireArchitecture({ ...archive, file }), archive.architecture);
     }
   });
 
