@@ -23,6 +23,19 @@ ruleTable(t, 'no-drain-delay', [
     server(),
     behind({ type: 'LoadBalancer' }),
   ],
+  ['a grace period of 1s', ['warning', /sleep of 5s, and raise grace to 8s/], server({ grace: 1 }), ingress],
+  [
+    "a sleep would outlast the mesh's proxy",
+    ['warning', /Make Istio's proxy a native sidecar/],
+    server({ annotations: { 'sidecar.istio.io/nativeSidecar': 'false' } }),
+    behind({ type: 'LoadBalancer' }),
+  ],
+  [
+    'a proxy that can sleep too',
+    ['warning', /Give each container a preStop sleep/],
+    server({ others: [{ name: 'linkerd-proxy', image: 'linkerd/proxy:1' }] }),
+    ingress,
+  ],
   ['behind another Service', 'note', server(), behind()],
   ['a port that is not declared', 'warning', server({ container: { ports: undefined } }), ingress],
   [

@@ -14,6 +14,10 @@ export interface MeshProxy {
   readonly annotation: string;
 }
 
+export function isMeshProxy({ name }: Container): boolean {
+  return /^(?:istio|linkerd)-proxy$/.test(name);
+}
+
 /** Whether the container is Istio's proxy, as a sidecar or as a gateway. */
 export function isIstioProxy({ name }: Container): boolean {
   return name === 'istio-proxy';
@@ -48,11 +52,7 @@ export function regularMeshProxy(workload: Workload): MeshProxy | undefined {
   const { template, containers } = workload;
   const { labels, annotations } = template.metadata;
   // The author may have given the proxy a hook of its own.
-  if (
-    containers.some(
-      ({ name, hooks }) => /^(?:istio|linkerd)-proxy$/.test(name) && hooks.some((hook) => hook.name === 'preStop'),
-    )
-  )
+  if (containers.some((each) => isMeshProxy(each) && each.hooks.some(({ name }) => name === 'preStop')))
     return undefined;
   const asksForLinkerd = hasRegularLinkerdProxy(annotations) && annotations['linkerd.io/inject'] !== 'disabled';
   if (asksForLinkerd || injectedProxy(containers, 'linkerd-proxy'))

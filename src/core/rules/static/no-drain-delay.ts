@@ -8,14 +8,14 @@ import { isBefore } from '../../model/kubernetes-version.js';
 import type { SelectingService, ServicePort } from '../../model/services.js';
 import type { Workload } from '../../model/workload.js';
 import { exceededCap } from '../../timeline/grace-caps.js';
-import { graceToFit } from '../../timeline/grace.js';
+import { graceToFit, LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
 import type { Fault } from '../finding.js';
 import { manual, type Remedy } from '../remedy.js';
 import type { RuleInput, StaticRule } from '../rule.js';
 import { configurationOf, settingsOf } from './container-settings.js';
 import { manifest } from './examples.js';
 import { moreGrace, visibleStopSeconds } from './grace-advice.js';
-import { isIstioProxy, istioProxySeconds } from './mesh-proxies.js';
+import { isIstioProxy, isMeshProxy, istioProxySeconds, regularMeshProxy } from './mesh-proxies.js';
 
 /** Proxies inside a cluster drop a pod within seconds. A cloud's load balancer takes longer. */
 const ADVISED_SECONDS = { inCluster: 5, loadBalancer: 15 };
@@ -91,7 +91,13 @@ function remedy({ service }: Exposure, input: RuleInput): Remedy {
   const isBalanced = service.type === 'LoadBalancer' || service.deregistrationSeconds !== undefined;
   const seconds = isBalanced ? ADVISED_SECONDS.loadBalancer : ADVISED_SECONDS.inCluster;
   const needed = visibleStopSeconds(input);
-  const grace = (needed > timeline.grace ? graceToFit(needed) : timeline.grace) + seconds;
+  // A sleep that left the app no more than the kubelet's least would be a fault of its own.
+  const afterSleep = Math.max(timeline.grace, LEAST_SECONDS_AFTER_SIGTERM + 1);
+  const grace = (needed > timeline.grace ? graceToFit(needed) : afterSleep) + seconds;
+  // A proxy that is among the containers gets a sleep like the rest, and one that is yet to be injected does not.
+  const proxy = pod.containers.some(isMeshProxy) ? undefined : regularMeshProxy(workload);
+  if (proxy && proxy.seconds < seconds)
+    return manual(`Make ${proxy.mesh}'s proxy a native sidecar, and have preStop wait ${seconds}s first.`);
   const hasPreStop = pod.hooks.some(({ name }) => name === 'preStop');
   if (hasPreStop || isBefore(context.kubernetesVersion, 30) || exceededCap(grace, workload, context))
     return manual(
