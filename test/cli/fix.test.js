@@ -58,9 +58,12 @@ t.test('a trade-off is applied only for a rule that is named', async (t) => {
 });
 
 t.test('a remedy that would bring a new warning is left, and named', async (t) => {
-  const text = before.replace('40s]', '3600s]').replace('"45"', '"5"');
+  // A shell that swallows SIGTERM is a warning only once there is grace to lose.
+  const text = before
+    .replace('30 # seconds', '1')
+    .replace('args: [--shutdown-timeout=40s]', "command: [dash, -c, 'prepare; webd']");
   const cwd = folderWith(t, { 'a.yaml': text });
-  t.match((await gracekeeper(['check', '.', '--fix'], { cwd })).stderr, 'left drain-over-grace');
+  t.match((await gracekeeper(['check', '.', '--fix'], { cwd })).stderr, 'left prestop-over-grace');
   t.equal(textOf(cwd, 'a.yaml'), text);
 });
 
