@@ -23,7 +23,7 @@ ruleTable(t, 'no-drain-delay', [
     server(),
     behind({ type: 'LoadBalancer' }),
   ],
-  ['a grace period of 1s', ['warning', /sleep of 5s, and raise grace to 8s/], server({ grace: 1 }), ingress],
+  ['a grace period of 1s', ['warning', /sleep of 15s, and raise grace to 18s/], server({ grace: 1 }), ingress],
   [
     "a sleep would outlast the mesh's proxy",
     ['warning', /Make Istio's proxy a native sidecar/],
@@ -40,7 +40,7 @@ ruleTable(t, 'no-drain-delay', [
   ['a port that is not declared', 'warning', server({ container: { ports: undefined } }), ingress],
   [
     'a preStop that only signals',
-    ['warning', /drain-delay: 5s/],
+    ['warning', /drain-delay: 15s/],
     server({ preStop: exec('nginx', '-s', 'quit') }),
     ingress,
   ],
@@ -56,6 +56,12 @@ ruleTable(t, 'no-drain-delay', [
   ["Istio's gateway, which serves on by itself", null, server({ container: { name: 'istio-proxy' } }), ingress],
   ['no Service is known', null, server()],
   ['a sleep', null, server({ preStop: { sleep: { seconds: 5 } } }), ingress],
+  [
+    'a trap that only exits',
+    'warning',
+    server({ container: { command: ['sh', '-c', 'trap exit TERM; httpd & wait'] } }),
+    ingress,
+  ],
   ['a sleep before a signal', null, server({ preStop: sh('sleep 5; nginx -s quit') }), ingress],
   [
     'a hook that may wait',
@@ -91,7 +97,7 @@ t.test('the remedy shifts the stop of every container, and is offered only where
   const remedyOf = (context) => findingsOf(object, { ...ingress, ...context })[0].remedy;
   const mended = applyEdits(object, remedyOf().edits);
   const { containers, terminationGracePeriodSeconds: grace } = mended.spec.template.spec;
-  t.strictSame([...containers.map(({ lifecycle }) => lifecycle.preStop.sleep.seconds), grace], [5, 5, 35]);
+  t.strictSame([...containers.map(({ lifecycle }) => lifecycle.preStop.sleep.seconds), grace], [15, 15, 45]);
   t.strictSame(findingsOf(mended, ingress), []);
   t.equal(remedyOf({ kubernetesVersion: parseKubernetesVersion('1.29') }).kind, 'manual');
   t.equal(remedyOf({ policy: { maxGracePeriodSeconds: 30 } }).kind, 'manual');

@@ -17,12 +17,12 @@ import { manifest } from './examples.js';
 import { moreGrace, visibleStopSeconds } from './grace-advice.js';
 import { isIstioProxy, isMeshProxy, istioProxySeconds, regularMeshProxy } from './mesh-proxies.js';
 
-/** Proxies inside a cluster drop a pod within seconds. A cloud's load balancer takes longer. */
+/** Proxies inside a cluster drop a pod within seconds. A cloud's load balancer, which any route may be, takes longer. */
 const ADVISED_SECONDS = { inCluster: 5, loadBalancer: 15 };
 const ONLY_METRICS = /metric|prom|exporter|monitor|telemetry/i;
-/** The settings with which a server goes on taking requests after SIGTERM, and a script that traps the signal. */
+/** The settings with which a server goes on taking requests after SIGTERM, and a trap that does more than exit. */
 const DELAYS_ITSELF =
-  /(?:shutdown|drain|term(?:inat\w{1,4})?|stop)[-_. ]?(?:delay|wait|sleep)|(?:delay|wait|sleep)[-_.]?(?:before|shutdown)|lame[-_]?duck|requestAcceptGraceTimeout|shutdown-grace-period|\btrap\s/i;
+  /(?:shutdown|drain|term(?:inat\w{1,4})?|stop)[-_. ]?(?:delay|wait|sleep)|(?:delay|wait|sleep)[-_.]?(?:before|shutdown)|lame[-_]?duck|requestAcceptGraceTimeout|shutdown-grace-period|\btrap\s(?!["']?exit\b)/i;
 
 /** One way in which requests reach a container. */
 interface Exposure {
@@ -86,10 +86,9 @@ function servesOnFor(container: AnalysedContainer, { injection, plan, context }:
 }
 
 /** A sleep in every container and as much more grace shift the whole stop, which takes time from nothing. */
-function remedy({ service }: Exposure, input: RuleInput): Remedy {
+function remedy({ from }: Exposure, input: RuleInput): Remedy {
   const { workload, pod, context, timeline } = input;
-  const isBalanced = service.type === 'LoadBalancer' || service.deregistrationSeconds !== undefined;
-  const seconds = isBalanced ? ADVISED_SECONDS.loadBalancer : ADVISED_SECONDS.inCluster;
+  const seconds = from ? ADVISED_SECONDS.loadBalancer : ADVISED_SECONDS.inCluster;
   const needed = visibleStopSeconds(input);
   // A sleep that left the app no more than the kubelet's least would be a fault of its own.
   const afterSleep = Math.max(timeline.grace, LEAST_SECONDS_AFTER_SIGTERM + 1);
