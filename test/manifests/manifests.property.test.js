@@ -135,7 +135,10 @@ const fragment = fc.constantFrom(
 );
 const damaged = fc
   .tuple(
-    fc.oneof(written, fc.constantFrom(...rules.flatMap(({ examples }) => Object.values(examples ?? {})))),
+    fc.oneof(
+      written,
+      fc.constantFrom(...rules.flatMap(({ examples }) => (examples ? [examples.failing, examples.passing] : []))),
+    ),
     fc.array(fc.tuple(fc.nat(), fc.nat(6), fragment), { minLength: 1, maxLength: 3 }),
   )
   .map(([text, edits]) =>

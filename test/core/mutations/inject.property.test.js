@@ -74,8 +74,11 @@ property(
   'a template that asks for injection gets the errors of the pod that it becomes',
   fc.property(pod, (object) => {
     const everywhere = { policy: { injection: { everywhere: true } } };
+    // Only a file can show a misplaced field, since the API server drops it.
     const errors = (findings) =>
-      findings.filter(({ severity }) => severity === 'error').map(({ rule, container }) => [rule, container]);
+      findings
+        .filter(({ rule, severity }) => severity === 'error' && rule !== 'misplaced-field')
+        .map(({ rule, container }) => [rule, container]);
     assert.deepEqual(
       errors(findingsOf(injected(object), { ...everywhere, live: true })),
       errors(findingsOf(object, everywhere)),
