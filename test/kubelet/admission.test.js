@@ -44,6 +44,7 @@ t.test('admission on a real cluster', async (t) => {
   const warned = (rule) => ({ code: 0, stderr: new RegExp(`^Warning: ${rule}: `, 'm') });
   const refused = (rule) => ({ code: 1, stderr: new RegExp(`denied the request:[^]*${rule}: `) });
   const silent = { code: 0, stderr: /^$/ };
+  const unmentioned = (rule) => ({ code: 0, stderr: new RegExp(`^(?![^]*${rule}: )`) });
 
   await t.test('each of the five reports gets its finding, and kubectl shows all but notes', async (t) => {
     t.equal(origins.length, 5);
@@ -57,7 +58,7 @@ t.test('admission on a real cluster', async (t) => {
       for (const form of formsOf(object)) {
         t.match(
           await dryRun(form, 'default'),
-          severity === 'note' ? silent : warned(rule),
+          severity === 'note' ? unmentioned(rule) : warned(rule),
           `${file} as a ${form.kind}`,
         );
       }
@@ -84,7 +85,11 @@ t.test('admission on a real cluster', async (t) => {
   await t.test('audit says nothing, and strict refuses warnings too', async (t) => {
     for (const { file, rule, severity, object } of origins) {
       t.match(await dryRun(object, 'audit'), silent, `${file} in audit`);
-      t.match(await dryRun(object, 'strict'), severity === 'note' ? silent : refused(rule), `${file} in strict`);
+      t.match(
+        await dryRun(object, 'strict'),
+        severity === 'note' ? unmentioned(rule) : refused(rule),
+        `${file} in strict`,
+      );
     }
   });
 

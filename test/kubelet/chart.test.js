@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import t from 'tap';
 import { nativeArchives } from '../../scripts/images/archives.js';
-import { chart } from '../support/chart.js';
+import { installReportApi } from '../support/audit.js';
 import { busybox, startCluster } from '../support/cluster.js';
 import { together } from '../support/hooked-pod.js';
 import { buildImages, buildNeeds, CONFIGURATIONS, releaseOn, SECRET } from '../support/release.js';
@@ -129,8 +129,7 @@ t.test('the chart, from install to uninstall', async (t) => {
   });
 
   await t.test('the audit publishes a report with its own rights', async (t) => {
-    await cluster.kubectl(['apply', '--filename', `${chart}/files/report-definitions`]);
-    await cluster.kubectl(['wait', '--for=condition=Established', 'crd', '--all']);
+    await installReportApi(cluster);
     const deployment = manifest('prestop-sleep-over-default-grace');
     await cluster.apply({ ...deployment, metadata: { name: 'slow' }, spec: { ...deployment.spec, replicas: 0 } });
     // A new pod scans at once, where the old one would wait out its interval.

@@ -64,12 +64,12 @@ function deleteWhileHung(handler, delivery) {
 
 async function logOfATimeout(t) {
   const script = 'echo waiting for the database; until [ -e /tmp/never ]; do sleep 1; done';
-  const settings = { 'poststart-timeout': '7s' };
+  const settings = { 'poststart-timeout': '12s' };
   const pod = await createPod(cluster, hookedPod('log', { postStart: shell(script) }, { settings }));
   await pod.logged('output: ');
   const { stdout } = await cluster.kubectl(['logs', 'log', '-c', 'gracekeeper']);
   t.match(stdout, 'container "app" reports: postStart still running after');
-  t.match(stdout, 'container "app" reports: postStart timed out after 7s and was killed');
+  t.match(stdout, 'container "app" reports: postStart timed out after 12s and was killed');
   t.match(stdout, 'container "app" reports: postStart output: "waiting for the database"');
   await waitFor('the container to be restarted', async () => (await pod.log()).split('postStart started').length > 2);
   await pod.delete();

@@ -32,7 +32,14 @@ export async function startApiServer(t, { flags = [] } = {}) {
   const token = randomUUID();
   const caFile = join(folder, 'apiserver.crt');
   const kubeconfig = join(folder, 'kubeconfig');
-  const env = { ...process.env, KUBECONFIG: kubeconfig, KUBECACHEDIR: join(folder, 'cache'), NO_PROXY: '127.0.0.1' };
+  // Collecting garbage less often saves Kubernetes' programs about a quarter of their CPU time.
+  const env = {
+    ...process.env,
+    KUBECONFIG: kubeconfig,
+    KUBECACHEDIR: join(folder, 'cache'),
+    NO_PROXY: '127.0.0.1',
+    GOGC: '400',
+  };
   const { privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   writeFileSync(join(folder, 'accounts.key'), privateKey.export({ type: 'sec1', format: 'pem' }));
   writeFileSync(join(folder, 'tokens.csv'), `${token},admin,admin,system:masters\n`);
@@ -105,6 +112,7 @@ export async function startApiServer(t, { flags = [] } = {}) {
 function etcdFlags(port, peerPort) {
   return [
     '--data-dir=etcd',
+    '--unsafe-no-fsync',
     `--listen-client-urls=http://127.0.0.1:${port}`,
     `--advertise-client-urls=http://127.0.0.1:${port}`,
     `--listen-peer-urls=http://127.0.0.1:${peerPort}`,

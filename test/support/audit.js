@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { scan } from '#lib/audit/scan.js';
 import { parsePolicy } from '#lib/index.js';
 import { BIN, ROOT } from './cli.js';
+import { waitFor } from './wait.js';
 
 export const gracekeeper = [process.execPath, BIN];
 export const chart = join(ROOT, 'charts/gracekeeper');
@@ -31,7 +32,7 @@ export function foundOn({ findings }, rule) {
 
 export async function installReportApi(target) {
   await target.kubectl(['create', '--filename', reportDefinitions]);
-  await target.kubectl(['wait', '--for=condition=Established', '--timeout=120s', 'crd/policyreports.wgpolicyk8s.io']);
+  await waitFor('the report API', () => target.get('/apis/wgpolicyk8s.io/v1alpha2/policyreports'));
 }
 
 export async function reportsIn(target, namespace, resource = 'wgpolicyk8s.io/v1alpha2/policyreports') {
