@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import t from 'tap';
 import { nativeArchives } from '../../scripts/images/archives.js';
-import { installReportApi } from '../support/audit.js';
+import { chart, installReportApi } from '../support/audit.js';
 import { busybox, startCluster } from '../support/cluster.js';
 import { together } from '../support/hooked-pod.js';
 import { buildImages, buildNeeds, CONFIGURATIONS, releaseOn, SECRET } from '../support/release.js';

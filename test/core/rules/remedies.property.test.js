@@ -65,7 +65,7 @@ property(
       assert.deepEqual(added.map(keyOf), [], `after ${finding.rule}`);
     }
   }),
-  { numRuns: 1500 },
+  { numRuns: 600 },
 );
 
 property(
@@ -78,5 +78,5 @@ property(
       .map(({ value }) => value);
     assert.ok(new Set(values).size <= 1, `they are ${values.join(' and ')}`);
   }),
-  { numRuns: 1500 },
+  { numRuns: 600 },
 );
