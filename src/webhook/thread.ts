@@ -1,4 +1,5 @@
 // The entry point of the thread that review-thread.ts starts.
+import { constants, getPriority, setPriority } from 'node:os';
 import { parentPort } from 'node:worker_threads';
 import { extentOf } from '../base/json.js';
 import type { Facts } from '../core/index.js';
@@ -6,6 +7,9 @@ import type { FactRequest } from '../kube/fact-request.js';
 import { answer } from './answer.js';
 import { MAIN_THREAD } from './main-thread.js';
 import type { FromThread, ToThread } from './review-thread.js';
+
+// Where cores are short, the main thread's cheap reviews come first. Only Linux gives each thread a priority of its own.
+if (process.platform === 'linux') setPriority(Math.max(getPriority(), constants.priority.PRIORITY_BELOW_NORMAL));
 
 let giveFacts: ((facts: Facts) => void) | undefined;
 
