@@ -106,7 +106,7 @@ logLevel: info
 resources:
   requests:
     cpu: 100m
-    memory: 160Mi
+    memory: 256Mi
   limits:
     memory: 512Mi
 podDisruptionBudget:
