@@ -1,6 +1,6 @@
 const LONGEST_COMPARED = 80;
 
-export function editDistance(from: string, to: string): number {
+function editDistance(from: string, to: string): number {
   let row = Array.from({ length: to.length + 1 }, (_, index) => index);
   for (let i = 0; i < from.length; i++) {
     const next = [i + 1];
@@ -11,6 +11,18 @@ export function editDistance(from: string, to: string): number {
     row = next;
   }
   return row[to.length] ?? 0;
+}
+
+/** Whether so few letters, each added, dropped or replaced, turn one word into another. Unlike words are told at once. */
+export function isWithinEdits(from: string, to: string, edits: number): boolean {
+  if (Math.abs(from.length - to.length) > edits) return false;
+  if (from === '' || to === '') return true;
+  if (from[0] === to[0]) return isWithinEdits(from.slice(1), to.slice(1), edits);
+  return (
+    isWithinEdits(from.slice(1), to.slice(1), edits - 1) ||
+    isWithinEdits(from.slice(1), to, edits - 1) ||
+    isWithinEdits(from, to.slice(1), edits - 1)
+  );
 }
 
 /** The known word that a mistyped one most resembles. One that contains it, or that it contains, comes first. */

@@ -1,4 +1,4 @@
-import { editDistance } from '../../../base/nearest.js';
+import { isWithinEdits } from '../../../base/nearest.js';
 import { formatPath, isRecord, valueAt, type FieldPath } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
 import { move } from '../../model/edit.js';
@@ -53,7 +53,7 @@ function isMeantAs(key: string, field: string): boolean {
   const leeway = meant.length > 12 ? 2 : Number(meant.length > 6);
   if (typed === meant || `${typed}seconds` === meant) return true;
   if (field === GRACE_FIELD && GRACE_BY_ANOTHER_NAME.test(typed)) return true;
-  return Math.abs(typed.length - meant.length) <= leeway && editDistance(typed, meant) <= leeway;
+  return isWithinEdits(typed, meant, leeway);
 }
 
 /** The mappings at a path, or in the list there, that a lifecycle field has slipped into by its indentation. */
