@@ -17,6 +17,8 @@ const NAMESPACES = 50;
 const MAX_MIB = 256;
 const HUGE_WORKLOADS = 35;
 const CHART_LIMIT_MIB = 512;
+/** In a container V8 keeps its heap to half of the limit. With no limit it lets far more garbage pile up. */
+const AS_IN_CONTAINER = [`--max-old-space-size=${CHART_LIMIT_MIB / 2}`];
 // Each copy gets its own names in place of these, of the same length.
 const SEED = { namespace: 'seed-nspc', workload: 'seed-work', suffix: 'zzzzz' };
 
@@ -131,21 +133,24 @@ async function timed([command, ...args], output) {
   return { stdout, stderr, code, seconds: (performance.now() - startedAt) / 1000 };
 }
 
-async function timedAudit(api) {
+async function timedAudit(api, nodeFlags = []) {
   const peak = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
   const [node, cli] = gracekeeper;
   const command = [cli, 'audit', '-A', '--format=json', `--kubeconfig=${api.kubeconfig}`];
-  const audit = await timed([node, `--import=${peak}`, ...command], 'pipe');
+  const audit = await timed([node, ...nodeFlags, `--import=${peak}`, ...command], 'pipe');
   return { ...audit, mib: Number(/\d+\n$/.exec(audit.stderr)) / 1024 };
 }
 
 async function measureHuge(api) {
   const { make } = await populate(api, 'huge');
   for (let index = 0; index < HUGE_WORKLOADS; index++) await make('CronJob', `huge-${index}`, hugeSpec());
-  const audit = await timedAudit(api);
-  assert.equal(audit.code, 1, audit.stderr);
-  assert.equal(JSON.parse(audit.stdout).summary.workloads, workloads + HUGE_WORKLOADS);
-  return audit.mib;
+  async function peakWith(nodeFlags) {
+    const audit = await timedAudit(api, nodeFlags);
+    assert.equal(audit.code, 1, audit.stderr);
+    assert.equal(JSON.parse(audit.stdout).summary.workloads, workloads + HUGE_WORKLOADS);
+    return audit.mib;
+  }
+  return { 'no limit': await peakWith([]), "the heap of the chart's container": await peakWith(AS_IN_CONTAINER) };
 }
 
 async function measure(api, size) {
@@ -200,11 +205,11 @@ console.log('\n| Target | Measured | |\n|---|---|---|');
 for (const [target, measured, met] of [
   ["At most twice kubectl's time", (whole.audit / whole.kubectl).toFixed(2), whole.audit <= 2 * whole.kubectl],
   [`Under ${MAX_MIB} MiB`, `${whole.mib.toFixed(0)} MiB`, whole.mib < MAX_MIB],
-  [
-    `With ${HUGE_WORKLOADS} huge CronJobs, under ${CHART_LIMIT_MIB} MiB`,
-    `${hugeMib.toFixed(0)} MiB`,
-    hugeMib < CHART_LIMIT_MIB,
-  ],
+  ...Object.entries(hugeMib).map(([setting, mib]) => [
+    `With ${HUGE_WORKLOADS} huge CronJobs and ${setting}, under ${CHART_LIMIT_MIB} MiB`,
+    `${mib.toFixed(0)} MiB`,
+    mib < CHART_LIMIT_MIB,
+  ]),
   [
     'A tenth of the size in about a tenth of the time (0.05 to 0.2)',
     `${share.toFixed(2)}; ${netShare.toFixed(2)} less the time of an empty cluster`,
