@@ -94,21 +94,25 @@ function runOf(hook: AnalysedHook | undefined, { injection, context }: Kubelet):
   };
 }
 
-/** A postStart that is killed has failed, and the kubelet does nothing else until it has stopped that container. */
-function stopIfKilled({ container, postStart }: Start, stops: readonly Stop[]): Span {
+/**
+ * A postStart that is killed has failed, and the kubelet does nothing else until it has stopped that container. No version
+ * starts the grace period again after the preStop of such a stop.
+ */
+function stopIfKilled({ container, postStart }: Start, stops: readonly Stop[], grace: number): Span {
   if (postStart?.limit?.onTimeout !== 'kill' || postStart.duration.greatest < postStart.limit.seconds) return INSTANT;
-  return { least: 0, greatest: stops.find((stop) => stop.container === container)?.sigkill.greatest ?? 0 };
+  const stop = stops.find((each) => each.container === container);
+  return { least: 0, greatest: stop ? usualSigkill(stop.sigterm, exactly(grace)).greatest : 0 };
 }
 
 /**
  * How long a container keeps the next from starting. Only a native sidecar's startup probe is waited for. After a
  * native sidecar that has failed, none starts until a later attempt succeeds.
  */
-function holdsNext(start: Start, stops: readonly Stop[]): Span {
+function holdsNext(start: Start, stops: readonly Stop[], grace: number): Span {
   const { role, postStart } = start;
   if (!postStart) return role === 'init' ? ANY_TIME : INSTANT;
   if (postStart.handedOver && role === 'app') return earlier(postStart.duration, HOLD);
-  const stop = stopIfKilled(start, stops);
+  const stop = stopIfKilled(start, stops, grace);
   return sum(postStart.duration, role === 'sidecar' && stop.greatest > 0 ? ANY_TIME : stop);
 }
 
@@ -118,7 +122,7 @@ function startsOf(containers: readonly AnalysedContainer[], stops: readonly Stop
   let apartFromInit: Span | undefined;
   return containers.map(({ name, role, postStart }) => {
     const start = { container: name, role, startsAt: next, apartFromInit, postStart: runOf(postStart, kubelet) };
-    const holds = holdsNext(start, stops);
+    const holds = holdsNext(start, stops, kubelet.grace);
     if (role === 'init') apartFromInit ??= next;
     else apartFromInit &&= sum(apartFromInit, holds);
     next = sum(next, holds);
@@ -131,13 +135,13 @@ function startsOf(containers: readonly AnalysedContainer[], stops: readonly Stop
  * containers in one go, so it also waits for the hooks of those that follow, and for the stop of each that fails.
  * Where no other container runs, that stop is the one that the delete asked for, and is no wait.
  */
-export function longestWaitOfDelete({ starts, stops }: Timeline, container: string): number {
+export function longestWaitOfDelete({ starts, stops, grace }: Timeline, container: string): number {
   const index = starts.findIndex((start) => start.container === container);
   const started = starts[index]?.role === 'app' ? starts : starts.slice(0, index + 1);
   const isAlone = started.filter(({ role }) => role !== 'init').length === 1;
   return started.slice(index).reduce((total, start) => {
     if (!start.postStart || start.postStart.handedOver) return total;
-    return total + start.postStart.duration.greatest + (isAlone ? 0 : stopIfKilled(start, stops).greatest);
+    return total + start.postStart.duration.greatest + (isAlone ? 0 : stopIfKilled(start, stops, grace).greatest);
   }, 0);
 }
 
@@ -154,8 +158,13 @@ function earliestSignalOf(hook: AnalysedHook | undefined, run: HookRun | undefin
   return Math.min(own, run.limit?.seconds ?? Infinity);
 }
 
+/** preStop and the app share the grace period. */
+function usualSigkill(sigterm: Span, budget: Span): Span {
+  return later(budget, sum(sigterm, exactly(LEAST_SECONDS_AFTER_SIGTERM)));
+}
+
 function sigkillAfter(sigterm: Span, budget: Span, { restartsGrace, hasOwnDeadline }: Kubelet): Span {
-  const usual = later(budget, sum(sigterm, exactly(LEAST_SECONDS_AFTER_SIGTERM)));
+  const usual = usualSigkill(sigterm, budget);
   if (!restartsGrace) return usual;
   return hasOwnDeadline ? hull(usual, sum(sigterm, budget)) : sum(sigterm, budget);
 }

@@ -92,7 +92,8 @@ t.test('a delete waits for each postStart that blocks, and for the stop of each 
       { ...two, annotations: { ...never, 'gracekeeper.dev/poststart-on-timeout': 'detach' } },
     ],
     ['a native sidecar, before the app has started', 4, 'a', { ...hung, spec: { initContainers: [inSidecar] } }],
-    ['before 1.28, with a hung preStop', 24, 'web', { ...hung, preStop: postStart, others: [{ name: 'b' }] }, '1.27'],
+    ['with a hung preStop', 16, 'web', { ...hung, preStop: postStart, others: [{ name: 'b' }] }],
+    ['the same before 1.28', 16, 'web', { ...hung, preStop: postStart, others: [{ name: 'b' }] }, '1.27'],
   ];
   for (const [name, expected, container, options, version] of rows)
     t.equal(longestWaitOfDelete(explained(pod(options), version).injected, container), expected, name);
