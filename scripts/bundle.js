@@ -16,6 +16,8 @@ const { metafile } = await build({
   bundle: true,
   splitting: true,
   metafile: true,
+  // The Kubernetes client loads Node's own punycode, for which Node 21 and later print a deprecation warning.
+  alias: { punycode: 'punycode/punycode.js' },
   // Node keeps the source text in memory. Names stay as they are, so that a stack trace can be read.
   minifyWhitespace: true,
   lineLimit: 200,

@@ -1,5 +1,8 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { join } from 'node:path';
 import t from 'tap';
-import { BIN, gracekeeper } from '../support/cli.js';
+import { BIN, folderWith, gracekeeper } from '../support/cli.js';
 import { run } from '../support/processes.js';
 
 const shell = (script) => run(['bash', '-c', script, process.execPath, BIN], { mayFail: true });
@@ -20,4 +23,17 @@ t.test('a wrong argument is shown without its control characters', async (t) => 
     stdout: '',
     stderr: "error: unknown option '--\\u001b[2J'\n",
   });
+});
+
+t.test("a command that loads the Kubernetes client prints none of Node's warnings", async (t) => {
+  const server = createServer((request, response) => response.writeHead(401).end()).listen(0, '127.0.0.1');
+  t.teardown(() => server.close());
+  await once(server, 'listening');
+  const config = JSON.stringify({
+    clusters: [{ name: 'test', cluster: { server: `http://127.0.0.1:${server.address().port}` } }],
+    contexts: [{ name: 'test', context: { cluster: 'test' } }],
+    'current-context': 'test',
+  });
+  const result = await gracekeeper(['audit', '--kubeconfig', join(folderWith(t, { config }), 'config')]);
+  t.match(result, { code: 2, stderr: /^gracekeeper: .*credentials.*\n$/ });
 });
