@@ -4,6 +4,7 @@ import { optionValues } from './declared-time.js';
 import { NETCATS } from './local-calls.js';
 import { HTTP_CLIENTS, wordSet } from './programs.js';
 import type { FailingCalls } from './shell/trace.js';
+import { OWN_NAMESPACE } from './shell/value.js';
 
 /** These only look a name up. A Service with a cluster IP has its name from the start, and a headless one does not. */
 const RESOLVERS = wordSet('getent nslookup host ping');
@@ -13,6 +14,7 @@ const DATABASE_CLIENTS = wordSet('pg_isready psql mysql mariadb redis-cli valkey
 const REDIRECTS = /^(?:-x|--proxy|--resolve|--connect-to|--unix-socket)(?:=|$)/;
 /** The value after one of these options is a file or data, and no host. */
 const TAKES_VALUE = /^(?:-[a-zA-Z]*[oOdFHeuAT]|--(?:output|data|post|body|form|header|json|referer|user)[\w-]*)$/;
+const DOMAINS = ['', '.svc', '.svc.cluster.local', '.svc.cluster.local.'];
 const HOST = /^(?:https?:\/\/)?(?:[^/@]*@)?([^/:?]+)/;
 
 function hostsOf(program: string, args: readonly string[], headless: boolean): readonly string[] {
@@ -27,8 +29,8 @@ function hostsOf(program: string, args: readonly string[], headless: boolean): r
 
 /** The calls that need a ready pod behind this Service, by any of its names in DNS. */
 export function callsTo({ name, headless }: SelectingService, namespace: string | undefined): FailingCalls {
-  const domains = namespace === undefined ? [] : ['', '.svc', '.svc.cluster.local', '.svc.cluster.local.'];
-  const names = new Set([name, ...domains.map((domain) => `${name}.${namespace}${domain}`)]);
+  const namespaces = namespace === undefined ? [OWN_NAMESPACE] : [OWN_NAMESPACE, namespace];
+  const names = new Set([name, ...namespaces.flatMap((each) => DOMAINS.map((domain) => `${name}.${each}${domain}`))]);
   // A StatefulSet's pod has a name under its headless Service, such as `ring-0.ring`.
   const isOwn = (host: string): boolean =>
     names.has(host) || (headless && names.has(host.replace(/^[\w-]+-\d+\./, '')));

@@ -1,7 +1,7 @@
 // A container's environment variables, from `env` and `envFrom`.
 import type { ContainerSpec } from '../model/schema.js';
 import { findSource, MAX_SOURCES, type ConfigFacts, type ConfigSource, type NoteSource } from './config-source.js';
-import { UNKNOWN } from './shell/value.js';
+import { OWN_NAMESPACE, UNKNOWN } from './shell/value.js';
 
 type Variable = NonNullable<ContainerSpec['env']>[number];
 
@@ -51,11 +51,12 @@ export class Variables {
     return [...new Set([...this.listed.keys(), ...imported])];
   }
 
-  /** A variable's value. It is `UNKNOWN` if the variable is set to something that cannot be told. */
+  /** A variable's value. It is a marker such as `UNKNOWN` if the variable is set to something that cannot be told. */
   read(name: string, note: NoteSource): string | undefined {
     const variable = this.listed.get(name);
     if (!variable) return this.readImported(name, note);
-    const { configMapKeyRef, secretKeyRef } = variable.valueFrom ?? {};
+    const { configMapKeyRef, secretKeyRef, fieldRef } = variable.valueFrom ?? {};
+    if (fieldRef?.fieldPath === 'metadata.namespace') return OWN_NAMESPACE;
     const reference = configMapKeyRef ?? secretKeyRef;
     // Kubernetes builds a value with `$(NAME)` in it from other variables.
     if (!reference) return !variable.value || variable.value.includes('$(') ? UNKNOWN : variable.value;

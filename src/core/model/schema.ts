@@ -42,7 +42,13 @@ const projection = reference.extend({ items });
 const envVar = z.object({
   name: scalar.nullish(),
   value: scalar.nullish(),
-  valueFrom: lenient(z.object({ configMapKeyRef: keyReference.nullish(), secretKeyRef: keyReference.nullish() })),
+  valueFrom: lenient(
+    z.object({
+      configMapKeyRef: keyReference.nullish(),
+      secretKeyRef: keyReference.nullish(),
+      fieldRef: z.object({ fieldPath: z.string() }).nullish(),
+    }),
+  ),
 });
 const envSource = z.object({
   prefix: scalar.nullish(),

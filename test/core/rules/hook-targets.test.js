@@ -119,6 +119,12 @@ const starting = (text, fields) => pod({ postStart: sh(text), ...fields });
 const behind = (facts, expected, texts) => each(expected, starting, texts).map((row) => [...row, facts]);
 const WAIT = 'until getent hosts ring; do sleep 2; done';
 
+const waitingIn = (fieldPath) =>
+  pod({
+    postStart: sh('until getent hosts "ring.${NAMESPACE}.svc.cluster.local"; do sleep 1; done'),
+    container: { env: [{ name: 'NAMESPACE', valueFrom: { fieldRef: { fieldPath } } }] },
+  });
+
 ruleTable(t, 'poststart-waits-for-own-service', [
   ...behind(
     HEADLESS,
@@ -157,6 +163,8 @@ ruleTable(t, 'poststart-waits-for-own-service', [
     'until curl ring 2>&1 | grep -q refused; do sleep 1; done',
     'ringctl join; exit 1',
   ]),
+  ['its own namespace, from the downward API', 'error', waitingIn('metadata.namespace'), HEADLESS],
+  ['a namespace that a label names', null, waitingIn("metadata.labels['peers']"), HEADLESS],
   ['addresses that are not ready', null, starting(WAIT), service({ headless: true, publishesNotReady: true })],
   ['other pods behind it', null, starting(WAIT), service({ headless: true, shared: true })],
   ['perhaps other pods behind it', null, starting(WAIT), service({ headless: true, shared: undefined })],

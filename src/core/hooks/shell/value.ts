@@ -5,9 +5,11 @@ export const UNKNOWN = '\u0000';
 export const PROGRESS = '\u0001';
 /** The process id of the script itself, or of one of its jobs. */
 export const OWN_PROCESS = '\u0002';
+/** The pod's namespace, from the downward API. A template can be applied in any, so its name is not known. */
+export const OWN_NAMESPACE = '\u0003';
 
-// eslint-disable-next-line no-control-regex -- the three markers above
-const MARKER = /[\u0000-\u0002]/;
+// eslint-disable-next-line no-control-regex -- the four markers above
+const MARKER = /[\u0000-\u0003]/;
 const MARKERS = new RegExp(MARKER, 'g');
 
 export function isKnown(value: string): boolean {
