@@ -1,6 +1,7 @@
 const LONGEST_COMPARED = 80;
 
-function editDistance(from: string, to: string): number {
+/** How many letters, each added, dropped or replaced, turn one word into another. It is Infinity once sure to pass `most`. */
+function editDistance(from: string, to: string, most = Infinity): number {
   let row = Array.from({ length: to.length + 1 }, (_, index) => index);
   for (let i = 0; i < from.length; i++) {
     const next = [i + 1];
@@ -8,21 +9,14 @@ function editDistance(from: string, to: string): number {
       const replace = (row[j] ?? 0) + (from[i] === to[j] ? 0 : 1);
       next.push(Math.min(replace, (row[j + 1] ?? 0) + 1, (next[j] ?? 0) + 1));
     }
+    if (Math.min(...next) > most) return Infinity;
     row = next;
   }
   return row[to.length] ?? 0;
 }
 
-/** Whether so few letters, each added, dropped or replaced, turn one word into another. Unlike words are told at once. */
 export function isWithinEdits(from: string, to: string, edits: number): boolean {
-  if (Math.abs(from.length - to.length) > edits) return false;
-  if (from === '' || to === '') return true;
-  if (from[0] === to[0]) return isWithinEdits(from.slice(1), to.slice(1), edits);
-  return (
-    isWithinEdits(from.slice(1), to.slice(1), edits - 1) ||
-    isWithinEdits(from.slice(1), to, edits - 1) ||
-    isWithinEdits(from, to.slice(1), edits - 1)
-  );
+  return Math.abs(from.length - to.length) <= edits && editDistance(from, to, edits) <= edits;
 }
 
 /** The known word that a mistyped one most resembles. One that contains it, or that it contains, comes first. */
