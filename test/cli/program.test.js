@@ -1,9 +1,7 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { join } from 'node:path';
 import t from 'tap';
-import { BIN, folderWith, gracekeeper } from '../support/cli.js';
+import { BIN, gracekeeper } from '../support/cli.js';
 import { run } from '../support/processes.js';
+import { startStubApi } from '../support/stub-api.js';
 
 const shell = (script) => run(['bash', '-c', script, process.execPath, BIN], { mayFail: true });
 
@@ -26,14 +24,7 @@ t.test('a wrong argument is shown without its control characters', async (t) => 
 });
 
 t.test("a command that loads the Kubernetes client prints none of Node's warnings", async (t) => {
-  const server = createServer((request, response) => response.writeHead(401).end()).listen(0, '127.0.0.1');
-  t.teardown(() => server.close());
-  await once(server, 'listening');
-  const config = JSON.stringify({
-    clusters: [{ name: 'test', cluster: { server: `http://127.0.0.1:${server.address().port}` } }],
-    contexts: [{ name: 'test', context: { cluster: 'test' } }],
-    'current-context': 'test',
-  });
-  const result = await gracekeeper(['audit', '--kubeconfig', join(folderWith(t, { config }), 'config')]);
+  const { kubeconfig } = await startStubApi(t, (request, response) => response.writeHead(401).end());
+  const result = await gracekeeper(['audit', '--kubeconfig', kubeconfig]);
   t.match(result, { code: 2, stderr: /^gracekeeper: .*credentials.*\n$/ });
 });

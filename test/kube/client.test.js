@@ -1,23 +1,16 @@
 // How the client meets answers that a healthy API server does not give. test/apiserver covers the real one.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import * as z from 'zod';
 import { connect } from '#lib/kube/connect.js';
 import { readRevisions } from '#lib/kube/revisions.js';
+import { startStubApi } from '../support/stub-api.js';
 
 async function clientOf(t, handler, cluster) {
-  const server = createServer(handler).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const config = {
-    'current-context': 'a',
-    clusters: [{ name: 'a', cluster: { server: `http://127.0.0.1:${server.address().port}/prefix`, ...cluster } }],
-    contexts: [{ name: 'a', context: { cluster: 'a' } }],
-  };
-  t.teardown(() => server.close().closeAllConnections());
-  return connect({ kubeconfig: join(t.testdir({ config: JSON.stringify(config) }), 'config') });
+  const { kubeconfig } = await startStubApi(t, handler, { prefix: '/prefix', cluster });
+  return connect({ kubeconfig });
 }
 
 const anything = z.unknown();

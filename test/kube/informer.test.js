@@ -1,32 +1,24 @@
-import { once } from 'node:events';
-import { createServer } from 'node:http';
-import { join } from 'node:path';
 import t from 'tap';
 import * as z from 'zod';
 import { connect } from '#lib/kube/connect.js';
 import { Cache } from '#lib/kube/cache.js';
 import { identitySchema, Informer } from '#lib/kube/informer.js';
+import { startStubApi } from '../support/stub-api.js';
 import { waitFor } from '../support/wait.js';
 
 /** An informer that has listed one object at version 900. `breakWatch` resolves with where its next watch starts. */
 async function watching(t, options) {
   let metadata = { name: 'newer', resourceVersion: '900' };
   let watched;
-  const server = createServer((request, response) => {
+  const { server, kubeconfig } = await startStubApi(t, (request, response) => {
     watched = new URL(request.url, 'http://api').searchParams.get('resourceVersion');
     // A real API server also accepts a watch from a version that it has not reached, and stays silent.
     if (watched) response.flushHeaders();
     else response.end(JSON.stringify({ metadata, items: [{ metadata }] }));
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const config = {
-    'current-context': 'a',
-    clusters: [{ name: 'a', cluster: { server: `http://127.0.0.1:${server.address().port}` } }],
-    contexts: [{ name: 'a', context: { cluster: 'a' } }],
-  };
-  const client = connect({ kubeconfig: join(t.testdir({ config: JSON.stringify(config) }), 'config') });
+  });
+  const client = connect({ kubeconfig });
   const background = new AbortController();
-  t.teardown(() => (background.abort(), server.close().closeAllConnections()));
+  t.teardown(() => background.abort());
   const [cache, schema] = [new Cache(), z.object({ metadata: identitySchema })];
   const informer = new Informer(client, {
     resource: { apiVersion: 'v1', plural: 'things' },

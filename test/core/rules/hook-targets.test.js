@@ -120,8 +120,7 @@ const behind = (facts, expected, texts) => each(expected, starting, texts).map((
 const WAIT = 'until getent hosts ring; do sleep 2; done';
 
 const waitingIn = (fieldPath) =>
-  pod({
-    postStart: sh('until getent hosts "ring.${NAMESPACE}.svc.cluster.local"; do sleep 1; done'),
+  starting('until getent hosts "ring.${NAMESPACE}.svc.cluster.local"; do sleep 1; done', {
     container: { env: [{ name: 'NAMESPACE', valueFrom: { fieldRef: { fieldPath } } }] },
   });
 
