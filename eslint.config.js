@@ -4,15 +4,19 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 // A folder imports only from the rows above its own. docs/architecture.md says what each one is for.
-const outside = [
-  ['base'],
-  ['core'],
-  ['kube'],
-  ['runtime', 'manifests', 'report'],
-  ['webhook', 'audit', 'watcher'],
-  ['cli'],
+const outside = [['base'], ['core'], ['kube'], ['daemon', 'manifests', 'report'], ['sources'], ['cli'], ['commands']];
+const inCore = [
+  ['catalog'],
+  ['workload'],
+  ['shell'],
+  ['container'],
+  ['timeline'],
+  ['pod'],
+  ['injection'],
+  ['findings'],
+  ['rules'],
+  ['policy'],
 ];
-const inCore = [['model'], ['hooks'], ['timeline'], ['stops'], ['mutations'], ['rules'], ['policy']];
 
 function laterFolders(rows, folder) {
   const later = rows.slice(rows.findIndex((row) => row.includes(folder))).flatMap((row) => row);

@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '#lib/kube/connect.js';
 import { Informer } from '#lib/kube/informer.js';
 import { STOP_REPORTS } from '#lib/kube/resources.js';
-import { storedStopReportSchema } from '#lib/kube/stop-reports.js';
+import { storedStopReportSchema } from '#lib/sources/cluster/stop-reports.js';
 import { startApiServer } from '../test/support/apiserver.js';
 import { exec, ownedBy, podSpec, populate, selfLink } from '../test/support/objects.js';
 import { installStopReports, markRunning, markStopped, startWatcher, stopReportsPath } from '../test/support/stops.js';

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { splitList } from '../core/index.js';
-import { OPTIONAL_FACTS, type OptionalFact } from '../kube/fact-request.js';
+import { OPTIONAL_FACTS, type OptionalFact } from '../sources/cluster/fact-request.js';
 
 /** The flag of `serve` and `audit` that says what they read of the cluster besides workloads. */
 export function factsOption(): Option {

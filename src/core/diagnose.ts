@@ -1,22 +1,29 @@
 // The engine's entry for running workloads. A cluster is too large to hold, so each template and each pod is reduced
 // as it is listed, by `summarise` and `observePod`, and `diagnose` judges what is left for each top owner.
 import { wouldBeRefused, type Analysis } from './engine.js';
-import { holds, type Ignore } from './model/ignore.js';
-import type { Policy } from './model/policy.js';
-import { specPath } from './model/workload.js';
+import { holds, type Ignore } from './workload/ignore.js';
+import type { Policy } from './workload/policy.js';
+import { specPath } from './workload/workload.js';
 import { applyOverrides, type Ignored, type Overridden } from './policy/overrides.js';
-import { toFinding, type Finding } from './rules/finding.js';
-import { hookDigests, type Sha256 } from './rules/live/hook-digests.js';
+import { toFinding, type Finding } from './findings/finding.js';
+import { hookDigests, type Sha256 } from './pod/hook-digests.js';
 import { liveRules } from './rules/live/index.js';
 import { missedInjection } from './rules/live/not-injected.js';
-import type { LiveFault, LiveRule, LiveTemplate, LiveWorkload, ObservedPod, PodCandidate } from './rules/live/rule.js';
-import { postStartHooks } from './rules/live/running-poststart.js';
-import { manual } from './rules/remedy.js';
-import { stopsThatCount } from './stops/counting.js';
+import type {
+  LiveFault,
+  LiveRule,
+  LiveTemplate,
+  LiveWorkload,
+  ObservedPod,
+  PodCandidate,
+} from './findings/live-rule.js';
+import { postStartHooks } from './findings/running-poststart.js';
+import { manual } from './findings/remedy.js';
+import { stopsThatCount } from './pod/counting.js';
 import { graceOf } from './timeline/grace.js';
 import type { Timeline } from './timeline/timeline.js';
 
-export { digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDigests } from './rules/live/hook-digests.js';
+export { digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDigests } from './pod/hook-digests.js';
 export { hookFailed, publishedFailure } from './rules/live/hook-failed.js';
 export {
   FAILURE_REASONS,
@@ -25,9 +32,9 @@ export {
   podEventSchema,
   podStateSchema,
   timeSchema,
-} from './rules/live/pod.js';
-export type { ActiveDeadline, NodeState, PodEvent } from './rules/live/pod.js';
-export type { HookFailure, ObservedPod } from './rules/live/rule.js';
+} from './pod/state.js';
+export type { ActiveDeadline, NodeState, PodEvent } from './pod/state.js';
+export type { HookFailure, ObservedPod } from './findings/live-rule.js';
 
 /** What is kept of the analysis of one pod template. */
 export interface TemplateSummary extends LiveTemplate {

@@ -1,22 +1,22 @@
 // What the webhook, the command line and the audit call. They share every step, so they cannot disagree.
-import { ReviewBudget } from './hooks/budget.js';
-import { analysePod, withFailedHooks, type AnalysedPod } from './hooks/pod.js';
-import type { Edit } from './model/edit.js';
-import type { Context } from './model/facts.js';
-import { ignoresOf } from './model/ignore.js';
-import { NO_INJECTION, withoutAddedTime, type Injection } from './model/injection.js';
-import type { Policy } from './model/policy.js';
-import type { Workload } from './model/workload.js';
-import { wantsInjection } from './mutations/eligibility.js';
-import { injectionEdits, planInjection, recogniseInjection } from './mutations/index.js';
-import { skipsWholePod, type Plan } from './mutations/plan.js';
+import { ReviewBudget } from './container/budget.js';
+import { analysePod, withFailedHooks, type AnalysedPod } from './container/pod.js';
+import type { Edit } from './workload/edit.js';
+import type { Context } from './workload/facts.js';
+import { ignoresOf } from './workload/ignore.js';
+import { NO_INJECTION, withoutAddedTime, type Injection } from './workload/injection.js';
+import type { Policy } from './workload/policy.js';
+import type { Workload } from './workload/workload.js';
+import { wantsInjection } from './injection/eligibility.js';
+import { injectionEdits, planInjection, recogniseInjection } from './injection/index.js';
+import { skipsWholePod, type Plan } from './injection/plan.js';
 import { applyOverrides, type Ignored, type Overridden } from './policy/overrides.js';
 import { readPolicy } from './policy/read.js';
 import { decide, denialsUnder, type Change, type Review } from './policy/verdict.js';
-import type { Finding } from './rules/finding.js';
+import type { Finding } from './findings/finding.js';
 import { ruleIds, runStaticRules } from './rules/index.js';
-import { restingOnConfig } from './rules/resting-on-config.js';
-import { restingOnUnread } from './rules/resting-on-unread.js';
+import { restingOnConfig } from './findings/resting-on-config.js';
+import { restingOnUnread } from './findings/resting-on-unread.js';
 import { buildTimeline, type Timeline } from './timeline/timeline.js';
 
 /** A context in which all analyses share one budget of work. Without one, each call of the engine has its own. */

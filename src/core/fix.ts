@@ -1,9 +1,9 @@
 // Chooses the remedies that `check --fix` applies to one workload.
 import { analyse } from './engine.js';
-import { applyEdits, type Edit } from './model/edit.js';
-import type { Context } from './model/facts.js';
-import { readWorkload } from './model/read.js';
-import type { Finding } from './rules/finding.js';
+import { applyEdits, type Edit } from './workload/edit.js';
+import type { Context } from './workload/facts.js';
+import { readWorkload } from './workload/read.js';
+import type { Finding } from './findings/finding.js';
 
 /** The findings that can be fixed together, and the edits that do it. */
 export interface Fix {

@@ -1,11 +1,11 @@
 // What the rest of the program may use of the core. The linter keeps it from importing any other file here.
 export { analyse, explain, parsePolicy, review, wouldBeRefused, type Analysis, type Explanation } from './engine.js';
 export { fix } from './fix.js';
-export { ReviewBudget } from './hooks/budget.js';
-export { StepLimitReached } from './hooks/shell/trace.js';
-export type { Span } from './hooks/span.js';
-export { ignoreAnnotationsSchema, ignoresOf, readIgnores, type Ignore } from './model/ignore.js';
-export { MAX_MESSAGE_LENGTH } from './model/input-limits.js';
+export { ReviewBudget } from './container/budget.js';
+export { StepLimitReached } from './shell/trace.js';
+export type { Span } from './shell/span.js';
+export { ignoreAnnotationsSchema, ignoresOf, readIgnores, type Ignore } from './workload/ignore.js';
+export { MAX_MESSAGE_LENGTH } from './workload/input-limits.js';
 export {
   IGNORE_ANNOTATION,
   INJECT_LABEL,
@@ -14,8 +14,8 @@ export {
   MIRROR_POD_ANNOTATION,
   SERVICE_ACCOUNT_PATH,
   WRAPPER_IMAGE_PATH,
-} from './model/keys.js';
-export { parseKubernetesVersion, type KubernetesVersion } from './model/kubernetes-version.js';
+} from './workload/keys.js';
+export { parseKubernetesVersion, type KubernetesVersion } from './workload/kubernetes-version.js';
 export {
   defaultPolicy,
   PROVIDERS,
@@ -24,10 +24,10 @@ export {
   type Policy,
   type Provider,
   type Severity,
-} from './model/policy.js';
-export { readWithoutContainers, readWorkload, type Problem, type ReadResult } from './model/read.js';
-export { limitRangeSchema, type LimitRange } from './model/schema.js';
-export { HOOK_NAMES, splitList, type HookName } from './model/settings.js';
+} from './workload/policy.js';
+export { readWithoutContainers, readWorkload, type Problem, type ReadResult } from './workload/read.js';
+export { limitRangeSchema, type LimitRange } from './workload/schema.js';
+export { HOOK_NAMES, splitList, type HookName } from './workload/settings.js';
 export {
   applyEdits,
   editsUnder,
@@ -38,19 +38,19 @@ export {
   toJsonPatch,
   type Edit,
   type Operation,
-} from './model/edit.js';
+} from './workload/edit.js';
 export {
   configNames,
   readConfigData,
   type ConfigData,
   type ConfigKind,
   type ConfigLookup,
-} from './model/config-data.js';
-export type { Revisions } from './model/revisions.js';
-export { readRouter, ROUTER_KINDS, type Router } from './model/routers.js';
-export { readService, selects, toSelectingService, type SelectingService, type Service } from './model/services.js';
-export { needs, type Context, type FactKey, type Facts } from './model/facts.js';
-export { WORKLOAD_KINDS, workloadKindOf, type WorkloadKind } from './model/kinds.js';
+} from './workload/config-data.js';
+export type { Revisions } from './workload/revisions.js';
+export { readRouter, ROUTER_KINDS, type Router } from './workload/routers.js';
+export { readService, selects, toSelectingService, type SelectingService, type Service } from './workload/services.js';
+export { needs, type Context, type FactKey, type Facts } from './workload/facts.js';
+export { WORKLOAD_KINDS, workloadKindOf, type WorkloadKind } from './workload/kinds.js';
 export {
   isMirrorPod,
   specPath,
@@ -59,10 +59,10 @@ export {
   type Labels,
   type Limit,
   type Workload,
-} from './model/workload.js';
-export { wantsInjection } from './mutations/eligibility.js';
-export { reserveOf } from './model/injection.js';
-export { restoreEdits } from './mutations/index.js';
+} from './workload/workload.js';
+export { wantsInjection } from './injection/eligibility.js';
+export { reserveOf } from './workload/injection.js';
+export { restoreEdits } from './injection/index.js';
 export {
   BLOCK_REASONS,
   describeDelaySkip,
@@ -72,17 +72,17 @@ export {
   type PlannedHook,
   type Skip,
   type SkipReason,
-} from './mutations/plan.js';
+} from './injection/plan.js';
 export { isExemptNamespace } from './policy/exempt-namespaces.js';
 export { isPastGraceLimit, onlyGraceLimit } from './policy/grace-limit.js';
 export { isDeniedIn, modeOf } from './policy/mode.js';
 export { applyOverrides, type Ignored } from './policy/overrides.js';
 export { withHistory, type Change, type HistoryOutcome, type Review, type Verdict } from './policy/verdict.js';
 export { wayOut } from './policy/way-out.js';
-export { oneLine, type Finding } from './rules/finding.js';
-export { manual, type Remedy } from './rules/remedy.js';
+export { oneLine, type Finding } from './findings/finding.js';
+export { manual, type Remedy } from './findings/remedy.js';
 export { rules } from './rules/index.js';
-export type { RuleDoc } from './rules/rule.js';
+export type { RuleDoc } from './findings/rule.js';
 export { longestWaitOfDelete, type HookRun, type Start, type Stop, type Timeline } from './timeline/timeline.js';
 export * from './diagnose.js';
-export * from './stops/index.js';
+export * from './pod/index.js';

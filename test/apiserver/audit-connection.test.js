@@ -10,7 +10,7 @@ import { Cache } from '#lib/kube/cache.js';
 import { connect } from '#lib/kube/connect.js';
 import { identitySchema, Informer } from '#lib/kube/informer.js';
 import { SECRETS } from '#lib/kube/resources.js';
-import { Manager } from '#lib/runtime/manager.js';
+import { Manager } from '#lib/daemon/manager.js';
 import { startApiServer } from '../support/apiserver.js';
 import { gracekeeper, installReportApi, runAudit, scanWith } from '../support/audit.js';
 import { folderWith } from '../support/cli.js';

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { WRITES_PER_SECOND } from '#lib/audit/publish.js';
+import { WRITES_PER_SECOND } from '#lib/commands/audit/publish.js';
 import { startApiServer } from '../support/apiserver.js';
 import { chart, foundOn, gracekeeper, installReportApi, reportsIn, runAudit } from '../support/audit.js';
 import { defineKind, exec, hugeSpec, overGrace, pathOf, podSpec, populate, selfLink } from '../support/objects.js';

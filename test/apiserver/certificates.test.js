@@ -1,9 +1,9 @@
 import { X509Certificate } from 'node:crypto';
 import t from 'tap';
 import { connect } from '#lib/kube/connect.js';
-import { Manager } from '#lib/runtime/manager.js';
-import { CaBundles } from '#lib/runtime/tls/ca-bundles.js';
-import { certificatesIn } from '#lib/runtime/tls/key-pair.js';
+import { Manager } from '#lib/daemon/manager.js';
+import { CaBundles } from '#lib/commands/serve/tls/ca-bundles.js';
+import { certificatesIn } from '#lib/commands/serve/tls/key-pair.js';
 import { OVER_GRACE, pod } from '../webhook/reviews.js';
 import { call, keepTrying, startServe, temporaryFolder, writeCertificate } from '../webhook/serve.js';
 import { startApiServer } from '../support/apiserver.js';

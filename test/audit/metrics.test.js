@@ -1,5 +1,5 @@
 import t from 'tap';
-import { AuditMetrics } from '#lib/audit/metrics.js';
+import { AuditMetrics } from '#lib/commands/audit/metrics.js';
 
 const finding = { rule: 'hook-failed', severity: 'warning' };
 const scanOf = (workloads) => ({ workloads, problems: [], published: {} });

@@ -1,7 +1,7 @@
 // What the chart must say again, because Helm cannot read it from the source.
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { WORKLOAD_KINDS } from '#lib/core/model/kinds.js';
+import { WORKLOAD_KINDS } from '#lib/core/workload/kinds.js';
 import { defaultPolicy } from '#lib/index.js';
 import { chart, render } from '../support/chart.js';
 import { requireTools } from '../support/tools.js';

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { formatDuration, parseDuration } from '#lib/base/duration.js';
 import { defaultPolicy, explain, GracekeeperError, oneLine, parsePolicy, rules } from '#lib/index.js';
-import { analyseCommand } from '#lib/core/hooks/command.js';
+import { analyseCommand } from '#lib/core/container/command.js';
 import { analyse, diagnose, observePod, podStateSchema, summarise } from '#lib/core/index.js';
 import { sha256 } from '#lib/report/sha256.js';
 import { duration, faultyWorkload, pod, script, workload } from '../support/arbitrary-pods.js';

@@ -5,7 +5,7 @@ import { gzipSync } from 'node:zlib';
 import t from 'tap';
 import * as z from 'zod';
 import { connect } from '#lib/kube/connect.js';
-import { readRevisions } from '#lib/kube/revisions.js';
+import { readRevisions } from '#lib/sources/cluster/revisions.js';
 import { startStubApi } from '../support/stub-api.js';
 
 async function clientOf(t, handler, cluster) {

@@ -1,7 +1,7 @@
 // The listing side. test/apiserver/admission.test.js covers the facts that informers bring.
 import t from 'tap';
-import { ReviewConfigMaps } from '#lib/kube/config-maps.js';
-import { listFacts } from '#lib/kube/facts.js';
+import { ReviewConfigMaps } from '#lib/sources/cluster/config-maps.js';
+import { listFacts } from '#lib/sources/cluster/facts.js';
 
 const object = (name, metadata, rest) => ({ metadata: { name, resourceVersion: '1', ...metadata }, ...rest });
 const OBJECTS = {

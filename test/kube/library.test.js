@@ -122,7 +122,7 @@ t.test('only a command that is about to reach a cluster loads the library', asyn
       name === '@kubernetes/client-node' ? Promise.reject(new Error('the library was loaded')) : next(name, context);`,
     'register.mjs': `import { register } from 'node:module'; register('./hooks.mjs', import.meta.url);`,
   });
-  const node = [process.execPath, '--import', join(folder, 'register.mjs'), join(ROOT, 'dist/lib/cli/main.js')];
+  const node = [process.execPath, '--import', join(folder, 'register.mjs'), join(ROOT, 'dist/lib/commands/main.js')];
   const loadsIt = async (...args) => /was loaded/.test((await run([...node, ...args], { mayFail: true })).stderr);
   // The help loads the module of every command.
   const loaded = [loadsIt('--help'), loadsIt('check', '-'), loadsIt('audit', `--kubeconfig=${join(folder, 'none')}`)];

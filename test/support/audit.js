@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { scan } from '#lib/audit/scan.js';
+import { scan } from '#lib/commands/audit/scan.js';
 import { parsePolicy } from '#lib/index.js';
 import { BIN, ROOT } from './cli.js';
 import { waitFor } from './wait.js';

@@ -6,7 +6,7 @@ import { run } from './processes.js';
 
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url));
 // A bundle's source map counts code that never ran as covered, so coverage takes the unbundled way in.
-export const BIN = join(ROOT, process.env.NODE_V8_COVERAGE ? 'dist/lib/cli/main.js' : 'dist/bin/gracekeeper.js');
+export const BIN = join(ROOT, process.env.NODE_V8_COVERAGE ? 'dist/lib/commands/main.js' : 'dist/bin/gracekeeper.js');
 
 /** Runs the command line as it is installed. Resolves with `{ code, stdout, stderr }`. */
 export function gracekeeper(args, options = {}) {

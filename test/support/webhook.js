@@ -1,7 +1,7 @@
 import { existsSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { INJECT_LABEL, MODE_LABEL, WRAPPER_IMAGE_PATH } from '#lib/core/model/keys.js';
+import { INJECT_LABEL, MODE_LABEL, WRAPPER_IMAGE_PATH } from '#lib/core/workload/keys.js';
 import { WRAPPER_IMAGE } from '#lib/base/version.js';
 import { BIN } from './cli.js';
 import { run } from './processes.js';

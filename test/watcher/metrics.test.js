@@ -1,6 +1,6 @@
 import { Registry } from 'prom-client';
 import t from 'tap';
-import { StopMetrics } from '#lib/watcher/metrics.js';
+import { StopMetrics } from '#lib/commands/watch/metrics.js';
 import { recordedStop, stoppedContainer } from '../support/recorded-stops.js';
 
 const workload = { kind: 'Deployment', namespace: 'shop', name: 'web' };

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { StopBatches } from '#lib/watcher/stop-batches.js';
+import { StopBatches } from '#lib/commands/watch/stop-batches.js';
 
 const stopIn = (namespace, workload, pod, outcome = 'clean') => ({
   workload: { namespace, uid: `workload-${workload}` },

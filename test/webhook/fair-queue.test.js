@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
-import { FairQueue } from '#lib/webhook/fair-queue.js';
+import { FairQueue } from '#lib/commands/serve/fair-queue.js';
 
 /** A task is named for its namespace and a number, such as `a1`, and runs until the test ends it. */
 function queueOf(resources) {

@@ -1,7 +1,7 @@
 import jsonPatch from 'fast-json-patch';
 import t from 'tap';
 import { needs, readWorkload } from '#lib/core/index.js';
-import { patchResponse } from '#lib/webhook/mutate.js';
+import { patchResponse } from '#lib/commands/serve/mutate.js';
 import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, patchOf, pod, reviewOf, shell } from './reviews.js';
 import { appFor } from './serve.js';
 

@@ -1,9 +1,9 @@
 // One tenant cannot stall the rest, and gains nothing by trying.
 import t from 'tap';
 import { parsePolicy } from '#lib/index.js';
-import { answer } from '#lib/webhook/answer.js';
-import { Reviewer } from '#lib/webhook/reviewer.js';
-import { Skim } from '#lib/webhook/skim.js';
+import { answer } from '#lib/commands/serve/answer.js';
+import { Reviewer } from '#lib/commands/serve/reviewer.js';
+import { Skim } from '#lib/commands/serve/skim.js';
 import { waitFor } from '../support/wait.js';
 import { costlyDeployment, deploymentOf, SHAPES, withPreStop } from './costly.js';
 import { CLEAN, deployment, OPAQUE, OVER_GRACE, pod, reviewOf } from './reviews.js';

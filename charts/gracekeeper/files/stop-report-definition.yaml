@@ -1,4 +1,4 @@
-# The spec of the StopReport CustomResourceDefinition. A test holds it to src/core/model/stop-report.ts.
+# The spec of the StopReport CustomResourceDefinition. A test holds it to src/core/workload/stop-report.ts.
 group: gracekeeper.dev
 scope: Namespaced
 names:

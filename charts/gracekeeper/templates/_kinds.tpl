@@ -1,6 +1,6 @@
 {{/*
 The built-in kinds that hold a pod template, by API group and resource, each with the name of its controller's
-ServiceAccount. A test holds this list to WORKLOAD_KINDS in src/core/model/kinds.ts.
+ServiceAccount. A test holds this list to WORKLOAD_KINDS in src/core/workload/kinds.ts.
 */}}
 {{- define "gracekeeper.templatedKinds" -}}
 "":

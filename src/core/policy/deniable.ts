@@ -1,5 +1,5 @@
-import { FIRST_RELEASE, isAfter, type Policy } from '../model/policy.js';
-import type { Finding } from '../rules/finding.js';
+import { FIRST_RELEASE, isAfter, type Policy } from '../workload/policy.js';
+import type { Finding } from '../findings/finding.js';
 
 /**
  * Whether a finding may ever be the reason for a denial. One that rests on something outside the object may not, since

@@ -1,4 +1,4 @@
-import type { Policy } from '../model/policy.js';
+import type { Policy } from '../workload/policy.js';
 
 /** In a pattern, `*` stands for any characters or none. A regular expression could take very long over several. */
 function matches(pattern: string, name: string): boolean {

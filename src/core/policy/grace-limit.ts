@@ -1,7 +1,7 @@
 // The policy's `maxGracePeriodSeconds`. It is the one limit that neither a history nor an unreadable pod gets round.
-import type { Policy } from '../model/policy.js';
-import type { Workload } from '../model/workload.js';
-import type { Finding } from '../rules/finding.js';
+import type { Policy } from '../workload/policy.js';
+import type { Workload } from '../workload/workload.js';
+import type { Finding } from '../findings/finding.js';
 import { ruleIds } from '../rules/index.js';
 import { graceOverLimit } from '../rules/static/grace-over-limit.js';
 import { actualGraceOf } from '../timeline/grace.js';

@@ -1,10 +1,10 @@
 // Which faults an update may keep: those that the old object had, as long as they get no worse.
-import type { AnalysedPod } from '../hooks/pod.js';
-import { INJECT_LABEL } from '../model/keys.js';
-import { SEVERITIES, type Policy } from '../model/policy.js';
-import type { Workload } from '../model/workload.js';
-import type { Finding } from '../rules/finding.js';
-import { hidesMore } from '../rules/resting-on-unread.js';
+import type { AnalysedPod } from '../container/pod.js';
+import { INJECT_LABEL } from '../workload/keys.js';
+import { SEVERITIES, type Policy } from '../workload/policy.js';
+import type { Workload } from '../workload/workload.js';
+import type { Finding } from '../findings/finding.js';
+import { hidesMore } from '../findings/resting-on-unread.js';
 import { actualGraceOf } from '../timeline/grace.js';
 import { breaksGraceLimit } from './grace-limit.js';
 

@@ -1,7 +1,7 @@
-import type { Context } from '../model/facts.js';
-import { MODE_LABEL } from '../model/keys.js';
-import { MODES, type Mode, type Severity } from '../model/policy.js';
-import { memberOf } from '../model/settings.js';
+import type { Context } from '../workload/facts.js';
+import { MODE_LABEL } from '../workload/keys.js';
+import { MODES, type Mode, type Severity } from '../workload/policy.js';
+import { memberOf } from '../workload/settings.js';
 
 const DENIED: Readonly<Record<Mode, readonly Severity[]>> = {
   audit: [],

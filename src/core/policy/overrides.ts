@@ -1,7 +1,7 @@
 import { groupBy } from '../../base/group-by.js';
-import { endOf, holds, type Ignore } from '../model/ignore.js';
-import { SEVERITIES, type Policy } from '../model/policy.js';
-import type { Finding } from '../rules/finding.js';
+import { endOf, holds, type Ignore } from '../workload/ignore.js';
+import { SEVERITIES, type Policy } from '../workload/policy.js';
+import type { Finding } from '../findings/finding.js';
 import { isExemptNamespace } from './exempt-namespaces.js';
 
 /** A finding that an annotation hides, with that annotation. */

@@ -5,7 +5,7 @@ import { GracekeeperError } from '../../base/errors.js';
 import { nearest } from '../../base/nearest.js';
 import { formatPath, isRecord, toFieldPath, valueAt, type FieldPath } from '../../base/path.js';
 import { quote } from '../../base/text.js';
-import { defaultPolicy, HOOK_OUTPUTS, MODES, PROVIDERS, SEVERITIES, type Policy } from '../model/policy.js';
+import { defaultPolicy, HOOK_OUTPUTS, MODES, PROVIDERS, SEVERITIES, type Policy } from '../workload/policy.js';
 
 const RELEASE = /^\d+\.\d+(?:\.\d+)?$/;
 

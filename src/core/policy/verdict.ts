@@ -1,10 +1,10 @@
 // Decides whether an admission request passes. We refuse at deploy time, and never at recovery time.
-import type { Context } from '../model/facts.js';
-import type { Mode, Policy } from '../model/policy.js';
-import { changesRevision, returnsTo } from '../model/revisions.js';
-import { isMirrorPod, type Workload } from '../model/workload.js';
-import type { Finding } from '../rules/finding.js';
-import { faultKey } from '../rules/resting-on-config.js';
+import type { Context } from '../workload/facts.js';
+import type { Mode, Policy } from '../workload/policy.js';
+import { changesRevision, returnsTo } from '../workload/revisions.js';
+import { isMirrorPod, type Workload } from '../workload/workload.js';
+import type { Finding } from '../findings/finding.js';
+import { faultKey } from '../findings/resting-on-config.js';
 import { isDeniable } from './deniable.js';
 import { breaksGraceLimit } from './grace-limit.js';
 import { keptFrom, type Alone } from './kept.js';

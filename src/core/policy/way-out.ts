@@ -1,9 +1,9 @@
 // What a denial tells someone who is recovering. A request does not say whether it is a restore or a rollback.
-import { ignoresOf } from '../model/ignore.js';
-import { IGNORE_ANNOTATION, IGNORE_UNTIL_ANNOTATION, MODE_LABEL } from '../model/keys.js';
-import { MODES, type Policy } from '../model/policy.js';
-import type { Workload } from '../model/workload.js';
-import type { Finding } from '../rules/finding.js';
+import { ignoresOf } from '../workload/ignore.js';
+import { IGNORE_ANNOTATION, IGNORE_UNTIL_ANNOTATION, MODE_LABEL } from '../workload/keys.js';
+import { MODES, type Policy } from '../workload/policy.js';
+import type { Workload } from '../workload/workload.js';
+import type { Finding } from '../findings/finding.js';
 import { breaksGraceLimit } from './grace-limit.js';
 import { isDeniedIn } from './mode.js';
 

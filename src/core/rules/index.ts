@@ -1,9 +1,9 @@
-import { runRules } from './agreement.js';
-import type { Finding } from './finding.js';
+import { runRules } from '../findings/agreement.js';
+import type { Finding } from '../findings/finding.js';
 import { liveRules } from './live/index.js';
 import { killedAtEndOfGrace } from './measured/killed-at-end-of-grace.js';
 import { stopNearGrace } from './measured/stop-near-grace.js';
-import type { RuleDoc, RuleInput, StaticRule } from './rule.js';
+import type { RuleDoc, RuleInput, StaticRule } from '../findings/rule.js';
 import { cronJobCanHang } from './static/cronjob-can-hang.js';
 import { deadlinePerAttempt } from './static/deadline-per-attempt.js';
 import { drainOverGrace } from './static/drain-over-grace.js';

@@ -1,11 +1,11 @@
 // How much grace a policy, a kubelet or a platform will give.
 import { MAX_DURATION_SECONDS } from '../../base/duration.js';
-import type { Context } from '../model/facts.js';
-import { isBefore } from '../model/kubernetes-version.js';
-import { isPinnedToAny } from '../model/placement.js';
-import type { Provider, Severity } from '../model/policy.js';
-import type { PodSpec } from '../model/schema.js';
-import type { Workload } from '../model/workload.js';
+import type { Context } from '../workload/facts.js';
+import { isBefore } from '../workload/kubernetes-version.js';
+import { isPinnedToAny } from '../workload/placement.js';
+import type { Provider, Severity } from '../workload/policy.js';
+import type { PodSpec } from '../workload/schema.js';
+import type { Workload } from '../workload/workload.js';
 import { DEFAULT_GRACE_SECONDS, graceOf } from './grace.js';
 
 /** The most grace that something will give. Asking for more is a fault of this severity. */

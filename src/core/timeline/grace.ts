@@ -1,6 +1,6 @@
 // The grace period, and every figure that is worked out from it.
 import type { FieldPath } from '../../base/path.js';
-import { specPath, type Container, type Workload } from '../model/workload.js';
+import { specPath, type Container, type Workload } from '../workload/workload.js';
 
 export const DEFAULT_GRACE_SECONDS = 30;
 /** What the kubelet leaves between SIGTERM and SIGKILL when preStop has used up the grace period. */

@@ -1,11 +1,11 @@
 // The kubelet's way of starting and stopping a pod, as a model. docs/reference/timeline.md says how it was checked.
-import { sitsOutGrace } from '../hooks/main-process.js';
-import type { AnalysedContainer, AnalysedHook, AnalysedPod } from '../hooks/pod.js';
-import { ANY_TIME, earlier, exactly, hull, INSTANT, later, sum, type Span } from '../hooks/span.js';
-import type { Context } from '../model/facts.js';
-import { entryFor, type Injection } from '../model/injection.js';
-import { isBefore } from '../model/kubernetes-version.js';
-import type { Handler, Limit, Role, Workload } from '../model/workload.js';
+import { sitsOutGrace } from '../container/main-process.js';
+import type { AnalysedContainer, AnalysedHook, AnalysedPod } from '../container/pod.js';
+import { ANY_TIME, earlier, exactly, hull, INSTANT, later, sum, type Span } from '../shell/span.js';
+import type { Context } from '../workload/facts.js';
+import { entryFor, type Injection } from '../workload/injection.js';
+import { isBefore } from '../workload/kubernetes-version.js';
+import type { Handler, Limit, Role, Workload } from '../workload/workload.js';
 import { deadlinesOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM, type Deadline } from './grace.js';
 
 /** The wrapper's wait between TERM and KILL. */

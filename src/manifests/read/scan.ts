@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { FieldPath } from '../../base/path.js';
 import type { Facts, Workload } from '../../core/index.js';
-import { demandOf, FactFiles, type Demand } from '../facts/index.js';
+import { demandOf, FactFiles, type Demand } from '../../sources/files/index.js';
 import type { Document } from './document.js';
 import { readInputFiles, rereader, type Input, type InputFile } from './files.js';
 import { isKubernetesObject, readManifests, type Manifest, type Unreadable } from './objects.js';

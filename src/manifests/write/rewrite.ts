@@ -1,6 +1,6 @@
 import { valueAt } from '../../base/path.js';
 import { applyEdits, editsUnder, type Edit, type Facts, type Workload } from '../../core/index.js';
-import { factsIn } from '../facts/index.js';
+import { factsIn } from '../../sources/files/index.js';
 import { readInputFiles, type InputFile } from '../read/files.js';
 import { isKubernetesObject, readManifests, type Manifest, type Unreadable } from '../read/objects.js';
 import { editDocument } from './editor.js';

@@ -1,6 +1,6 @@
 // What the rules find in the scripts and variables that ConfigMaps and Secrets provide.
 import t from 'tap';
-import { analysePod } from '#lib/core/hooks/pod.js';
+import { analysePod } from '#lib/core/container/pod.js';
 import { analyse, explain, review } from '#lib/core/index.js';
 import { asKind, contextOf, exec, findingsOf, KINDS, pod, read, ruleTable, sh } from '../../support/workloads.js';
 

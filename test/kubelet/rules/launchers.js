@@ -1,4 +1,4 @@
-// Demonstrations with the real programs that src/core/hooks/signal-launchers.ts knows, and with real shells.
+// Demonstrations with the real programs that src/core/container/signal-launchers.ts knows, and with real shells.
 // The image's sh is dash, as on Debian. The programs and their libraries are mounted from this machine.
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';

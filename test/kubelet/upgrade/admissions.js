@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadAll } from 'js-yaml';
-import { WORKLOAD_KINDS } from '#lib/core/model/kinds.js';
+import { WORKLOAD_KINDS } from '#lib/core/workload/kinds.js';
 import { hookedPod, shell } from '../../support/hooked-pod.js';
 
 const CASES = new URL('../../cases/', import.meta.url);

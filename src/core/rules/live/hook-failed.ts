@@ -1,10 +1,10 @@
 import { quote } from '../../../base/text.js';
-import { INJECTED_NAME, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
-import { HOOK_NAMES, memberOf } from '../../model/settings.js';
-import type { RecordedHook, StoppedContainer } from '../../model/stop-report.js';
-import { manual } from '../remedy.js';
-import { digestOf, NOT_IN_TEMPLATE } from './hook-digests.js';
-import { hookPath, type HookFailure, type LiveRule, type LiveWorkload } from './rule.js';
+import { INJECTED_NAME, TIMEOUT_ANNOTATIONS } from '../../workload/keys.js';
+import { HOOK_NAMES, memberOf } from '../../workload/settings.js';
+import type { RecordedHook, StoppedContainer } from '../../workload/stop-report.js';
+import { manual } from '../../findings/remedy.js';
+import { digestOf, NOT_IN_TEMPLATE } from '../../pod/hook-digests.js';
+import { hookPath, type HookFailure, type LiveRule, type LiveWorkload } from '../../findings/live-rule.js';
 
 const DAY_SECONDS = 86_400;
 const KEPT_DAYS = 30;

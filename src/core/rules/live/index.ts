@@ -1,6 +1,6 @@
 import { hookFailed } from './hook-failed.js';
 import { notInjected } from './not-injected.js';
-import type { LiveRule } from './rule.js';
+import type { LiveRule } from '../../findings/live-rule.js';
 import { runningPastDeadline } from './running-past-deadline.js';
 import { sidecarDown } from './sidecar-down.js';
 import { stuckInPostStart } from './stuck-in-poststart.js';

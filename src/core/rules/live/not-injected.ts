@@ -1,9 +1,9 @@
 import type { Analysis } from '../../engine.js';
-import { entryFor } from '../../model/injection.js';
-import { DRAIN_DELAY_LABEL, GRACE_RECORD_ANNOTATION } from '../../model/keys.js';
-import { wantsInjection, wasInjectedEarlier } from '../../mutations/eligibility.js';
-import { manual } from '../remedy.js';
-import { podSpecPath, type LiveRule, type LiveWorkload, type PodCandidate } from './rule.js';
+import { entryFor } from '../../workload/injection.js';
+import { DRAIN_DELAY_LABEL, GRACE_RECORD_ANNOTATION } from '../../workload/keys.js';
+import { wantsInjection, wasInjectedEarlier } from '../../injection/eligibility.js';
+import { manual } from '../../findings/remedy.js';
+import { podSpecPath, type LiveRule, type LiveWorkload, type PodCandidate } from '../../findings/live-rule.js';
 
 const RESTARTABLE = new Set(['Deployment', 'StatefulSet', 'DaemonSet']);
 const NO_SIDECAR = 'that have no "gracekeeper" init container';

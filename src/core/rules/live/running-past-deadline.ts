@@ -1,9 +1,9 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import { manual } from '../remedy.js';
-import { isReported, type ActiveDeadline, type PodState } from './pod.js';
-import { oncePerCause, podSpecPath, type LiveRule, type ObservedPod, type PodFault } from './rule.js';
-import { blockingPostStart, howToEnd } from './running-poststart.js';
+import { manual } from '../../findings/remedy.js';
+import { isReported, type ActiveDeadline, type PodState } from '../../pod/state.js';
+import { oncePerCause, podSpecPath, type LiveRule, type ObservedPod, type PodFault } from '../../findings/live-rule.js';
+import { blockingPostStart, howToEnd } from '../../findings/running-poststart.js';
 
 /** Even a pod that stops at once takes a few seconds to be signalled and reported. */
 const REPORTING_SECONDS = 5;

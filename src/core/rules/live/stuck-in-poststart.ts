@@ -1,8 +1,8 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import { manual } from '../remedy.js';
-import { hookPath, oncePerCause, type LiveRule } from './rule.js';
-import { awaitedPostStarts, blockingPostStart, howToEnd } from './running-poststart.js';
+import { manual } from '../../findings/remedy.js';
+import { hookPath, oncePerCause, type LiveRule } from '../../findings/live-rule.js';
+import { awaitedPostStarts, blockingPostStart, howToEnd } from '../../findings/running-poststart.js';
 
 export const stuckInPostStart: LiveRule = {
   id: 'stuck-in-poststart',

@@ -1,8 +1,8 @@
 import { quote } from '../../../base/text.js';
-import { manual } from '../remedy.js';
-import { hookPath, oncePerCause, podSpecPath } from './rule.js';
-import type { LiveRule, LiveWorkload, ObservedPod, PodFault } from './rule.js';
-import { blockingPostStart, howToEnd, lastRun } from './running-poststart.js';
+import { manual } from '../../findings/remedy.js';
+import { hookPath, oncePerCause, podSpecPath } from '../../findings/live-rule.js';
+import type { LiveRule, LiveWorkload, ObservedPod, PodFault } from '../../findings/live-rule.js';
+import { blockingPostStart, howToEnd, lastRun } from '../../findings/running-poststart.js';
 
 const OVERDUE_SECONDS = 60;
 const FINALIZERS_SHOWN = 3;

@@ -1,16 +1,23 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import type { SigtermResponse } from '../../hooks/main-process.js';
-import type { AnalysedContainer } from '../../hooks/pod.js';
-import { GRACE_FIELD } from '../../model/keys.js';
+import type { SigtermResponse } from '../../container/main-process.js';
+import type { AnalysedContainer } from '../../container/pod.js';
+import { GRACE_FIELD } from '../../workload/keys.js';
 import { graceOf } from '../../timeline/grace.js';
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { graceFault } from '../static/faults.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { graceFault } from '../../findings/faults.js';
 import { signalAdvice } from '../static/shell-swallows-sigterm.js';
-import { deployment, stopsTaking } from './examples.js';
-import { historiesOf, isKill, isStillKilled, MOST_OF_GRACE, recordedPreStop, STOPS_TO_CLEAR } from './history.js';
-import type { ContainerHistory, ContainerStop } from './history.js';
+import { deployment, stopsTaking } from '../../findings/stop-examples.js';
+import {
+  historiesOf,
+  isKill,
+  isStillKilled,
+  MOST_OF_GRACE,
+  recordedPreStop,
+  STOPS_TO_CLEAR,
+} from '../../findings/stop-history.js';
+import type { ContainerHistory, ContainerStop } from '../../findings/stop-history.js';
 
 /** What can be known of why a container was killed, and what to do then. Each pair fits in one admission warning. */
 const CAUSES = {

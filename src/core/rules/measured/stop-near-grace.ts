@@ -1,13 +1,20 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import { GRACE_FIELD } from '../../model/keys.js';
+import { GRACE_FIELD } from '../../workload/keys.js';
 import { graceOf, LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
-import { manual } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { graceFault } from '../static/faults.js';
-import { makeRoomFor } from '../static/grace-advice.js';
-import { deployment, stopsTaking } from './examples.js';
-import { historiesOf, isKill, isStillKilled, MOST_OF_GRACE, recordedPreStop, type ContainerStop } from './history.js';
+import { manual } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { graceFault } from '../../findings/faults.js';
+import { makeRoomFor } from '../../findings/grace-advice.js';
+import { deployment, stopsTaking } from '../../findings/stop-examples.js';
+import {
+  historiesOf,
+  isKill,
+  isStillKilled,
+  MOST_OF_GRACE,
+  recordedPreStop,
+  type ContainerStop,
+} from '../../findings/stop-history.js';
 
 /** The most by which a kubelet that is merely busy ends a container after its grace period. */
 const LATE_SECONDS = 10;

@@ -1,7 +1,7 @@
 import { valueAt } from '../../../base/path.js';
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { manifest } from './examples.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { manifest } from '../../findings/examples.js';
 
 const FIX = "Set activeDeadlineSeconds in the Job's spec, well above the longest run.";
 

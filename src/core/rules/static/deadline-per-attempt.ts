@@ -1,8 +1,8 @@
 import { formatDuration } from '../../../base/duration.js';
-import { set } from '../../model/edit.js';
-import { choice } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { manifest } from './examples.js';
+import { set } from '../../workload/edit.js';
+import { choice } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { manifest } from '../../findings/examples.js';
 
 const digest = (onJob: string, onPod: string): string =>
   manifest(`

@@ -1,14 +1,14 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import type { AnalysedContainer } from '../../hooks/pod.js';
-import { GRACE_FIELD } from '../../model/keys.js';
-import type { Fault } from '../finding.js';
-import type { Remedy } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { drainsOf, meshDrainsOf, type Drain } from './declared-drains.js';
-import { pod } from './examples.js';
-import { hookFault } from './faults.js';
-import { makeRoomFor } from './grace-advice.js';
+import type { AnalysedContainer } from '../../container/pod.js';
+import { GRACE_FIELD } from '../../workload/keys.js';
+import type { Fault } from '../../findings/finding.js';
+import type { Remedy } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { drainsOf, meshDrainsOf, type Drain } from '../../container/declared-drains.js';
+import { pod } from '../../findings/examples.js';
+import { hookFault } from '../../findings/faults.js';
+import { makeRoomFor } from '../../findings/grace-advice.js';
 
 function remedy(seconds: number, input: RuleInput): Remedy {
   return makeRoomFor('the drain', seconds, input, ', or shorten the drain');

@@ -1,12 +1,12 @@
 import { formatDuration } from '../../../base/duration.js';
-import { set } from '../../model/edit.js';
-import { GRACE_FIELD } from '../../model/keys.js';
+import { set } from '../../workload/edit.js';
+import { GRACE_FIELD } from '../../workload/keys.js';
 import { DEFAULT_GRACE_SECONDS, deadlinesOf, type Deadline } from '../../timeline/grace.js';
-import { choice, type Remedy } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { pod } from './examples.js';
-import { graceFault } from './faults.js';
-import { lessGrace, setGrace } from './grace-advice.js';
+import { choice, type Remedy } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { pod } from '../../findings/examples.js';
+import { graceFault } from '../../findings/faults.js';
+import { lessGrace, setGrace } from '../../findings/grace-advice.js';
 
 /** The remedy is less grace, unless the pod visibly needs more than its deadline. */
 function remedy({ seconds }: Deadline, input: RuleInput): Remedy {

@@ -1,8 +1,8 @@
-import { entryFor } from '../../model/injection.js';
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { hookFault, sinceLimitWasLost } from './faults.js';
+import { entryFor } from '../../workload/injection.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { hookFault, sinceLimitWasLost } from '../../findings/faults.js';
 
 const FIX = 'Redirect both streams of the background job: >/dev/null 2>&1 &';
 

@@ -1,16 +1,16 @@
 import { isRecord, valueAt } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
-import type { Mistake } from '../../hooks/command.js';
-import { asksForIstioRewrite } from '../../hooks/mesh.js';
-import type { AnalysedHook } from '../../hooks/pod.js';
-import { isBefore } from '../../model/kubernetes-version.js';
-import { HOOK_NAMES, type HookName } from '../../model/settings.js';
-import type { Container, Workload } from '../../model/workload.js';
-import type { Fault } from '../finding.js';
-import { manual } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { exec, pod } from './examples.js';
-import { hookFault } from './faults.js';
+import type { Mistake } from '../../container/command.js';
+import { asksForIstioRewrite } from '../../container/mesh.js';
+import type { AnalysedHook } from '../../container/pod.js';
+import { isBefore } from '../../workload/kubernetes-version.js';
+import { HOOK_NAMES, type HookName } from '../../workload/settings.js';
+import type { Container, Workload } from '../../workload/workload.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { exec, pod } from '../../findings/examples.js';
+import { hookFault } from '../../findings/faults.js';
 
 const ADVICE: Readonly<Record<Mistake, { problem: string; fix: string }>> = {
   empty: { problem: 'has no command.', fix: 'Give it one, or remove the hook.' },

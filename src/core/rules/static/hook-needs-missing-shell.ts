@@ -1,11 +1,11 @@
-import type { AnalysedHook } from '../../hooks/pod.js';
-import { set } from '../../model/edit.js';
-import type { Context } from '../../model/facts.js';
-import { isBefore } from '../../model/kubernetes-version.js';
-import { choice, manual, type Remedy } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { hookFault } from './faults.js';
+import type { AnalysedHook } from '../../container/pod.js';
+import { set } from '../../workload/edit.js';
+import type { Context } from '../../workload/facts.js';
+import { isBefore } from '../../workload/kubernetes-version.js';
+import { choice, manual, type Remedy } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { hookFault } from '../../findings/faults.js';
 
 const WITHOUT_SHELL = [
   /(?:^|[/:._]|(?<!non?)-)(?:distroless|chisell?ed)(?:$|[/:@._-])/,

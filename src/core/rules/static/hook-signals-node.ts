@@ -1,7 +1,7 @@
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { hookFault } from './faults.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { hookFault } from '../../findings/faults.js';
 
 const FIX =
   'Signal the app by the id in its own PID file, or remove the signal: the kubelet sends SIGTERM after preStop.';

@@ -1,7 +1,7 @@
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { exec, pod, script } from './examples.js';
-import { hookFault } from './faults.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { exec, pod, script } from '../../findings/examples.js';
+import { hookFault } from '../../findings/faults.js';
 
 const ADVICE = {
   'no-shell': [

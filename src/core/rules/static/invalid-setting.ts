@@ -1,13 +1,13 @@
 import { nearest } from '../../../base/nearest.js';
 import type { FieldPath } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
-import { INJECT_LABEL, KEY_PREFIX, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
-import type { Labels } from '../../model/workload.js';
-import type { Fault } from '../finding.js';
-import { manual } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { SETTINGS, type Complaint, type Place } from './setting-checks.js';
+import { INJECT_LABEL, KEY_PREFIX, TIMEOUT_ANNOTATIONS } from '../../workload/keys.js';
+import type { Labels } from '../../workload/workload.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { SETTINGS, type Complaint, type Place } from '../../findings/setting-checks.js';
 
 interface Source {
   readonly place: Place;

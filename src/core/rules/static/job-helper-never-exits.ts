@@ -1,14 +1,14 @@
 import { quote } from '../../../base/text.js';
-import type { AnalysedContainer } from '../../hooks/pod.js';
-import { programName } from '../../hooks/programs.js';
-import { metadataPath } from '../../model/workload.js';
-import type { Fault } from '../finding.js';
-import { manual } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { configurationOf, settingsOf } from './container-settings.js';
-import { manifest } from './examples.js';
-import { makeNative, RUNS_UNTIL_SIGNALLED } from './known-sidecars.js';
-import { regularMeshProxy } from './mesh-proxies.js';
+import type { AnalysedContainer } from '../../container/pod.js';
+import { programName } from '../../catalog/programs.js';
+import { metadataPath } from '../../workload/workload.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { configurationOf, settingsOf } from '../../container/container-settings.js';
+import { manifest } from '../../findings/examples.js';
+import { makeNative, RUNS_UNTIL_SIGNALLED } from '../../findings/known-sidecars.js';
+import { regularMeshProxy } from '../../container/mesh-proxies.js';
 
 /** The words by which a helper is told to end, or offers a way to be ended, or ends by itself. */
 const ENDS_A_HELPER =

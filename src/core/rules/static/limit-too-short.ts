@@ -1,14 +1,14 @@
 import { formatDuration } from '../../../base/duration.js';
-import type { AnalysedHook } from '../../hooks/pod.js';
-import { entryFor } from '../../model/injection.js';
-import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
-import { wantsInjection } from '../../mutations/eligibility.js';
-import { defaultPostStartLimit } from '../../mutations/hook-limit.js';
-import type { Fault } from '../finding.js';
-import { choice, manual, type Remedy } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { annotateTimeout, hookFault } from './faults.js';
+import type { AnalysedHook } from '../../container/pod.js';
+import { entryFor } from '../../workload/injection.js';
+import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../workload/keys.js';
+import { wantsInjection } from '../../injection/eligibility.js';
+import { defaultPostStartLimit } from '../../injection/hook-limit.js';
+import type { Fault } from '../../findings/finding.js';
+import { choice, manual, type Remedy } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { annotateTimeout, hookFault } from '../../findings/faults.js';
 
 /** A preStop's limit also has to fit in the grace period, so its owner has to weigh the two. */
 function remedy(hook: AnalysedHook, needed: number, { workload, context }: RuleInput): Remedy {

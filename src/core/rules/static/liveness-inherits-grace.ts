@@ -1,12 +1,12 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import { set } from '../../model/edit.js';
-import { GRACE_FIELD } from '../../model/keys.js';
+import { set } from '../../workload/edit.js';
+import { GRACE_FIELD } from '../../workload/keys.js';
 import { LONG_GRACE_SECONDS } from '../../timeline/grace-caps.js';
 import { DEFAULT_GRACE_SECONDS } from '../../timeline/grace.js';
-import { choice, manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod } from './examples.js';
+import { choice, manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod } from '../../findings/examples.js';
 
 const OWN_GRACE = `${GRACE_FIELD}: ${DEFAULT_GRACE_SECONDS}`;
 const PROBE = 'livenessProbe:\n  httpGet: {path: /alive, port: 8080}';

@@ -1,10 +1,10 @@
 import { formatDuration } from '../../../base/duration.js';
-import { GRACE_FIELD } from '../../model/keys.js';
+import { GRACE_FIELD } from '../../workload/keys.js';
 import { exceededCap, LONG_GRACE_SECONDS } from '../../timeline/grace-caps.js';
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod } from './examples.js';
-import { graceFault } from './faults.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod } from '../../findings/examples.js';
+import { graceFault } from '../../findings/faults.js';
 
 const FIX = 'Make the shutdown safe to cut short and to repeat.';
 

@@ -1,15 +1,15 @@
 import { isWithinEdits } from '../../../base/nearest.js';
 import { formatPath, isRecord, valueAt, type FieldPath } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
-import { move } from '../../model/edit.js';
-import { GRACE_FIELD } from '../../model/keys.js';
-import { workloadKindOf } from '../../model/kinds.js';
-import { HOOK_NAMES } from '../../model/settings.js';
-import { metadataPath, specPath, type Container, type Workload } from '../../model/workload.js';
-import type { Fault } from '../finding.js';
-import { choice, manual, type Remedy } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod } from './examples.js';
+import { move } from '../../workload/edit.js';
+import { GRACE_FIELD } from '../../workload/keys.js';
+import { workloadKindOf } from '../../workload/kinds.js';
+import { HOOK_NAMES } from '../../workload/settings.js';
+import { metadataPath, specPath, type Container, type Workload } from '../../workload/workload.js';
+import type { Fault } from '../../findings/finding.js';
+import { choice, manual, type Remedy } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod } from '../../findings/examples.js';
 
 const DEADLINE = 'activeDeadlineSeconds';
 const HANDLERS = ['exec', 'httpGet', 'sleep', 'tcpSocket'];

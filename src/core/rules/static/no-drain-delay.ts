@@ -1,21 +1,21 @@
 import { formatDuration } from '../../../base/duration.js';
 import { valueAt } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
-import type { AnalysedContainer } from '../../hooks/pod.js';
-import { set } from '../../model/edit.js';
-import { DRAIN_DELAY_LABEL } from '../../model/keys.js';
-import { isBefore } from '../../model/kubernetes-version.js';
-import type { SelectingService, ServicePort } from '../../model/services.js';
-import type { Workload } from '../../model/workload.js';
+import type { AnalysedContainer } from '../../container/pod.js';
+import { set } from '../../workload/edit.js';
+import { DRAIN_DELAY_LABEL } from '../../workload/keys.js';
+import { isBefore } from '../../workload/kubernetes-version.js';
+import type { SelectingService, ServicePort } from '../../workload/services.js';
+import type { Workload } from '../../workload/workload.js';
 import { exceededCap } from '../../timeline/grace-caps.js';
 import { graceToFit, LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
-import type { Fault } from '../finding.js';
-import { manual, type Remedy } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { configurationOf, settingsOf } from './container-settings.js';
-import { manifest } from './examples.js';
-import { moreGrace, visibleStopSeconds } from './grace-advice.js';
-import { isIstioProxy, isMeshProxy, istioProxySeconds, regularMeshProxy } from './mesh-proxies.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual, type Remedy } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { configurationOf, settingsOf } from '../../container/container-settings.js';
+import { manifest } from '../../findings/examples.js';
+import { moreGrace, visibleStopSeconds } from '../../findings/grace-advice.js';
+import { isIstioProxy, isMeshProxy, istioProxySeconds, regularMeshProxy } from '../../container/mesh-proxies.js';
 
 /** Proxies inside a cluster drop a pod within seconds. A cloud's load balancer, which any route may be, takes longer. */
 const ADVISED_SECONDS = { inCluster: 5, loadBalancer: 15 };

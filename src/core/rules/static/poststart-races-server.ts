@@ -1,13 +1,13 @@
-import { isLoopback } from '../../hooks/local-calls.js';
-import type { AnalysedContainer } from '../../hooks/pod.js';
-import { programName } from '../../hooks/programs.js';
-import type { Server } from '../../hooks/servers.js';
-import { portOwners } from '../../model/ports.js';
-import type { Fault } from '../finding.js';
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { hookFault } from './faults.js';
+import { isLoopback } from '../../container/local-calls.js';
+import type { AnalysedContainer } from '../../container/pod.js';
+import { programName } from '../../catalog/programs.js';
+import type { Server } from '../../catalog/servers.js';
+import { portOwners } from '../../workload/ports.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { hookFault } from '../../findings/faults.js';
 
 const FIX = 'Retry the call for a limited time, in an exec hook.';
 const PORTS = 'ports: [{containerPort: 8080}]';

@@ -1,19 +1,19 @@
 import { formatDuration } from '../../../base/duration.js';
-import { isRewrittenByIstio } from '../../hooks/mesh.js';
-import type { AnalysedHook } from '../../hooks/pod.js';
-import { set, type Edit } from '../../model/edit.js';
-import { entryFor, type WrappedHook } from '../../model/injection.js';
-import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../model/keys.js';
-import { metadataPath } from '../../model/workload.js';
-import { wantsInjection } from '../../mutations/eligibility.js';
-import { defaultPostStartLimit } from '../../mutations/hook-limit.js';
-import { BLOCK_REASONS, SKIP_REASONS } from '../../mutations/plan.js';
+import { isRewrittenByIstio } from '../../container/mesh.js';
+import type { AnalysedHook } from '../../container/pod.js';
+import { set, type Edit } from '../../workload/edit.js';
+import { entryFor, type WrappedHook } from '../../workload/injection.js';
+import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../workload/keys.js';
+import { metadataPath } from '../../workload/workload.js';
+import { wantsInjection } from '../../injection/eligibility.js';
+import { defaultPostStartLimit } from '../../injection/hook-limit.js';
+import { BLOCK_REASONS, SKIP_REASONS } from '../../injection/plan.js';
 import { longestWaitOfDelete } from '../../timeline/timeline.js';
-import type { Fault } from '../finding.js';
-import { choice, manual, type Remedy } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { annotateTimeout, hookFault, sinceLimitWasLost } from './faults.js';
+import type { Fault } from '../../findings/finding.js';
+import { choice, manual, type Remedy } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { annotateTimeout, hookFault, sinceLimitWasLost } from '../../findings/faults.js';
 
 const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 

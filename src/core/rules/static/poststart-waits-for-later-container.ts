@@ -1,9 +1,9 @@
 import { quote } from '../../../base/text.js';
-import { portOwners } from '../../model/ports.js';
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { hookFault } from './faults.js';
+import { portOwners } from '../../workload/ports.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { hookFault } from '../../findings/faults.js';
 
 const FIX = 'Move the other container ahead of this one, or make it a native sidecar.';
 const WAIT = script('postStart', 'timeout 60 sh -c "until nc -z localhost 7400; do sleep 1; done"');

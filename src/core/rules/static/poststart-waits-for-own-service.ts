@@ -1,10 +1,10 @@
 import { quote } from '../../../base/text.js';
-import { callsTo } from '../../hooks/service-calls.js';
-import type { SelectingService } from '../../model/services.js';
-import { manual } from '../remedy.js';
-import { limitOf, type StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { hookFault } from './faults.js';
+import { callsTo } from '../../container/service-calls.js';
+import type { SelectingService } from '../../workload/services.js';
+import { manual } from '../../findings/remedy.js';
+import { limitOf, type StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { hookFault } from '../../findings/faults.js';
 
 const FIX = 'Let the hook go on without it, or call localhost. A timeout only makes a restart loop.';
 const LOOK_UP = 'getent hosts shop';

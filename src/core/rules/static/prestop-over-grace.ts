@@ -1,16 +1,16 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import type { AnalysedHook } from '../../hooks/pod.js';
-import { reserveOf } from '../../model/injection.js';
-import { GRACE_FIELD } from '../../model/keys.js';
+import type { AnalysedHook } from '../../container/pod.js';
+import { reserveOf } from '../../workload/injection.js';
+import { GRACE_FIELD } from '../../workload/keys.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
 import { usesUp, type Stop } from '../../timeline/timeline.js';
-import type { Fault } from '../finding.js';
-import { manual } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { pod, script } from './examples.js';
-import { hookFault, sinceLimitWasLost } from './faults.js';
-import { makeRoomFor } from './grace-advice.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { pod, script } from '../../findings/examples.js';
+import { hookFault, sinceLimitWasLost } from '../../findings/faults.js';
+import { makeRoomFor } from '../../findings/grace-advice.js';
 
 function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkill }: Stop, input: RuleInput): Fault {
   const grace = formatDuration(input.timeline.grace);

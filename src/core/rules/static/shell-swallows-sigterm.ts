@@ -1,15 +1,15 @@
 import { formatDuration } from '../../../base/duration.js';
 import { printable, quote, truncate } from '../../../base/text.js';
-import { obstacleToExec, supervisesJobs, type SigtermResponse } from '../../hooks/main-process.js';
-import type { AnalysedContainer } from '../../hooks/pod.js';
-import { programName } from '../../hooks/programs.js';
-import { SHELLS } from '../../hooks/shell-call.js';
-import type { Workload } from '../../model/workload.js';
+import { obstacleToExec, supervisesJobs, type SigtermResponse } from '../../container/main-process.js';
+import type { AnalysedContainer } from '../../container/pod.js';
+import { programName } from '../../catalog/programs.js';
+import { SHELLS } from '../../shell/shell-call.js';
+import type { Workload } from '../../workload/workload.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
-import type { Fault } from '../finding.js';
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod } from './examples.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod } from '../../findings/examples.js';
 
 const SWALLOWING: ReadonlySet<SigtermResponse> = new Set(['swallows', 'may-swallow']);
 const RELEASE_HOOKS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];

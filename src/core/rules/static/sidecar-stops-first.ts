@@ -1,20 +1,20 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import { isLoopback, loopbackPortsIn } from '../../hooks/local-calls.js';
-import type { AnalysedContainer } from '../../hooks/pod.js';
-import type { Release } from '../../model/policy.js';
-import { portOwners } from '../../model/ports.js';
-import { metadataPath } from '../../model/workload.js';
+import { isLoopback, loopbackPortsIn } from '../../container/local-calls.js';
+import type { AnalysedContainer } from '../../container/pod.js';
+import type { Release } from '../../workload/policy.js';
+import { portOwners } from '../../workload/ports.js';
+import { metadataPath } from '../../workload/workload.js';
 import { heldByPreStop, type Stop } from '../../timeline/timeline.js';
-import type { Fault } from '../finding.js';
-import { manual } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { settingsOf } from './container-settings.js';
-import { declaredDrainSeconds } from './declared-drains.js';
-import { pod } from './examples.js';
-import { byThen } from './faults.js';
-import { DATABASE_PROXY, makeNative } from './known-sidecars.js';
-import { isIstioProxy, regularMeshProxy } from './mesh-proxies.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { settingsOf } from '../../container/container-settings.js';
+import { declaredDrainSeconds } from '../../container/declared-drains.js';
+import { pod } from '../../findings/examples.js';
+import { byThen } from '../../findings/faults.js';
+import { DATABASE_PROXY, makeNative } from '../../findings/known-sidecars.js';
+import { isIstioProxy, regularMeshProxy } from '../../container/mesh-proxies.js';
 
 /** The settings with which a helper puts off its own exit. */
 const LINGERS = /term[-_](?:timeout|delay)|shutdown[-_](?:delay|wait)|block-shutdown|\btrap\s/i;

@@ -1,13 +1,13 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
-import type { AnalysedContainer } from '../../hooks/pod.js';
-import { programName } from '../../hooks/programs.js';
-import { lostSignalOf } from '../../hooks/signal-launchers.js';
+import type { AnalysedContainer } from '../../container/pod.js';
+import { programName } from '../../catalog/programs.js';
+import { lostSignalOf } from '../../container/signal-launchers.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
-import type { Fault } from '../finding.js';
-import { manual } from '../remedy.js';
-import type { RuleInput, StaticRule } from '../rule.js';
-import { pod } from './examples.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual } from '../../findings/remedy.js';
+import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { pod } from '../../findings/examples.js';
 
 function fault({ name, path, spec }: AnalysedContainer, message: string, advice: string): Fault {
   const field = spec.command?.length ? 'command' : 'args';

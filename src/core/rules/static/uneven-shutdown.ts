@@ -1,10 +1,10 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import { heldByPreStop, type Stop } from '../../timeline/timeline.js';
-import { manual } from '../remedy.js';
-import type { StaticRule } from '../rule.js';
-import { pod } from './examples.js';
-import { byThen } from './faults.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod } from '../../findings/examples.js';
+import { byThen } from '../../findings/faults.js';
 
 /** The least gap between two containers' exits that is reported. A shorter one is over before anyone acts on it. */
 const VISIBLE_GAP_SECONDS = 5;

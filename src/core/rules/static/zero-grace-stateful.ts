@@ -1,10 +1,10 @@
-import { GRACE_FIELD } from '../../model/keys.js';
-import type { Volume } from '../../model/schema.js';
+import { GRACE_FIELD } from '../../workload/keys.js';
+import type { Volume } from '../../workload/schema.js';
 import { DEFAULT_GRACE_SECONDS, graceToFit } from '../../timeline/grace.js';
-import type { StaticRule } from '../rule.js';
-import { manifest } from './examples.js';
-import { graceFault } from './faults.js';
-import { moreGrace, visibleStopSeconds } from './grace-advice.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { manifest } from '../../findings/examples.js';
+import { graceFault } from '../../findings/faults.js';
+import { moreGrace, visibleStopSeconds } from '../../findings/grace-advice.js';
 
 const STORAGE = [
   'persistentVolumeClaim',

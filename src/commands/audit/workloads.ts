@@ -1,0 +1,199 @@
+// Lists controllers and then pods, and puts each to the engine as it arrives. No object is kept whole, and nothing is
+// kept of a healthy pod that is a copy of its controller's template.
+import * as z from 'zod';
+import { formatPath } from '../../base/path.js';
+import { analyse, ignoresOf, jobDeadlineSchema, observePod, podStateSchema, readWorkload } from '../../core/index.js';
+import { summarise, WORKLOAD_KINDS, workloadKindOf } from '../../core/index.js';
+import type {
+  ActiveDeadline,
+  Analysis,
+  ConfigLookup,
+  Context,
+  ObservedPod,
+  TemplateSummary,
+  Workload,
+} from '../../core/index.js';
+import type { ObjectReference } from '../../kube/owner-references.js';
+import type { Resource } from '../../kube/resources.js';
+import { sha256 } from '../../report/sha256.js';
+import type { AuditConfigMaps } from './config-maps.js';
+import type { Gap, Lister } from './lister.js';
+import { keyOf, objectMetadataSchema, toListedObject, type ListedObject } from './objects.js';
+
+/** What one owner's pods can cost is bounded by this. Templates with findings and those without are counted apart. */
+const MAX_TEMPLATES_PER_OWNER = 50;
+
+const itemSchema = z.looseObject({ metadata: z.unknown() });
+
+const usageSchema = z.object({
+  spec: z.object({ replicas: z.number().optional() }),
+  status: z.object({ conditions: z.array(z.object({ type: z.string(), status: z.string() })).optional() }).optional(),
+});
+
+/** A controller or pod as it passes by. Its template is analysed only if someone asks, and then only once. */
+export interface PassingObject {
+  readonly object: ListedObject;
+  /** The controller of a pod that has one. For anything else this is the object itself. */
+  readonly owner: ObjectReference;
+  /** Whether a controller that has been listed made it from its own template. */
+  readonly isCopy: boolean;
+  readonly analysis: () => Analysis | undefined;
+}
+
+/** What one controller or pod adds to the result of its top owner. */
+export interface Observation extends Pick<PassingObject, 'object' | 'owner'> {
+  readonly template?: TemplateSummary | undefined;
+  /** Whether pods still run from the template, or will. */
+  readonly inUse?: boolean;
+  readonly pod?: ObservedPod | undefined;
+  /** Why the object's template could not be read. */
+  readonly unreadable?: string;
+}
+
+/** What the listing of workloads needs from the rest of the scan. */
+export interface WorkloadListing {
+  readonly now: number;
+  /** `stopsOf` is the object whose StopReport bears on the workload, if there can be one. */
+  readonly contextOf: (workload: Workload, stopsOf: ObjectReference | undefined) => Context;
+  readonly configMaps: AuditConfigMaps | undefined;
+  readonly labelsOf: (namespace: string) => Context['namespaceLabels'];
+  readonly isBehindWebhook: (namespace: string) => boolean;
+  readonly onObject: (passing: PassingObject) => void;
+}
+
+/** The outcome of listing the workloads. `owners` has the controllers, and the pods that have none, by `keyOf`. */
+export interface ListedWorkloads {
+  readonly owners: ReadonlyMap<string, ListedObject>;
+  readonly observations: readonly Observation[];
+  readonly gaps: readonly Gap[];
+}
+
+/** The table of kinds has each before those that it makes, so an object's controller is known when it is read. */
+export async function listWorkloads(lister: Lister, listing: WorkloadListing): Promise<ListedWorkloads> {
+  const reader = new WorkloadReader(listing);
+  const gaps: Gap[] = [];
+  for (const resource of WORKLOAD_KINDS.filter(({ builtIn }) => builtIn)) {
+    const [prepare, visit] = [reader.prepare.bind(reader, resource), reader.read.bind(reader, resource)];
+    gaps.push(...(await lister.everywhere({ resource, schema: itemSchema, prepare, visit })));
+  }
+  return { owners: reader.owners, observations: reader.observations, gaps };
+}
+
+class WorkloadReader {
+  readonly owners = new Map<string, ListedObject>();
+  readonly observations: Observation[] = [];
+  readonly #jobDeadlines = new Map<string, ActiveDeadline | undefined>();
+  readonly #podTemplates = new Map<string, Map<string, TemplateSummary>>();
+  readonly #overflowing = new Set<string>();
+  /** The ConfigMaps of the items that have been prepared, until each is read. */
+  readonly #configMaps = new Map<object, ConfigLookup>();
+
+  constructor(private readonly listing: WorkloadListing) {}
+
+  /** Gets the item's ConfigMaps, if it is the original of a template that is in use. */
+  async prepare({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): Promise<void> {
+    const { configMaps } = this.listing;
+    if (!configMaps || this.#isCopy(toListedObject({ apiVersion, kind }, objectMetadataSchema.parse(item.metadata))))
+      return;
+    if (kind === 'Pod' ? podStateSchema.parse(item).finished : !isInUse(item, kind)) return;
+    const read = readWorkload({ ...item, apiVersion, kind });
+    if (read.type === 'workload') this.#configMaps.set(item, await configMaps.of(read.workload));
+  }
+
+  read({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): void {
+    const object = toListedObject({ apiVersion, kind }, objectMetadataSchema.parse(item.metadata));
+    const owner = kind === 'Pod' ? (object.controller ?? object) : object;
+    const isCopy = this.#isCopy(object);
+    const configMaps = this.#configMaps.get(item);
+    this.#configMaps.delete(item);
+    let first: { analysis: Analysis | undefined } | undefined;
+    const analysis = (): Analysis | undefined =>
+      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }, { isCopy, configMaps }) })
+        .analysis;
+    const passing = { object, owner, isCopy, analysis };
+    this.listing.onObject(passing);
+    if (kind === 'Pod') this.#readPod(item, passing);
+    else this.#readController(item, passing);
+  }
+
+  #isCopy(object: ListedObject): boolean {
+    const controller = object.controller && this.owners.get(keyOf(object.controller));
+    return controller !== undefined && workloadKindOf(controller)?.makes === object.kind;
+  }
+
+  #analyse(
+    item: object,
+    source: Observation,
+    { isCopy, configMaps }: { isCopy: boolean; configMaps: ConfigLookup | undefined },
+  ): Analysis | undefined {
+    const read = readWorkload(item);
+    // The watcher records the stops of an operator's workloads and pods for the custom resource that owns them.
+    const stopsOf = isCopy ? undefined : (source.object.controller ?? source.object);
+    if (read.type === 'workload')
+      return analyse(read.workload, { ...this.listing.contextOf(read.workload, stopsOf), configMaps });
+    const [problem] = read.type === 'invalid' ? read.problems : [];
+    const unreadable = problem ? `${formatPath(problem.path)}: ${problem.message}` : 'it has no pod template';
+    this.observations.push({ ...source, unreadable });
+    return undefined;
+  }
+
+  #readController(item: object, { object, owner, isCopy, analysis }: PassingObject): void {
+    const original = isCopy ? undefined : analysis();
+    const inUse = !isCopy && isInUse(item, object.kind);
+    if (original) this.observations.push({ object, owner, inUse, template: summarise(original, sha256) });
+    // A template's annotation counts while it is in use, and in a finished Job, whose failed hooks are still reported.
+    const ignores = original && (inUse || object.kind === 'Job') ? ignoresOf(original.workload) : object.ignores;
+    // A Deployment copies its annotations to its ReplicaSets and never takes one back, so those of a copy are stale.
+    this.owners.set(keyOf(object), { ...object, ignores: isCopy ? [] : ignores });
+    if (object.kind === 'Job') this.#jobDeadlines.set(keyOf(object), jobDeadlineSchema.parse(item));
+  }
+
+  #readPod(item: object, { object, owner, isCopy, analysis }: PassingObject): void {
+    const { now, labelsOf, isBehindWebhook } = this.listing;
+    if (!object.controller) this.owners.set(keyOf(object), object);
+    const state = { ...podStateSchema.parse(item), jobDeadline: this.#jobDeadlines.get(keyOf(owner)) };
+    const place = { behindWebhook: isBehindWebhook(object.namespace), namespaceLabels: labelsOf(object.namespace) };
+    // A pod made since the scan began may have an owner that was made too late to be listed.
+    const pod = object.createdAt > now ? undefined : observePod({ ...place, pod: state, now, analysis });
+    // A finished pod's spec matters only if it has a hook, which may have failed.
+    const original = isCopy || (state.finished && !state.hasHooks) ? undefined : analysis();
+    const kept = original && this.#keep(summarise(original, sha256), { object, owner }, state.finished);
+    if (pod ?? kept?.isNew)
+      this.observations.push({ object, owner, pod, inUse: !state.finished, template: kept?.template });
+  }
+
+  /** An owner's pods share one template if they are alike. Its finished pods all count as alike. */
+  #keep(
+    template: TemplateSummary,
+    source: Observation,
+    finished: boolean,
+  ): { template: TemplateSummary; isNew: boolean } | undefined {
+    const { object, owner } = source;
+    const hasFindings = !finished && template.findings.length > 0;
+    const key = [keyOf(owner), owner === object, hasFindings].join();
+    const templates = this.#podTemplates.get(key) ?? new Map<string, TemplateSummary>();
+    const likeness = finished
+      ? ''
+      : sha256(JSON.stringify([template.digests, template.findings, template.ignored]), 'base64');
+    const known = templates.get(likeness);
+    if (known) return { template: known, isNew: false };
+    if (templates.size < MAX_TEMPLATES_PER_OWNER) {
+      this.#podTemplates.set(key, templates.set(likeness, template));
+      return { template, isNew: true };
+    }
+    if (hasFindings && !this.#overflowing.has(key)) {
+      this.#overflowing.add(key);
+      const unreadable = `only the first ${MAX_TEMPLATES_PER_OWNER} of its different pods with findings were kept`;
+      this.observations.push({ ...source, unreadable });
+    }
+    return undefined;
+  }
+}
+
+/** A Deployment at zero will be scaled up as it is, but a ReplicaSet at zero is a past revision. */
+function isInUse(item: object, kind: string): boolean {
+  const { spec, status } = usageSchema.parse(item);
+  if (kind === 'ReplicaSet' || kind === 'ReplicationController') return spec.replicas !== 0;
+  const outcomes = status?.conditions?.filter(({ type }) => type === 'Complete' || type === 'Failed');
+  return kind !== 'Job' || !outcomes?.some((condition) => condition.status === 'True');
+}

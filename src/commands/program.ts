@@ -1,0 +1,41 @@
+import { Command, CommanderError, type OutputConfiguration } from 'commander';
+import { GracekeeperError } from '../base/errors.js';
+import { VERSION } from '../base/version.js';
+import { printable } from '../base/text.js';
+import { asTyped } from '../report/terminal.js';
+import { EXIT, print, printRemarks, terminal } from '../cli/print.js';
+
+/** Runs the one of `commands` that the arguments name. This is the one place where an error becomes text. */
+export async function runProgram(commands: readonly Command[], args: readonly string[]): Promise<void> {
+  try {
+    await parseAndRun(commands, args);
+  } catch (error) {
+    if (error instanceof GracekeeperError)
+      console.error(`gracekeeper: ${asTyped(printable(error.message), terminal())}`);
+    else console.error(error);
+    process.exitCode = EXIT.unusable;
+  }
+}
+
+async function parseAndRun(commands: readonly Command[], args: readonly string[]): Promise<void> {
+  // Commander's own writes would crash on a closed pipe or a full disk, so its output is buffered and printed here.
+  const buffered = { out: '', error: '' };
+  const output: OutputConfiguration = {
+    writeOut: (text) => (buffered.out += text),
+    writeErr: (text) => (buffered.error += text),
+  };
+  const program = new Command(terminal().isKubectlPlugin ? 'kubectl gracekeeper' : 'gracekeeper')
+    .description('Keeps Kubernetes pods from hanging on their way up or dying badly on their way down.')
+    .version(VERSION)
+    .configureOutput(output)
+    .exitOverride();
+  for (const command of commands) program.addCommand(command.configureOutput(output).exitOverride());
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode !== 0) process.exitCode = EXIT.unusable;
+    await print(buffered.out);
+    if (buffered.error !== '') await printRemarks(buffered.error.trimEnd().split('\n').map(printable));
+  }
+}

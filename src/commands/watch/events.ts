@@ -1,0 +1,66 @@
+// The Events by which `kubectl describe` tells of a bad stop after its pod has gone. None holds a hook's output.
+import * as z from 'zod';
+import type { RecordedHook, RecordedStop } from '../../core/index.js';
+import type { Client } from '../../kube/client.js';
+import { hasStatus } from '../../kube/errors.js';
+import { EVENTS, resourcePath } from '../../kube/resources.js';
+import type { Batch } from './stop-batches.js';
+
+/** A reason for an Event, and the sentence that it has for a stop, if it applies to that stop. */
+export interface EventKind {
+  readonly reason: string;
+  readonly describe: (stop: RecordedStop) => string | undefined;
+}
+
+export const EVENT_KINDS: readonly EventKind[] = [
+  { reason: 'KilledAtEndOfGrace', describe: describeKill },
+  { reason: 'HookFailed', describe: (stop) => describeHook(stop, 'failed', 'failed') },
+  { reason: 'HookTimedOut', describe: (stop) => describeHook(stop, 'timed-out', 'timed out') },
+];
+
+function describeKill({ pod, containers, shortened, graceSeconds, heldBy }: RecordedStop): string | undefined {
+  const kills = containers.filter(({ outcome }) => outcome === 'killed');
+  const killed = kills.find(({ name }) => name === heldBy) ?? kills[0];
+  if (!killed || shortened || graceSeconds === null) return undefined;
+  const cause = killed.sigterm === 'unhandled' ? ' Its PID 1 has no handler for SIGTERM.' : '';
+  return `Container ${killed.name} of pod ${pod} was killed at the end of its ${graceSeconds}s grace period.${cause}`;
+}
+
+function describeHook(stop: RecordedStop, outcome: RecordedHook['outcome'], ended: string): string | undefined {
+  for (const { name, hooks } of stop.containers) {
+    const found = hooks.find((hook) => hook.outcome === outcome);
+    if (found)
+      return `The ${found.hook} hook of container ${name} in pod ${stop.pod} ${ended} after ${found.seconds}s.`;
+  }
+  return undefined;
+}
+
+/** Writes one Event for a batch. It is named after the batch's latest pod, so a repeated write makes no second one. */
+export async function writeEvent(client: Client, kind: EventKind, batch: Batch, signal: AbortSignal): Promise<void> {
+  const { workload, stops } = batch;
+  const latest = stops.at(-1);
+  const sentence = latest && kind.describe(latest);
+  if (!sentence) return;
+  const others = stops.length - 1;
+  const now = new Date().toISOString();
+  const body = {
+    metadata: { name: `${kind.reason.toLowerCase()}.${latest.uid}` },
+    involvedObject: workload,
+    type: 'Warning',
+    reason: kind.reason,
+    message:
+      others > 0
+        ? `${sentence} The same happened in at least ${others} more ${others > 1 ? 'pods' : 'pod'}.`
+        : sentence,
+    source: { component: 'gracekeeper' },
+    reportingComponent: 'gracekeeper',
+    firstTimestamp: now,
+    lastTimestamp: now,
+    count: 1,
+  };
+  try {
+    await client.request('POST', resourcePath(EVENTS, workload.namespace), z.unknown(), { body, signal });
+  } catch (error) {
+    if (!hasStatus(error, 409)) throw error;
+  }
+}

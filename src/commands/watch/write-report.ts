@@ -1,0 +1,44 @@
+import * as z from 'zod';
+import { mergeStops, stopReportName, stopReportOf } from '../../core/index.js';
+import type { Client } from '../../kube/client.js';
+import { hasStatus } from '../../kube/errors.js';
+import { resourcePath, STOP_REPORTS } from '../../kube/resources.js';
+import { storedStopReportSchema } from '../../sources/cluster/stop-reports.js';
+import type { Batch } from './stop-batches.js';
+import { exists } from './top-owners.js';
+
+/**
+ * Adds stops to their workload's StopReport. The cluster holds the only copy of a report, and a stop that it has is not
+ * added again, so this can be repeated after any failure.
+ */
+export async function writeReport(client: Client, { workload, stops }: Batch, signal: AbortSignal): Promise<void> {
+  const { namespace, ...owner } = workload;
+  const name = stopReportName(workload);
+  const path = resourcePath(STOP_REPORTS, namespace, name);
+  const stored = await client.get(path, storedStopReportSchema, { signal }).catch((error: unknown) => {
+    if (hasStatus(error, 404)) return undefined;
+    throw error;
+  });
+  const [storedOwner] = stored?.metadata.ownerReferences ?? [];
+  const resourceVersion = stored?.metadata.resourceVersion;
+
+  if (stored && storedOwner?.uid === owner.uid) {
+    // A merge patch would drop each null in a stop. The version makes the patch fail if the report has changed since.
+    const fields = Object.entries(stopReportOf(workload, mergeStops(stored.stops, stops)));
+    const body = [
+      { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
+      ...fields.map(([field, value]) => ({ op: 'add', path: `/${field}`, value })),
+    ];
+    await client.request('PATCH', path, z.unknown(), { body, contentType: 'application/json-patch+json', signal });
+    return;
+  }
+  // A report of another owner is replaced only by a workload that is seen to exist, since either could be the older.
+  const isPresent = (await exists(client, workload, signal)) ?? !storedOwner;
+  if (!isPresent) return;
+  if (stored)
+    await client.request('DELETE', path, z.unknown(), { body: { preconditions: { resourceVersion } }, signal });
+  const { apiVersion, kind } = STOP_REPORTS;
+  const metadata = { name, labels: { 'app.kubernetes.io/managed-by': 'gracekeeper' }, ownerReferences: [owner] };
+  const body = { apiVersion, kind, metadata, ...stopReportOf(workload, [...stops]) };
+  await client.request('POST', resourcePath(STOP_REPORTS, namespace), z.unknown(), { body, signal });
+}

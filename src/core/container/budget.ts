@@ -1,0 +1,108 @@
+// The budgets of work for a pod and for a review. They count steps and never time, so no result depends on the load.
+import {
+  analyseCommand,
+  CANNOT_TELL,
+  canSucceed,
+  STEPS_PER_COMMAND,
+  type AnalysedCommand,
+  type Behaviour,
+} from './command.js';
+import { recall, record, type Memo, type Readers } from '../shell/memo.js';
+import { StepLimitReached, type FailingCalls } from '../shell/trace.js';
+
+/** Once a pod has used this many steps, the answer for its other commands is "cannot tell". */
+const STEPS_PER_POD = 2 * STEPS_PER_COMMAND;
+/** This is more than a pod's, so the first analysis of a review is the one that `check` makes of the same object. */
+export const STEPS_PER_REVIEW = STEPS_PER_POD + STEPS_PER_COMMAND;
+
+const MAX_RECENT_COMMANDS = 256;
+/** The most characters that a recent command may have, with the variables and the files that it read. */
+const MAX_RECENT_LENGTH = 8 * 1024;
+const MAX_RECENT_CALLS = 64;
+
+/** The pods of a rollout have the same hooks, so the result for a small command is kept for the next pod. */
+const recent = new Map<string, Memo<AnalysedCommand>>();
+
+function analyseOrRecall(
+  key: string,
+  command: readonly string[],
+  readers: Readers,
+  limit: number,
+): Memo<AnalysedCommand> {
+  const known = recall(recent.get(key), readers);
+  if (known) return known;
+  const memo = record(({ readEnv, readFile }) => analyseCommand(command, readEnv, readFile, limit), readers);
+  const { bareNumbers, localCalls, clientCalls } = memo.value.behaviour;
+  const calls = bareNumbers.length + localCalls.length + clientCalls.length;
+  if (key.length + memo.length <= MAX_RECENT_LENGTH && calls <= MAX_RECENT_CALLS) {
+    if (recent.size >= MAX_RECENT_COMMANDS) recent.clear();
+    recent.set(key, memo);
+  }
+  return memo;
+}
+
+/**
+ * The work of one review, which all its analyses share: of the new object and the old, with ConfigMaps and without.
+ * A command that several of them hold is interpreted, and paid for, once.
+ */
+export class ReviewBudget {
+  /** The steps so far. Those of a recent command count too, so that what came before never changes a result. */
+  spent = 0;
+  /** Whether a command has gone unread for want of steps. */
+  ranOut = false;
+  readonly #analysed = new Map<string, Memo<AnalysedCommand>>();
+
+  /** A caller that cannot wait for a whole budget gives a `limit`. Work past it throws `StepLimitReached`. */
+  constructor(private readonly limit = Infinity) {}
+
+  /** Gives undefined for a new command once the budget is used up. */
+  analyse(command: readonly string[], readers: Readers): AnalysedCommand | undefined {
+    const key = JSON.stringify(command);
+    const known = recall(this.#analysed.get(key), readers);
+    if (known || this.spent >= STEPS_PER_REVIEW) return known?.value;
+    const memo = analyseOrRecall(key, command, readers, this.limit - this.spent);
+    this.#analysed.set(key, memo);
+    return this.#payFor(memo.value);
+  }
+
+  canSucceed(
+    command: readonly string[],
+    calls: FailingCalls,
+    readers: Readers,
+  ): ReturnType<typeof canSucceed> | undefined {
+    if (this.spent >= STEPS_PER_REVIEW) return undefined;
+    return this.#payFor(canSucceed(command, calls, readers, this.limit - this.spent));
+  }
+
+  #payFor<Result extends { readonly steps: number }>(result: Result): Result {
+    this.spent += result.steps;
+    if (this.spent > this.limit) throw new StepLimitReached();
+    return result;
+  }
+}
+
+/** Runs the interpreter for one analysis of a pod, which pays for every command whether or not its review knows it. */
+export class PodBudget {
+  /** The commands that went unread for want of steps. */
+  readonly unread: (readonly string[])[] = [];
+  #steps = STEPS_PER_POD;
+
+  constructor(private readonly review: ReviewBudget) {}
+
+  analyse(command: readonly string[], readers: Readers): Behaviour {
+    const result = this.#steps > 0 ? this.review.analyse(command, readers) : undefined;
+    this.#steps -= result?.steps ?? 0;
+    if (!result || result.ranOut) {
+      this.unread.push(command);
+      this.review.ranOut = true;
+    }
+    return result?.behaviour ?? CANNOT_TELL;
+  }
+
+  canSucceed(command: readonly string[], calls: FailingCalls, readers: Readers): boolean | undefined {
+    const result = this.#steps > 0 ? this.review.canSucceed(command, calls, readers) : undefined;
+    this.#steps -= result?.steps ?? 0;
+    this.review.ranOut ||= !result;
+    return result?.possible;
+  }
+}

@@ -1,0 +1,219 @@
+// Works out what one command does, by running the shell interpreter over it.
+import { argvMistake, hasUnexpandedVariable, type ArgvMistake } from '../shell/argv-mistakes.js';
+import { bareNumbers } from '../shell/declared-time.js';
+import { hookDrainSeconds } from './drain-settings.js';
+import { clientCalls, localCalls, type ClientCall, type LocalCall } from './local-calls.js';
+import type { ReadEnv, Readers, ReadFile } from '../shell/memo.js';
+import { runProgram } from '../shell/external.js';
+import { outermostScope } from '../shell/scope.js';
+import {
+  CannotFollow,
+  Trace,
+  type FailingCalls,
+  type FileMistake,
+  type OpaqueCall,
+  type Risk,
+  type ScriptMistake,
+} from '../shell/trace.js';
+import { either, START, type Completion } from '../shell/state.js';
+import { isKnown } from '../shell/value.js';
+import { ANY_SIGNAL } from '../shell/signals.js';
+import { ANY_TIME, later, type Span } from '../shell/span.js';
+
+/** A way in which a hook is malformed, so that it cannot do what its author meant. */
+export type Mistake = ArgvMistake | ScriptMistake | FileMistake | 'tcp-socket' | 'unknown-port';
+
+/** What a command, or any other handler, does when it runs. */
+export interface Behaviour {
+  /** The time until its main process exits. */
+  readonly duration: Span;
+  /** The time until its output is closed as well, which is what containerd waits for. */
+  readonly untilOutputCloses: Span;
+  /** The least time before it ends or signals the app. Runs that an unexpected error cuts short do not count. */
+  readonly leastBeforeSignal: number;
+  /** The most that its sleeps and timeouts add up to. */
+  readonly declaredSeconds: number;
+  /** The numbers among its arguments, any of which may be a timeout. */
+  readonly bareNumbers: readonly number[];
+  /** The time by which its own flags say that a drain is over, or 0. */
+  readonly drainSeconds: number;
+  readonly risk: Risk;
+  /** Outside its loops it runs a program that may take any time. */
+  readonly hasOpenEndedWork: boolean;
+  readonly mistake?: Mistake | undefined;
+  /** Its mistake makes it fail before it has done anything. */
+  readonly failsAtOnce: boolean;
+  /** It uses `$NAME` with no shell to expand it, or Kubernetes' `$(NAME)` in a script. */
+  readonly unexpandedVariable?: 'no-shell' | 'in-script' | undefined;
+  /** Whether it runs opaque programs, or scripts in a process of their own: some `named` in the text, only ones named by a variable, or `none`. */
+  readonly programs: 'named' | 'unnamed' | 'none';
+  /** A background job keeps its output open well after it has exited. */
+  readonly holdsOutput: boolean;
+  /** It signals the app, or asks it to stop. */
+  readonly signalsApp: boolean;
+  /** It signals the app, and does not wait for the app to act on that. */
+  readonly returnsRightAfterSignal: boolean;
+  /** It signals process 1, or every process. */
+  readonly signalsInit: boolean;
+  readonly localCalls: readonly LocalCall[];
+  readonly clientCalls: readonly ClientCall[];
+  /** The signals that its shell traps, such as `SIGTERM`. It holds `ANY_SIGNAL` where they cannot be told. */
+  readonly handledSignals: readonly string[];
+  /** Its shell sources a file that we could not read. */
+  readonly sourcesUnreadFile: boolean;
+}
+
+export const CANNOT_TELL: Behaviour = {
+  duration: ANY_TIME,
+  untilOutputCloses: ANY_TIME,
+  leastBeforeSignal: 0,
+  declaredSeconds: 0,
+  bareNumbers: [],
+  drainSeconds: 0,
+  risk: 'opaque',
+  hasOpenEndedWork: true,
+  mistake: undefined,
+  failsAtOnce: false,
+  unexpandedVariable: undefined,
+  programs: 'unnamed',
+  holdsOutput: false,
+  signalsApp: false,
+  returnsRightAfterSignal: false,
+  signalsInit: false,
+  localCalls: [],
+  clientCalls: [],
+  handledSignals: [ANY_SIGNAL],
+  sourcesUnreadFile: false,
+};
+
+/** The interpreter's budget of work. One step is about one command of a script. */
+export const STEPS_PER_COMMAND = 60_000;
+const CHARACTERS_PER_STEP = 16;
+const NOTICEABLE_SECONDS = 5;
+const BY_PRECEDENCE: readonly (ScriptMistake | FileMistake)[] = [
+  'split-script',
+  'quoted-script',
+  'missing-file',
+  'not-executable',
+  'no-shebang',
+  'syntax',
+];
+
+const NEVER_STARTS: readonly Mistake[] = ['empty', 'one-item', 'missing-script', 'quoted-script'];
+
+/** A command's behaviour, and what it cost to work out. */
+export interface AnalysedCommand {
+  readonly behaviour: Behaviour;
+  readonly steps: number;
+  /** Whether the command needs more steps than it may have, so that some or all of it went unread. */
+  readonly ranOut: boolean;
+}
+
+function programsOf(calls: readonly OpaqueCall[], { startedScript }: Trace): Behaviour['programs'] {
+  if (startedScript) return 'named';
+  if (calls.length === 0) return 'none';
+  return calls.some(({ program }) => isKnown(program)) ? 'named' : 'unnamed';
+}
+
+function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
+  const end = either(result);
+  if (!end) return CANNOT_TELL;
+  const calls = [...trace.calls.values()];
+  const duration = { least: Math.min(end.elapsed.least, trace.killsOwnAt), greatest: end.elapsed.greatest };
+  const held = end.outputCloses;
+  const alwaysErrs = !result.ok && end.leastWithoutError === Infinity;
+  const least = alwaysErrs ? end.elapsed.least : end.leastWithoutError;
+  return {
+    duration,
+    untilOutputCloses: held ? later(duration, held) : duration,
+    leastBeforeSignal: Math.min(least, trace.signalsAt, trace.killsOwnAt),
+    declaredSeconds: Math.max(end.declared, trace.largestBound),
+    bareNumbers: bareNumbers(calls),
+    drainSeconds: hookDrainSeconds(calls),
+    // A script that kills its own processes may be its own watchdog.
+    risk: risk === 'wait' && trace.killsOwnAt < Infinity ? 'opaque' : risk,
+    hasOpenEndedWork: calls.some(
+      ({ inLoop, inBackground, timeouts }) => !inLoop && !inBackground && !timeouts.limitsTheCall,
+    ),
+    mistake: BY_PRECEDENCE.find((mistake) => trace.mistakes.has(mistake)),
+    failsAtOnce: false,
+    unexpandedVariable: trace.usesKubernetesVariable ? 'in-script' : undefined,
+    programs: programsOf(calls, trace),
+    holdsOutput:
+      held !== undefined && (held.greatest === Infinity || held.least > duration.greatest + NOTICEABLE_SECONDS),
+    signalsApp: trace.signalsAt < Infinity,
+    returnsRightAfterSignal: trace.signalUnawaited,
+    signalsInit: trace.signalsInit,
+    localCalls: localCalls(calls),
+    clientCalls: clientCalls(calls, trace.exported),
+    handledSignals: [...trace.handledSignals],
+    sourcesUnreadFile: trace.sourcedUnreadFile,
+  };
+}
+
+function interpret(command: readonly string[], trace: Trace): Behaviour {
+  const scope = outermostScope(trace);
+  try {
+    const result = runProgram(command, START, scope);
+    return summarise(result, trace, scope.worst.risk);
+  } catch (error) {
+    if (error instanceof CannotFollow) return CANNOT_TELL;
+    throw error;
+  }
+}
+
+/** Reading a command's items is the first thing that its budget pays for. */
+function startTrace(command: readonly string[], { readEnv, readFile }: Readers, limit: number): Trace {
+  const steps = command.reduce((left, item) => left - 1 - item.length / CHARACTERS_PER_STEP, STEPS_PER_COMMAND);
+  return new Trace(readEnv, readFile, steps, STEPS_PER_COMMAND - limit);
+}
+
+/** Throws `StepLimitReached` if the command takes more steps than `limit`. */
+export function analyseCommand(
+  command: readonly string[],
+  readEnv: ReadEnv,
+  readFile: ReadFile = () => undefined,
+  limit = Infinity,
+): AnalysedCommand {
+  const trace = startTrace(command, { readEnv, readFile }, limit);
+  if (trace.steps < 0) return { behaviour: CANNOT_TELL, steps: 0, ranOut: true };
+  let behaviour = interpret(command, trace);
+  const [steps, ranOut] = [STEPS_PER_COMMAND - trace.steps, trace.steps < 0];
+  if (behaviour === CANNOT_TELL && trace.readScript) {
+    // A script that cannot be followed is an opaque program, and the rest of the command is still worth reading.
+    const rest = analyseCommand(command, readEnv, () => undefined, limit - steps);
+    return { behaviour: rest.behaviour, steps: steps + rest.steps, ranOut: ranOut || rest.ranOut };
+  }
+  const mistake = argvMistake(command) ?? behaviour.mistake;
+  // A malformed hook gets one finding, for its mistake, and none for what it would go on to do.
+  if (mistake)
+    behaviour = {
+      ...CANNOT_TELL,
+      risk: 'none',
+      mistake,
+      failsAtOnce: NEVER_STARTS.includes(mistake) || trace.cannotStart,
+    };
+  else if (hasUnexpandedVariable(command, readEnv)) behaviour = { ...behaviour, unexpandedVariable: 'no-shell' };
+  return { behaviour, steps, ranOut };
+}
+
+/** Whether a command can end with success if these calls always fail. It is undefined where that cannot be told. */
+export function canSucceed(
+  command: readonly string[],
+  failingCalls: FailingCalls,
+  readers: Readers,
+  limit: number,
+): { possible: boolean | undefined; steps: number } {
+  const trace = startTrace(command, readers, limit);
+  trace.failingCalls = failingCalls;
+  let possible: boolean | undefined;
+  try {
+    const { ok } = runProgram(command, START, outermostScope(trace));
+    // A script that kills its own processes, or calls a program once a count has run out, may have another way out.
+    const mayGiveUp = trace.killsOwnAt < Infinity || trace.callsAfterProgressTest > 0;
+    possible = ok !== undefined && (ok.elapsed.least < Infinity || mayGiveUp);
+  } catch (error) {
+    if (!(error instanceof CannotFollow)) throw error;
+  }
+  return { possible, steps: STEPS_PER_COMMAND - trace.steps };
+}

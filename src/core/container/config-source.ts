@@ -1,0 +1,36 @@
+// Looks up the ConfigMaps and Secrets that a pod template refers to.
+import type { ConfigData } from '../workload/config-data.js';
+import type { Facts } from '../workload/facts.js';
+
+/** The facts from which a container gets files and variables. */
+export type ConfigFacts = Pick<Facts, 'configMaps' | 'secrets'>;
+
+/** One ConfigMap or Secret, and what it holds. */
+export interface ConfigSource {
+  readonly fact: keyof ConfigFacts;
+  readonly name: string;
+  readonly data: ConfigData;
+}
+
+/** Is told of each ConfigMap or Secret that an answer came from. */
+export type NoteSource = (source: ConfigSource) => void;
+
+/** Of a volume or an `envFrom` with more sources than this, nothing is read. */
+export const MAX_SOURCES = 64;
+
+interface Reference {
+  readonly name?: string | null | undefined;
+  readonly optional?: boolean | null | undefined;
+}
+
+/** A missing object that is optional holds nothing. Any other keeps the pod from starting until it comes, so we cannot tell. */
+export function findSource(
+  facts: ConfigFacts,
+  fact: keyof ConfigFacts,
+  reference: Reference,
+): ConfigSource | undefined {
+  const name = reference.name ?? '';
+  const data = facts[fact]?.get(name);
+  if (data === 'missing') return reference.optional ? { fact, name, data: new Map() } : undefined;
+  return data && { fact, name, data };
+}

@@ -1,0 +1,91 @@
+// The settings that say how long a program goes on working once it has been asked to stop.
+import { optionValues, parseAnyDuration } from '../shell/declared-time.js';
+import type { OpaqueCall } from '../shell/trace.js';
+
+/** Every name that `drainSeconds` accepts has one of these words, so a text without them needs no closer look. */
+export const MENTIONS_STOPPING = /shutdown|drain|grace|term/i;
+const OWN_DRAIN =
+  /(?:shutdown|graceful|sigterm|(?:termination|connection)drain|^drain|^term)(?:grace)?(?:timeout|period|delay|duration|wait)|gracetimeout$|timeoutpershutdown|timeoutgracefulshutdown/;
+/**
+ * Settings of much the same name say how to stop a node, a machine or another pod, when to shut down unasked, or how
+ * long to allow for a start, a login or Envoy's hot restart.
+ */
+const NOT_ON_SIGTERM =
+  /node|pod|evict|^vm|guest|instance|idle|auto|inactiv|cull|startup|login|session|parent|^drainduration$/;
+
+function lettersOf(name: string): string {
+  return name.toLowerCase().replace(/[^a-z]/g, '');
+}
+
+/** A setting's value in seconds. A bare number takes its unit from the setting's name. */
+export function secondsOf(name: string, value: string): number | undefined {
+  const seconds = parseAnyDuration(value);
+  if (seconds === undefined || !/^\d+$/.test(value)) return seconds;
+  if (/(?:ms|millis|milliseconds)$/.test(lettersOf(name))) return seconds / 1000;
+  // With no unit anywhere, a large number is as likely to be milliseconds.
+  return seconds < 1000 || /(?:secs?|seconds)$/.test(lettersOf(name)) ? seconds : undefined;
+}
+
+/** The drain that a flag or a variable declares, if it is named like `--shutdown-timeout`. */
+export function drainSeconds(name: string, value: string): number | undefined {
+  const letters = lettersOf(name);
+  return OWN_DRAIN.test(letters) && !NOT_ON_SIGTERM.test(letters) ? secondsOf(name, value) : undefined;
+}
+
+/** A well-known server whose drain has a name that does not say what it is, or is set in a file. */
+interface DrainingServer {
+  /** Matches its program, and the last part of its image's name. */
+  readonly name: RegExp;
+  readonly flag?: RegExp;
+  /** Matches the name of its configuration file. */
+  readonly file?: RegExp;
+  /** Matches a line of that file, and captures the setting and its value. */
+  readonly line?: RegExp;
+  /** What a number with no unit counts in that file, if not seconds. */
+  readonly unit?: 'ms';
+}
+
+/** A server is listed only if the setting applies on SIGTERM, or on the signal that its own image is stopped with. */
+export const DRAINING_SERVERS: readonly DrainingServer[] = [
+  {
+    name: /^sidekiq(?:swarm)?$/,
+    flag: /^(?:-t|--timeout)$/,
+    file: /^sidekiq\.ya?ml$/,
+    line: /^:?(timeout): +(\d+) *$/m,
+  },
+  { name: /^gunicorn$/, file: /^gunicorn[\w.-]*\.py$/, line: /^(graceful_timeout) *= *(\d+) *(?:#|$)/m },
+  {
+    name: /^(?:nginx|openresty)(?:-unprivileged)?$/,
+    file: /^nginx\.conf$/,
+    line: /^ *(worker_shutdown_timeout) +(\w+) *;/m,
+  },
+  { name: /^haproxy$/, file: /^haproxy\.cfg$/, line: /^[ \t]*(hard-stop-after)[ \t]+(\w+)/m, unit: 'ms' },
+  { name: /^coredns$/, file: /^Corefile$/, line: /^[ \t]*(lameduck) +(\w+)/m },
+  { name: /^fluent-bit$/, file: /^fluent-bit\.conf$/, line: /^[ \t]*(grace) +(\d+) *$/im },
+  { name: /^traefik$/, file: /^traefik\.(?:ya?ml|toml)$/, line: /^ *(graceTimeOut) *[:=] *["']?(\w+)/m },
+  // Spring Boot has no program or image of its own, and its setting's name says enough.
+  {
+    name: /^/,
+    file: /^application\.(?:ya?ml|properties)$/,
+    line: /^ *(?:spring\.)?(?:lifecycle\.)?(timeout-per-shutdown-phase) *[:=] *["']?(\w+)/m,
+    unit: 'ms',
+  },
+];
+
+const DRAINS = /drain|graceful|shutdown|evacuate|decommission/i;
+/** These act on other pods or nodes, whose work goes on when the hook is killed. */
+const CLUSTER_CLIENTS = /^(?:kubectl|oc)$/;
+
+/** The time by which a hook's own flags say that its drain is over, as in `appctl drain --timeout=120s`, or 0. */
+export function hookDrainSeconds(calls: readonly OpaqueCall[]): number {
+  let longest = 0;
+  for (const { program, args, timeouts, leastBefore, inBackground } of calls) {
+    if (inBackground || CLUSTER_CLIENTS.test(program) || ![program, ...args].some((word) => DRAINS.test(word)))
+      continue;
+    const named = optionValues(args).reduce((most, [name, value]) => Math.max(most, drainSeconds(name, value) ?? 0), 0);
+    // An HTTP client's timeout guards against a hang, and says nothing of how long the drain takes.
+    const seconds = named || (/^(?:curl|wget)$/.test(program) || timeouts.longest >= 1000 ? 0 : timeouts.longest);
+    if (seconds > 0 && leastBefore < Infinity) longest = Math.max(longest, leastBefore + seconds);
+  }
+  return longest;
+}

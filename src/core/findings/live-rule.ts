@@ -1,0 +1,126 @@
+import { groupBy } from '../../base/group-by.js';
+import type { FieldPath } from '../../base/path.js';
+import type { Analysis } from '../engine.js';
+import type { HookName } from '../workload/settings.js';
+import type { RecordedStop } from '../workload/stop-report.js';
+import type { Handler, Labels } from '../workload/workload.js';
+import type { Fault } from './finding.js';
+import type { RuleDoc } from './rule.js';
+import type { HookDigests } from '../pod/hook-digests.js';
+import type { MissedInjection } from '../rules/live/not-injected.js';
+import type { NodeState, PodEvent, PodState } from '../pod/state.js';
+
+/** A pod that has just been listed, as it is offered to each rule. */
+export interface PodCandidate {
+  readonly pod: PodState;
+  readonly now: number;
+  /** Whether the webhook sees the pods of this namespace. */
+  readonly behindWebhook: boolean;
+  readonly namespaceLabels?: Labels | undefined;
+  /** Gives the analysis of the pod, unless its spec is invalid. The first call takes time, so a rule makes it last. */
+  readonly analysis: () => Analysis | undefined;
+}
+
+/** A postStart hook of a running pod. */
+export interface PostStartHook {
+  readonly handler: Handler['type'];
+  /** How long the hook may run before it counts as stuck. */
+  readonly allowedSeconds: number;
+  readonly wrapped: boolean;
+  /** Whether a startup probe waits for the hook, so that the kubelet does not. */
+  readonly handedOver: boolean;
+  /** Whether the pod has a running sidecar that can end the hook. */
+  readonly releasable: boolean;
+}
+
+/** A pod that at least one rule wanted a closer look at. */
+export interface ObservedPod extends PodState {
+  /** Whether one of those rules reads its events and its node. */
+  readonly needsEvidence: boolean;
+  /** The postStart hooks, by the name of their container. */
+  readonly postStarts: ReadonlyMap<string, PostStartHook>;
+  /** What injection should have given the pod, and has not. */
+  readonly missed: MissedInjection | undefined;
+  /** The node and the events are absent where they were not needed, or could not be read. */
+  readonly node?: NodeState | undefined;
+  readonly events?: readonly PodEvent[] | undefined;
+}
+
+/** A hook that an event, or a report published after one, says has failed, with the digest that it had then. */
+export interface HookFailure {
+  readonly container: string;
+  readonly hook: HookName;
+  readonly digest: string;
+  readonly lastAt: number;
+}
+
+/** What the live rules know of a pod template: where its fields are, and which hooks it has. */
+export interface LiveTemplate {
+  readonly specPath: FieldPath;
+  readonly jobPath: FieldPath | undefined;
+  readonly digests: HookDigests;
+  /** `stopsAppAfter` is the least time before a preStop signals the app, for one that does nothing but that and wait. */
+  readonly containers: readonly { name: string; path: FieldPath; stopsAppAfter: number | undefined }[];
+}
+
+/** A top owner, such as a Deployment or a custom resource, with what was observed of the pods below it. */
+export interface LiveWorkload {
+  /** The API version, kind and name may come from an ownerReference, which can hold any text. */
+  readonly apiVersion: string;
+  readonly kind: string;
+  readonly name: string;
+  readonly namespace: string;
+  /** A custom resource may have several pod templates, or none. */
+  readonly templates: readonly LiveTemplate[];
+  readonly pods: readonly ObservedPod[];
+  readonly hookFailures: readonly HookFailure[];
+  /** The recorded stops that count for one of its templates. */
+  readonly stops: readonly RecordedStop[];
+}
+
+/** A fault in running pods. Its text holds no elapsed time, which would change a published report at every scan. */
+export interface LiveFault extends Fault {
+  /** These are published with the finding. */
+  readonly properties?: Readonly<Record<string, string>>;
+}
+
+/** A rule on what is happening in a cluster. Only the audit runs these. */
+export interface LiveRule extends RuleDoc {
+  /** Whether the rule wants a closer look at a pod. It is asked of every pod, and one that no rule wants is dropped. */
+  wants?(candidate: PodCandidate): boolean;
+  /** Whether the events and the node of the pods that it wants are to be fetched. */
+  readonly needsEvidence?: true;
+  check(workload: LiveWorkload, now: number): LiveFault[];
+}
+
+/** A fault in one pod. Its message reads on from "Pod NAME". */
+export interface PodFault extends Fault {
+  readonly cause: string;
+}
+
+/** Gives one fault for each cause and container, however many pods share it, and names the first of those pods. */
+export function oncePerCause(
+  pods: readonly ObservedPod[],
+  faultOf: (pod: ObservedPod) => PodFault | undefined,
+): LiveFault[] {
+  const faults = pods
+    .toSorted((a, b) => (a.name < b.name ? -1 : 1))
+    .flatMap((pod) => {
+      const fault = faultOf(pod);
+      return fault ? { ...fault, pod: pod.name } : [];
+    });
+  const groups = groupBy(faults, ({ cause, container = '' }) => `${cause}/${container}`);
+  return [...groups.values()].map(([{ pod, cause, message, ...fault }, ...others]) => {
+    const who = others.length > 0 ? `Pod ${pod}, like ${others.length} more,` : `Pod ${pod}`;
+    return { ...fault, message: `${who} ${message}`, properties: { cause } };
+  });
+}
+
+export function podSpecPath({ templates }: LiveWorkload): FieldPath {
+  return templates[0]?.specPath ?? ['spec'];
+}
+
+export function hookPath(workload: LiveWorkload, container: string, hook: HookName): FieldPath {
+  const path = workload.templates.flatMap(({ containers }) => containers).find(({ name }) => name === container)?.path;
+  return path ? [...path, 'lifecycle', hook] : podSpecPath(workload);
+}

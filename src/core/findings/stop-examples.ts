@@ -1,0 +1,49 @@
+// Small workloads for the measured rules' examples, with the stops that a watcher would have recorded of them.
+import { GRACE_FIELD } from '../workload/keys.js';
+import type { RecordedStop, StoppedContainer } from '../workload/stop-report.js';
+import { containerDigest } from '../pod/digest.js';
+import { DEFAULT_GRACE_SECONDS } from '../timeline/grace.js';
+import { manifest } from './examples.js';
+
+const name = 'worker';
+const digest = containerDigest({ name, role: 'app', path: [], spec: { name }, hooks: [], awaitsPostStart: false });
+
+export function deployment(grace = DEFAULT_GRACE_SECONDS): string {
+  return manifest(`
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: mailer
+    spec:
+      selector:
+        matchLabels: {app: mailer}
+      template:
+        metadata:
+          labels: {app: mailer}
+        spec:
+          ${GRACE_FIELD}: ${grace}
+          containers:
+          - name: ${name}
+            image: mailer:1.0`);
+}
+
+/** Stops of that Deployment's pods under the default grace period. One that takes all of it ends in a kill. */
+export function stopsTaking(times: readonly number[], sigterm?: StoppedContainer['sigterm']): RecordedStop[] {
+  return times.map((seconds, index) => {
+    const ending =
+      seconds < DEFAULT_GRACE_SECONDS
+        ? ({ exitCode: 0, outcome: 'clean' } as const)
+        : ({ exitCode: 137, outcome: 'killed' } as const);
+    return {
+      pod: `mailer-${index}`,
+      uid: String(index),
+      began: `2026-01-0${index + 1}T12:00:00Z`,
+      cause: 'deleted',
+      graceSeconds: DEFAULT_GRACE_SECONDS,
+      originalGraceSeconds: DEFAULT_GRACE_SECONDS,
+      shortened: false,
+      heldBy: name,
+      containers: [{ name, digest, seconds, ...ending, sigterm, hooks: [] }],
+    };
+  });
+}

@@ -1,0 +1,86 @@
+// The mutation that brings the wrapper into a pod: a volume, a container that fills it, and a mount for each user of it.
+import { insert, set, type Edit } from '../workload/edit.js';
+import { entryFor } from '../workload/injection.js';
+import { INJECTED_NAME } from '../workload/keys.js';
+import { specPath, type Container, type Workload } from '../workload/workload.js';
+import { sleepersInWrapper } from './drain-delay.js';
+import { skipPod } from './eligibility.js';
+import { restoreItem, type Mutation, type MutationInput } from './mutation.js';
+import type { Plan } from './plan.js';
+import { presentSidecar, readOnlyMount, sidecar, sidecarIndex, volume } from './sidecar-container.js';
+import { lacksAny, sidecarResources, type Resources } from './sidecar-resources.js';
+
+/** The containers that run our copy of the wrapper. An image may also bring its own. */
+function usersOfWrapper(plan: Plan, input: MutationInput): Container[] {
+  const hooks = input.pod.hooks.filter((hook) => entryFor(plan.hooks, hook) && hook.wrapping?.injected !== false);
+  const users = [...hooks.map(({ container }) => container), ...sleepersInWrapper(plan, input)];
+  const names = new Set(users.map(({ name }) => name));
+  return input.workload.containers.filter(({ name }) => names.has(name));
+}
+
+function addMount({ spec, path }: Container): Edit[] {
+  const mounts = spec.volumeMounts ?? [];
+  if (mounts.some(({ name }) => name === INJECTED_NAME)) return [];
+  return [insert([...path, 'volumeMounts', mounts.length], readOnlyMount())];
+}
+
+function addVolume(workload: Workload): Edit[] {
+  const volumes = workload.template.spec.volumes ?? [];
+  if (volumes.some(({ name }) => name === INJECTED_NAME)) return [];
+  return [insert(specPath(workload, 'volumes', volumes.length), volume())];
+}
+
+function addPullSecrets(workload: Workload, wanted: readonly string[]): Edit[] {
+  const present = workload.template.spec.imagePullSecrets ?? [];
+  return [...new Set(wanted)]
+    .filter((secret) => !present.some(({ name }) => name === secret))
+    .map((name, offset) => insert(specPath(workload, 'imagePullSecrets', present.length + offset), { name }));
+}
+
+function addSidecar(resources: Resources, users: readonly Container[], { workload, context }: MutationInput): Edit[] {
+  const path = specPath(workload, 'initContainers', sidecarIndex(workload));
+  if (presentSidecar(workload)) {
+    return Object.entries(resources).flatMap(([field, amounts]) =>
+      Object.entries(amounts).map(([resource, amount]) => set([...path, 'resources', field, resource], amount)),
+    );
+  }
+  return [
+    ...addPullSecrets(workload, context.policy.injection.imagePullSecrets),
+    insert(path, sidecar(workload, context, resources, users)),
+  ];
+}
+
+export const delivery: Mutation = {
+  plan(plan, input) {
+    if (usersOfWrapper(plan, input).length === 0) return plan;
+    const resources = sidecarResources(input.workload, input.context);
+    const present = presentSidecar(input.workload);
+    if (!present) return resources ? { ...plan, resources } : skipPod('no-room', input);
+    // A later webhook may have given the other containers resources since the sidecar was added.
+    return resources && lacksAny(present.resources, resources) ? { ...plan, resources } : plan;
+  },
+
+  edits(plan, input) {
+    const users = usersOfWrapper(plan, input);
+    if (users.length === 0) return [];
+    const sidecarEdits = plan.resources ? addSidecar(plan.resources, users, input) : [];
+    return [...users.flatMap(addMount), ...addVolume(input.workload), ...sidecarEdits];
+  },
+
+  restore(update) {
+    const { workload, old: oldPod, containers, pullSecrets } = update;
+    const oldSecrets = oldPod.template.spec.imagePullSecrets?.map(({ name }) => name ?? '') ?? [];
+    return [
+      ...containers.flatMap(({ container, old }) =>
+        restoreItem(INJECTED_NAME, [...container.path, 'volumeMounts'], [...old.path, 'volumeMounts'], update),
+      ),
+      ...addPullSecrets(
+        workload,
+        oldSecrets.filter((name) => pullSecrets.includes(name)),
+      ),
+      ...['volumes', 'initContainers'].flatMap((list) =>
+        restoreItem(INJECTED_NAME, ['spec', list], ['spec', list], update),
+      ),
+    ];
+  },
+};

@@ -1,0 +1,195 @@
+// The commands that a shell runs by itself.
+import { declaredByRead } from './declared-time.js';
+import { ANY_TIME } from './span.js';
+import { dispatch } from './commands.js';
+import { runArithmeticTest, runTest } from './conditions.js';
+import { runOpaque, runProgram } from './external.js';
+import { waitForJobs } from './jobs.js';
+import { changeFolder, sourceMountedScript } from './mounted-scripts.js';
+import { assign, noteWayOut, lookUp, loopsAround, mayAbort, type Scope } from './scope.js';
+import { CannotFollow } from './trace.js';
+import { parseScript, runText } from './scripts.js';
+import {
+  answer,
+  attempt,
+  either,
+  NO_RUNS,
+  spend,
+  succeed,
+  withProgressTest,
+  type Completion,
+  type ShellState,
+} from './state.js';
+import { exit, subshell } from './statements.js';
+import { derivedFrom, isKnown, PROGRESS, toInteger, UNKNOWN } from './value.js';
+
+type Builtin = (args: readonly string[], state: ShellState, scope: Scope) => Completion;
+
+/** The status that `exit` or `return` gives. With no argument it is that of the last command, which is unknown. */
+function status([code]: readonly string[], state: ShellState): Completion {
+  const number = toInteger(code);
+  return answer(state, number === undefined ? undefined : number % 256 === 0);
+}
+
+function jump(kind: 'broken' | 'continued'): Builtin {
+  return ([count], state, scope) => {
+    const levels = toInteger(count) ?? 1;
+    const loops = loopsAround(scope, scope.frame.caller).slice(0, levels);
+    // Shells disagree on whether `break` reaches out of a function or a subshell.
+    if (scope.inLoop && loops.length < levels) throw new CannotFollow();
+    const loop = loops.at(-1);
+    noteWayOut(kind === 'broken' ? loops : loops.slice(0, -1), state);
+    loop?.[kind].add(succeed(withProgressTest(state, false)));
+    return loop ? NO_RUNS : succeed(state);
+  };
+}
+
+function returnFrom(args: readonly string[], state: ShellState, scope: Scope): Completion {
+  if (scope.frame.returned) return exit(status(args, state), scope, scope.frame);
+  // Outside a function dash exits, and bash complains and goes on.
+  exit(answer(state, undefined), scope);
+  return answer(state, false);
+}
+
+function declare(note: (name: string, scope: Scope, state: ShellState) => void): Builtin {
+  return (args, entry, scope) => {
+    let state = entry;
+    for (const arg of args) {
+      const [, name, value] = /^([A-Za-z_]\w*)(?:=(.*))?$/s.exec(arg) ?? [];
+      if (name === undefined) continue;
+      note(name, scope, state);
+      if (value !== undefined) state = assign(state, name, value, scope);
+    }
+    return succeed(state);
+  };
+}
+
+function overwrite(args: readonly string[], state: ShellState, value: string, scope: Scope): ShellState {
+  return args
+    .filter((arg) => /^[A-Za-z_]\w*$/.test(arg))
+    .reduce((next, name) => assign(next, name, value, scope), state);
+}
+
+function set(args: readonly string[], entry: ShellState, { trace, frame }: Scope): Completion {
+  let { errexit } = entry;
+  for (const [index, arg] of args.entries()) {
+    const before = args[index - 1] ?? '';
+    if (/^[-+][a-z]*o$/.test(before)) {
+      if (arg === 'errexit') errexit = before.startsWith('-');
+      if (arg === 'pipefail') trace.pipefail = true;
+      if (arg === 'nounset') trace.nounset = true;
+    } else if (/^[-+][a-zA-Z]+$/.test(arg)) {
+      if (arg.includes('u')) trace.nounset = true;
+      if (arg.includes('e')) errexit = arg.startsWith('-');
+    } else {
+      frame.args = undefined;
+      break;
+    }
+  }
+  return succeed({ ...entry, errexit });
+}
+
+/** Input comes to an end, so `while read` counts as a loop with a limit. */
+function read(args: readonly string[], state: ShellState, scope: Scope): Completion {
+  const timeout = declaredByRead(args);
+  const waited = timeout === undefined ? state : spend(state, ANY_TIME, timeout);
+  return answer(
+    withProgressTest(overwrite(args, waited, UNKNOWN, scope), scope.tested || state.testedProgress),
+    undefined,
+  );
+}
+
+/** A trap's action may run once before the script ends, so it adds to the greatest time but not to the least. */
+function trap([action = '']: readonly string[], state: ShellState, scope: Scope): Completion {
+  const aside = { ...scope, inBackground: true };
+  const end = either(subshell(state, aside, (entry, inner) => runText(action === '-' ? '' : action, entry, inner)));
+  const greatest = Math.max(end?.elapsed.greatest ?? 0, state.elapsed.greatest);
+  return succeed({ ...state, elapsed: { least: state.elapsed.least, greatest } });
+}
+
+function evaluateLet([text = '']: readonly string[], state: ShellState, scope: Scope): Completion {
+  const command = parseScript(`((${text}))`, scope).commands[0]?.command;
+  return runArithmeticTest(command?.type === 'ArithmeticCommand' ? command.expression : undefined, state, scope);
+}
+
+function command(args: readonly string[], state: ShellState, scope: Scope): Completion {
+  if (args[0]?.startsWith('-')) return answer(state, undefined);
+  scope.trace.descend();
+  const result = dispatch(args, state, { ...scope, functions: new Map() });
+  scope.trace.ascend();
+  return result;
+}
+
+function evaluateText(args: readonly string[], state: ShellState, scope: Scope): Completion {
+  const text = args.join(' ');
+  return isKnown(text) ? runText(text, state, scope) : runOpaque('eval', [], state, scope);
+}
+
+function shift(_: readonly string[], state: ShellState, scope: Scope): Completion {
+  scope.frame.args = undefined;
+  scope.frame.usesArgs = true;
+  // dash exits when there is nothing left to shift.
+  mayAbort(state, scope);
+  // Arguments run out, so a loop that tests `shift` has a limit.
+  return attempt(withProgressTest(state, scope.tested || state.testedProgress));
+}
+
+/** bash's `printf -v NAME` assigns, and its `%(…)T` reads the clock. */
+function printf(args: readonly string[], state: ShellState, scope: Scope): Completion {
+  const [option, name = '', format = ''] = args;
+  if (option !== '-v') return succeed(state);
+  return succeed(overwrite([name], state, format.includes(')T') ? PROGRESS : derivedFrom(args.join('')), scope));
+}
+
+const succeeds: Builtin = (_, state) => succeed(state);
+const local = declare((name, scope, state) => {
+  const { locals } = scope.frame;
+  const hidden = lookUp(name, state, scope);
+  // If another path or pass has hidden a different value of this variable, the value to restore is unknown.
+  locals.set(name, (locals.get(name) ?? hidden) === hidden ? hidden : UNKNOWN);
+});
+
+/** A file that a mounted script sources is often its configuration, which may replace any of the script's defaults. */
+function afterUnreadFile(state: ShellState, scope: Scope): ShellState {
+  scope.trace.sourcedUnreadFile = true;
+  return scope.script
+    ? { ...state, variables: new Map([...state.variables.keys()].map((name) => [name, UNKNOWN])) }
+    : state;
+}
+
+const source: Builtin = (args, state, scope) => {
+  scope.frame.usesArgs = true;
+  return sourceMountedScript(args, state, scope) ?? runOpaque('source', args, afterUnreadFile(state, scope), scope);
+};
+
+export const BUILTINS = new Map<string, Builtin>([
+  ...[':', 'umask', 'ulimit', 'shopt', 'alias', 'disown', 'hash'].map((name) => [name, succeeds] as const),
+  ['cd', (args, state, scope) => attempt(changeFolder(args.at(-1) ?? UNKNOWN, state, scope))],
+  ['type', (_, state) => answer(state, undefined)],
+  ['test', runTest],
+  ['[', (args, state, scope) => runTest(args.slice(0, -1), state, scope)],
+  ['exit', (args, state, scope) => exit(status(args, state), scope)],
+  ['return', returnFrom],
+  ['break', jump('broken')],
+  ['continue', jump('continued')],
+  ['exec', (args, state, scope) => (args.length > 0 ? exit(runProgram(args, state, scope), scope) : succeed(state))],
+  ['export', declare((name, { trace }) => trace.exported.add(name))],
+  ['readonly', declare(() => undefined)],
+  ['local', local],
+  ['declare', local],
+  ['typeset', local],
+  ['unset', (args, state, scope) => succeed(overwrite(args, state, args.includes('-f') ? UNKNOWN : '', scope))],
+  ['set', set],
+  ['shift', shift],
+  ['read', read],
+  ['getopts', (args, state, scope) => read(args, shift(args, state, scope).ok ?? state, scope)],
+  ['printf', printf],
+  ['trap', trap],
+  ['wait', waitForJobs],
+  ['let', evaluateLet],
+  ['eval', evaluateText],
+  ['command', command],
+  ['builtin', command],
+  ['source', source],
+  ['.', source],
+]);

@@ -1,0 +1,70 @@
+// Parses the text of a script, and starts a shell on it.
+import { parse, type ParsedScript } from 'unbash';
+import { MAX_SCRIPT_LENGTH } from '../workload/input-limits.js';
+import { holdsArguments } from './argv-mistakes.js';
+import type { ShellCall } from './shell-call.js';
+import { ANY_TIME } from './span.js';
+import { newFrame, type Scope } from './scope.js';
+import { CannotFollow } from './trace.js';
+import { attempt, spend, type Completion, type ShellState } from './state.js';
+import { runList, subshell } from './statements.js';
+import { isKnown, UNKNOWN } from './value.js';
+
+const CHARACTERS_PER_STEP = 4;
+const REREAD_CHARACTERS_PER_STEP = 32;
+/** The parser reads bash. These shells accept nothing that bash refuses; zsh and ksh do. */
+const WITHIN_BASH = new Set(['sh', 'bash', 'dash', 'ash']);
+
+export function parseScript(text: string, scope: Scope): ParsedScript {
+  if (text.length > MAX_SCRIPT_LENGTH) throw new CannotFollow();
+  // The parser may read on to the end for each substitution, if they turn out not to be closed.
+  const substitutions = text.match(/[$<>]\(/g)?.length ?? 0;
+  scope.trace.charge(text.length / CHARACTERS_PER_STEP + (text.length * substitutions) / REREAD_CHARACTERS_PER_STEP);
+  return parse(text);
+}
+
+/** Runs text in the current shell. */
+export function runText(text: string, state: ShellState, scope: Scope): Completion {
+  const script = parseScript(text, scope);
+  const errors = script.errors ?? [];
+  if (errors.length === 0) return runList(script, state, scope);
+  // dash, unlike bash, takes a simple command as a function's body.
+  const doubtful = errors.some(({ message }) => /nesting|function body/.test(message));
+  if (doubtful || !isKnown(text) || !WITHIN_BASH.has(scope.shell)) throw new CannotFollow();
+  scope.trace.mistakes.add('syntax');
+  return attempt(spend(state, ANY_TIME));
+}
+
+/** Whether the items after `sh -c SCRIPT` were meant as part of the script. A single word may be its name, `$0`. */
+function hasLostItems(script: string, items: readonly string[]): boolean {
+  const [name, ...others] = items;
+  if (name === undefined || /\$\{?[\d@*#]/.test(script)) return false;
+  if (others.length > 0) return true;
+  return !/^(?:|_|--?|(?:\/.*\/)?(?:ba|da|a)?sh)$/.test(name) && !(/\s/.test(script) && /^[A-Za-z][\w.-]*$/.test(name));
+}
+
+/** Whether the whole script is in quotes of its own, so the shell looks for a program of that name. */
+function isQuotedWhole(script: string): boolean {
+  const [, , inner] = /^(['"])([^'"$]+)\1\s*$/.exec(script) ?? [];
+  return inner !== undefined && holdsArguments(inner);
+}
+
+/** Runs a new shell on a script, whose arguments are the call's operands from the third on, as in `sh -c SCRIPT NAME`. */
+export function runShell(call: ShellCall, script: string, entry: ShellState, outer: Scope): Completion {
+  const { trace } = outer;
+  // These two mistakes are made in a manifest's list of items, which a mounted script does not have.
+  const isInManifest = !outer.script;
+  if (isInManifest && isQuotedWhole(script)) trace.mistakes.add('quoted-script');
+  trace.nounset ||= call.nounset;
+  trace.pipefail ||= call.pipefail;
+  const inherited = new Map<string, string>();
+  for (const [name, value] of entry.variables) inherited.set(name, trace.exported.has(name) ? value : UNKNOWN);
+  return subshell(entry, outer, (state, inner) => {
+    const frame = newFrame(call.operands.slice(2));
+    const scope = { ...inner, frame, shell: call.shell, functions: new Map(), tested: false };
+    const result = runText(script, { ...state, variables: inherited, errexit: call.errexit }, scope);
+    if (isInManifest && !frame.usesArgs && isKnown(script) && hasLostItems(script, call.operands.slice(1)))
+      trace.mistakes.add('split-script');
+    return result;
+  });
+}

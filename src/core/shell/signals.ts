@@ -1,0 +1,61 @@
+// The signals that a command sends, and those that a script traps.
+import { HTTP_CLIENTS, isLocalTool, KILLERS, programName } from '../catalog/programs.js';
+import { SHELLS } from './shell-call.js';
+import { isKnown } from './value.js';
+
+const STOP_ARGUMENT = /^(?:(?:--?)?(?:graceful-)?(?:stop|quit|shutdown|terminate)|quiet|leave|(?:SIG)?TERM)$/i;
+/** A verb inside an argument: `horizon:terminate`, `stop_app`, `--signal=quit`, `db.shutdownServer()`. */
+const STOP_VERB = /(?:^|[\s:.=;])(?:stop|quit|shutdown|terminate|halt|kill|ldm|STOP|SHUTDOWN)(?![a-z]|\.\w)/;
+/** `shutdown.sh`, `stopServer.sh` or `kafka-server-stop.sh`. A script that is only named for the hook says nothing. */
+const STOP_PROGRAM = /(?:^|(?<![pP]re)[-_.])(?:[sS]top|[sS]hutdown|[kK]ill)(?![a-z])|^s6-svc(?:scanctl)?$/;
+const STOP_URL = /\/(?:quitquitquit|quit|shutdown|stop|terminate)\/?(?:\?|$)/;
+
+/** A command `returns-at-once`, before the app can have stopped, or has `sent` its signal and may wait for the app. */
+type Signalling = 'returns-at-once' | 'sent';
+
+function signalOfKiller(program: string, args: readonly string[]): Signalling | undefined {
+  const named = args.includes('-s') ? args[args.indexOf('-s') + 1] : args.find((arg) => arg.startsWith('-'))?.slice(1);
+  if (named === '0' || (named === 'l' && program === 'kill')) return undefined;
+  return /^(?:9|(?:SIG)?KILL)$/i.test(named ?? '') ? 'sent' : 'returns-at-once';
+}
+
+function asksToStop(program: string, args: readonly string[]): boolean {
+  if (args.some((arg) => STOP_ARGUMENT.test(arg) || STOP_URL.test(arg))) return true;
+  if (program === 'sv') return args.includes('down');
+  if (program === 'fuser') return args.some((arg) => /^-[a-z]*k/.test(arg));
+  // A word like "shutdown" in an HTTP request may only be a notice to someone else, so there only the URL counts.
+  return !HTTP_CLIENTS.has(program) && args.some((arg) => STOP_VERB.test(arg));
+}
+
+/** Whether a command tells the app to stop, or by its words may do so. */
+export function signalSentBy(program: string, args: readonly string[]): Signalling | undefined {
+  if (KILLERS.has(program)) return signalOfKiller(program, args);
+  if (program === 'nginx') return args.includes('quit') || args.includes('stop') ? 'returns-at-once' : undefined;
+  if (program === 'find' && args.some((arg) => KILLERS.has(programName(arg)))) return 'sent';
+  if (isLocalTool(program, args)) return undefined;
+  const name = SHELLS.has(program) ? programName(args.find((arg) => !arg.startsWith('-')) ?? '') : program;
+  return STOP_PROGRAM.test(name) || asksToStop(program, args) || !isKnown(name) ? 'sent' : undefined;
+}
+
+/** Whether a command that sends a signal aims it at process 1, at its children, or at every process. */
+export function signalsInit(program: string, args: readonly string[]): boolean {
+  if (program === 'killall5') return true;
+  if (program === 'pkill') return /^(?:-[\dA-Z]+ )?(?:-P ?|--parent[ =])1$/.test(args.join(' '));
+  if (program !== 'kill' || /^(?:-L|--list|--table)/.test(args[0] ?? '')) return false;
+  const takesValue = /^(?:-[sn]|--signal)$/.test(args[0] ?? '');
+  if (takesValue && args[1] === '0') return false;
+  const targets = args.slice(takesValue ? 2 : args[0]?.startsWith('-') ? 1 : 0);
+  return targets.includes('1') || targets.includes('-1');
+}
+
+/** Stands in a list of handled signals when any signal may be among them. */
+export const ANY_SIGNAL = '*';
+
+/** The signals whose numbers are the same on every platform. */
+const SIGNAL_NUMBERS: Readonly<Record<string, string>> = { 1: 'HUP', 2: 'INT', 3: 'QUIT', 15: 'TERM' };
+
+/** The signal that an argument of `trap` names, as Kubernetes spells it. bash runs an EXIT trap on any fatal signal. */
+export function trappedSignal(argument: string): string {
+  const name = /^(?:SIG)?([A-Z]+[12]?)$/.exec(SIGNAL_NUMBERS[Number(argument)] ?? argument.toUpperCase())?.[1];
+  return name === undefined || name === 'EXIT' ? ANY_SIGNAL : `SIG${name}`;
+}
