@@ -1,4 +1,4 @@
 package main
 
 // version is that of package.json; a test holds the two together.
-const version = "0.2.0"
+const version = "0.3.0"

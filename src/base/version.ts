@@ -1,4 +1,4 @@
 /** A test holds this equal to the versions in package.json and Chart.yaml. */
-export const VERSION = '0.2.0';
+export const VERSION = '0.3.0';
 
 export const WRAPPER_IMAGE = `localhost/gracekeeper-hook:${VERSION}`;
