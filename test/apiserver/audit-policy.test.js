@@ -57,7 +57,7 @@ t.test('the policy of an audit', async (t) => {
     t.strictSame(await summary(), byDefault("Gracekeeper's webhook is not installed", 4));
   });
 
-  await t.test("that of 0.1.0's chart is used", async (t) => {
+  await t.test("that of 0.2.0's chart is used", async (t) => {
     if (!(await unpackReleased(t, 'charts', folder))) return;
     await api.apply(await render(join(folder, 'charts/gracekeeper'), 'platform', values));
     t.strictSame(await summary(), outcome(INSTALLED, 1));

@@ -1,13 +1,11 @@
 // The chart beside what managed platforms and other tools do to a cluster. Their part is imitated, on a real API server.
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { load } from 'js-yaml';
 import t from 'tap';
 import { startApiServer } from '../support/apiserver.js';
 import { reportDefinitions } from '../support/audit.js';
 import { chart } from '../support/chart.js';
 import { CONFIGURATIONS } from '../support/release.js';
-import { unpackReleased } from '../support/released.js';
 import { requireTools, tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 
@@ -75,29 +73,30 @@ t.test('the chart on platforms', async (t) => {
     await helm('uninstall');
   });
 
-  await test('on AKS, an upgrade from 0.1.0 is never half applied', async (t) => {
-    if (!(await unpackReleased(t, 'charts', api.folder))) return;
-    const released = join(api.folder, 'charts/gracekeeper');
-    await helm('install', released);
+  await test('on AKS, an upgrade of selectors that the enforcer has edited is never half applied', async (t) => {
+    // The chart of 0.1 left the enforcer on, as this value does.
+    const enforced = [chart, '--set-string=webhook.annotations.admissions\\.enforcer/disabled=false'];
+    await helm('install', ...enforced);
     await enforce(api);
-    t.match(await helm('upgrade', released), { code: 1, stderr: /conflict.*admissionsenforcer/ }, 'as 0.1.0 was');
+    t.match(await helm('upgrade', ...enforced), { code: 1, stderr: /conflict.*admissionsenforcer/ }, 'with no guard');
 
     const before = await api.get(DEPLOYMENT);
-    const refusal = await helm('upgrade', chart);
+    const upgrade = () => helm('upgrade', chart, '--reset-values');
+    const refusal = await upgrade();
     t.match(refusal, { code: 1, stderr: /Nothing was changed/ });
     t.strictSame(await api.get(DEPLOYMENT), before);
     for (const [, args] of refusal.stderr.matchAll(/^kubectl (.*)/gm))
       await api.run(['sh', '-c', `"$0" ${args}`, tool('kubectl')]);
     await enforce(api);
-    succeeds(t, await helm('upgrade', chart), 'what the refusal says to do');
+    succeeds(t, await upgrade(), 'what the refusal says to do');
     await enforce(api);
     succeeds(t, await helm('upgrade', chart, '--set=webhook.excludedNamespaces={shop}'), 'is needed only once');
-    succeeds(t, await helm('rollback', '1'), 'a rollback to 0.1.0');
+    succeeds(t, await helm('rollback', '1'), 'a rollback');
     await helm('uninstall');
 
-    await helmOf('helm3')('install', released);
+    await helmOf('helm3')('install', ...enforced);
     await enforce(api);
-    succeeds(t, await helm('upgrade', chart), 'a release that Helm 3 installed is applied client-side');
+    succeeds(t, await upgrade(), 'a release that Helm 3 installed is applied client-side');
     t.strictSame(new Set(await sparesAks()), new Set([true]));
     await helm('uninstall');
   });

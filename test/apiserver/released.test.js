@@ -65,7 +65,7 @@ t.test('what a release stored', async (t) => {
   }
 });
 
-t.test('the StopReport definition comes with an upgrade from 0.1.0, and stays', async (t) => {
+t.test('StopReports outlast an upgrade from 0.2.0, a rollback and an uninstall', async (t) => {
   const api = requireTools(t, ['helm3', 'helm4']) && (await startApiServer(t));
   if (!api || !(await unpackReleased(t, 'charts', api.folder))) return;
   const oldChart = `${api.folder}/charts/gracekeeper`;
@@ -89,12 +89,12 @@ t.test('the StopReport definition comes with an upgrade from 0.1.0, and stays', 
         (await api.get(audit)).spec.template.spec.containers[0].args.includes('--record-stops');
 
       await install('gracekeeper', oldChart);
-      await helm('upgrade', 'gracekeeper', chart, '--reuse-values');
       const { metadata } = await waitFor('a report', () => api.send('POST', stopReportsPath('default'), report));
+      await helm('upgrade', 'gracekeeper', chart, '--reuse-values');
       const state = async () => [await watches(), (await api.get(`${stopReportsPath('default')}/a`))?.metadata.uid];
       t.strictSame(await state(), [true, metadata.uid], 'an upgrade that reuses the values');
       await helm('rollback', 'gracekeeper', '1');
-      t.strictSame(await state(), [false, metadata.uid], 'a rollback');
+      t.strictSame(await state(), [true, metadata.uid], 'a rollback');
       await helm('upgrade', 'gracekeeper', chart, '--set=webhook.enabled=false');
       t.strictSame(await state(), [true, metadata.uid], 'an upgrade after it');
       t.match(

@@ -83,7 +83,7 @@ function keepsHooksAndTime(t, pod, patch) {
   t.strictSame(shortened, [], 'and shortens no limit');
 }
 
-t.test("0.1.0's wrapper builds from the history", async (t) => {
+t.test("0.2.0's wrapper builds from the history", async (t) => {
   const wrapper = await releasedWrapper(t);
-  if (wrapper) t.equal((await run([wrapper, 'version'])).stdout, '0.1.0\n');
+  if (wrapper) t.equal((await run([wrapper, 'version'])).stdout, '0.2.0\n');
 });

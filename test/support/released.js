@@ -1,22 +1,22 @@
-// The real 0.1.0, from the repository's history: its chart, its images, and the wrapper that users may still have pinned.
+// The real 0.2.0, from the repository's history: its chart, its images, and the wrapper that users may still have pinned.
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { ROOT } from './cli.js';
 import { run } from './processes.js';
 import { requireTools, tool } from './tools.js';
 
-const COMMIT = '4f68a96';
+const COMMIT = '77a32d2';
 const TOOLS = resolve(ROOT, process.env.GRACEKEEPER_TOOLS ?? '.tools');
-const CACHE = join(TOOLS, 'gracekeeper-0.1.0');
+const CACHE = join(TOOLS, 'gracekeeper-0.2.0');
 
 /**
- * Unpacks one folder of 0.1.0 into another. Where there is no history it resolves with false, after a visible skip, or
+ * Unpacks one folder of 0.2.0 into another. Where there is no history it resolves with false, after a visible skip, or
  * a failure when CI is set.
  */
 export async function unpackReleased(t, folder, into) {
   if ((await run(['git', 'cat-file', '-e', `${COMMIT}^{commit}`], { cwd: ROOT, mayFail: true })).code !== 0) {
     const reason = `needs the commit ${COMMIT}: run git fetch --unshallow`;
-    if (!t) throw new Error(`Gracekeeper 0.1.0 ${reason}`);
+    if (!t) throw new Error(`Gracekeeper 0.2.0 ${reason}`);
     if (process.env.CI) t.fail(reason);
     else t.pass(t.name, { skip: reason });
     return false;
@@ -27,7 +27,7 @@ export async function unpackReleased(t, folder, into) {
 }
 
 /**
- * Resolves with the paths of files that are built from one folder of 0.1.0 and then kept under .tools. `build` gets the
+ * Resolves with the paths of files that are built from one folder of 0.2.0 and then kept under .tools. `build` gets the
  * unpacked tree, and resolves with the folder in which it has left them.
  */
 async function builtOnce(t, folder, names, build) {
@@ -48,7 +48,7 @@ async function builtOnce(t, folder, names, build) {
 }
 
 /**
- * Resolves with the path of 0.1.0's gracekeeper-hook, or with undefined where there is no history, as in a shallow
+ * Resolves with the path of 0.2.0's gracekeeper-hook, or with undefined where there is no history, as in a shallow
  * clone. A script passes no `t`, and gets an error instead.
  */
 export async function releasedWrapper(t) {
@@ -60,10 +60,10 @@ export async function releasedWrapper(t) {
   return files?.[0];
 }
 
-/** As `releasedWrapper`, for the archives of both images. 0.1.0's own script builds them from its own Dockerfile. */
+/** As `releasedWrapper`, for the archives of both images. 0.2.0's own script builds them from its own Dockerfile. */
 export function releasedImages(t) {
   return builtOnce(t, '.', ['gracekeeper.tar', 'gracekeeper-hook.tar'], async (cwd) => {
-    // Only the script uses these modules. The image installs those of 0.1.0's lock file.
+    // Only the script uses these modules. The image installs those of 0.2.0's lock file.
     symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
     const env = { ...process.env, GRACEKEEPER_TOOLS: TOOLS };
     await run([process.execPath, 'scripts/images.js', '--stand-ins'], { cwd, env });
