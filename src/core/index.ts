@@ -5,7 +5,8 @@ export { ReviewBudget } from './container/budget.js';
 export { StepLimitReached } from './shell/trace.js';
 export type { Span } from './shell/span.js';
 export { ignoreAnnotationsSchema, ignoresOf, readIgnores, type Ignore } from './workload/ignore.js';
-export { MAX_MESSAGE_LENGTH } from './workload/input-limits.js';
+export type { Image, ImageConfig, ImageEntry, ImageFile, ImageLookup } from './workload/image.js';
+export { MAX_MESSAGE_LENGTH, MAX_SCRIPT_LENGTH } from './workload/input-limits.js';
 export {
   IGNORE_ANNOTATION,
   INJECT_LABEL,

@@ -1,5 +1,6 @@
 // What the core can know of the world outside a workload.
 import { configNames, type ConfigLookup } from './config-data.js';
+import type { ImageLookup } from './image.js';
 import { DRAIN_DELAY_LABEL } from './keys.js';
 import type { KubernetesVersion } from './kubernetes-version.js';
 import type { Policy } from './policy.js';
@@ -27,6 +28,8 @@ export interface Facts {
   readonly configMaps?: ConfigLookup | undefined;
   /** The Secrets that the pod template names. They come from files only, and never from a cluster. */
   readonly secrets?: ConfigLookup | undefined;
+  /** The containers' images. Only the command line reads them, so they are never sent to another thread. */
+  readonly images?: ImageLookup | undefined;
   /** The Services that are known to select the workload's pods. There may be others, outside the input. */
   readonly services?: readonly SelectingService[] | undefined;
   /** The workload's revision history. Where it is absent, no update counts as a rollback. */
@@ -61,6 +64,8 @@ const BEARS_ON: Readonly<Record<FactKey, (workload: Workload) => boolean>> = {
   services: ({ template, job, containers }) =>
     Object.keys(template.metadata.labels).length > 0 &&
     (!job || containers.some(({ hooks }) => hooks.some(({ name }) => name === 'postStart'))),
+  // Images are read only if the user asks, and then for every workload.
+  images: () => false,
   // No rule reads the history. A verdict says when it is wanted.
   revisions: () => false,
 };

@@ -52,6 +52,7 @@ function factTable(serverVersion: () => Facts['kubernetesVersion'], chosen: read
     revisions: NOT_GATHERED,
     configMaps: NOT_GATHERED,
     secrets: NOT_GATHERED,
+    images: NOT_GATHERED,
     stops: fromObjects(
       { resource: STOP_REPORTS, schema: packedStopReportSchema, optional: true },
       (cache, { kind = '', namespace, name = '', uid }) => {
