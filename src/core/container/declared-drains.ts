@@ -6,7 +6,6 @@ import { DRAINING_SERVERS, drainSeconds, MENTIONS_STOPPING, secondsOf } from './
 import type { AnalysedContainer } from './pod.js';
 import { programName } from '../catalog/programs.js';
 import { inlineScript } from '../shell/shell-call.js';
-import type { Release } from '../workload/policy.js';
 import type { Workload } from '../workload/workload.js';
 import { hasRegularLinkerdProxy, ISTIO_CONFIG, istioDrainSeconds, LINKERD_WAIT } from './mesh-proxies.js';
 
@@ -15,11 +14,9 @@ export interface Drain {
   readonly setting: string;
   readonly seconds: number;
   readonly path: FieldPath;
-  /** The first release that reads such a setting, if that is not the first release of all. */
-  readonly since?: Release | undefined;
 }
 
-type Setting = readonly [name: string, seconds: number | undefined, since?: Release | undefined];
+type Setting = readonly [name: string, seconds: number | undefined];
 
 const MESH_ANNOTATIONS = [
   LINKERD_WAIT,
@@ -44,18 +41,18 @@ function wordsOf({ spec: { command, args } }: AnalysedContainer): string[] {
   return [...(last[0] === 'exec' ? last : []), ...argv.slice(argv.indexOf(script) + 1)];
 }
 
-function named(name: string, value: string, since?: Release): Setting {
-  return [name, drainSeconds(name, value), parseDuration(value) === undefined ? '0.2' : since];
+function named(name: string, value: string): Setting {
+  return [name, drainSeconds(name, value)];
 }
 
-function inFlags(words: readonly string[], since?: Release): Setting[] {
+function inFlags(words: readonly string[]): Setting[] {
   if (!words.some((word) => MENTIONS_STOPPING.test(word))) return [];
-  return optionValues(words).map(([name, value]) => named(name, value, since));
+  return optionValues(words).map(([name, value]) => named(name, value));
 }
 
 function inVariables({ variableNames, variable }: AnalysedContainer): Setting[] {
   return variableNames().flatMap((name) => {
-    if (HOLDS_OPTIONS.test(name)) return inFlags(variable(name)?.split(/\s+/) ?? [], '0.2');
+    if (HOLDS_OPTIONS.test(name)) return inFlags(variable(name)?.split(/\s+/) ?? []);
     return MENTIONS_STOPPING.test(name) ? [named(name, variable(name) ?? '')] : [];
   });
 }
@@ -67,19 +64,19 @@ function ofKnownServers({ spec, mountedPaths, textAt }: AnalysedContainer, words
     if (start < 0) return [];
     const flags = flag ? optionValues(words.slice(start)).filter(([option]) => flag.test(option)) : [];
     // A flag overrides the file.
-    if (flags.length > 0) return flags.slice(-1).map(([option, value]) => [option, secondsOf(option, value), '0.2']);
+    if (flags.length > 0) return flags.slice(-1).map(([option, value]) => [option, secondsOf(option, value)]);
     return mountedPaths()
       .filter((path) => file?.test(programName(path)))
       .map((path) => {
         const [, setting = '', value = ''] = line?.exec(textAt(path) ?? '') ?? [];
-        return [setting, parseAnyDuration(/^\d+$/.test(value) ? value + unit : value), '0.2'];
+        return [setting, parseAnyDuration(/^\d+$/.test(value) ? value + unit : value)];
       });
   });
 }
 
 function toDrains(settings: readonly Setting[], pathOf: (setting: string) => FieldPath): Drain[] {
   return settings
-    .flatMap(([setting, seconds, since]) => (seconds ? { setting, seconds, since, path: pathOf(setting) } : []))
+    .flatMap(([setting, seconds]) => (seconds ? { setting, seconds, path: pathOf(setting) } : []))
     .sort((a, b) => b.seconds - a.seconds);
 }
 
@@ -101,7 +98,7 @@ function findDrains(container: AnalysedContainer): Drain[] {
   return toDrains(
     [
       ...inFlags(words),
-      ...inFlags(program, '0.2'),
+      ...inFlags(program),
       ...inVariables(container),
       ...ofKnownServers(container, program.length > 0 ? program : words),
     ],

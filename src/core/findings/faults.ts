@@ -3,15 +3,12 @@ import { formatDuration } from '../../base/duration.js';
 import { quote } from '../../base/text.js';
 import type { AnalysedHook } from '../container/pod.js';
 import { set, type Edit } from '../workload/edit.js';
-import { entryFor } from '../workload/injection.js';
 import { GRACE_FIELD, TIMEOUT_ANNOTATIONS } from '../workload/keys.js';
-import type { Release, Severity } from '../workload/policy.js';
+import type { Severity } from '../workload/policy.js';
 import { splitList } from '../workload/settings.js';
 import { metadataPath, specPath, type Workload } from '../workload/workload.js';
-import { injectLabelOf } from '../injection/eligibility.js';
 import type { Fault } from './finding.js';
 import type { Remedy } from './remedy.js';
-import type { RuleInput } from './rule.js';
 
 export function byThen(seconds: number): string {
   return seconds === 0 ? 'at once' : `by ${formatDuration(seconds)}`;
@@ -26,15 +23,6 @@ export function hookFault(severity: Severity, hook: AnalysedHook, problem: strin
 /** A fault in the pod's grace period. */
 export function graceFault(severity: Severity, workload: Workload, message: string, remedy: Remedy): Fault {
   return { severity, path: specPath(workload, GRACE_FIELD), message, remedy };
-}
-
-/** Gives `0.2` if 0.1 would have limited this hook, and so did not find the faults that it has without a limit. */
-export function sinceLimitWasLost(hook: AnalysedHook, { workload, context, plan }: RuleInput): Release | undefined {
-  const label = injectLabelOf(workload, context);
-  const reason = entryFor(plan.skips, hook)?.reason;
-  const hasNewBounds = Boolean(workload.template.spec.resources) || context.policy.provider === 'gke-autopilot';
-  const isNewReason = reason === 'grace-capped' || (reason === 'no-room' && hasNewBounds);
-  return label === 'observe' || (label === 'enabled' && isNewReason) ? '0.2' : undefined;
 }
 
 /** Sets one hook's timeout in the annotation, and keeps what that says of the hooks of other containers. */

@@ -2,7 +2,7 @@ import type { FieldPath } from '../../base/path.js';
 import { printable, truncate } from '../../base/text.js';
 import type { FactKey } from '../workload/facts.js';
 import { MAX_MESSAGE_LENGTH } from '../workload/input-limits.js';
-import type { Release, Severity } from '../workload/policy.js';
+import type { Severity, Version } from '../workload/policy.js';
 import type { Remedy } from './remedy.js';
 import type { RuleDoc } from './rule.js';
 
@@ -17,8 +17,6 @@ export interface Fault {
   readonly remedy: Remedy;
   /** The hook at `path` fails before it has done anything, so the timeline gives it no time. */
   readonly failsAtOnce?: boolean | undefined;
-  /** The first release that finds this fault, where that is later than the first release of its rule. */
-  readonly since?: Release | undefined;
   /** The fact outside the object, or the observation of a cluster, without which this would be no fault. */
   readonly restsOn?: FactKey | 'observation' | undefined;
 }
@@ -26,7 +24,8 @@ export interface Fault {
 /** A fault, together with the rule that found it. */
 export interface Finding extends Fault {
   readonly rule: string;
-  readonly since: Release;
+  /** The version of Gracekeeper that added the rule. */
+  readonly since: Version;
   /** The advice of its remedy. */
   readonly fix: string;
   /** A hook went unread for want of steps, and with it read this might be no fault. */
@@ -35,7 +34,7 @@ export interface Finding extends Fault {
 
 export function toFinding(rule: Pick<RuleDoc, 'id' | 'since' | 'restsOn'>, fault: Fault): Finding {
   const { id, since, restsOn } = rule;
-  return { rule: id, ...(restsOn && { restsOn }), ...fault, since: fault.since ?? since, fix: fault.remedy.advice };
+  return { rule: id, ...(restsOn && { restsOn }), ...fault, since, fix: fault.remedy.advice };
 }
 
 /** A finding as an admission warning. Where long names make it too long, the message is cut and the fix is kept. */

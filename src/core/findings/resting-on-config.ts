@@ -3,11 +3,8 @@
 import { quote } from '../../base/text.js';
 import type { ConfigFacts, ConfigSource } from '../container/config-source.js';
 import type { AnalysedPod } from '../container/pod.js';
-import { isAfter, type Release } from '../workload/policy.js';
 import type { Finding } from './finding.js';
 
-/** The first release that reads ConfigMaps and Secrets. */
-const SINCE: Release = '0.2';
 const KINDS = { configMaps: 'ConfigMap', secrets: 'Secret' } as const;
 const MAX_NAMED = 3;
 
@@ -53,8 +50,7 @@ export function restingOnConfig(
     const sources = sourcesOf(finding, pod) ?? allOf(facts);
     const message = `${finding.message} ${naming(sources)}`;
     const twin = twins.get(key);
-    if (twin) return { ...finding, message, since: twin.since, restsOn: twin.restsOn };
-    const since = isAfter(finding.since, SINCE) ? finding.since : SINCE;
-    return { ...finding, message, since, restsOn: finding.restsOn ?? sources[0]?.fact };
+    if (twin) return { ...finding, message, restsOn: twin.restsOn };
+    return { ...finding, message, restsOn: finding.restsOn ?? sources[0]?.fact };
   });
 }

@@ -1,7 +1,7 @@
 import type { AnalysedHook } from '../container/pod.js';
 import type { FactKey, Facts } from '../workload/facts.js';
 import { entryFor, type Injection } from '../workload/injection.js';
-import type { Release, Severity } from '../workload/policy.js';
+import type { Severity, Version } from '../workload/policy.js';
 import type { Limit } from '../workload/workload.js';
 import type { MutationInput } from '../injection/mutation.js';
 import type { Plan } from '../injection/plan.js';
@@ -11,8 +11,8 @@ import type { Fault } from './finding.js';
 /** What `gracekeeper rules`, docs/reference/rules.md and the SARIF help say of a rule. */
 export interface RuleDoc {
   readonly id: string;
-  /** The first release that has the rule. */
-  readonly since: Release;
+  /** The version of Gracekeeper that added the rule. */
+  readonly since: Version;
   /** The fault, in a sentence. */
   readonly summary: string;
   /** What Kubernetes does that makes it a fault, and when the rule reports it. */

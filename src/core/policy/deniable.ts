@@ -1,4 +1,4 @@
-import { FIRST_RELEASE, isAfter, type Policy } from '../workload/policy.js';
+import { isAfter, type Policy } from '../workload/policy.js';
 import type { Finding } from '../findings/finding.js';
 
 /**
@@ -8,7 +8,7 @@ import type { Finding } from '../findings/finding.js';
  */
 export function isDeniable(
   { rule, since, restsOn, unsure }: Finding,
-  { denyRulesUpTo = FIRST_RELEASE, rules }: Policy,
+  { denyRulesUpTo = 'latest', rules }: Policy,
 ): boolean {
   if (restsOn || unsure) return false;
   return denyRulesUpTo === 'latest' || !isAfter(since, denyRulesUpTo) || Object.hasOwn(rules, rule);

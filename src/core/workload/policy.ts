@@ -8,9 +8,9 @@ export const PROVIDERS = ['gke', 'gke-autopilot', 'eks', 'aks', 'openshift'] as 
 export const SEVERITIES = ['error', 'warning', 'note'] as const;
 export const HOOK_OUTPUTS = ['tail', 'all', 'none'] as const;
 
-/** A minor release of Gracekeeper that added or widened a rule. */
-export type Release = '0.1' | '0.2';
-export const FIRST_RELEASE: Release = '0.1';
+/** A minor version of Gracekeeper that added a rule. */
+export type Version = '0.1' | '0.2' | '0.3';
+export const FIRST_RELEASE: Version = '0.1';
 
 /** How far the webhook goes with a finding: from only logging it to denying even a warning. */
 export type Mode = (typeof MODES)[number];
@@ -26,7 +26,7 @@ export interface Policy {
   readonly version: 1;
   readonly mode: Mode;
   readonly minimumMode: Mode;
-  /** The last release whose faults can be denied, such as `0.1`, or `latest`. */
+  /** The last version whose rules can deny, such as `0.2`, or `latest`. */
   readonly denyRulesUpTo?: string;
   readonly provider: Provider | null;
   readonly maxGracePeriodSeconds: number | null;
@@ -58,7 +58,7 @@ export const defaultPolicy: Policy = {
   version: 1,
   mode: 'warn',
   minimumMode: 'audit',
-  denyRulesUpTo: FIRST_RELEASE,
+  denyRulesUpTo: 'latest',
   provider: null,
   maxGracePeriodSeconds: null,
   rules: {},

@@ -23,8 +23,7 @@ function afterSignal(drains: readonly Drain[], held: number, input: RuleInput, c
   const where = container === undefined ? quote(setting) : `${quote(setting)} of ${quote(container)}`;
   const after = held > 0 ? ` after ${formatDuration(held)} of preStop,` : '';
   const message = `${where} drains for ${formatDuration(seconds)}${after} but grace is ${formatDuration(grace)}.`;
-  const since = drains.some((drain) => drain.seconds > grace && !drain.since) ? undefined : '0.2';
-  return { severity: 'warning', container, path, message, remedy: remedy(held + seconds, input), since };
+  return { severity: 'warning', container, path, message, remedy: remedy(held + seconds, input) };
 }
 
 function inHook({ preStop }: AnalysedContainer, input: RuleInput): Fault | undefined {
@@ -32,7 +31,7 @@ function inHook({ preStop }: AnalysedContainer, input: RuleInput): Fault | undef
   const seconds = preStop?.behaviour.drainSeconds ?? 0;
   if (!preStop || seconds <= grace || preStop.behaviour.leastBeforeSignal >= grace) return undefined;
   const problem = `drains for up to ${formatDuration(seconds)} but grace is ${formatDuration(grace)}.`;
-  return { ...hookFault('warning', preStop, problem, remedy(seconds, input)), since: '0.2' };
+  return hookFault('warning', preStop, problem, remedy(seconds, input));
 }
 
 export const drainOverGrace: StaticRule = {

@@ -2,7 +2,7 @@ import { entryFor } from '../../workload/injection.js';
 import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
 import { pod, script } from '../../findings/examples.js';
-import { hookFault, sinceLimitWasLost } from '../../findings/faults.js';
+import { hookFault } from '../../findings/faults.js';
 
 const FIX = 'Redirect both streams of the background job: >/dev/null 2>&1 &';
 
@@ -16,15 +16,13 @@ export const hookHoldsOutput: StaticRule = {
     'wrapped postStart, whose output the wrapper reads, and with the provider openshift, since CRI-O does not wait.',
   fix: FIX,
   severities: ['warning'],
-  check(input) {
-    const { pod, injection, context } = input;
+  check({ pod, injection, context }) {
     if (context.policy.provider === 'openshift') return [];
     return pod.hooks
       .filter((hook) => hook.behaviour.holdsOutput && !(hook.name === 'postStart' && entryFor(injection.hooks, hook)))
       .map((hook) => {
         const problem = 'leaves a background job with its output open, so it runs until that job ends.';
-        const since = entryFor(injection.hooks, hook) ? '0.2' : sinceLimitWasLost(hook, input);
-        return { ...hookFault('warning', hook, problem, manual(FIX)), since };
+        return hookFault('warning', hook, problem, manual(FIX));
       });
   },
   examples: {

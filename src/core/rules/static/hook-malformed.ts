@@ -71,7 +71,7 @@ function wrongCount({ name: container, path: at }: Container, name: HookName, { 
       ? ['no handler', 'Give it exec, httpGet or sleep, or remove the hook.']
       : [given.join(' and '), 'Keep one handler. To do several things, write them as one exec script.'];
   const message = `${name} of ${quote(container)} has ${has}, so the API server refuses the pod.`;
-  return [{ severity: 'error', container, path, message, remedy: manual(fix), since: '0.2' }];
+  return [{ severity: 'error', container, path, message, remedy: manual(fix) }];
 }
 
 /** 1.29 has the handler behind a feature gate, which must be on if a cluster has accepted the object. */
@@ -79,7 +79,7 @@ function sleepTooNew(hook: AnalysedHook, { context: { kubernetesVersion, live } 
   if (!hook.container.spec.lifecycle?.[hook.name]?.sleep || !isBefore(kubernetesVersion, live ? 29 : 30)) return [];
   const problem = `is a sleep handler, which Kubernetes has by default only from 1.30, and not in 1.${kubernetesVersion?.minor}.`;
   const remedy = manual('Run sleep in an exec hook, if the image has that program.');
-  return [{ ...hookFault('error', hook, problem, remedy), since: '0.2', restsOn: 'kubernetesVersion' }];
+  return [{ ...hookFault('error', hook, problem, remedy), restsOn: 'kubernetesVersion' }];
 }
 
 function mistaken(hook: AnalysedHook, { workload, context }: RuleInput): Fault[] {

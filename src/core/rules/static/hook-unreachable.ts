@@ -61,7 +61,7 @@ function sentToNode(hook: AnalysedHook, request: HttpGet, { template, containers
     ? choice(advice, remove([...hook.path, 'httpGet', 'host']))
     : manual(advice);
   const problem = "is an httpGet to a loopback host, which without hostNetwork is the node's and not the pod's.";
-  return [{ ...hookFault('warning', hook, problem, remedy), since: '0.2' }];
+  return [hookFault('warning', hook, problem, remedy)];
 }
 
 const request = (host: string): string => `lifecycle:\n  preStop:\n    httpGet: {${host}port: 8080, path: /quiesce}`;

@@ -34,7 +34,7 @@ function racesWithClient(container: AnalysedContainer): Fault[] {
   if (others.some(({ waits }) => waits || call.tested)) return [];
   const problem = "runs its own server's client at once, when the server may not be listening yet.";
   const remedy = manual('Have the hook first wait, for a limited time, until the server answers.');
-  return [{ ...hookFault('warning', hook, problem, remedy), since: '0.2' }];
+  return [hookFault('warning', hook, problem, remedy)];
 }
 
 export const postStartRacesServer: StaticRule = {

@@ -1,5 +1,4 @@
 import { formatDuration } from '../../../base/duration.js';
-import { isRewrittenByIstio } from '../../container/mesh.js';
 import type { AnalysedHook } from '../../container/pod.js';
 import { set, type Edit } from '../../workload/edit.js';
 import { entryFor, type WrappedHook } from '../../workload/injection.js';
@@ -13,7 +12,7 @@ import type { Fault } from '../../findings/finding.js';
 import { choice, manual, type Remedy } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { pod, script } from '../../findings/examples.js';
-import { annotateTimeout, hookFault, sinceLimitWasLost } from '../../findings/faults.js';
+import { annotateTimeout, hookFault } from '../../findings/faults.js';
 
 const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 
@@ -101,16 +100,10 @@ function check(hook: AnalysedHook, input: RuleInput): Fault[] {
   const wrapped = entryFor(input.injection.hooks, hook);
   if (wrapped && wrapped.limit.seconds < Infinity)
     return entryFor(input.plan.hooks, hook)?.annotated ? [] : [underDefaultLimit(hook, wrapped, input)];
-  const since = sinceLimitWasLost(hook, input);
-  if (wrapped) return [{ ...onlyObserved(hook, wrapped, input), since }];
+  if (wrapped) return [onlyObserved(hook, wrapped, input)];
   const problem = risk === 'wait' ? 'waits with no limit; until it ends' : 'has no timeout; if it hangs';
   const severity = risk === 'wait' ? 'error' : 'warning';
-  return [
-    {
-      ...hookFault(severity, hook, `${problem}, the pod can neither start nor be deleted.`, remedy(hook, input)),
-      since,
-    },
-  ];
+  return [hookFault(severity, hook, `${problem}, the pod can neither start nor be deleted.`, remedy(hook, input))];
 }
 
 export const postStartUnbounded: StaticRule = {
@@ -127,12 +120,7 @@ export const postStartUnbounded: StaticRule = {
     'Give a wait a limit of its own, or move one for another service to an init container. To limit the whole hook, ' +
     `label the pod template ${INJECT_LABEL}: enabled and annotate it with ${ANNOTATION}, or run the hook under timeout.`,
   severities: ['error', 'warning'],
-  check: (input) =>
-    input.pod.hooks.flatMap((hook) => {
-      // 0.1 took a hook that Istio has rewritten for the mesh's own, and found no fault in it.
-      const isRewritten = hook.handler.type === 'httpGet' && isRewrittenByIstio(hook.handler.request);
-      return check(hook, input).map((fault) => (isRewritten ? { ...fault, since: '0.2' } : fault));
-    }),
+  check: (input) => input.pod.hooks.flatMap((hook) => check(hook, input)),
   examples: {
     failing: pod({ container: script('postStart', 'until [ -e /tmp/warm ]; do sleep 1; done') }),
     passing: pod({ container: script('postStart', 'timeout 60 sh -c "until [ -e /tmp/warm ]; do sleep 1; done"') }),

@@ -9,7 +9,7 @@ import type { Fault } from '../../findings/finding.js';
 import { manual } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { pod, script } from '../../findings/examples.js';
-import { hookFault, sinceLimitWasLost } from '../../findings/faults.js';
+import { hookFault } from '../../findings/faults.js';
 import { makeRoomFor } from '../../findings/grace-advice.js';
 
 function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkill }: Stop, input: RuleInput): Fault {
@@ -75,9 +75,7 @@ export const preStopOverGrace: StaticRule = {
         if (!hook) return [];
         if (leavesReserve) return cutShortByDefault(hook, stop.earliestSignal, input);
         const fault = describe(hook, stop, input);
-        return usesUp(stop, timeline.grace)
-          ? { ...fault, since: sinceLimitWasLost(hook, input) }
-          : { ...fault, severity: 'warning', since: '0.2' };
+        return usesUp(stop, timeline.grace) ? fault : { ...fault, severity: 'warning' };
       });
   },
   examples: {

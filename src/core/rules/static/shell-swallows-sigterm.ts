@@ -2,8 +2,6 @@ import { formatDuration } from '../../../base/duration.js';
 import { printable, quote, truncate } from '../../../base/text.js';
 import { obstacleToExec, supervisesJobs, type SigtermResponse } from '../../container/main-process.js';
 import type { AnalysedContainer } from '../../container/pod.js';
-import { programName } from '../../catalog/programs.js';
-import { SHELLS } from '../../shell/shell-call.js';
 import type { Workload } from '../../workload/workload.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
 import type { Fault } from '../../findings/finding.js';
@@ -13,7 +11,6 @@ import { pod } from '../../findings/examples.js';
 
 const SWALLOWING: ReadonlySet<SigtermResponse> = new Set(['swallows', 'may-swallow']);
 const RELEASE_HOOKS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];
-const SOURCES_A_FILE = /(?:^|[\s;&|({])(?:\.|source)\s/;
 const CALLS_A_CLIENT = /(?:^|[\s;&|(`/])(?:kubectl|oc|helm|curl|wget|openssl)\s/;
 
 /** A release's test or set-up step, a one-off script of API calls, or one that ends its own jobs, has no app to stop. */
@@ -44,13 +41,6 @@ function cause({ name, spec, onSigterm }: AnalysedContainer): string {
   return `if sh is dash in ${quote(name)}, it stays PID 1:`;
 }
 
-/** 0.1 read only the script in `command` itself, did not read lifecycle.stopSignal, and was silent after `source`. */
-function wasReadByFirstRelease({ spec: { command, args }, stopSignal, script = '' }: AnalysedContainer): boolean {
-  const program = programName(command?.[0] ?? '');
-  const isOwnScript = (SHELLS.has(program) || program === 'env') && [command, args].flat().includes(script);
-  return stopSignal === 'SIGTERM' && isOwnScript && !SOURCES_A_FILE.test(script);
-}
-
 function describe(container: AnalysedContainer, grace: number): Fault {
   const { name, path, spec, stopSignal } = container;
   const signal = truncate(printable(stopSignal), 16);
@@ -60,7 +50,6 @@ function describe(container: AnalysedContainer, grace: number): Fault {
     path: [...path, spec.command?.length ? 'command' : 'args'],
     message: `${cause(container)} the app never gets ${signal} and is killed after ${formatDuration(grace)}.`,
     remedy: manual(signalAdvice(container, signal)),
-    since: wasReadByFirstRelease(container) ? undefined : '0.2',
   };
 }
 

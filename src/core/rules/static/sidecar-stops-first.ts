@@ -2,7 +2,6 @@ import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import { isLoopback, loopbackPortsIn } from '../../container/local-calls.js';
 import type { AnalysedContainer } from '../../container/pod.js';
-import type { Release } from '../../workload/policy.js';
 import { portOwners } from '../../workload/ports.js';
 import { metadataPath } from '../../workload/workload.js';
 import { heldByPreStop, type Stop } from '../../timeline/timeline.js';
@@ -39,16 +38,15 @@ function portsUsedBy(app: AnalysedContainer): number[] {
   ];
 }
 
-/** How an app still needs one helper after that has been signalled. `what` follows the app's name. */
-interface Need {
-  readonly what: string;
-  readonly since?: Release;
-}
-
-function needOf(app: AnalysedContainer, stop: Stop, helper: AnalysedContainer, signalledAt: number): Need | undefined {
+/** Says how an app still needs a helper after that has been signalled. The text follows the app's name. */
+function needOf(
+  app: AnalysedContainer,
+  stop: Stop,
+  helper: AnalysedContainer,
+  signalledAt: number,
+): string | undefined {
   const held = heldByPreStop(stop);
-  if (held >= 1 && signalledAt < held)
-    return { what: `which talks to it, runs on for ${formatDuration(held)} or more` };
+  if (held >= 1 && signalledAt < held) return `which talks to it, runs on for ${formatDuration(held)} or more`;
   if (signalledAt > 0) return undefined;
   const { handler, behaviour } = app.preStop ?? {};
   // A helper that offers a path such as Knative's /wait-for-drain is built to be called as it stops.
@@ -59,10 +57,10 @@ function needOf(app: AnalysedContainer, stop: Stop, helper: AnalysedContainer, s
       ({ port, assumed }) => !assumed && helper.spec.ports?.some(({ containerPort }) => containerPort === port),
     )
   )
-    return { what: 'whose preStop calls it, has yet to make that call', since: '0.2' };
+    return 'whose preStop calls it, has yet to make that call';
   const drain = declaredDrainSeconds(app);
   const outlasts = drain > declaredDrainSeconds(helper);
-  return outlasts ? { what: `which talks to it, drains for up to ${formatDuration(drain)}`, since: '0.2' } : undefined;
+  return outlasts ? `which talks to it, drains for up to ${formatDuration(drain)}` : undefined;
 }
 
 function amongContainers(input: RuleInput): Fault[] {
@@ -79,18 +77,10 @@ function amongContainers(input: RuleInput): Fault[] {
     for (const helper of new Set([...portsUsedBy(app).flatMap((port) => owners.get(port) ?? []), ...proxies])) {
       const signalledAt = stops.get(helper.name)?.sigterm.greatest ?? Infinity;
       const need = stop && helper !== app && helpers.has(helper) && needOf(app, stop, helper, signalledAt);
-      // Each helper gets one finding, and a fault that 0.1 finds too comes before one that it does not.
-      if (!need || (faults.has(helper) && (need.since ?? !faults.get(helper)?.since)) || lingers(helper)) continue;
-      const message = `${quote(helper.name)} gets SIGTERM ${byThen(signalledAt)} while ${quote(app.name)}, ${need.what}.`;
+      if (!need || faults.has(helper) || lingers(helper)) continue;
+      const message = `${quote(helper.name)} gets SIGTERM ${byThen(signalledAt)} while ${quote(app.name)}, ${need}.`;
       const remedy = makeNative(helper, 'it stops last', input);
-      faults.set(helper, {
-        severity: 'warning',
-        container: helper.name,
-        path: helper.path,
-        message,
-        remedy,
-        since: need.since,
-      });
+      faults.set(helper, { severity: 'warning', container: helper.name, path: helper.path, message, remedy });
     }
   }
   return [...faults.values()];
@@ -111,7 +101,7 @@ function behindMesh({ workload, pod, timeline }: RuleInput): Fault[] {
   if (!outlasting) return [];
   const message = `${proxy.mesh}'s proxy stops ${byThen(proxy.seconds)} while ${outlasting}, with no network.`;
   const remedy = manual(`Make the proxy a native sidecar, or have it outlast the app with ${proxy.annotation}.`);
-  return [{ severity: 'warning', path: metadataPath(workload, 'annotations'), message, remedy, since: '0.2' }];
+  return [{ severity: 'warning', path: metadataPath(workload, 'annotations'), message, remedy }];
 }
 
 const APP = 'env:\n- {name: DATABASE, value: "127.0.0.1:5432"}\nlifecycle:\n  preStop:\n    sleep: {seconds: 15}';
