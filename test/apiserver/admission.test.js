@@ -18,6 +18,8 @@ import { configurations, startRelay } from './webhooks.js';
 
 const MODE = 'gracekeeper.dev/mode';
 /** The API server defines a kind in a group of Kubernetes' own only with this annotation. */
+/** The Gateway API has served these kinds in either version, and each is found in both. */
+const STREAM_ROUTES = { TLSRoute: 'v1', TCPRoute: 'v1alpha2' };
 const UNAPPROVED = { 'api-approved.kubernetes.io': 'unapproved' };
 const INJECT = { 'gracekeeper.dev/inject': 'enabled' };
 
@@ -33,6 +35,8 @@ await t.test('the webhook on a real API server', async (t) => {
   const test = (name, body) => t.test(name, { timeout: 300_000 }, body);
 
   await defineKind(api, 'HTTPRoute', { group: 'gateway.networking.k8s.io', annotations: UNAPPROVED });
+  for (const [kind, version] of Object.entries(STREAM_ROUTES))
+    await defineKind(api, kind, { group: 'gateway.networking.k8s.io', version, annotations: UNAPPROVED });
 
   // The webhook reaches the API server through a relay, which starts out closed.
   const apiPort = Number(new URL(api.url).port);
@@ -164,7 +168,15 @@ await t.test('the webhook on a real API server', async (t) => {
     const spec = { rules: [{ backendRefs: [{ name: 'routed', namespace: 'facts', port: 8080 }] }] };
     const route = { apiVersion: 'gateway.networking.k8s.io/v1', kind: 'HTTPRoute', spec };
     await post(`apis/${route.apiVersion}`, 'httproutes', 'edge', route, 'default');
-    for (const object of [balanced, routed])
+    const streamed = [];
+    for (const [kind, version] of Object.entries(STREAM_ROUTES)) {
+      const name = kind.toLowerCase();
+      streamed.push(await serving(name));
+      const apiVersion = `gateway.networking.k8s.io/${version}`;
+      const rules = [{ backendRefs: [{ name, port: 8080 }] }];
+      await post(`apis/${apiVersion}`, `${name}s`, 'edge', { apiVersion, kind, spec: { rules } });
+    }
+    for (const object of [balanced, routed, ...streamed])
       await waitFor(`a warning of ${object.metadata.name}`, async () =>
         (await warnedOf(object)).includes('no-drain-delay'),
       );

@@ -161,7 +161,7 @@ if (requireTools(t, ['helm3', 'helm4'])) {
   });
 
   t.test('a fact and its rights come together, and ConfigMaps only on request', async (t) => {
-    const routing = ['services', 'ingresses', 'httproutes,grpcroutes,tlsroutes,tcproutes'];
+    const routing = ['services', 'ingresses', 'httproutes,grpcroutes,tlsroutes,tcproutes', 'virtualservices', 'routes'];
     for (const [facts, flag] of [
       [{}, 'services'],
       // A null gives the values that `helm upgrade --reuse-values` has from 0.1.0.

@@ -39,7 +39,7 @@ t.test('Services are listed only if they are chosen, and routers only if Service
   }
   t.strictSame(await listedWith(['configMaps']), []);
   t.strictSame(await listedWith(['services'], 'services'), ['services']);
-  t.equal((await listedWith(['services'], 'ingresses')).length, 6);
+  t.equal((await listedWith(['services'], 'ingresses')).length, 10);
 });
 
 t.test("a Service is a workload's own only if it asks for all of the workload's selector", async (t) => {

@@ -151,3 +151,27 @@ t.test('a Service comes with its ports, and with what its load balancer declares
     },
   ]);
 });
+
+const istio = (spec, ...route) =>
+  object('networking.istio.io/v1', 'VirtualService', 'edge', undefined, { spec: { http: [{ route }], ...spec } });
+const to = (host, more) => ({ destination: { host }, ...more });
+const onGateway = { gateways: ['istio-system/public'] };
+const openShift = (spec, apiVersion = 'route.openshift.io/v1') =>
+  object(apiVersion, 'Route', 'edge', undefined, { spec: { to: { kind: 'Service', name: 'web' }, ...spec } });
+const routed = (router) => ({ all: [inShop, service({ namespace: 'shop' }), router] });
+
+table('a route', ({ services }) => services[0].routes.map(({ kind }) => kind).join(), [
+  ['a VirtualService on a gateway', routed(istio(onGateway, to('web'))), ['VirtualService']],
+  ["with the Service's full name", routed(istio(onGateway, to('web.shop.svc.cluster.local'))), ['VirtualService']],
+  ["to another namespace's Service", routed(istio(onGateway, to('web.bank.svc.cluster.local'))), ['']],
+  ['to a host outside the cluster', routed(istio(onGateway, to('web.example.com'))), ['']],
+  ['with no weight left', routed(istio(onGateway, to('web'), to('next', { weight: 100 }))), ['']],
+  ['only inside the mesh', routed(istio({ gateways: ['mesh'] }, to('web'))), ['']],
+  ['with no gateway', routed(istio({}, to('web'))), ['']],
+  ['an OpenShift Route', routed(openShift({})), ['Route']],
+  ['as old Templates write it', routed(openShift({}, 'v1')), ['Route']],
+  ["to the Service's port by name", routed(openShift({ port: { targetPort: 'http' } })), ['Route']],
+  ["to the pod's port by number", routed(openShift({ port: { targetPort: 8080 } })), ['Route']],
+  ['to another port', routed(openShift({ port: { targetPort: 9090 } })), ['']],
+  ["Knative's Route", routed(openShift({}, 'serving.knative.dev/v1')), ['']],
+]);

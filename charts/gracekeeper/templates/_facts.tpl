@@ -23,6 +23,12 @@ The facts that are read from the cluster, as the value of --facts. `helm upgrade
 - apiGroups: [gateway.networking.k8s.io]
   resources: [httproutes, grpcroutes, tlsroutes, tcproutes]
   verbs: [{{ last . }}]
+- apiGroups: [networking.istio.io]
+  resources: [virtualservices]
+  verbs: [{{ last . }}]
+- apiGroups: [route.openshift.io]
+  resources: [routes]
+  verbs: [{{ last . }}]
 {{- end }}
 {{- if has "configMaps" $facts }}
 # The scripts and settings that a pod template names. Each is got by its name.

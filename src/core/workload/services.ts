@@ -1,7 +1,7 @@
 // The fact `services`: the Services in front of a workload's pods, and what sends requests to them.
 import * as z from 'zod';
 import { declaredDeregistration } from './deregistration.js';
-import type { Router } from './routers.js';
+import type { Backend, Router } from './routers.js';
 import { metadataSchema, namespaceOf } from './schema.js';
 import type { Labels } from './workload.js';
 
@@ -14,7 +14,7 @@ export interface ServicePort {
   readonly protocol: string;
 }
 
-/** An Ingress or a Gateway route that sends requests to one port of a Service. */
+/** An Ingress or a route that sends requests to one port of a Service. */
 export interface Route {
   readonly kind: string;
   readonly name: string;
@@ -96,11 +96,14 @@ export function selects({ selector }: Pick<Service, 'selector'>, labels: Labels)
   return required.length > 0 && required.every(([key, value]) => labels[key] === value);
 }
 
+function reaches({ port, targetPort }: Backend, candidate: ServicePort): boolean {
+  if (targetPort !== undefined) return targetPort === candidate.targetPort;
+  return port === undefined || port === candidate.port || port === candidate.name;
+}
+
 function routesTo({ name: service, ports }: Service, { kind, name, backends }: Router): Route[] {
-  const wanted = backends.filter((backend) => backend.service === service).map(({ port }) => port);
-  return ports
-    .filter((port) => wanted.some((one) => one === port.port || one === port.name))
-    .map((port) => ({ kind, name, port }));
+  const own = backends.filter((backend) => backend.service === service);
+  return ports.filter((port) => own.some((backend) => reaches(backend, port))).map((port) => ({ kind, name, port }));
 }
 
 /** Joins a Service with the routers that reach it. The caller leaves out backends in other namespaces. */
