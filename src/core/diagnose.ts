@@ -94,6 +94,7 @@ export function summarise(analysis: Analysis, sha256: Sha256): TemplateSummary {
     specPath: specPath(workload),
     jobPath: workload.job?.path,
     digests: hookDigests(workload, sha256),
+    skipsDelay: analysis.plan.delaySkip !== undefined,
     containers: pod.containers.map(({ name, path, preStop }) => {
       const { signalsApp, programs, leastBeforeSignal = Infinity } = preStop?.behaviour ?? {};
       const stopsApp = signalsApp && programs === 'none' && leastBeforeSignal < graceOf(workload);

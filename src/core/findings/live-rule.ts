@@ -59,6 +59,8 @@ export interface LiveTemplate {
   readonly specPath: FieldPath;
   readonly jobPath: FieldPath | undefined;
   readonly digests: HookDigests;
+  /** Whether the template itself shows that its pods cannot get the drain delay that is asked for. */
+  readonly skipsDelay: boolean;
   /** `stopsAppAfter` is the least time before a preStop signals the app, for one that does nothing but that and wait. */
   readonly containers: readonly { name: string; path: FieldPath; stopsAppAfter: number | undefined }[];
 }

@@ -14,9 +14,12 @@ import type { Plan, Skip, SkipReason } from './plan.js';
 import { obstacleToWrapping, withWrappedPreStop } from './unlimited-prestop.js';
 import { hasCurrentWrapper } from './wrapper-version.js';
 
-/** A native sidecar is signalled only after the app has gone, so it has to wait only if it has a preStop. */
+/**
+ * A native sidecar is signalled only after the app has gone, so it has to wait only if it has a preStop. A mesh's own
+ * preStop need not wait either: it starts a graceful drain, during which the proxy goes on passing requests.
+ */
 function mustWait({ role, preStop }: AnalysedContainer): boolean {
-  return role === 'app' || preStop !== undefined;
+  return role === 'app' || (preStop !== undefined && !preStop.meshOwned);
 }
 
 /** Whether the container waits in a sleep that is its whole preStop. Any other waits in the wrapper of its hook. */

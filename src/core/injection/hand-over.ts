@@ -5,6 +5,7 @@ import type { AnalysedContainer, AnalysedHook } from '../container/pod.js';
 import { remove, set, type Edit } from '../workload/edit.js';
 import { entryFor } from '../workload/injection.js';
 import { HAND_OVER_ANNOTATION } from '../workload/keys.js';
+import type { KubernetesVersion } from '../workload/kubernetes-version.js';
 import { parseHandOver, settingFor, type HandOver } from '../workload/settings.js';
 import { awaitCommand } from '../workload/wrapped-hook.js';
 import { wasInjectedEarlier } from './eligibility.js';
@@ -26,11 +27,19 @@ function hasProbeThatKills({ role, spec, awaitsPostStart }: AnalysedContainer): 
   return role === 'app' && Boolean(spec.livenessProbe ?? (awaitsPostStart ? undefined : spec.startupProbe));
 }
 
+/**
+ * After its own restart, a kubelet of 1.35.0 to 1.35.3 never restarts a crashed app beside a native sidecar that has a
+ * startup probe (kubernetes#136910). A version of 1.35 with no patch number may be one of those.
+ */
+function mayStrandApp(version: KubernetesVersion | undefined): boolean {
+  return version?.major === 1 && version.minor === 35 && (version.patch ?? 0) < 4;
+}
+
 /** The kubelet waits for a native sidecar's startup probe before it starts the next container, but not for an app's. */
 function orderObstacle(
   container: AnalysedContainer,
   setting: HandOver,
-  { workload, pod }: MutationInput,
+  { workload, pod, context }: MutationInput,
 ): BlockReason | undefined {
   if (container.role === 'app') {
     if (setting === 'always') return undefined;
@@ -38,7 +47,8 @@ function orderObstacle(
     return pod.containers.slice(0, -1).some(hasProbeThatKills) ? 'earlier-probe' : undefined;
   }
   // In a pod that runs once, some kubelets never restart a sidecar whose startup probe has failed.
-  return (workload.template.spec.restartPolicy ?? 'Always') === 'Always' ? undefined : 'sidecar-in-job';
+  if ((workload.template.spec.restartPolicy ?? 'Always') !== 'Always') return 'sidecar-in-job';
+  return mayStrandApp(context.kubernetesVersion) ? 'sidecar-probe-bug' : undefined;
 }
 
 /** A preStop must not run beside the postStart, and only its wrapper can end that. A sleep does nothing, so it may. */

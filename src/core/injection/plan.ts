@@ -52,6 +52,10 @@ export const BLOCK_REASONS = {
     'If they need not wait for it, annotate gracekeeper.dev/poststart-hand-over: always; otherwise shorten its limit',
   ],
   'sidecar-in-job': ['it is a native sidecar in a pod that runs once', SHORTEN],
+  'sidecar-probe-bug': [
+    'it is a native sidecar, whose startup probe can keep a crashed app down on Kubernetes 1.35.0 to 1.35.3',
+    'Upgrade to Kubernetes 1.35.4 or later',
+  ],
   'startup-probe': ['it has a startup probe', SHORTEN],
   'prestop-unwrapped': [
     'its preStop is not wrapped',

@@ -132,3 +132,17 @@ t.test('a container that a later webhook adds is delayed too, or the delay is ta
   const takenBack = withLater({ name: 'istio-proxy', lifecycle: { preStop: exec('pilot-agent', 'drain') } });
   t.strictSame([summary(takenBack), takenBack.metadata.annotations], ['-, own, 30', {}]);
 });
+
+t.test("the delay stays beside a mesh's native proxy, whose own preStop is left as it is", async (t) => {
+  const proxies = [
+    ['istio-proxy', exec('pilot-agent', 'request', '--debug-port=15020', 'POST', 'drain')],
+    ['kuma-sidecar', exec('killall', '-USR2', 'kuma-dp')],
+  ];
+  for (const [name, preStop] of proxies) {
+    const initContainers = [{ name, restartPolicy: 'Always', lifecycle: { preStop } }];
+    const first = delayed(server());
+    const reinvoked = delayed({ ...first, spec: { ...first.spec, initContainers } });
+    t.equal(summary(reinvoked), 'own, sleep 5, 35', `${name} is added later`);
+    t.equal(summary(delayed(server({ spec: { initContainers } }))), 'own, sleep 5, 35', `${name} is there first`);
+  }
+});

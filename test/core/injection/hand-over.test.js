@@ -27,6 +27,18 @@ t.test('which hooks are handed over', async (t) => {
     ['after a probe that does not need it', 'yes', { ...afterProbe('livenessProbe'), annotations: handOver('always') }],
     ['by container', 'never', { postStart, annotations: handOver('always,web=never') }],
     ['a native sidecar', 'yes', { spec: { initContainers: [nativeSidecar] } }],
+    ...Object.entries({
+      '1.34.3': 'yes',
+      1.35: 'sidecar-probe-bug',
+      '1.35.3': 'sidecar-probe-bug',
+      '1.35.4': 'yes',
+    }).map(([version, expected]) => [
+      `one on ${version}`,
+      expected,
+      { spec: { initContainers: [nativeSidecar] } },
+      { kubernetesVersion: parseKubernetesVersion(version) },
+    ]),
+    ['an app on 1.35.3', 'yes', { postStart }, { kubernetesVersion: parseKubernetesVersion('1.35.3') }],
     [
       'one in a Job',
       'sidecar-in-job',

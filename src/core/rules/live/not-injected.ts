@@ -2,8 +2,15 @@ import type { Analysis } from '../../engine.js';
 import { entryFor } from '../../workload/injection.js';
 import { DRAIN_DELAY_LABEL, GRACE_RECORD_ANNOTATION } from '../../workload/keys.js';
 import { wantsInjection, wasInjectedEarlier } from '../../injection/eligibility.js';
+import { describeDelaySkip, type Skip } from '../../injection/plan.js';
 import { manual } from '../../findings/remedy.js';
-import { podSpecPath, type LiveRule, type LiveWorkload, type PodCandidate } from '../../findings/live-rule.js';
+import {
+  podSpecPath,
+  type LiveFault,
+  type LiveRule,
+  type LiveWorkload,
+  type PodCandidate,
+} from '../../findings/live-rule.js';
 
 const RESTARTABLE = new Set(['Deployment', 'StatefulSet', 'DaemonSet']);
 const NO_SIDECAR = 'that have no "gracekeeper" init container';
@@ -19,22 +26,26 @@ const MISSED = [
   { what: 'record', lacks: 'the sidecar that is asked for, so its hooks are not recorded', pods: NO_SIDECAR },
 ] as const;
 
-/** The most serious thing that a pod lacks: its hooks' limits, its drain delay, or the record of its observed hooks. */
-export type MissedInjection = (typeof MISSED)[number]['what'];
+/**
+ * The most serious thing that a pod lacks: its hooks' timeouts, its drain delay, or the record of its observed hooks.
+ * A `Skip` says why injection could not give the pod its drain delay.
+ */
+export type MissedInjection = (typeof MISSED)[number]['what'] | Skip;
 
 export const notInjected: LiveRule = {
   id: 'not-injected',
   summary: 'A pod that should have the sidecar or a drain delay lacks it.',
   reason:
     'A pod can be injected only as it is created. One made before the install or the opt-in, or while the webhook ' +
-    'was down, runs its hooks with no limit and stops with no delay. A pod that Gracekeeper 0.1 injected is not reported.',
+    'was down, runs its hooks with no timeout and stops with no delay. A pod also loses its delay if another webhook ' +
+    'adds a preStop that cannot be made to wait. A pod that Gracekeeper 0.1 injected is not reported.',
   fix: 'Make sure that the webhook is up, and replace the pod.',
   since: '0.1',
   severities: ['warning'],
   wants: (candidate) => missedInjection(candidate) !== undefined,
   check(workload) {
     const worst = MISSED.find(({ what }) => workload.pods.some(({ missed }) => missed === what));
-    if (!worst) return [];
+    if (!worst) return skippedDelay(workload);
     // No pod is named or counted: they come and go while the fault stays the same.
     const who = workload.kind === 'Pod' ? 'This pod' : 'At least one pod';
     return [
@@ -47,6 +58,24 @@ export const notInjected: LiveRule = {
     ];
   },
 };
+
+/** Reports a delay that only the pods show to be skipped. Where the template shows it, `invalid-setting` does. */
+function skippedDelay(workload: LiveWorkload): LiveFault[] {
+  const skip = workload.pods.map(({ missed }) => missed).find((missed) => typeof missed === 'object');
+  if (!skip || workload.templates.some(({ skipsDelay }) => skipsDelay)) return [];
+  return [
+    {
+      severity: 'warning',
+      path: podSpecPath(workload),
+      message: `At least one pod lacks the drain delay that is asked for, because ${describeDelaySkip(skip)}. The pod template does not show this, so another webhook may have changed the pod.`,
+      remedy: manual(
+        skip.reason === 'mesh-hook'
+          ? "Run the mesh's proxy as a native sidecar, which needs no delay."
+          : `Give each container a preStop that sleeps, and label the pod template ${DRAIN_DELAY_LABEL}: none.`,
+      ),
+    },
+  ];
+}
 
 export function missedInjection(candidate: PodCandidate): MissedInjection | undefined {
   const { pod, behindWebhook, namespaceLabels, analysis } = candidate;
@@ -61,7 +90,7 @@ function missedIn({ workload, context, pod, plan }: Analysis): MissedInjection |
   const limits = bare.flatMap((hook) => entryFor(plan.hooks, hook)?.limit.seconds ?? []);
   if (limits.some(Number.isFinite)) return 'limits';
   if (plan.delaySeconds > 0 && !workload.graceRecord?.delay) return 'delay';
-  return limits.length > 0 ? 'record' : undefined;
+  return limits.length > 0 ? 'record' : plan.delaySkip;
 }
 
 function howToReplace({ apiVersion, kind, name, namespace }: LiveWorkload, which: string): string {

@@ -194,6 +194,18 @@ table('not-injected', lacking, [
   ],
 ]);
 
+t.test("a delay that is skipped for a later webhook's container is reported once", async (t) => {
+  const proxy = container('istio-proxy', { lifecycle: { preStop: exec('drain') }, status: runningFor(900) });
+  const metadata = { labels: delayLabels };
+  const meshed = pod({ containers: [...server, proxy], metadata });
+  const reported = (template) =>
+    findings([meshed], { templates: { inUse: [summarise(analysisOf(template), sha256)] } })
+      .filter(({ message }) => message.includes('a service mesh owns the hook'))
+      .map(({ rule }) => rule);
+  t.strictSame(reported(pod({ containers: server, metadata })), ['not-injected'], 'only the pod has the proxy');
+  t.strictSame(reported(meshed), ['invalid-setting'], 'the template has it too');
+});
+
 t.test('a pod that 0.1.0 injected has missed nothing, whatever is asked for since', async (t) => {
   for (const form of ['sidecar', 'init']) {
     for (const object of loadAll(readFileSync(`test/released/0.1.0/injected-${form}.yaml`, 'utf8'))) {
