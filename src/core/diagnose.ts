@@ -6,7 +6,7 @@ import type { Policy } from './workload/policy.js';
 import { specPath } from './workload/workload.js';
 import { applyOverrides, type Ignored, type Overridden } from './policy/overrides.js';
 import { toFinding, type Finding } from './findings/finding.js';
-import { hookDigests, type Sha256 } from './pod/hook-digests.js';
+import { hookDigests, type Sha256 } from './pod/digests.js';
 import { liveRules } from './rules/live/index.js';
 import { missedInjection } from './rules/live/not-injected.js';
 import type {
@@ -23,7 +23,7 @@ import { stopsThatCount } from './pod/counting.js';
 import { graceOf } from './timeline/grace.js';
 import type { Timeline } from './timeline/timeline.js';
 
-export { digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDigests } from './pod/hook-digests.js';
+export { digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDigests } from './pod/digests.js';
 export { hookFailed, publishedFailure } from './rules/live/hook-failed.js';
 export {
   FAILURE_REASONS,

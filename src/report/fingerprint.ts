@@ -1,5 +1,5 @@
 import type { WorkloadResult } from './result.js';
-import { sha256 } from './sha256.js';
+import { sha256 } from '../base/sha256.js';
 
 /** The fields that tell one workload from another across runs. */
 export type WorkloadIdentity = Pick<WorkloadResult, 'kind' | 'name' | 'namespace' | 'uid' | 'file'>;

@@ -5,7 +5,7 @@ import { formatDuration, parseDuration } from '#lib/base/duration.js';
 import { defaultPolicy, explain, GracekeeperError, oneLine, parsePolicy, rules } from '#lib/index.js';
 import { analyseCommand } from '#lib/core/container/command.js';
 import { analyse, diagnose, observePod, podStateSchema, summarise } from '#lib/core/index.js';
-import { sha256 } from '#lib/report/sha256.js';
+import { sha256 } from '#lib/base/sha256.js';
 import { duration, faultyWorkload, pod, script, workload } from '../support/arbitrary-pods.js';
 import { endings, inState, NOW, podState } from '../support/arbitrary-states.js';
 import { property } from '../support/property.js';

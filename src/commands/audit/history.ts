@@ -3,8 +3,8 @@ import { groupBy } from '../../base/group-by.js';
 import { digestOf, NOT_IN_TEMPLATE, type Observed, type OwnerTemplates, type RecordedStop } from '../../core/index.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import type { FailureEvent, TracedFailure } from './hook-failures.js';
-import { keyOf } from './objects.js';
-import type { Ownership } from './owners.js';
+import { keyOf } from '../../sources/cluster/objects.js';
+import type { Ownership } from '../../sources/cluster/owners.js';
 import { failuresIn, type PublishedReport } from './published.js';
 
 /** Gives the recorded stops that count for a top owner, and the failures of its hooks that events have told of. */

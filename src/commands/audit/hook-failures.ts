@@ -6,10 +6,10 @@ import { valueAt } from '../../base/path.js';
 import { digestOf, FAILURE_REASONS, hookDigests, NOT_IN_TEMPLATE, readWorkload, timeSchema } from '../../core/index.js';
 import type { HookDigests, HookFailure, PodEvent } from '../../core/index.js';
 import { controllerOf, type ObjectReference } from '../../kube/owner-references.js';
-import { sha256 } from '../../report/sha256.js';
-import { podEvents } from './evidence.js';
-import type { Gap, Lister } from './lister.js';
-import { keyOf, objectMetadataSchema, type ListedObject } from './objects.js';
+import { sha256 } from '../../base/sha256.js';
+import { podEvents } from '../../sources/cluster/evidence.js';
+import type { Gap, Lister } from '../../sources/cluster/lister.js';
+import { keyOf, objectMetadataSchema, type ListedObject } from '../../sources/cluster/objects.js';
 import type { PassingObject } from './workloads.js';
 
 const CONTROLLER_REVISIONS = { apiVersion: 'apps/v1', kind: 'ControllerRevision', plural: 'controllerrevisions' };

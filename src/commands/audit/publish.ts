@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import { resourcePath } from '../../kube/resources.js';
-import { affects, describeGaps, orRefusal } from './lister.js';
+import { affects, describeGaps, orRefusal } from '../../sources/cluster/lister.js';
 import { planWrites, type Write } from './reconcile.js';
 import type { AuditResult } from './scan.js';
 

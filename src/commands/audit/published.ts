@@ -3,8 +3,8 @@ import * as z from 'zod';
 import { hookFailed, publishedFailure, type HookFailure } from '../../core/index.js';
 import { REPORT_APIS, REPORT_LABELS, reportNameOf, type ReportApi } from '../../report/policy-report.js';
 import { discover } from '../../kube/resources.js';
-import { orRefusal, type Gap, type Lister } from './lister.js';
-import { keyOf } from './objects.js';
+import { orRefusal, type Gap, type Lister } from '../../sources/cluster/lister.js';
+import { keyOf } from '../../sources/cluster/objects.js';
 
 const resultSchema = z.looseObject({
   policy: z.string(),

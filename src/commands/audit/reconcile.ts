@@ -7,7 +7,7 @@ import {
   type PolicyReport,
   type ReportApi,
 } from '../../report/policy-report.js';
-import { keyOf } from './objects.js';
+import { keyOf } from '../../sources/cluster/objects.js';
 import type { PublishedReport, PublishedResult } from './published.js';
 import type { AuditResult } from './scan.js';
 

@@ -4,8 +4,8 @@ import { diagnose, hookFailed, type Observed, type OwnerTemplates } from '../../
 import type { ObjectReference } from '../../kube/owner-references.js';
 import type { WorkloadResult } from '../../report/result.js';
 import type { HistoryOf } from './history.js';
-import { keyOf, type ListedObject } from './objects.js';
-import { isBuiltInController, type Ownership } from './owners.js';
+import { keyOf, type ListedObject } from '../../sources/cluster/objects.js';
+import { isBuiltInController, type Ownership } from '../../sources/cluster/owners.js';
 import type { Observation } from './workloads.js';
 
 /** The audit's result for one top owner. */

@@ -15,10 +15,10 @@ import type {
 } from '../../core/index.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import type { Resource } from '../../kube/resources.js';
-import { sha256 } from '../../report/sha256.js';
-import type { AuditConfigMaps } from './config-maps.js';
-import type { Gap, Lister } from './lister.js';
-import { keyOf, objectMetadataSchema, toListedObject, type ListedObject } from './objects.js';
+import { sha256 } from '../../base/sha256.js';
+import type { AuditConfigMaps } from '../../sources/cluster/scanned-config-maps.js';
+import type { Gap, Lister } from '../../sources/cluster/lister.js';
+import { keyOf, objectMetadataSchema, toListedObject, type ListedObject } from '../../sources/cluster/objects.js';
 
 /** What one owner's pods can cost is bounded by this. Templates with findings and those without are counted apart. */
 const MAX_TEMPLATES_PER_OWNER = 50;

@@ -6,7 +6,7 @@ import type { RecordedStop } from '../workload/stop-report.js';
 import type { Handler, Labels } from '../workload/workload.js';
 import type { Fault } from './finding.js';
 import type { RuleDoc } from './rule.js';
-import type { HookDigests } from '../pod/hook-digests.js';
+import type { HookDigests } from '../pod/digests.js';
 import type { MissedInjection } from '../rules/live/not-injected.js';
 import type { NodeState, PodEvent, PodState } from '../pod/state.js';
 

@@ -1,7 +1,7 @@
 import { SEVERITIES, type RuleDoc } from '../../core/index.js';
 import { VERSION } from '../../base/version.js';
 import type { Result, WorkloadResult } from '../result.js';
-import { sha256 } from '../sha256.js';
+import { sha256 } from '../../base/sha256.js';
 import { describeNoWorkload, describeSkipped, describeTotals } from '../words.js';
 import { ignoredTable } from './ignored.js';
 import { Markup, markup } from './markup.js';

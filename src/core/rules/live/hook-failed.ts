@@ -3,7 +3,7 @@ import { INJECTED_NAME, TIMEOUT_ANNOTATIONS } from '../../workload/keys.js';
 import { HOOK_NAMES, memberOf } from '../../workload/settings.js';
 import type { RecordedHook, StoppedContainer } from '../../workload/stop-report.js';
 import { manual } from '../../findings/remedy.js';
-import { digestOf, NOT_IN_TEMPLATE } from '../../pod/hook-digests.js';
+import { digestOf, NOT_IN_TEMPLATE } from '../../pod/digests.js';
 import { hookPath, type HookFailure, type LiveRule, type LiveWorkload } from '../../findings/live-rule.js';
 
 const DAY_SECONDS = 86_400;

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { summarise, publishedFailure } from '#lib/core/index.js';
-import { sha256 } from '#lib/report/sha256.js';
+import { sha256 } from '#lib/base/sha256.js';
 import { clean, killed, ran, stopsOf } from '../../../support/stop-history.js';
 import {
   DAY,

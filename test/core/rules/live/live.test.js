@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { loadAll } from 'js-yaml';
 import t from 'tap';
 import { parsePolicy, summarise, publishedFailure } from '#lib/core/index.js';
-import { sha256 } from '#lib/report/sha256.js';
+import { sha256 } from '#lib/base/sha256.js';
 import {
   NOW,
   ago,

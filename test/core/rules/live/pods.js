@@ -12,7 +12,7 @@ import {
   podEventSchema,
   podStateSchema,
 } from '#lib/core/index.js';
-import { sha256 } from '#lib/report/sha256.js';
+import { sha256 } from '#lib/base/sha256.js';
 
 export const NOW = 1_800_000_000;
 export const DAY = 86_400;

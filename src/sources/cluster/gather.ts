@@ -4,8 +4,8 @@ import { GracekeeperError } from '../../base/errors.js';
 import type { Facts } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
-import type { FactRequest, OptionalFact } from '../../sources/cluster/fact-request.js';
-import { listFacts, type ListObjects } from '../../sources/cluster/facts.js';
+import type { FactRequest, OptionalFact } from './fact-request.js';
+import { listFacts, type ListObjects } from './facts.js';
 import { NAMESPACES, resourcePath } from '../../kube/resources.js';
 import { Lister, orRefusal, type Gap, type ListerScope } from './lister.js';
 

@@ -3,7 +3,7 @@ import { nodeSchema, podEventSchema, type NodeState, type PodEvent } from '../..
 import { ApiError } from '../../kube/errors.js';
 import { EVENTS, resourcePath } from '../../kube/resources.js';
 import { affects, forEachAtOnce, orRefusal, type Gap, type Lister, type Listing } from './lister.js';
-import type { Observation } from './workloads.js';
+import type { Observation } from '../../commands/audit/workloads.js';
 
 const NODES = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };
 

@@ -1,6 +1,6 @@
 // Gets the ConfigMaps of the templates that are in use, as they pass.
 import { configNames, type ConfigData, type ConfigLookup, type Workload } from '../../core/index.js';
-import { getConfigMap } from '../../sources/cluster/config-maps.js';
+import { getConfigMap } from './config-maps.js';
 import { ApiError } from '../../kube/errors.js';
 import { orRefusal, type Lister } from './lister.js';
 

@@ -7,7 +7,7 @@ import type { ObjectReference } from '../../kube/owner-references.js';
 import { discover, METADATA_ONLY } from '../../kube/resources.js';
 import { affects, FORBIDDEN, orRefusal, type Gap, type Lister } from './lister.js';
 import { keyOf, objectMetadataSchema, toListedObject, type ListedObject } from './objects.js';
-import type { ListedWorkloads } from './workloads.js';
+import type { ListedWorkloads } from '../../commands/audit/workloads.js';
 
 const MAX_DEPTH = 5;
 
