@@ -23,7 +23,7 @@ portable='go node24 etcd kube-apiserver kubectl helm3 helm4 prometheus promtool 
 linux_only='busybox qemu-aarch64'
 case $(uname -m) in aarch64 | arm64) other_node=node-amd64 ;; *) other_node=node-arm64 ;; esac
 root_only="kubelet containerd runc cni-bridge ip iptables nsenter pgrep openssl buildah docker-registry $other_node
-  celery pnpm yarn dumb-init tini"
+  skopeo celery pnpm yarn dumb-init tini"
 
 if ! [[ $kubernetes =~ ^1\.[0-9]+(\.[0-9]+)?$ ]]; then
   echo "tools.sh: KUBERNETES_VERSION must look like 1.29 or 1.29.4, not \"$KUBERNETES_VERSION\"" >&2
@@ -57,7 +57,7 @@ describe() {
     ip) debian=iproute2 ;;
     nsenter | unshare) debian=util-linux ;;
     pgrep) debian=procps ;;
-    buildah | chromium | dash | iptables | openssl | runc) debian=$1 ;;
+    buildah | chromium | dash | iptables | openssl | runc | skopeo) debian=$1 ;;
   esac
 }
 
