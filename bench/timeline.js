@@ -4,8 +4,8 @@
 //   node bench/timeline.js [TEXT...]    only the shapes that have one of these texts in their names
 import { setTimeout as sleep } from 'node:timers/promises';
 import jsonPatch from 'fast-json-patch';
-import { longestWaitOfDelete } from '#lib/core/index.js';
-import { evaluate, inject, parseKubernetesVersion, parsePolicy, readWorkload } from '#lib/index.js';
+import { longestWaitOfDelete, parseKubernetesVersion } from '#lib/core/index.js';
+import { evaluate, inject, parsePolicy, readWorkload } from '#lib/index.js';
 import { startCluster } from '../test/support/cluster.js';
 import { waitFor } from '../test/support/wait.js';
 import { importWrapperImage } from '../test/support/webhook.js';

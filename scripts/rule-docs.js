@@ -1,6 +1,6 @@
 // Writes docs/reference/rules.md from the rules themselves. With --check it only says whether the file is current.
 import { readFileSync, writeFileSync } from 'node:fs';
-import { rules } from '#lib/index.js';
+import { rules } from '#lib/core/index.js';
 import { ruleAsMarkdown } from '#lib/report/rule-docs.js';
 
 const target = new URL('../docs/reference/rules.md', import.meta.url);

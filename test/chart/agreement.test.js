@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { WORKLOAD_KINDS } from '#lib/core/workload/kinds.js';
-import { defaultPolicy } from '#lib/index.js';
+import { defaultPolicy } from '#lib/core/index.js';
 import { chart, render } from '../support/chart.js';
 import { requireTools } from '../support/tools.js';
 

@@ -7,7 +7,6 @@ const refusals = [
   [{ replicaCount: 3 }, /replicaCount/],
   [{ replicas: 0 }, /replicas/],
   [{ image: { digest: 'latest' } }, /image.digest/],
-  [{ image: { tag: '0.1.0' } }, /image\.tag: the server of 0\.1\.0/],
   [{ policy: { mode: 'deny' } }, /policy.mode.*enforce/],
   [{ policy: { mod: 'warn' } }, /policy.*\bmod\b/],
   [{ policy: { rules: { 'grace-over-limit': 'off' } } }, /policy.rules/],

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import t from 'tap';
-import { rules } from '#lib/index.js';
+import { rules } from '#lib/core/index.js';
 import { folderWith, gracekeeper, ROOT } from '../support/cli.js';
 import { run } from '../support/processes.js';
 

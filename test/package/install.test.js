@@ -12,14 +12,14 @@ import { testKubectlPlugin } from './kubectl-plugin.js';
 t.setTimeout(900_000);
 
 const PROGRAM = `
-import { defaultPolicy, evaluate, readWorkload, type Finding } from 'gracekeeper';
+import { evaluate, parsePolicy, readWorkload, type Finding } from 'gracekeeper';
 
 const read = readWorkload({
   apiVersion: 'v1',
   kind: 'Pod',
   spec: { containers: [{ name: 'web', lifecycle: { preStop: { sleep: { seconds: 45 } } } }] },
 });
-const findings: readonly Finding[] = read.type === 'workload' ? evaluate(read.workload, { policy: defaultPolicy }).findings : [];
+const findings: readonly Finding[] = read.type === 'workload' ? evaluate(read.workload, { policy: parsePolicy({}) }).findings : [];
 // @ts-expect-error The types are real, not any.
 const line: number | undefined = findings[0]?.rule;
 console.log(line);

@@ -7,9 +7,7 @@ import { startApiServer } from '../support/apiserver.js';
 import { installReportApi, reportsIn } from '../support/audit.js';
 import { run } from '../support/processes.js';
 import { waitFor } from '../support/wait.js';
-import { compile } from './declarations.js';
 import { hooksOf, KUBERNETES_FOR_DELIVERY, OUTPUTS, registerWebhooks, SECRET_FLAGS, SECRET_PATH } from './fixtures.js';
-import { runProgram } from './program.js';
 
 const checkout = resolve(process.argv[2]);
 const { version, bin, exports } = JSON.parse(readFileSync(join(checkout, 'package.json'), 'utf8'));
@@ -21,14 +19,6 @@ const save = (file, value) => writeFileSync(file, `${JSON.stringify(value, null,
 for (const [file, args] of Object.entries(OUTPUTS)) writeFileSync(file, await printed(args));
 
 const library = await import(pathToFileURL(join(checkout, exports['.'].default)));
-const { errors, signatures } = compile(join(checkout, exports['.'].types), resolve('inputs/program.ts'));
-if (errors.length > 0) throw new Error(errors.join('\n'));
-save('library.json', {
-  values: Object.keys(library),
-  rules: library.rules.map(({ id }) => id),
-  signatures: signatures(),
-});
-save('program.json', JSON.parse(await runProgram('inputs/program.ts', checkout)));
 
 const hooks = {};
 for (const [delivery, kubernetes] of Object.entries(KUBERNETES_FOR_DELIVERY)) {

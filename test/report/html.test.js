@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import t from 'tap';
-import { evaluate, rules } from '#lib/index.js';
+import { evaluate } from '#lib/index.js';
+import { rules } from '#lib/core/index.js';
 import { renderHtml } from '#lib/report/html/page.js';
 import { launchBrowser } from '../support/browser.js';
 import { example, folderWith, gracekeeper } from '../support/cli.js';

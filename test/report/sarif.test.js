@@ -2,7 +2,7 @@ import { createRequire } from 'node:module';
 import Ajv from 'ajv-draft-04';
 import addFormats from 'ajv-formats';
 import t from 'tap';
-import { rules } from '#lib/index.js';
+import { rules } from '#lib/core/index.js';
 import { renderSarif } from '#lib/report/sarif.js';
 import { example, folderWith, gracekeeper } from '../support/cli.js';
 

@@ -1,7 +1,7 @@
 // Generated scripts, annotations and workloads, for the properties of the core.
 import fc from 'fast-check';
 import { parse } from 'yaml';
-import { rules } from '#lib/index.js';
+import { rules } from '#lib/core/index.js';
 import { asKind, KINDS } from './workloads.js';
 
 const TOKENS = `

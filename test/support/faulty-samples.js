@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { parse, parseAllDocuments } from 'yaml';
-import { rules } from '#lib/index.js';
+import { rules } from '#lib/core/index.js';
 
 const filesIn = (folder) => readdirSync(folder).map((file) => [file, readFileSync(`${folder}/${file}`, 'utf8')]);
 const workloadIn = (text) =>

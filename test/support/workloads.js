@@ -1,9 +1,14 @@
 // Small manifests for tests, and the engine's answers about them.
 import jsonPatch from 'fast-json-patch';
+import { restoreEdits, toJsonPatch } from '#lib/core/index.js';
 import { evaluate, inject, parsePolicy, readWorkload } from '#lib/index.js';
 
 export const exec = (...command) => ({ exec: { command } });
 export const sh = (script) => exec('sh', '-c', script);
+
+/** The patch with which /mutate answers an update of a Pod. */
+export const restore = (object, old, pullSecrets = []) =>
+  toJsonPatch(object, restoreEdits(read(object), read(old), pullSecrets));
 
 /** A Pod whose first container, `web`, has these hooks and fields. `others` are further containers. */
 export function pod({ postStart, preStop, container, others = [], grace, labels, annotations, spec } = {}) {

@@ -2,9 +2,6 @@
 {{- $webhook := .Values.webhook }}
 {{- $selfIssued := eq .Values.certificates.source "self-issued" }}
 {{- $fixedCA := include "gracekeeper.hasFixedCA" . }}
-{{- if regexMatch ":v?0\\.1\\.0$" (include "gracekeeper.image" (list . .Values.image)) }}
-{{- fail "image.tag: the server of 0.1.0 cannot run under this chart. Remove the tag, or with --reuse-values add --set image.tag=" }}
-{{- end }}
 {{- if and $webhook.hostNetwork (eq (int $webhook.port) 10250) }}
 {{- fail "webhook.port: the kubelet listens on 10250, so choose another port for webhook.hostNetwork" }}
 {{- end }}

@@ -1,14 +1,15 @@
 // POST /validate: turns the engine's verdict into warnings or a denial.
+import { groupBy } from '../../base/group-by.js';
 import { truncate } from '../../base/text.js';
 import { type Change, type Context, type Facts, type Finding, type HistoryOutcome } from '../../core/index.js';
-import { oneLine, review, wayOut, withHistory } from '../../core/index.js';
+import { MAX_MESSAGE_LENGTH, oneLine, review, type Review, wayOut, withHistory } from '../../core/index.js';
 import { type FactRequest, factRequestFor } from '../../sources/cluster/fact-request.js';
 import { type AdmissionResponse, MAX_ANNOTATION_LENGTH } from './admission-review.js';
 import type { Decision, FindingSummary } from './decision.js';
 
 /** Past this total the API server cuts and drops warnings without saying so. */
 const MAX_WARNINGS_LENGTH = 4096;
-const ROOM_FOR_OWN_LINES = 250;
+const ROOM_FOR_LAST_LINE = 250;
 
 /** Why an update passes that would otherwise be denied. */
 const EXCUSES: Partial<Record<HistoryOutcome, string>> = {
@@ -35,8 +36,7 @@ export async function validate(
     const message = [...toLines(denials), wayOut(denials, change.workload, context.policy)].join('\n');
     response.status = { code: 403, reason: 'Forbidden', message };
   }
-  const excuse = history && EXCUSES[history];
-  if (verdict.warnings.length > 0) response.warnings = [...toLines(verdict.warnings), ...(excuse ? [excuse] : [])];
+  if (verdict.warnings.length > 0) response.warnings = toLines(verdict.warnings, excusesOf(verdict));
   if (findings.length > 0)
     response.auditAnnotations = { mode, findings: listForAudit(findings), ...(history && { history }) };
   return {
@@ -52,19 +52,33 @@ export async function validate(
   };
 }
 
-/** One line for each finding, the most serious first. A last line counts the findings that do not fit. */
-function toLines(findings: readonly Finding[]): string[] {
+/** One line for each reason why a finding passes that the mode would otherwise deny. */
+function excusesOf({ excuses, history }: Review): string[] {
+  const lines = [...groupBy([...excuses], ([, why]) => why)].map(([why, excused]) => {
+    const rules = [...new Set(excused.map(([{ rule }]) => rule))].join(', ');
+    return `gracekeeper: not denied for ${truncate(rules, MAX_MESSAGE_LENGTH / 2)}, because ${why}.`;
+  });
+  const ofHistory = history && EXCUSES[history];
+  return ofHistory ? [...lines, ofHistory] : lines;
+}
+
+/** One line for each finding, the most serious first, and a count of those that do not fit. `endings` always fit. */
+function toLines(findings: readonly Finding[], endings: readonly string[] = []): string[] {
   const lines: string[] = [];
-  let room = MAX_WARNINGS_LENGTH - ROOM_FOR_OWN_LINES;
+  let room = MAX_WARNINGS_LENGTH - ROOM_FOR_LAST_LINE - endings.join('').length;
   for (const [index, finding] of findings.entries()) {
     const line = oneLine(finding);
     if (lines.includes(line)) continue;
     room -= line.length;
     if (room < 0)
-      return [...lines, `gracekeeper: and ${findings.length - index} more. "gracekeeper check" shows them all.`];
+      return [
+        ...lines,
+        `gracekeeper: and ${findings.length - index} more. "gracekeeper check" shows them all.`,
+        ...endings,
+      ];
     lines.push(line);
   }
-  return lines;
+  return [...lines, ...endings];
 }
 
 /** Notes are left out, as they are of the answer. */

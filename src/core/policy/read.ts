@@ -25,7 +25,7 @@ function policySchema(): z.ZodType<Policy> {
   const duration = 'must be a duration of at least 1s, such as 90s or 5m';
   const seconds = 'must be a whole number of seconds';
   const version = 'must be a release such as "0.2.0"';
-  const release = 'must be a release such as "0.2", or latest';
+  const release = 'must be a version such as "0.2", or latest';
   const image = 'must be an image reference';
   return z.object({
     version: z.literal(1, 'must be 1, the only version that this release reads'),

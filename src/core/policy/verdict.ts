@@ -1,11 +1,10 @@
 // Decides whether an admission request passes. We refuse at deploy time, and never at recovery time.
 import type { Context } from '../workload/facts.js';
-import type { Mode, Policy } from '../workload/policy.js';
+import { isAfter, type Mode, type Policy } from '../workload/policy.js';
 import { changesRevision, returnsTo } from '../workload/revisions.js';
 import { isMirrorPod, type Workload } from '../workload/workload.js';
 import type { Finding } from '../findings/finding.js';
 import { faultKey } from '../findings/resting-on-config.js';
-import { isDeniable } from './deniable.js';
 import { breaksGraceLimit } from './grace-limit.js';
 import { keptFrom, type Alone } from './kept.js';
 import { isDeniedIn, modeOf } from './mode.js';
@@ -41,6 +40,8 @@ export type HistoryOutcome = 'wanted' | 'rollback' | 'new' | 'unreadable';
 /** A verdict, with what only the webhook needs of it. */
 export interface Review extends Verdict {
   readonly ignored: readonly Ignored[];
+  /** Why each warning passes that the mode would otherwise deny. The text follows "because". */
+  readonly excuses: ReadonlyMap<Finding, string>;
   /** This is absent where no history could change the verdict. */
   readonly history?: HistoryOutcome | undefined;
 }
@@ -59,12 +60,28 @@ function steersJob({ kind, job }: Workload, old: Workload): boolean {
   return kind === 'Job' && (old.job?.spec.suspend === true || deadlineOf(job) < deadlineOf(old.job));
 }
 
-function alwaysPasses({ operation, workload, oldWorkload, user }: Change, { exemptions }: Policy): boolean {
+/** Why a request passes whatever its findings, if it does. */
+function excuseForChange(
+  { operation, workload, oldWorkload, user }: Change,
+  { exemptions }: Policy,
+): string | undefined {
   const { controllerUsers } = exemptions;
   if (workload.controlled && (controllerUsers.length === 0 || controllerUsers.includes(user.username ?? '')))
-    return true;
-  if (operation === 'CREATE') return false;
-  return workload.kind === 'Pod' || (oldWorkload !== undefined && steersJob(workload, oldWorkload));
+    return 'a controller owns this object, and must be able to replace its pods';
+  if (operation === 'CREATE') return undefined;
+  if (workload.kind === 'Pod') return 'the pod already exists';
+  return oldWorkload && steersJob(workload, oldWorkload)
+    ? 'this update stops a Job or changes a suspended one'
+    : undefined;
+}
+
+/** Why a finding cannot deny any request, if it cannot. */
+function excuseForFinding({ rule, since, restsOn, unsure }: Finding, policy: Policy): string | undefined {
+  const { denyRulesUpTo = 'latest', rules } = policy;
+  if (restsOn) return 'the finding depends on something outside this object, which can change';
+  if (unsure) return 'a hook was too costly to analyse';
+  const isPinnedOut = denyRulesUpTo !== 'latest' && isAfter(since, denyRulesUpTo) && !Object.hasOwn(rules, rule);
+  return isPinnedOut ? `the policy's denyRulesUpTo is ${denyRulesUpTo} and the rule came later` : undefined;
 }
 
 /** The part of an analysis that a verdict needs. */
@@ -77,7 +94,7 @@ type Analyse = (workload: Workload) => {
 /** The findings for which a mode denies a new workload. */
 export function denialsUnder(mode: Mode, workload: Workload, findings: readonly Finding[], policy: Policy): Finding[] {
   if (isMirrorPod(workload)) return [];
-  return findings.filter((finding) => isDeniedIn(mode, finding.severity) && isDeniable(finding, policy));
+  return findings.filter((finding) => isDeniedIn(mode, finding.severity) && !excuseForFinding(finding, policy));
 }
 
 /** The findings that a change brings or makes worse. An unreadable old object was never checked, and excuses none. */
@@ -87,6 +104,8 @@ function newAmong(findings: Finding[], change: Change, policy: Policy, analyse: 
   const isKept = keptFrom(oldWorkload, workload, policy, (form) => analyse(form).alone);
   return findings.filter((finding) => !isKept(finding));
 }
+
+const KEPT = 'this update does not make it worse';
 
 /** A history can be forged, so it does not lift the policy's limit on grace. */
 function mayBeRollback({ operation, workload, oldWorkload }: Change, denials: Finding[], policy: Policy): boolean {
@@ -99,10 +118,12 @@ function mayBeRollback({ operation, workload, oldWorkload }: Change, denials: Fi
 export function decide(change: Change, context: Context, analyse: Analyse): Review {
   const { policy } = context;
   const mode = modeOf(context);
-  if (isExempt(change, policy)) return { allowed: true, mode, findings: [], denials: [], warnings: [], ignored: [] };
+  if (isExempt(change, policy))
+    return { allowed: true, mode, findings: [], denials: [], warnings: [], ignored: [], excuses: new Map() };
   const analysis = analyse(change.workload);
   // What a ConfigMap holds today neither causes a denial nor lifts one.
-  const mayDeny = isDeniedIn(mode, 'error') && !alwaysPasses(change, policy);
+  const passes = excuseForChange(change, policy);
+  const mayDeny = isDeniedIn(mode, 'error') && !passes;
   const deniable = mayDeny ? denialsUnder(mode, change.workload, analysis.alone.findings, policy) : [];
   const denials = newAmong(deniable, change, policy, analyse);
   const { findings: found, ignored } = analysis;
@@ -112,12 +133,17 @@ export function decide(change: Change, context: Context, analyse: Analyse): Revi
     : [...denials, ...found.filter((finding) => !denied.has(faultKey(finding)))];
   const shown = mode === 'audit' ? [] : findings.filter(({ severity }) => severity !== 'note');
   const warnings = shown.filter((finding) => !denials.includes(finding));
-  const verdict = { allowed: denials.length === 0, mode, findings, denials, warnings, ignored };
+  const excuses = new Map(
+    warnings
+      .filter(({ severity }) => isDeniedIn(mode, severity))
+      .map((finding) => [finding, passes ?? excuseForFinding(finding, policy) ?? KEPT]),
+  );
+  const verdict = { allowed: denials.length === 0, mode, findings, denials, warnings, ignored, excuses };
   if (!mayBeRollback(change, denials, policy)) return verdict;
   return withHistory({ ...verdict, history: 'wanted' }, change, context.revisions);
 }
 
-/** Takes a denial back if the update is a rollback, or may be one. A door calls it once the history is `wanted`. */
+/** Takes a denial back if the update is a rollback, or may be one. Call it once the history is `wanted`. */
 export function withHistory(
   review: Review,
   { workload, oldWorkload }: Change,

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { evaluate, inject, restore, review } from '#lib/index.js';
-import { applyPatch, contextOf, exec, findingsOf, injected, pod, read, sh } from '../../support/workloads.js';
+import { evaluate, inject } from '#lib/index.js';
+import { applyPatch, contextOf, exec, findingsOf, injected, pod, read, sh, restore } from '../../support/workloads.js';
 
 const RECORD = 'injected.gracekeeper.dev/grace';
 const preStop = exec('/drain.sh');
@@ -108,15 +108,4 @@ t.test('maxGracePeriodSeconds is held against the field, whatever the record say
 t.test('a record that cannot be read is no record', async (t) => {
   for (const text of ['', 'null', '{"original":-1,"reserve":36,"delay":0}', '{"original":"30"}'])
     t.strictSame(outcome(injected(pod({ preStop, grace: 35, annotations: { [RECORD]: text } }))), [35, 41], text);
-});
-
-t.test('a hook that 0.1 limited, and that has no limit now, is not refused for it', async (t) => {
-  const workload = read(pod({ preStop: sh('while true; do sleep 1; done'), labels }));
-  const verdict = (policy) =>
-    review(
-      { operation: 'CREATE', workload, user: {} },
-      contextOf({ policy: { mode: 'strict', maxGracePeriodSeconds: 30, ...policy } }),
-    );
-  t.strictSame([verdict().allowed, verdict().warnings.map(({ rule }) => rule)], [true, ['prestop-over-grace']]);
-  t.equal(verdict({ denyRulesUpTo: 'latest' }).allowed, false);
 });

@@ -1,5 +1,6 @@
 import t from 'tap';
-import { evaluate, oneLine, parseKubernetesVersion, review } from '#lib/index.js';
+import { evaluate, oneLine, review } from '#lib/index.js';
+import { parseKubernetesVersion } from '#lib/core/index.js';
 import { contextOf, exec, findingsOf, injected, pod, read, sh } from '../../support/workloads.js';
 
 const DELAY = 'gracekeeper.dev/drain-delay';

@@ -1,5 +1,6 @@
 import t from 'tap';
-import { inject, parseKubernetesVersion } from '#lib/index.js';
+import { inject } from '#lib/index.js';
+import { parseKubernetesVersion } from '#lib/core/index.js';
 import { contextOf, exec, findingsOf, injected, pod, read, sh } from '../../support/workloads.js';
 
 const postStart = exec('/warm.sh');

@@ -1,10 +1,9 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { restore } from '#lib/index.js';
 import { pod, workload } from '../../support/arbitrary-pods.js';
 import { property } from '../../support/property.js';
-import { applyPatch, findingsOf, injected, read } from '../../support/workloads.js';
+import { applyPatch, findingsOf, injected, read, restore } from '../../support/workloads.js';
 
 property(
   t,

@@ -1,6 +1,7 @@
 import t from 'tap';
-import { inject, parseKubernetesVersion, restore } from '#lib/index.js';
-import { applyPatch, contextOf, exec, injected, pod, read } from '../../support/workloads.js';
+import { inject } from '#lib/index.js';
+import { parseKubernetesVersion } from '#lib/core/index.js';
+import { applyPatch, contextOf, exec, injected, pod, read, restore } from '../../support/workloads.js';
 
 const WRAPPER = '/.gracekeeper/gracekeeper-hook';
 const postStart = exec('warm', '--all');

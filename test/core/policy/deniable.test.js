@@ -1,75 +1,68 @@
 import t from 'tap';
-import { decide } from '#lib/core/policy/verdict.js';
-import { oneLine, parsePolicy, review, rules } from '#lib/index.js';
+import { review } from '#lib/core/index.js';
+import { parsePolicy } from '#lib/index.js';
 import { asKind, contextOf, pod, read, sh } from '../../support/workloads.js';
 
-const creation = (object) => ({ operation: 'CREATE', workload: read(object), user: {} });
-
-/** Whether `enforce` lets a pod pass whose only finding is an error with these fields. */
-function passes(fields, policy) {
-  const findings = [{ rule: 'hook-malformed', severity: 'error', since: '0.1', ...fields }];
-  const context = contextOf({ policy: { mode: 'enforce', ...policy } });
-  const { allowed, warnings } = decide(creation(pod()), context, () => ({
-    findings,
-    ignored: [],
-    alone: { findings },
-  }));
-  return allowed && warnings.length === 1;
+/** The rules that deny a request, and why each other one that the mode denies does not. */
+function outcome(object, context, change) {
+  const request = { operation: 'CREATE', workload: read(object), user: {}, ...change };
+  const { denials, excuses } = review(request, contextOf(context));
+  return [...denials.map(({ rule }) => `${rule} denies`), ...[...excuses].map(([{ rule }, why]) => `${rule}: ${why}`)];
 }
 
-t.test('a fault that only a later release finds is a warning until the operator asks', async (t) => {
-  t.equal(passes({ since: '0.1' }), false);
-  t.equal(passes({ since: '0.2' }), true);
-  t.equal(passes({ since: '0.2' }, { denyRulesUpTo: '0.1.9' }), true);
+const OUTSIDE = 'the finding depends on something outside this object, which can change';
+const signalsNode = pod({ preStop: sh('kill -TERM 1; sleep 5'), spec: { hostPID: true } });
+
+t.test('every rule denies, unless denyRulesUpTo names an earlier version', async (t) => {
+  const under = (policy) => outcome(signalsNode, { policy: { mode: 'enforce', ...policy } });
+  const denied = ['hook-signals-node denies'];
+  const pinned = (version) => [`hook-signals-node: the policy's denyRulesUpTo is ${version} and the rule came later`];
+  t.strictSame(under({}), denied);
   for (const denyRulesUpTo of ['0.2', 0.2, '0.2.0', '0.10', '1.0', 'latest'])
-    t.equal(passes({ since: '0.2' }, { denyRulesUpTo }), false, `denyRulesUpTo: ${denyRulesUpTo}`);
-  t.equal(passes({ since: '0.2' }, { rules: { 'hook-malformed': 'error' } }), false, 'the policy names its rule');
-  t.equal(passes({ since: '0.2' }, { rules: { 'zero-grace-stateful': 'error' } }), true, 'it names another rule');
+    t.strictSame(under({ denyRulesUpTo }), denied, `denyRulesUpTo: ${denyRulesUpTo}`);
+  for (const denyRulesUpTo of ['0.1', '0.1.9']) t.strictSame(under({ denyRulesUpTo }), pinned(denyRulesUpTo));
+  t.strictSame(under({ denyRulesUpTo: '0.1', rules: { 'hook-signals-node': 'error' } }), denied, 'rules names it');
+  t.strictSame(under({ denyRulesUpTo: '0.1', rules: { 'hook-malformed': 'error' } }), pinned('0.1'));
 });
 
-t.test('a fault that rests on something outside the object is never denied', async (t) => {
-  const policy = { denyRulesUpTo: 'latest', rules: { 'hook-malformed': 'error' } };
-  for (const restsOn of ['limitRanges', 'observation']) t.equal(passes({ restsOn }, policy), true, restsOn);
-});
-
-t.test("strict refuses a workload's own bad setting, but not its namespace's", async (t) => {
-  const verdict = (object, namespaceLabels) => {
-    const { allowed, findings } = review(creation(object), contextOf({ policy: { mode: 'strict' }, namespaceLabels }));
-    return [allowed, findings.map(({ rule }) => rule)];
-  };
-  const typo = { 'gracekeeper.dev/inject': 'yes' };
-  t.strictSame(verdict(pod({ labels: typo }), {}), [false, ['invalid-setting']]);
-  t.strictSame(verdict(pod(), typo), [true, ['invalid-setting']]);
-  const annotated = pod({ preStop: sh('flush'), annotations: { 'gracekeeper.dev/prestop-timeout': '10s' } });
-  t.strictSame(verdict(annotated, {}), [true, ['invalid-setting']], 'a timeout in a namespace that does not inject');
-});
-
-t.test('the faults by which 0.2 widened an older rule are warnings under strict', async (t) => {
-  const command = ['dash', '-c', 'trap exit TERM; serve & wait'];
-  const rows = [
-    [pod({ container: { command, lifecycle: { stopSignal: 'SIGQUIT' } } }), /never gets SIGQUIT .* Trap QUIT and/],
-    [pod({ postStart: { httpGet: { port: 15020, path: '/app-lifecycle/web/poststartz' } } }), /has no timeout/],
-    [pod({ preStop: sh('flush &'), labels: { 'gracekeeper.dev/inject': 'enabled' } }), /leaves a background job/],
-  ];
-  for (const [object, text] of rows) {
-    const { allowed, warnings } = review(
-      creation(asKind('Deployment', object)),
-      contextOf({ policy: { mode: 'strict' } }),
-    );
-    t.ok(allowed);
-    t.match(warnings.map(oneLine).join(), text);
+t.test('a pin goes by the rule, however the fault is spelled', async (t) => {
+  const policy = { mode: 'strict', denyRulesUpTo: '0.1' };
+  for (const value of ['90s', 'PT90S']) {
+    const object = pod({ container: { args: [`--shutdown-timeout=${value}`] } });
+    t.strictSame(outcome(object, { policy }), ['drain-over-grace denies'], value);
   }
 });
 
-t.test('denyRulesUpTo is a release or latest', async (t) => {
-  t.equal(parsePolicy({}).denyRulesUpTo, '0.1');
-  for (const denyRulesUpTo of ['newest', 1, 'v0.2', ''])
-    t.throws(() => parsePolicy({ denyRulesUpTo }), /"denyRulesUpTo" must be a release such as "0.2", or latest/);
+t.test("strict refuses a workload's own bad setting, but not its namespace's", async (t) => {
+  const under = (object, namespaceLabels) => outcome(object, { policy: { mode: 'strict' }, namespaceLabels });
+  const typo = { 'gracekeeper.dev/inject': 'yes' };
+  t.strictSame(under(pod({ labels: typo }), {}), ['invalid-setting denies']);
+  t.strictSame(under(pod(), typo), [`invalid-setting: ${OUTSIDE}`]);
+  const annotated = pod({ preStop: sh('flush'), annotations: { 'gracekeeper.dev/prestop-timeout': '10s' } });
+  t.strictSame(under(annotated, {}), [`invalid-setting: ${OUTSIDE}`], 'a timeout in a namespace that does not inject');
 });
 
-t.test('every rule says which release brought it', async (t) => {
+t.test('an error that is let through says why', async (t) => {
+  const context = { policy: { mode: 'enforce' } };
+  const faulty = pod({ preStop: sh('sleep 75') });
+  const owned = { ...faulty, metadata: { ...faulty.metadata, ownerReferences: [{ controller: true }] } };
+  const suspended = asKind('Job', faulty);
+  suspended.spec.suspend = true;
+  const updated = (object) => outcome(object, context, { operation: 'UPDATE', oldWorkload: read(object) });
   t.strictSame(
-    rules.filter(({ since }) => !/^\d+\.\d+$/.test(since)),
-    [],
+    [outcome(owned, context), updated(faulty), updated(suspended), updated(asKind('Deployment', faulty))].flat(),
+    [
+      'prestop-over-grace: a controller owns this object, and must be able to replace its pods',
+      'prestop-over-grace: the pod already exists',
+      'prestop-over-grace: this update stops a Job or changes a suspended one',
+      'prestop-over-grace: this update does not make it worse',
+    ],
   );
+  t.strictSame(outcome(faulty, { policy: { mode: 'warn' } }), [], 'a mode that denies nothing needs no excuse');
+});
+
+t.test('denyRulesUpTo is a version or latest', async (t) => {
+  t.equal(parsePolicy({}).denyRulesUpTo, 'latest');
+  for (const denyRulesUpTo of ['newest', 1, 'v0.2', ''])
+    t.throws(() => parsePolicy({ denyRulesUpTo }), /"denyRulesUpTo" must be a version such as "0.2", or latest/);
 });

@@ -1,6 +1,8 @@
 import t from 'tap';
 import { parseDuration } from '#lib/base/duration.js';
-import { defaultPolicy, formatPath, parseKubernetesVersion, parsePolicy } from '#lib/index.js';
+import { parsePolicy } from '#lib/index.js';
+import { formatPath } from '#lib/base/path.js';
+import { defaultPolicy, parseKubernetesVersion } from '#lib/core/index.js';
 
 t.test('every key is optional', async (t) => {
   for (const empty of [undefined, null, {}, { rules: null, injection: null }])

@@ -1,5 +1,6 @@
 import t from 'tap';
-import { modeOf, review } from '#lib/index.js';
+import { review } from '#lib/index.js';
+import { modeOf } from '#lib/core/index.js';
 import { asKind, contextOf, findingsOf, pod, read, sh } from '../../support/workloads.js';
 
 // An error, a warning and a note.

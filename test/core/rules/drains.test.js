@@ -1,6 +1,6 @@
 // Where drain-over-grace finds a declared drain, besides a flag or a variable that is named for one.
 import t from 'tap';
-import { each, exec, findingsOf, pod, ruleTable, sh } from '../../support/workloads.js';
+import { each, exec, pod, ruleTable, sh } from '../../support/workloads.js';
 
 const command = (line) => pod({ container: { command: line.split(' ') } });
 const env = (name, value) => pod({ container: { env: [{ name, value }] } });
@@ -69,16 +69,3 @@ ruleTable(t, 'drain-over-grace', [
     ...configured('shop:1', { 'application.yaml': 'spring:\n  lifecycle:\n    timeout-per-shutdown-phase: 2m\n' }),
   ],
 ]);
-
-t.test('only a drain that 0.1 read can be denied after an upgrade', async (t) => {
-  const since = (object) => findingsOf(object).find(({ rule }) => rule === 'drain-over-grace').since;
-  t.equal(since(command('app --shutdown-timeout=90s')), '0.1');
-  t.equal(since(command('sidekiq -t 300 --shutdown-timeout=90s')), '0.1');
-  for (const object of [
-    command('sidekiq -t 90'),
-    command('app --shutdown-timeout=PT2M'),
-    env('JAVA_OPTS', '-Dshutdown.timeout=90s'),
-    hook('appctl drain --timeout=120s'),
-  ])
-    t.equal(since(object), '0.2');
-});

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse } from 'yaml';
-import { oneLine, rules } from '#lib/index.js';
+import { oneLine } from '#lib/index.js';
+import { rules } from '#lib/core/index.js';
 import { asKind, findingsOf, injected, KINDS, pod, sh } from '../../support/workloads.js';
 
 const summary = (findings) => findings.map(({ rule, severity }) => `${rule} ${severity}`);

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { parseKubernetesVersion } from '#lib/index.js';
+import { parseKubernetesVersion } from '#lib/core/index.js';
 import { asKind, each, exec, injected, pod, ruleTable, sh } from '../../support/workloads.js';
 
 const on = (version) => ({ kubernetesVersion: parseKubernetesVersion(version) });

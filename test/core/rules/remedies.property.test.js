@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
-import { applyEdits } from '#lib/core/index.js';
-import { rules } from '#lib/index.js';
+import { applyEdits, rules } from '#lib/core/index.js';
 import { workload } from '../../support/arbitrary-pods.js';
 import { property } from '../../support/property.js';
 import { asKind, exec, findingsOf, pod, read, sh } from '../../support/workloads.js';

@@ -1,7 +1,6 @@
 import t from 'tap';
 import { parse } from 'yaml';
-import { applyEdits } from '#lib/core/index.js';
-import { rules } from '#lib/index.js';
+import { applyEdits, rules } from '#lib/core/index.js';
 import { faultySamples as samples } from '../../support/faulty-samples.js';
 import { findingsOf, pod, sh } from '../../support/workloads.js';
 

@@ -1,6 +1,5 @@
 import t from 'tap';
-import { applyEdits } from '#lib/core/index.js';
-import { parseKubernetesVersion } from '#lib/index.js';
+import { applyEdits, parseKubernetesVersion } from '#lib/core/index.js';
 import { asKind, exec, findingsOf, pod, ruleTable, sh } from '../../support/workloads.js';
 
 const http = { name: 'http', port: 80, targetPort: 8080, protocol: 'TCP' };

@@ -217,7 +217,7 @@ t.test('a fault that only a script shows rests on its ConfigMap, in every kind',
   for (const kind of KINDS)
     t.strictSame(
       standing(findingsOf(asKind(kind, object), facts)),
-      [['prestop-over-grace', 'error', '0.2', 'configMaps']],
+      [['prestop-over-grace', 'error', '0.1', 'configMaps']],
       kind,
     );
 });

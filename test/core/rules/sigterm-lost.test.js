@@ -74,7 +74,7 @@ t.test('exec is advised only where it would work', async (t) => {
 });
 
 t.test('a shell in args counts as the command', async (t) => {
-  t.match(about('shell-swallows-sigterm', { args: ['dash', '-c', 'prepare; webd'] }), [{ since: '0.2' }]);
+  t.equal(about('shell-swallows-sigterm', { args: ['dash', '-c', 'prepare; webd'] }).length, 1);
   t.strictSame(about('shell-swallows-sigterm', { args: ['-c', 'prepare; webd'] }), []);
 });
 
@@ -120,9 +120,10 @@ ruleTable(t, 'drain-over-grace', [
   ['a program that never gets the signal', null, inline('dash', 'prepare; sidekiq -t 60')],
 ]);
 
-t.test('what the first release did not follow is marked as new', async (t) => {
-  const since = (command) => about('shell-swallows-sigterm', { command })[0].since;
-  t.equal(since(['dash', '-c', 'prepare; webd']), '0.1');
-  t.equal(since(['gosu', 'web', 'dash', '-c', 'prepare; webd']), '0.2');
-  t.equal(since(['bash', '-c', 'exec dash -c "prepare; webd"']), '0.2');
+t.test('a shell behind a launcher or another shell is followed', async (t) => {
+  for (const command of [
+    ['gosu', 'web', 'dash', '-c', 'prepare; webd'],
+    ['bash', '-c', 'exec dash -c "prepare; webd"'],
+  ])
+    t.equal(about('shell-swallows-sigterm', { command }).length, 1);
 });

@@ -1,7 +1,7 @@
 // bench/timeline.js holds the same model against a real kubelet.
 import t from 'tap';
-import { longestWaitOfDelete } from '#lib/core/index.js';
-import { explain, parseKubernetesVersion } from '#lib/index.js';
+import { longestWaitOfDelete, parseKubernetesVersion } from '#lib/core/index.js';
+import { explain } from '#lib/index.js';
 import { contextOf, exec, injected, pod, read, sh } from '../../support/workloads.js';
 
 const show = ({ least, greatest }) => (least === greatest ? `${least}` : `${least}-${greatest}`);

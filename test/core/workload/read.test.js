@@ -1,6 +1,7 @@
 import t from 'tap';
 import { MAX_CONTAINERS } from '#lib/core/workload/input-limits.js';
-import { formatPath, readWorkload } from '#lib/index.js';
+import { readWorkload } from '#lib/index.js';
+import { formatPath } from '#lib/base/path.js';
 import { asKind, exec, pod, read } from '../../support/workloads.js';
 
 t.test('what is no workload is passed over', async (t) => {
