@@ -14,6 +14,7 @@ export {
   KEY_PREFIX,
   MIRROR_POD_ANNOTATION,
   SERVICE_ACCOUNT_PATH,
+  SKIPPED_ANNOTATION,
   WRAPPER_IMAGE_PATH,
 } from './workload/keys.js';
 export { parseKubernetesVersion, type KubernetesVersion } from './workload/kubernetes-version.js';
@@ -27,7 +28,12 @@ export {
   type Severity,
 } from './workload/policy.js';
 export { readWithoutContainers, readWorkload, type Problem, type ReadResult } from './workload/read.js';
-export { limitRangeSchema, type LimitRange } from './workload/schema.js';
+export {
+  limitRangeSchema,
+  resourceQuotaSchema,
+  type LimitRange,
+  type ResourceQuota,
+} from './workload/namespace-limits.js';
 export { HOOK_NAMES, splitList, type HookName } from './workload/settings.js';
 export {
   applyEdits,

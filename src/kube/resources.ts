@@ -12,6 +12,7 @@ export interface Resource {
 export const PODS: Resource = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
 export const NAMESPACES: Resource = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
 export const LIMIT_RANGES: Resource = { apiVersion: 'v1', kind: 'LimitRange', plural: 'limitranges' };
+export const RESOURCE_QUOTAS: Resource = { apiVersion: 'v1', kind: 'ResourceQuota', plural: 'resourcequotas' };
 export const SERVICES: Resource = { apiVersion: 'v1', kind: 'Service', plural: 'services' };
 export const CONFIG_MAPS: Resource = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configmaps' };
 export const SECRETS: Resource = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };

@@ -64,7 +64,10 @@ await t.test('the webhook on a real API server', async (t) => {
 
   await test('it is alive but not ready until its caches are filled', async (t) => {
     t.equal((await server.probe('/healthz')).status, 200);
-    t.match(await server.probe('/readyz'), { status: 503, body: 'waiting for: namespaces, limitranges, version' });
+    t.match(await server.probe('/readyz'), {
+      status: 503,
+      body: 'waiting for: namespaces, limitranges, resourcequotas, version',
+    });
     const isComplaint = ({ source, cause }) => source === 'namespaces' && /cannot reach the cluster/.test(cause);
     await waitFor('a complaint', () => server.logs().some(isComplaint));
     relay.ports = [apiPort];
@@ -190,7 +193,7 @@ await t.test('the webhook on a real API server', async (t) => {
     }
     t.strictSame(await audit([]), { rules: ['no-drain-delay', 'prestop-over-grace'], problems: [], got: ['slow'] });
     t.strictSame(await audit(['--facts=none']), { rules: [], problems: [], got: [] });
-    const resources = ['namespaces', 'pods', 'events', 'limitranges', 'replicationcontrollers'];
+    const resources = ['namespaces', 'pods', 'events', 'limitranges', 'resourcequotas', 'replicationcontrollers'];
     const verbs = ['get', 'list'];
     const rights = [
       { apiGroups: [''], resources, verbs },

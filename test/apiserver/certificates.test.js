@@ -30,7 +30,7 @@ async function install(t, api, name) {
   const clientConfig = (path) => ({ service: { namespace: name, name: 'webhook', port: relay.port, path } });
   const objects = [
     ...grant('ClusterRole', [
-      { apiGroups: [''], resources: ['namespaces', 'limitranges'], verbs: ['list', 'watch'] },
+      { apiGroups: [''], resources: ['namespaces', 'limitranges', 'resourcequotas'], verbs: ['list', 'watch'] },
       { apiGroups: ['admissionregistration.k8s.io'], resources: collections, ...own },
     ]),
     ...grant('Role', [{ apiGroups: [''], resources: ['secrets'], ...own, verbs: [...own.verbs, 'create'] }]),

@@ -147,7 +147,11 @@ if (requireTools(t, ['helm3', 'helm4'])) {
 
   t.test('the webhook may write only objects that are named, and reads no other Secret', async (t) => {
     const unnamed = rulesOf(await render({ facts: { services: false } })).filter((rule) => !rule.resourceNames);
-    const facts = { apiGroups: [''], resources: ['namespaces', 'limitranges'], verbs: ['list', 'watch'] };
+    const facts = {
+      apiGroups: [''],
+      resources: ['namespaces', 'limitranges', 'resourcequotas'],
+      verbs: ['list', 'watch'],
+    };
     const history = { apiGroups: ['apps'], resources: ['replicasets', 'controllerrevisions'], verbs: ['list'] };
     t.strictSame(unnamed, [
       facts,

@@ -17,7 +17,7 @@ metadata:
 rules:
   # The workloads, what decides their mode and injection, and the events that tell of their hooks.
   - apiGroups: [""]
-    resources: [pods, namespaces, limitranges, events]
+    resources: [pods, namespaces, limitranges, resourcequotas, events]
     verbs: [list]
   {{- range $group, $kinds := include "gracekeeper.templatedKinds" . | fromYaml }}
   - apiGroups: [{{ quote $group }}]

@@ -15,9 +15,9 @@ metadata:
   labels:
     {{- $labels | nindent 4 }}
 rules:
-  # A namespace's labels choose its mode, and its LimitRanges bound the sidecar's resources.
+  # A namespace's labels choose its mode, and its LimitRanges and ResourceQuotas bound the sidecar's resources.
   - apiGroups: ['']
-    resources: [namespaces, limitranges]
+    resources: [namespaces, limitranges, resourcequotas]
     verbs: [list, watch]
   # To let a rollback pass. They are listed only for an update that would otherwise be denied.
   - apiGroups: [apps]

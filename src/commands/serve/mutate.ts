@@ -1,9 +1,22 @@
 // POST /mutate: turns the engine's edits into a JSON Patch.
 import jsonPatch, { type Operation } from 'fast-json-patch';
 import { truncate } from '../../base/text.js';
-import { analyse, type Change, type Context, type Plan, restoreEdits, toJsonPatch } from '../../core/index.js';
+import {
+  analyse,
+  type Change,
+  type Context,
+  type Plan,
+  remove,
+  restoreEdits,
+  set,
+  SKIP_REASONS,
+  SKIPPED_ANNOTATION,
+  toJsonPatch,
+} from '../../core/index.js';
 import { type AdmissionResponse, MAX_ANNOTATION_LENGTH } from './admission-review.js';
 import { allow, type Decision } from './decision.js';
+
+const SKIPPED_PATH = ['metadata', 'annotations', SKIPPED_ANNOTATION];
 
 /** Injects a new Pod. On an update it puts back the injection that the old Pod had, since a pod's spec cannot change. */
 export function mutate({ operation, workload, oldWorkload }: Change, context: Context): Decision {
@@ -16,12 +29,23 @@ export function mutate({ operation, workload, oldWorkload }: Change, context: Co
   }
 
   const { edits, plan } = analyse(workload, context);
-  const patch = toJsonPatch(object, edits);
+  // Another webhook can make room between two calls of this one, as by adding a container that changes the QoS class.
+  const wasSkipped = edits.length > 0 && SKIPPED_ANNOTATION in workload.metadata.annotations;
+  const patch = toJsonPatch(object, wasSkipped ? [...edits, remove(SKIPPED_PATH)] : edits);
   const { hooks, skips } = plan;
+  if (skips.some(({ reason }) => reason === 'no-room'))
+    return { response: sayNoRoom(object), summary: { outcome: 'unchanged', skips } };
   if (patch.length === 0) return { response: { allowed: true }, summary: { outcome: 'unchanged', skips } };
   const response = patchResponse(object, patch);
   response.auditAnnotations = { injected: truncate(listForAudit(plan), MAX_ANNOTATION_LENGTH) };
   return { response, summary: { outcome: 'injected', hooks, skips } };
+}
+
+/** A controller drops the warnings on the pods that it makes, so the pod carries the reason too. */
+function sayNoRoom(pod: unknown): AdmissionResponse {
+  const reason = `no-room: ${SKIP_REASONS['no-room']}`;
+  const patch = toJsonPatch(pod, [set(SKIPPED_PATH, reason)]);
+  return { ...patchResponse(pod, patch), warnings: [`Gracekeeper did not inject this pod (${reason}).`] };
 }
 
 function listForAudit({ hooks, delaySeconds }: Plan): string {

@@ -8,7 +8,7 @@ import type { Answer } from './answer.js';
 import { GIVE_UP_REASONS, type RequestIdentity, OUTCOMES, type Route, type ReviewSummary } from './decision.js';
 
 const BUCKETS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5];
-const SYNC_SOURCES = ['namespaces', 'limitranges', 'version', 'certificate'] as const;
+const SYNC_SOURCES = ['namespaces', 'limitranges', 'resourcequotas', 'version', 'certificate'] as const;
 const REPEAT_AFTER_MS = 60_000;
 const MAX_LOGGED_ITEMS = 20;
 /** The longest name that Kubernetes allows. A mutating webhook sees names before they are checked. */

@@ -70,6 +70,10 @@ const withoutInjection: Check = (_, { workload, context, pod }) => {
   return ['has no effect: the pod is not injected.', `Label the pod ${keys.INJECT_LABEL}: enabled.`, restsOn];
 };
 
+function factThatTakesRoom({ context }: RuleInput): 'resourceQuotas' | 'limitRanges' | undefined {
+  return (['resourceQuotas', 'limitRanges'] as const).find((fact) => context[fact]?.length);
+}
+
 function reachesNoHook<Value>(setting: PerContainer<Value>, name: HookName, input: RuleInput): Complaint | undefined {
   const hooks = input.pod.hooks.filter((hook) => hook.name === name);
   const hooked = new Set(hooks.map(({ container }) => container.name));
@@ -86,7 +90,7 @@ function reachesNoHook<Value>(setting: PerContainer<Value>, name: HookName, inpu
   const skips = limited.map((hook) => entryFor(input.plan.skips, hook));
   if (!skips[0] || skips.includes(undefined)) return undefined;
   const { reason } = skips[0];
-  const restsOn = reason === 'no-room' && input.context.limitRanges?.length ? 'limitRanges' : undefined;
+  const restsOn = reason === 'no-room' ? factThatTakesRoom(input) : undefined;
   return [`has no effect: ${SKIP_REASONS[reason]}.`, 'Remove it.', restsOn];
 }
 
@@ -126,7 +130,7 @@ const notDelayed: Check = (value, input, place) => {
   if (place === 'namespace label' && plan.delaySkip?.reason === 'disabled') return undefined;
   const notInjected = withoutInjection(value, input, place);
   if (notInjected || !plan.delaySkip) return notInjected;
-  const restsOn = plan.delaySkip.reason === 'no-room' ? 'limitRanges' : undefined;
+  const restsOn = plan.delaySkip.reason === 'no-room' ? factThatTakesRoom(input) : undefined;
   return [
     `has no effect: ${describeDelaySkip(plan.delaySkip)}.`,
     'Label the pod with none, and delay the stop in the app.',

@@ -2,13 +2,23 @@
 import { insert, set, type Edit } from '../workload/edit.js';
 import { entryFor } from '../workload/injection.js';
 import { INJECTED_NAME } from '../workload/keys.js';
-import { specPath, type Container, type Workload } from '../workload/workload.js';
+import { splitList } from '../workload/settings.js';
+import { metadataPath, specPath, type Container, type Workload } from '../workload/workload.js';
 import { sleepersInWrapper } from './drain-delay.js';
 import { skipPod } from './eligibility.js';
 import { restoreItem, type Mutation, type MutationInput } from './mutation.js';
 import type { Plan } from './plan.js';
-import { presentSidecar, readOnlyMount, sidecar, sidecarIndex, volume } from './sidecar-container.js';
+import {
+  hasSidecarDelivery,
+  presentSidecar,
+  readOnlyMount,
+  sidecar,
+  sidecarIndex,
+  volume,
+} from './sidecar-container.js';
 import { lacksAny, sidecarResources, type Resources } from './sidecar-resources.js';
+
+const NOT_BACKED_UP = 'backup.velero.io/backup-volumes-excludes';
 
 /** The containers that run our copy of the wrapper. An image may also bring its own. */
 function usersOfWrapper(plan: Plan, input: MutationInput): Container[] {
@@ -24,10 +34,17 @@ function addMount({ spec, path }: Container): Edit[] {
   return [insert([...path, 'volumeMounts', mounts.length], readOnlyMount())];
 }
 
+/** A backup of the volume would be wasted, and could bring a wrapper for one processor to a node with another. */
+function excludeFromBackup(workload: Workload): Edit[] {
+  const excluded = splitList(workload.template.metadata.annotations[NOT_BACKED_UP]);
+  if (excluded.includes(INJECTED_NAME)) return [];
+  return [set(metadataPath(workload, 'annotations', NOT_BACKED_UP), [...excluded, INJECTED_NAME].join())];
+}
+
 function addVolume(workload: Workload): Edit[] {
   const volumes = workload.template.spec.volumes ?? [];
   if (volumes.some(({ name }) => name === INJECTED_NAME)) return [];
-  return [insert(specPath(workload, 'volumes', volumes.length), volume())];
+  return [insert(specPath(workload, 'volumes', volumes.length), volume()), ...excludeFromBackup(workload)];
 }
 
 function addPullSecrets(workload: Workload, wanted: readonly string[]): Edit[] {
@@ -53,8 +70,9 @@ function addSidecar(resources: Resources, users: readonly Container[], { workloa
 export const delivery: Mutation = {
   plan(plan, input) {
     if (usersOfWrapper(plan, input).length === 0) return plan;
-    const resources = sidecarResources(input.workload, input.context);
-    const present = presentSidecar(input.workload);
+    const { workload, context } = input;
+    const resources = sidecarResources(workload, context, hasSidecarDelivery(workload, context));
+    const present = presentSidecar(workload);
     if (!present) return resources ? { ...plan, resources } : skipPod('no-room', input);
     // A later webhook may have given the other containers resources since the sidecar was added.
     return resources && lacksAny(present.resources, resources) ? { ...plan, resources } : plan;
@@ -70,6 +88,7 @@ export const delivery: Mutation = {
   restore(update) {
     const { workload, old: oldPod, containers, pullSecrets } = update;
     const oldSecrets = oldPod.template.spec.imagePullSecrets?.map(({ name }) => name ?? '') ?? [];
+    const wasExcluded = splitList(oldPod.template.metadata.annotations[NOT_BACKED_UP]).includes(INJECTED_NAME);
     return [
       ...containers.flatMap(({ container, old }) =>
         restoreItem(INJECTED_NAME, [...container.path, 'volumeMounts'], [...old.path, 'volumeMounts'], update),
@@ -78,6 +97,7 @@ export const delivery: Mutation = {
         workload,
         oldSecrets.filter((name) => pullSecrets.includes(name)),
       ),
+      ...(wasExcluded ? excludeFromBackup(workload) : []),
       ...['volumes', 'initContainers'].flatMap((list) =>
         restoreItem(INJECTED_NAME, ['spec', list], ['spec', list], update),
       ),

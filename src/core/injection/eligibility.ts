@@ -7,6 +7,7 @@ import { memberOf, parseDelay } from '../workload/settings.js';
 import type { Container, Workload } from '../workload/workload.js';
 import type { MutationInput } from './mutation.js';
 import { NO_CHANGE, type Plan, type SkipReason } from './plan.js';
+import { isVeleroHelper } from './sidecar-container.js';
 
 export const INJECT_VALUES = ['enabled', 'observe', 'disabled'] as const;
 
@@ -47,6 +48,8 @@ export function wasInjectedEarlier({ injectedIndex, graceRecord }: Workload): bo
 }
 
 function takesOurNames({ name, spec }: Container): boolean {
+  // In a restored pod, Velero's helper mounts our volume under a path of its own.
+  if (isVeleroHelper(name)) return false;
   const clashes = spec.volumeMounts?.some(({ name: volume, mountPath }) =>
     volume === INJECTED_NAME ? mountPath !== MOUNT_PATH : `${mountPath ?? ''}/`.startsWith(`${MOUNT_PATH}/`),
   );

@@ -12,7 +12,7 @@ import { unwrappedDuration } from '../timeline/timeline.js';
 import { injectLabelOf, wasInjectedEarlier } from './eligibility.js';
 import type { MutationInput } from './mutation.js';
 import type { LimitReason, PlannedHook, SkipReason } from './plan.js';
-import { MEBIBYTE, parseQuantity } from './quantity.js';
+import { MEBIBYTE, parseQuantity } from '../workload/quantity.js';
 import { sidecarIndex } from './sidecar-container.js';
 import { hasCurrentWrapper } from './wrapper-version.js';
 

@@ -7,8 +7,11 @@ import type { Container, Workload } from '../workload/workload.js';
 import type { Resources } from './sidecar-resources.js';
 
 const NON_ROOT_USER = 65532;
-/** Velero fills the pod's volumes while this container waits, and looks for it in first place. */
-const VELERO_CONTAINERS = ['restore-wait', 'restic-wait'];
+
+/** Whether this is the container that waits while Velero fills the pod's volumes. Velero looks for it in first place. */
+export function isVeleroHelper(name: string | undefined): boolean {
+  return name === 'restore-wait' || name === 'restic-wait';
+}
 
 /** The volume is in memory, since a disk-backed emptyDir stops cluster-autoscaler from removing the node. */
 export function volume(): object {
@@ -21,7 +24,7 @@ export function readOnlyMount(mountPath = MOUNT_PATH): object {
 
 /** Where the sidecar stands among the init containers, or will. */
 export function sidecarIndex({ injectedIndex, template }: Workload): number {
-  return injectedIndex ?? (VELERO_CONTAINERS.includes(template.spec.initContainers?.[0]?.name ?? '') ? 1 : 0);
+  return injectedIndex ?? (isVeleroHelper(template.spec.initContainers?.[0]?.name) ? 1 : 0);
 }
 
 export function presentSidecar({ injectedIndex, template }: Workload): ContainerSpec | undefined {
@@ -34,8 +37,18 @@ function sharedSeLinuxLevel(users: readonly Container[]): string | null | undefi
   return others.length === 0 ? level : undefined;
 }
 
+/** A policy may want a user or a group on every container, so the sidecar takes one where all the others have one. */
+function sharedId(containers: readonly Container[], field: 'runAsUser' | 'runAsGroup'): number | undefined {
+  const ids = containers.map(({ spec }) => spec.securityContext?.[field] ?? undefined);
+  return ids.includes(undefined) ? undefined : ids.find((id) => id !== 0);
+}
+
 function securityContext({ containers, template }: Workload, { policy }: Context, users: readonly Container[]): object {
   const level = sharedSeLinuxLevel(users);
+  // With no user of its own, the sidecar has the pod's or the image's, which leaves OpenShift free to assign one.
+  const runAsUser =
+    sharedId(containers, 'runAsUser') ?? (template.spec.securityContext?.runAsUser === 0 && NON_ROOT_USER);
+  const runAsGroup = sharedId(containers, 'runAsGroup');
   // Some of OpenShift's constraints refuse any seccomp profile, so there it is set only where the others have one.
   const seccomp =
     policy.provider !== 'openshift' || containers.every(({ spec }) => spec.securityContext?.seccompProfile);
@@ -44,8 +57,8 @@ function securityContext({ containers, template }: Workload, { policy }: Context
     capabilities: { drop: ['ALL'] },
     readOnlyRootFilesystem: true,
     runAsNonRoot: true,
-    // Otherwise the user is the pod's or the image's, which leaves OpenShift free to assign one.
-    ...(template.spec.securityContext?.runAsUser === 0 && { runAsUser: NON_ROOT_USER }),
+    ...(runAsUser && { runAsUser }),
+    ...(runAsGroup && { runAsGroup }),
     ...(seccomp && { seccompProfile: { type: 'RuntimeDefault' } }),
     ...(level && { seLinuxOptions: { level } }),
   };

@@ -1,122 +1,129 @@
-// The sidecar's requests and limits. They must keep the pod's QoS class, and suit any quota, LimitRange and autoscaler.
+// The sidecar's requests and limits. They keep the pod's QoS class, suit its LimitRanges, take nothing from a quota, and
+// leave an autoscaler's reading of CPU as it was.
 import type { Context } from '../workload/facts.js';
 import { isBefore } from '../workload/kubernetes-version.js';
-import type { ContainerSpec, LimitRange } from '../workload/schema.js';
+import { formatQuantity, MEBIBYTE, parseQuantity } from '../workload/quantity.js';
+import type { ContainerSpec } from '../workload/schema.js';
 import type { Workload } from '../workload/workload.js';
-import { autopilotDisk, isAutopilot } from './autopilot.js';
-import { limitsOn } from './limit-ranges.js';
-import { declineDefaults } from './other-resources.js';
-import { formatQuantity, MEBIBYTE, parseQuantity, type ComputeResource } from './quantity.js';
+import { boundsOf, countedByQuota, defaultedResources, type Amounts, type Bounds } from './namespace-bounds.js';
 
 /** A container's `resources`, with quantities as Kubernetes writes them. */
 export type Resources = Partial<Record<'requests' | 'limits', Partial<Record<string, string>>>>;
 
-interface Amounts {
-  readonly request: number | undefined;
-  readonly limit: number | undefined;
-}
+const DISK = 'ephemeral-storage';
+const RESOURCES = ['cpu', 'memory', DISK] as const;
+const FIELDS = ['request', 'limit'] as const;
 
-interface Bounds {
-  readonly min: number;
-  readonly max: number;
-  readonly ratio: number;
-  /** Whether every container must have a request, or a limit: the API server fills it in, or needs it for a ratio. */
-  readonly required: Readonly<Record<keyof Amounts, boolean>>;
-}
+type Resource = (typeof RESOURCES)[number];
+type Field = (typeof FIELDS)[number];
 
-/** What each container, in start order, and the pod as a whole ask of one resource. */
+/** What the pod asks of one resource, and what its namespace allows. */
 interface Usage {
-  readonly resource: ComputeResource;
+  readonly resource: Resource;
+  /** The amounts of each container in start order, with the defaults of the LimitRanges. */
   readonly amounts: readonly Amounts[];
   /** The same without the ordinary init containers, which a HorizontalPodAutoscaler does not count. */
   readonly lasting: readonly Amounts[];
   readonly pod: Amounts;
   /** Whether the API server will add up the containers' limits to a pod-level one, once admission is over. */
   readonly limitIsSummed: boolean;
+  readonly bounds: Bounds;
+  readonly podBounds: Bounds;
+  /** Whether a quota counts the containers' amounts. It counts a pod-level amount in their place. */
+  readonly counted: Readonly<Record<Field, boolean>>;
 }
 
-/** The pod's QoS class, or `pod-level` where its pod-level resources alone decide the class and meet a quota. */
+/** The pod's QoS class, or `pod-level` where its pod-level resources decide the class. */
 type Qos = 'BestEffort' | 'Burstable' | 'Guaranteed' | 'pod-level';
 
-const UNBOUNDED: Bounds = { min: 0, max: Infinity, ratio: Infinity, required: { request: false, limit: false } };
-const RESOURCES = ['cpu', 'memory'] as const;
-/** The sidecar's usual size. A lower CPU limit would slow the pod's start, and the memory holds the wrapper's copy too. */
-const WANTED = {
+/** The sidecar's size where it cannot be zero. Its memory holds the wrapper's copy, and its disk 50 MiB of log. */
+const SIZE = {
   cpu: { request: 10, limit: 100 },
   memory: { request: 16 * MEBIBYTE, limit: 32 * MEBIBYTE },
+  [DISK]: { request: 100 * MEBIBYTE, limit: 100 * MEBIBYTE },
 };
 /** The part of the pod's CPU request that the sidecar's should stay within, and the least limit that it starts well on. */
 const CPU_SHARE = 1 / 20;
 const LEAST_CPU_LIMIT = 25;
+/** The disk that GKE Autopilot gives a container that requests none, and the most that it usually allows a pod. */
+const AUTOPILOT_DISK = { default: 1024 * MEBIBYTE, most: 10 * 1024 * MEBIBYTE };
 
-function amountsOf(resources: ContainerSpec['resources'], resource: ComputeResource): Amounts {
+function amountsOf(resources: ContainerSpec['resources'], resource: Resource, defaults?: Amounts): Amounts {
   const limit = parseQuantity(resource, resources?.limits?.[resource]);
-  // The API server copies a limit to a missing request.
-  return { request: parseQuantity(resource, resources?.requests?.[resource]) ?? limit, limit };
+  // The API server copies a limit to a missing request before it applies a LimitRange.
+  const request = parseQuantity(resource, resources?.requests?.[resource]) ?? limit;
+  return { request: request ?? defaults?.request, limit: limit ?? defaults?.limit };
 }
 
-function boundsOf(ranges: readonly LimitRange[], type: 'Container' | 'Pod', resource: ComputeResource): Bounds {
-  if (ranges.length === 0) return UNBOUNDED;
-  const items = limitsOn(type, ranges);
-  const all = (field: 'min' | 'max' | 'default' | 'defaultRequest'): number[] =>
-    items.flatMap((item) => parseQuantity(resource, item[field]?.[resource]) ?? []);
-  const ratios = items.map((item) => (parseQuantity('cpu', item.maxLimitRequestRatio?.[resource]) ?? Infinity) / 1000);
-  const ratio = Math.min(...ratios);
-  const demands = (field: 'default' | 'defaultRequest'): boolean => ratio < Infinity || all(field).length > 0;
+function usageOf({ containers, template }: Workload, resource: Resource, context: Context): Usage {
+  const bounds = boundsOf(context, 'Container', resource);
+  const amounts = containers.map(({ spec }) => amountsOf(spec.resources, resource, bounds.defaults));
+  const pod = amountsOf(template.spec.resources, resource);
+  const lacksLimit = pod.request !== undefined && pod.limit === undefined;
+  const quota = countedByQuota(context, template.spec, resource);
   return {
-    min: Math.max(0, ...all('min')),
-    max: Math.min(...all('max')),
-    ratio,
-    required: { request: demands('defaultRequest'), limit: demands('default') },
+    resource,
+    amounts,
+    lasting: amounts.filter((_, index) => containers[index]?.role !== 'init'),
+    pod,
+    limitIsSummed: lacksLimit && !isBefore(context.kubernetesVersion, 37) && amounts.every(({ limit }) => limit),
+    bounds,
+    podBounds: boundsOf(context, 'Pod', resource),
+    counted: { request: quota.request && pod.request === undefined, limit: quota.limit && pod.limit === undefined },
   };
 }
 
-function usageOf({ containers, template }: Workload, resource: ComputeResource, { kubernetesVersion }: Context): Usage {
-  const amounts = containers.map(({ spec }) => amountsOf(spec.resources, resource));
-  const lasting = amounts.filter((_, index) => containers[index]?.role !== 'init');
-  const pod = amountsOf(template.spec.resources, resource);
-  const lacksLimit = pod.request !== undefined && pod.limit === undefined;
-  const limitIsSummed = lacksLimit && !isBefore(kubernetesVersion, 37) && amounts.every(({ limit }) => limit);
-  return { resource, amounts, lasting, pod, limitIsSummed };
+function qosOf(usages: readonly Usage[]): Qos {
+  const deciding = usages.filter(({ resource }) => resource !== DISK);
+  if (deciding.some(({ pod }) => pod.request !== undefined)) return 'pod-level';
+  const amounts = deciding.flatMap((usage) => usage.amounts);
+  if (amounts.every(({ request, limit }) => !request && !limit)) return 'BestEffort';
+  return amounts.every(({ request, limit }) => Boolean(limit) && request === limit) ? 'Guaranteed' : 'Burstable';
 }
 
-function qosOf(usages: readonly Usage[], context: Context): Qos {
-  if (usages.some(({ pod }) => pod.request !== undefined)) return 'pod-level';
-  const all = (holds: (amounts: Amounts) => boolean): boolean => usages.every(({ amounts }) => amounts.every(holds));
-  // Autopilot fills in what a container does not request, so no pod stays BestEffort there.
-  if (!isAutopilot(context) && all(({ request, limit }) => !request && !limit)) return 'BestEffort';
-  return all(({ request, limit }) => Boolean(limit) && request === limit) ? 'Guaranteed' : 'Burstable';
+/** Whether the sidecar has to name an amount. Quotas, policies and autoscalers all want one on every container or none. */
+function mustSet(field: Field, usage: Usage, qos: Qos): boolean {
+  const { resource, bounds } = usage;
+  if (bounds.defaults[field] !== undefined || bounds.ratio < Infinity || usage.limitIsSummed) return true;
+  // If a zero were the pod's only limit on disk, the kubelet would take it for the pod's total and evict the pod.
+  if (resource === DISK) return usage.amounts.every(({ limit }) => limit);
+  const models = field === 'request' ? usage.lasting : usage.amounts;
+  return qos !== 'pod-level' && (usage.counted[field] || models.every((each) => each[field] !== undefined));
 }
 
-/**
- * An autoscaler divides a pod's use by all its requests, so a large idle one can keep a busy pod under its target for
- * good. Where the limit may be only `ratio` times the request, it is therefore the limit that gives way.
- */
-function wantedLimit({ resource, lasting }: Usage, ratio: number): number {
-  const { limit } = WANTED[resource];
-  if (resource !== 'cpu' || ratio === Infinity) return limit;
+/** Whether the amount is better left at zero, which as a limit means that there is none. */
+function prefersZero(field: Field, { resource, counted, podBounds, limitIsSummed }: Usage, qos: Qos): boolean {
+  if (field === 'limit' && limitIsSummed) return false;
+  if (resource === 'cpu' || counted[field]) return true;
+  if (resource === 'memory') return qos === 'BestEffort';
+  return field === 'request' || podBounds.max < Infinity || podBounds.ratio < Infinity;
+}
+
+/** The limit where it cannot be zero. Under a `ratio` it brings a request, and is therefore kept small. */
+function nonZeroLimit({ resource, amounts, lasting }: Usage, ratio: number): number {
+  const { limit } = SIZE[resource];
+  if (ratio === Infinity) return resource === DISK ? Math.max(...amounts.map((each) => each.limit ?? 0)) : limit;
+  if (resource !== 'cpu') return limit;
+  // An autoscaler divides a pod's use by all its requests, so a large idle one can keep a busy pod under its target.
   const requested = lasting.reduce((sum, { request = 0 }) => sum + request, 0);
   return Math.min(Math.max(Math.floor(requested * CPU_SHARE * ratio), LEAST_CPU_LIMIT), limit);
 }
 
-function choose(usage: Usage, qos: Qos, bounds: Bounds): Amounts {
-  const { resource, amounts, lasting } = usage;
-  // An autoscaler stops scaling a workload if one lasting container has no request.
-  const models = { request: lasting, limit: amounts };
-  const needs = (field: keyof Amounts): boolean =>
-    bounds.required[field] ||
-    usage.limitIsSummed ||
-    (qos !== 'pod-level' && models[field].every((each) => each[field] !== undefined));
-  const within = (value: number): number =>
-    Math.min(Math.max(qos === 'BestEffort' ? 0 : value, bounds.min), bounds.max);
-  const ratio = qos === 'Guaranteed' ? 1 : bounds.ratio;
-  const limit = needs('limit') ? within(wantedLimit(usage, ratio)) : undefined;
-  const least = Math.ceil((limit ?? 0) / ratio);
-  return { request: needs('request') ? Math.max(within(WANTED[resource].request), least) : undefined, limit };
+/** GKE Autopilot replaces a request that is missing or zero with its own large default, and bills the pod for it. */
+function choose(usage: Usage, qos: Qos, isAutopilot: boolean): Amounts {
+  const { resource, bounds } = usage;
+  const ratio = qos === 'Guaranteed' && resource !== DISK ? 1 : bounds.ratio;
+  const isZero = (field: Field): boolean => !isAutopilot && prefersZero(field, usage, qos);
+  const within = (value: number): number => Math.min(Math.max(value, bounds.min), bounds.max);
+  const hasNoLimit = isZero('limit') && ratio === Infinity && bounds.min === 0;
+  const limit = mustSet('limit', usage, qos) ? within(hasNoLimit ? 0 : nonZeroLimit(usage, ratio)) : undefined;
+  if (!isAutopilot && !mustSet('request', usage, qos)) return { request: undefined, limit };
+  const request = Math.max(within(isZero('request') ? 0 : SIZE[resource].request), Math.ceil((limit ?? 0) / ratio));
+  return { request: Math.min(request, limit ?? Infinity), limit };
 }
 
 /** What the other containers need at their peak: an ordinary init container runs only beside earlier sidecars. */
-function peak({ containers }: Workload, { amounts }: Usage, field: keyof Amounts): number {
+function peak({ containers }: Workload, { amounts }: Usage, field: Field): number {
   let running = 0;
   let highest = 0;
   containers.forEach(({ role }, index) => {
@@ -127,35 +134,57 @@ function peak({ containers }: Workload, { amounts }: Usage, field: keyof Amounts
   return highest;
 }
 
-function fitsPod(workload: Workload, usage: Usage, own: Amounts, bounds: Bounds): boolean {
+function fitsPod(workload: Workload, usage: Usage, own: Amounts): boolean {
   const request = peak(workload, usage, 'request') + (own.request ?? 0);
   const limit = peak(workload, usage, 'limit') + (own.limit ?? 0);
-  const { pod, limitIsSummed } = usage;
+  const { pod, podBounds, limitIsSummed } = usage;
   // A sum that grew past the pod's request would cost the pod its Guaranteed class.
   const outgrows = (total: number): boolean => total > (pod.request ?? Infinity);
   if (limitIsSummed && outgrows(limit) && !outgrows(limit - (own.limit ?? 0))) return false;
   if (pod.request !== undefined) return request <= pod.request && (own.limit ?? 0) <= (pod.limit ?? Infinity);
-  return Math.max(request, limit) <= bounds.max && (bounds.ratio === Infinity || limit <= request * bounds.ratio);
+  const { max, ratio } = podBounds;
+  return Math.max(request, limit) <= max && (ratio === Infinity || limit <= request * ratio);
 }
 
-/** The sidecar's requests and limits, or undefined if there is no room and adding it would get the pod refused. */
-export function sidecarResources(workload: Workload, context: Context): Resources | undefined {
-  const ranges = context.limitRanges ?? [];
+/** What a quota has left now does not matter: the pod that finds it full would be a later one, and would be refused. */
+function takesFromQuota(workload: Workload, usage: Usage, own: Amounts, isSidecar: boolean): boolean {
+  // An ordinary init container has ended before the others start, so it adds nothing while it is the smaller.
+  const free = (field: Field): number => (isSidecar ? 0 : peak(workload, usage, field));
+  return FIELDS.some((field) => usage.counted[field] && (own[field] ?? 0) > free(field));
+}
+
+function outgrowsAutopilot({ resource, lasting }: Usage, own: Amounts): boolean {
+  const total = lasting.reduce((sum, { request = AUTOPILOT_DISK.default }) => sum + request, 0);
+  // A pod that is past the usual maximum already is of a class that has a higher one.
+  return resource === DISK && total <= AUTOPILOT_DISK.most && total + (own.request ?? 0) > AUTOPILOT_DISK.most;
+}
+
+/** The zeros that turn down a LimitRange's default devices, such as a GPU, or undefined if it allows no zero. */
+function declineDevices(context: Context): Resources | undefined {
+  const devices = defaultedResources(context).filter((name) => !RESOURCES.some((resource) => resource === name));
+  const bounds = devices.map((name) => boundsOf(context, 'Container', name));
+  if (bounds.some(({ min, ratio }) => min > 0 || ratio < Infinity)) return undefined;
+  const zeros = Object.fromEntries(devices.map((name) => [name, '0']));
+  return devices.length > 0 ? { requests: zeros, limits: { ...zeros } } : {};
+}
+
+/** The sidecar's requests and limits, or undefined if adding it could get this pod or a later one refused. */
+export function sidecarResources(workload: Workload, context: Context, isSidecar: boolean): Resources | undefined {
+  const isAutopilot = context.policy.provider === 'gke-autopilot';
   const usages = RESOURCES.map((resource) => usageOf(workload, resource, context));
-  const qos = qosOf(usages, context);
-  const resources = declineDefaults(ranges);
-  const disk = autopilotDisk(workload, context);
-  if (!resources || !disk) return undefined;
-  if (isAutopilot(context)) resources.requests = { ...resources.requests, ...disk };
+  const qos = qosOf(usages);
+  const resources = declineDevices(context);
+  if (!resources) return undefined;
   for (const usage of usages) {
     const { resource } = usage;
-    const bounds = boundsOf(ranges, 'Container', resource);
-    const required = { ...bounds.required, request: bounds.required.request || isAutopilot(context) };
-    const own = choose(usage, qos, { ...bounds, required });
-    const starved = resource === 'memory' && own.limit && own.limit < WANTED.memory.limit;
-    if (starved || !fitsPod(workload, usage, own, boundsOf(ranges, 'Pod', resource))) return undefined;
-    if (own.request !== undefined) (resources.requests ??= {})[resource] = formatQuantity(resource, own.request);
-    if (own.limit !== undefined) (resources.limits ??= {})[resource] = formatQuantity(resource, own.limit);
+    const own = choose(usage, qos, isAutopilot);
+    const isStarved = resource === 'memory' && own.limit && own.limit < SIZE.memory.limit;
+    if (isStarved || !fitsPod(workload, usage, own) || takesFromQuota(workload, usage, own, isSidecar))
+      return undefined;
+    if (isAutopilot && outgrowsAutopilot(usage, own)) return undefined;
+    for (const field of FIELDS) {
+      if (own[field] !== undefined) (resources[`${field}s`] ??= {})[resource] = formatQuantity(resource, own[field]);
+    }
   }
   return resources;
 }

@@ -3,10 +3,10 @@ import { configNames, type ConfigLookup } from './config-data.js';
 import type { ImageLookup } from './image.js';
 import { DRAIN_DELAY_LABEL } from './keys.js';
 import type { KubernetesVersion } from './kubernetes-version.js';
+import type { LimitRange, ResourceQuota } from './namespace-limits.js';
 import type { Policy } from './policy.js';
 import { declaresPort } from './ports.js';
 import type { Revisions } from './revisions.js';
-import type { LimitRange } from './schema.js';
 import type { SelectingService } from './services.js';
 import type { RecordedStop } from './stop-report.js';
 import type { Labels, Workload } from './workload.js';
@@ -22,6 +22,8 @@ export interface Facts {
   readonly namespaceLabels?: Labels | undefined;
   /** The LimitRanges in the workload's namespace, which the sidecar has to fit. */
   readonly limitRanges?: readonly LimitRange[] | undefined;
+  /** The ResourceQuotas in the workload's namespace, from which the sidecar must take nothing. */
+  readonly resourceQuotas?: readonly ResourceQuota[] | undefined;
   /** The stops in the workload's StopReport, the oldest first. `stopsThatCount` says which of them bear on it. */
   readonly stops?: readonly RecordedStop[] | undefined;
   /** The ConfigMaps that the pod template names. */
@@ -48,14 +50,21 @@ export interface Context extends Facts {
   readonly now?: number | undefined;
 }
 
+/** Only a pod with a hook, or one that a drain delay can reach, may get the sidecar. */
+function mayGetSidecar(workload: Workload): boolean {
+  const { containers, template } = workload;
+  return (
+    containers.some(({ hooks }) => hooks.length > 0) ||
+    declaresPort(workload) ||
+    DRAIN_DELAY_LABEL in template.metadata.labels
+  );
+}
+
 const BEARS_ON: Readonly<Record<FactKey, (workload: Workload) => boolean>> = {
   kubernetesVersion: () => true,
   namespaceLabels: () => true,
-  // Only a pod with a hook, or one that a drain delay can reach, may get the sidecar.
-  limitRanges: (workload) =>
-    workload.containers.some(({ hooks }) => hooks.length > 0) ||
-    declaresPort(workload) ||
-    DRAIN_DELAY_LABEL in workload.template.metadata.labels,
+  limitRanges: mayGetSidecar,
+  resourceQuotas: mayGetSidecar,
   // Stops are recorded for the top owner, and a pod that has none leaves no report.
   stops: ({ kind, controlled }) => kind !== 'Pod' && !controlled,
   configMaps: (workload) => configNames(workload, 'ConfigMap').length > 0,

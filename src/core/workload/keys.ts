@@ -25,6 +25,8 @@ export const SERVICE_ACCOUNT_PATH = '/var/run/secrets/kubernetes.io/serviceaccou
 
 /** The record of added grace. It has a prefix of its own, since 0.1 takes an unknown setting for a typing error. */
 export const GRACE_RECORD_ANNOTATION = `injected.${KEY_PREFIX}grace`;
+/** Why the webhook left the sidecar out of a pod that asked for it. */
+export const SKIPPED_ANNOTATION = `injected.${KEY_PREFIX}skipped`;
 /** The name of both the injected container and the injected volume. */
 export const INJECTED_NAME = 'gracekeeper';
 export const MOUNT_PATH = '/.gracekeeper';

@@ -4,7 +4,7 @@ import { MAX_CONTAINERS } from './input-limits.js';
 
 /** Text that Gracekeeper only glances at: a number or boolean there is for the API server to refuse. */
 const scalar = z.coerce.string();
-const scalars = z.record(z.string(), scalar).nullish();
+export const scalars = z.record(z.string(), scalar).nullish();
 /** Kubernetes allows seconds of 64 bits, which z.int() would refuse as no safe integer. */
 const seconds = z.number().refine(Number.isInteger, 'expected a whole number of seconds').nullish();
 const named = z.object({ name: scalar.nullish() });
@@ -89,7 +89,12 @@ const containerSchema = z.object({
   startupProbe: z.object({ terminationGracePeriodSeconds: seconds, exec: z.unknown().optional() }).nullish(),
   volumeMounts: z.array(volumeMount).nullish(),
   securityContext: z
-    .object({ seccompProfile, seLinuxOptions: lenient(z.object({ level: z.string().nullish() })) })
+    .object({
+      seccompProfile,
+      seLinuxOptions: lenient(z.object({ level: z.string().nullish() })),
+      runAsUser: lenient(z.number()),
+      runAsGroup: lenient(z.number()),
+    })
     .nullish(),
 });
 
@@ -193,25 +198,6 @@ export const jobSpecSchema = z.object({
   suspend: z.boolean().nullish(),
 });
 
-export const limitRangeSchema = z.object({
-  spec: z
-    .object({
-      limits: z
-        .array(
-          z.object({
-            type: z.string(),
-            min: scalars,
-            max: scalars,
-            default: scalars,
-            defaultRequest: scalars,
-            maxLimitRequestRatio: scalars,
-          }),
-        )
-        .nullish(),
-    })
-    .nullish(),
-});
-
 /** The `httpGet` of a lifecycle hook. */
 export type HttpGet = z.infer<typeof httpGetSchema>;
 /** A `postStart` or `preStop` as the object has it. */
@@ -226,5 +212,3 @@ export type PodSpec = z.infer<typeof podSpecSchema>;
 export type MetadataSpec = z.infer<typeof metadataSchema>;
 /** The fields that we read of a Job's spec. */
 export type JobSpec = z.infer<typeof jobSpecSchema>;
-/** The fields that we read of a LimitRange. */
-export type LimitRange = z.infer<typeof limitRangeSchema>;

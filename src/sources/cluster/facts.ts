@@ -6,6 +6,7 @@ import {
   type Facts,
   limitRangeSchema,
   parseKubernetesVersion,
+  resourceQuotaSchema,
   stopReportName,
 } from '../../core/index.js';
 import { Cache, type CachedCollection } from '../../kube/cache.js';
@@ -13,7 +14,7 @@ import type { Client } from '../../kube/client.js';
 import { ReviewConfigMaps } from './config-maps.js';
 import type { FactRequest, OptionalFact } from './fact-request.js';
 import { type Collection, identitySchema, Informer, type KubeObject, SYNC_BACKOFF } from '../../kube/informer.js';
-import { LIMIT_RANGES, NAMESPACES, type Resource, STOP_REPORTS } from '../../kube/resources.js';
+import { LIMIT_RANGES, NAMESPACES, type Resource, RESOURCE_QUOTAS, STOP_REPORTS } from '../../kube/resources.js';
 import { retry } from '../../kube/retry.js';
 import { readRevisions } from './revisions.js';
 import { ClusterServices } from './services.js';
@@ -45,6 +46,10 @@ function factTable(serverVersion: () => Facts['kubernetesVersion'], chosen: read
     ),
     limitRanges: fromObjects(
       { resource: LIMIT_RANGES, schema: limitRangeSchema.extend({ metadata: identitySchema }) },
+      (cache, { namespace }) => cache.inNamespace(namespace),
+    ),
+    resourceQuotas: fromObjects(
+      { resource: RESOURCE_QUOTAS, schema: resourceQuotaSchema.extend({ metadata: identitySchema }) },
       (cache, { namespace }) => cache.inNamespace(namespace),
     ),
     services: chosen.includes('services') ? new ClusterServices() : NOT_GATHERED,

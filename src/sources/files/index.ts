@@ -1,17 +1,28 @@
 // The facts that files give. The workloads are read first, so that only the objects which they use are kept.
 import { valueAt } from '../../base/path.js';
-import { configNames, needs, readConfigData, readRouter, readService, ROUTER_KINDS } from '../../core/index.js';
+import {
+  configNames,
+  limitRangeSchema,
+  needs,
+  readConfigData,
+  readRouter,
+  readService,
+  resourceQuotaSchema,
+  ROUTER_KINDS,
+} from '../../core/index.js';
 import type { ConfigData, ConfigLookup, Facts, Workload } from '../../core/index.js';
 import { readDocuments, type DocumentFilter } from '../../manifests/read/document.js';
 import { rereader, type InputFile } from '../../manifests/read/files.js';
 import { flatten, isKubernetesObject, readManifests } from '../../manifests/read/objects.js';
-import { Nearest } from './nearest.js';
+import { Nearest, type Place } from './nearest.js';
 import { ServiceSearch, type Selectable } from './services.js';
 
 /** What a workload asks of the rest of the input. */
 export interface Demand extends Selectable {
   readonly configMaps: readonly string[];
   readonly secrets: readonly string[];
+  /** Whether the pod may get the sidecar, which has to fit its namespace's LimitRanges and ResourceQuotas. */
+  readonly needsLimits: boolean;
 }
 
 /** Gives the facts of a workload that was found in `file`. */
@@ -21,6 +32,7 @@ type KubernetesObject = Record<string, unknown> & { apiVersion: string; kind: st
 
 const SERVICE_KINDS = ['Service', ...ROUTER_KINDS.map(({ kind }) => kind)];
 const CONFIG_KINDS = ['ConfigMap', 'Secret'];
+const LIMIT_KINDS = ['LimitRange', 'ResourceQuota'];
 
 /** Matches the text of a document that may hold one of these kinds, so that no other need be parsed. */
 function mentionOf(kinds: readonly string[]): RegExp {
@@ -30,12 +42,13 @@ function mentionOf(kinds: readonly string[]): RegExp {
 const MAY_HOLD_SERVICE = mentionOf(['Service']);
 const MAY_HOLD_SERVICE_OR_ROUTER = mentionOf(SERVICE_KINDS);
 const MAY_HOLD_CONFIG = mentionOf(CONFIG_KINDS);
-const MAY_GIVE_FACTS = mentionOf([...SERVICE_KINDS, ...CONFIG_KINDS]);
+const MAY_HOLD_LIMITS = mentionOf(LIMIT_KINDS);
+const MAY_GIVE_FACTS = mentionOf([...SERVICE_KINDS, ...CONFIG_KINDS, ...LIMIT_KINDS]);
 
 /** What the workload asks for, if it needs any fact that files give. */
 export function demandOf(workload: Workload, file: string): Demand | undefined {
   const needed = needs(workload);
-  if (!needed.some((key) => key === 'services' || key === 'configMaps' || key === 'secrets')) return undefined;
+  if (!needed.some((key) => ['services', 'configMaps', 'secrets', 'limitRanges'].includes(key))) return undefined;
   const { kind, name, namespace, controlled, template } = workload;
   // A chart's test or hook pod often carries the labels of the server that it calls, but it takes no requests.
   const mayServe = needed.includes('services') && !(kind === 'Pod' && 'helm.sh/hook' in template.metadata.annotations);
@@ -47,6 +60,7 @@ export function demandOf(workload: Workload, file: string): Demand | undefined {
     labels: mayServe ? template.metadata.labels : {},
     configMaps: configNames(workload, 'ConfigMap'),
     secrets: configNames(workload, 'Secret'),
+    needsLimits: needed.includes('limitRanges'),
   };
 }
 
@@ -72,21 +86,28 @@ export class FactFiles {
       }
     }
     const configs = new Nearest<ConfigData | undefined>();
+    const limits = new Nearest<unknown>();
     for (const demand of demands) {
+      for (const kind of demand.needsLimits ? LIMIT_KINDS : []) limits.want(demand, kind);
       for (const name of demand.configMaps) configs.want(demand, `ConfigMap/${name}`);
       for (const name of demand.secrets) configs.want(demand, `Secret/${name}`);
     }
     const names = new Set(demands.flatMap(({ configMaps, secrets }) => [...configMaps, ...secrets]));
     const isWanted = (text: string): boolean =>
       (search.isWanted && MAY_HOLD_SERVICE_OR_ROUTER.test(text)) ||
+      (limits.isWanted && MAY_HOLD_LIMITS.test(text)) ||
       (MAY_HOLD_CONFIG.test(text) && hasName(text, names));
-    for (const { file, object } of search.isWanted || configs.isWanted ? this.#objects(isWanted) : []) {
+    for (const { file, object } of search.isWanted || configs.isWanted || limits.isWanted
+      ? this.#objects(isWanted)
+      : []) {
       if (CONFIG_KINDS.includes(object.kind)) offerConfig(configs, file, object);
+      else if (LIMIT_KINDS.includes(object.kind))
+        limits.offer(placeOf(file, object), object.kind, () => ({ spec: object.spec }));
       else offerToSearch(search, file, object);
     }
     return new Map(
       demands.flatMap((demand) => {
-        const facts = factsOf(demand, configs, search);
+        const facts = { ...factsOf(demand, configs, search), ...limitsOf(demand, limits) };
         return Object.keys(facts).length > 0 ? [[demand, facts] as const] : [];
       }),
     );
@@ -117,13 +138,27 @@ function hasName(text: string, names: ReadonlySet<string>): boolean {
   return false;
 }
 
+function metadataOf(object: KubernetesObject, field: 'name' | 'namespace'): string | undefined {
+  const value = valueAt(object, ['metadata', field]);
+  return (typeof value === 'string' && value !== '') || typeof value === 'number' ? String(value) : undefined;
+}
+
+function placeOf(file: string, object: KubernetesObject): Place {
+  return { file, namespace: metadataOf(object, 'namespace') };
+}
+
+function limitsOf(demand: Demand, limits: Nearest<unknown>): Facts {
+  const limitRanges = limits.all(demand, 'LimitRange').flatMap((each) => limitRangeSchema.safeParse(each).data ?? []);
+  const resourceQuotas = limits
+    .all(demand, 'ResourceQuota')
+    .flatMap((each) => resourceQuotaSchema.safeParse(each).data ?? []);
+  return { ...(limitRanges.length > 0 && { limitRanges }), ...(resourceQuotas.length > 0 && { resourceQuotas }) };
+}
+
 function offerConfig(configs: Nearest<ConfigData | undefined>, file: string, object: KubernetesObject): void {
-  const [name, namespace] = ['name', 'namespace'].map((field) => {
-    const value = valueAt(object, ['metadata', field]);
-    return (typeof value === 'string' && value !== '') || typeof value === 'number' ? String(value) : undefined;
-  });
+  const name = metadataOf(object, 'name');
   if (name && object.apiVersion === 'v1')
-    configs.offer({ file, namespace }, `${object.kind}/${name}`, () => readConfigData(object));
+    configs.offer(placeOf(file, object), `${object.kind}/${name}`, () => readConfigData(object));
 }
 
 function offerToSearch(search: ServiceSearch, file: string, object: KubernetesObject): void {

@@ -90,6 +90,26 @@ t.test("the sidecar is first, but behind Velero's restore-wait", async (t) => {
 t.test("the sidecar's security context suits the pod", async (t) => {
   t.equal(sidecarOf(pod({ postStart, spec: { securityContext: { runAsUser: 0 } } })).securityContext.runAsUser, 65532);
   t.notOk(sidecarOf(pod({ postStart }), { policy: { provider: 'openshift' } }).securityContext.seccompProfile);
+  const idsBeside = (...contexts) => {
+    const [own, ...others] = contexts.map((securityContext, index) => ({ name: `c${index}`, securityContext }));
+    const { runAsUser, runAsGroup } = sidecarOf(pod({ postStart, container: own, others })).securityContext;
+    return [runAsUser, runAsGroup];
+  };
+  t.strictSame(idsBeside({ runAsUser: 0, runAsGroup: 7 }, { runAsUser: 1000, runAsGroup: 7 }), [1000, 7]);
+  t.strictSame(idsBeside({ runAsUser: 1000 }, {}), [undefined, undefined], 'only ids that all the others set');
+  t.strictSame(idsBeside({ runAsUser: 0, runAsGroup: 0 }), [undefined, undefined], 'and never root');
+});
+
+t.test("Velero does not back up the wrapper's volume, and a restored pod is still ours", async (t) => {
+  const excludes = 'backup.velero.io/backup-volumes-excludes';
+  const excludedBy = (annotations) => injected(pod({ postStart, annotations })).metadata.annotations[excludes];
+  t.equal(excludedBy({}), 'gracekeeper');
+  t.equal(excludedBy({ [excludes]: 'cache' }), 'cache,gracekeeper');
+  const restored = injected(pod({ postStart }));
+  const volumeMounts = [{ name: 'gracekeeper', mountPath: '/restores/gracekeeper' }];
+  restored.spec.initContainers.unshift({ name: 'restore-wait', volumeMounts });
+  t.strictSame(inject(read(restored), contextOf()).plan.skips, []);
+  t.strictSame(injected(restored), restored);
 });
 
 const PULL = { policy: { injection: { imagePullSecrets: ['ours', 'shared'] } } };
@@ -104,6 +124,15 @@ t.test('the sidecar sets what all the other containers set', async (t) => {
   const ranges = (...limits) => ({ limitRanges: [{ spec: { limits } }] });
   const burstable = { requests: { cpu: '1', memory: '1Gi' }, limits: { cpu: '2', memory: '1Gi' } };
   const small = { cpu: '100m', memory: '32Mi' };
+  const noCpu = { requests: { cpu: '0', memory: '16Mi' }, limits: { cpu: '0', memory: '32Mi' } };
+  const zeros = { requests: { cpu: '0', memory: '0' }, limits: { cpu: '0', memory: '0' } };
+  const quota = (names, spec) => ({
+    resourceQuotas: [{ spec: { hard: Object.fromEntries(names.map((name) => [name, '100'])), ...spec } }],
+  });
+  const ofClass = (operator, values) =>
+    quota(['cpu'], { scopeSelector: { matchExpressions: [{ scopeName: 'PriorityClass', operator, values }] } });
+  const fixed = (spec) => sized({ limits: { cpu: '1', memory: '1Gi' } }, spec);
+  const disk = (amount) => ({ 'ephemeral-storage': amount });
   const guaranteed = (cpu) => ({ requests: { ...small, cpu }, limits: { ...small, cpu } });
   const defaults = { type: 'Container', default: burstable.limits, defaultRequest: burstable.requests };
   const rows = [
@@ -117,17 +146,17 @@ t.test('the sidecar sets what all the other containers set', async (t) => {
       sized({ limits: { cpu, memory: '1Gi' } }),
       guaranteed(own),
     ]),
-    ['Burstable', sized(burstable), { requests: { cpu: '10m', memory: '16Mi' }, limits: small }],
-    ['a CPU limit alone', sized({ limits: { cpu: '1' } }), { requests: { cpu: '10m' }, limits: { cpu: '100m' } }],
+    ['Burstable', sized(burstable), noCpu],
+    ['a CPU limit alone', sized({ limits: { cpu: '1' } }), { requests: { cpu: '0' }, limits: { cpu: '0' } }],
     [
       'not set on all',
       sized(burstable, {}, [{ name: 'b', resources: { requests: { cpu: '1' } } }]),
-      { requests: { cpu: '10m' } },
+      { requests: { cpu: '0' } },
     ],
     [
       'requests that only an ordinary init container lacks, as an autoscaler needs',
       sized(burstable, { initContainers: [{ name: 'migrate' }] }),
-      { requests: { cpu: '10m', memory: '16Mi' } },
+      { requests: noCpu.requests },
     ],
     [
       'nothing that a native sidecar lacks',
@@ -140,7 +169,7 @@ t.test('the sidecar sets what all the other containers set', async (t) => {
       'a pod-level limit that 1.37 would sum up, and the class with it': ['1', undefined, '1.37'],
       'a limit to keep that sum, where it stays within the request': [
         '2',
-        { requests: { cpu: '10m' }, limits: { cpu: '100m' } },
+        { requests: { cpu: '0' }, limits: { cpu: '100m' } },
         '1.37',
       ],
       'nothing before 1.37, where the sum is made before admission': ['1', {}, '1.36'],
@@ -171,16 +200,70 @@ t.test('the sidecar sets what all the other containers set', async (t) => {
     [
       'a low CPU maximum',
       sized({ limits: { cpu: '50m' } }),
-      { requests: { cpu: '10m' }, limits: { cpu: '50m' } },
+      { requests: { cpu: '0' }, limits: { cpu: '0' } },
       ranges({ type: 'Container', max: { cpu: '50m' } }),
     ],
-    ['a pod at its maximum', sized(burstable), undefined, ranges({ type: 'Pod', max: { cpu: '2' } })],
+    ['a pod at its maximum', sized(burstable), undefined, ranges({ type: 'Pod', max: { memory: '1Gi' } })],
+    ['a pod at its maximum of CPU', sized(burstable), noCpu, ranges({ type: 'Pod', max: { cpu: '2', memory: '2Gi' } })],
     [
-      'a pod below it',
-      sized(burstable),
-      { requests: { cpu: '10m', memory: '16Mi' }, limits: small },
-      ranges({ type: 'Pod', max: { cpu: '3' } }),
+      'the class that defaults give',
+      sized({}),
+      guaranteed('50m'),
+      ranges({ type: 'Container', default: { cpu: '1', memory: '1Gi' } }),
     ],
+    [
+      'a quota on requests',
+      sized(burstable),
+      { ...noCpu, requests: zeros.requests },
+      quota(['cpu', 'requests.memory']),
+    ],
+    ['a quota on limits, which no request may exceed', sized(burstable), zeros, quota(['limits.memory'])],
+    ['a quota whose defaults we cannot see', sized({}), { requests: { memory: '0' } }, quota(['memory'])],
+    ['a quota on objects', fixed(), guaranteed('50m'), quota(['pods', 'requests.storage'])],
+    ['Guaranteed under a quota', fixed(), undefined, quota(['limits.cpu'])],
+    [
+      'the same with an init container, which adds nothing',
+      fixed(),
+      guaranteed('50m'),
+      { ...quota(['cpu']), policy: { injection: { delivery: 'init' } } },
+    ],
+    [
+      'a minimum under a quota',
+      sized(burstable),
+      undefined,
+      { ...quota(['memory']), ...ranges({ type: 'Container', min: { memory: '4Mi' } }) },
+    ],
+    [
+      'Autopilot under a quota',
+      sized(burstable),
+      undefined,
+      { ...quota(['cpu']), policy: { provider: 'gke-autopilot' } },
+    ],
+    [
+      'a quota that counts the pod-level amounts',
+      sized({}, { resources: burstable }),
+      {},
+      quota(['cpu', 'limits.memory']),
+    ],
+    ['a quota for pods with a deadline', fixed(), guaranteed('50m'), quota(['cpu'], { scopes: ['Terminating'] })],
+    [
+      'and a pod with one',
+      fixed({ activeDeadlineSeconds: 600 }),
+      undefined,
+      quota(['cpu'], { scopes: ['Terminating'] }),
+    ],
+    ['a quota for another class', fixed({ priorityClassName: 'low' }), guaranteed('50m'), ofClass('In', ['high'])],
+    ['a quota for its class', fixed({ priorityClassName: 'high' }), undefined, ofClass('In', ['high'])],
+    ['a quota for all other classes', fixed(), undefined, ofClass('NotIn', ['high'])],
+    ['a quota for any class', fixed(), guaranteed('50m'), ofClass('Exists')],
+    ['a limit on disk', sized({ limits: disk('1Gi') }), { requests: disk('0'), limits: disk('1024Mi') }],
+    [
+      'under a quota',
+      sized({ limits: disk('1Gi') }),
+      { requests: disk('0'), limits: disk('0') },
+      quota(['limits.ephemeral-storage']),
+    ],
+    ["no zero that would be the pod's whole limit on disk", sized({}), {}, quota(['limits.ephemeral-storage'])],
     [
       'defaults that pod-level resources have no room for',
       sized(burstable, { resources: burstable }),
@@ -218,7 +301,7 @@ t.test('the sidecar follows when a later webhook gives the other containers reso
     if (own !== undefined) object.spec.initContainers[0].resources = own;
     return sidecarOf(object).resources;
   };
-  const small = { cpu: '10m', memory: '16Mi' };
+  const small = { cpu: '0', memory: '16Mi' };
   const equal = { cpu: '50m', memory: '32Mi' };
   t.strictSame(afterwards({}, { requests }), { requests: small });
   t.strictSame(afterwards({}, { requests }, null), { requests: small });

@@ -11,11 +11,8 @@ const QUANTITY = /^(\+?[\d.]{1,30}(?:[eE][-+]?\d{1,3})?)([a-zA-Z]{0,2})$/;
 
 export const MEBIBYTE = 1024 ** 2;
 
-/** One of the two resources that decide a pod's QoS class. */
-export type ComputeResource = 'cpu' | 'memory';
-
-/** A Kubernetes quantity in millicores or in bytes, rounded up as the API server rounds it. */
-export function parseQuantity(resource: ComputeResource, text: string | null | undefined): number | undefined {
+/** A Kubernetes quantity in millicores for CPU and otherwise in whole units, rounded up as the API server rounds it. */
+export function parseQuantity(resource: string, text: string | null | undefined): number | undefined {
   const match = text ? QUANTITY.exec(text) : null;
   if (!match) return undefined;
   const value = Number(match[1]) * (MULTIPLIERS.get(match[2] ?? '') ?? NaN) * (resource === 'cpu' ? 1000 : 1);
@@ -23,7 +20,7 @@ export function parseQuantity(resource: ComputeResource, text: string | null | u
   return Number.isFinite(value) ? Math.max(Math.ceil(value - 1e-9), 0) : undefined;
 }
 
-export function formatQuantity(resource: ComputeResource, value: number): string {
+export function formatQuantity(resource: string, value: number): string {
   if (value === 0) return '0';
   if (resource === 'cpu') return `${value}m`;
   return value % MEBIBYTE === 0 ? `${value / MEBIBYTE}Mi` : BigInt(value).toString();
