@@ -1,4 +1,5 @@
 // Pods that work without injection work the same with it.
+import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { startCluster } from '../support/cluster.js';
 import { createPod, hookedPod, podIn, runJob, shell, together, withServer } from '../support/hooked-pod.js';
@@ -174,6 +175,41 @@ async function sidecarAsksForLittle(t) {
   t.match(await pod.exec('app', ['touch', '/.gracekeeper/x'], { mayFail: true }), { stderr: /Read-only/ });
 }
 
+async function fullQuota(t) {
+  const namespace = await cluster.createNamespace('full', { 'gracekeeper.dev/inject': 'enabled' });
+  const manifest = readFileSync(new URL('injection/full-quota.yaml', import.meta.url), 'utf8');
+  await cluster.apply(manifest, { args: ['--namespace', namespace] });
+  const path = `/api/v1/namespaces/${namespace}`;
+  const { spec, status } = await waitFor('a ready pod', async () =>
+    (await cluster.get(`${path}/pods`)).items.find(({ status }) => status.containerStatuses?.[0].ready),
+  );
+  t.equal(status.qosClass, 'Burstable');
+  // An autoscaler takes a request of zero as given, and fails on one that is missing.
+  t.strictSame(spec.initContainers[0].resources, { requests: { cpu: '0', memory: '0' } });
+  const quota = await waitFor('the pod to be counted', async () => {
+    const { status } = await cluster.get(`${path}/resourcequotas/q`);
+    return status.used['requests.cpu'] !== '0' && status;
+  });
+  t.strictSame(quota.used, quota.hard);
+}
+
+async function guaranteedUnderQuota(t) {
+  const namespace = await namespaceWith('no-room', 'resourcequotas', { hard: { 'limits.memory': '1Gi' } });
+  const limits = { cpu: '100m', memory: '64Mi' };
+  const podWith = (name, requests) => hookedPod(name, marking, { settings, app: { resources: { requests, limits } } });
+  const pods = `/api/v1/namespaces/${namespace}/pods`;
+  const { body, warnings } = await waitFor('the quota to be heeded', async () => {
+    const answer = await cluster.request('POST', `${pods}?dryRun=All`, podWith('guaranteed', limits));
+    return answer.status === 201 && !answer.body.spec.initContainers && answer;
+  });
+  t.equal(body.status.qosClass, 'Guaranteed');
+  t.match(body.metadata.annotations['injected.gracekeeper.dev/skipped'], /^no-room: a ResourceQuota/);
+  t.match(warnings.join(), /did not inject this pod \(no-room/);
+  const { spec } = await runsWrapped(t, await createPod(cluster, podWith('burstable', { cpu: '99m' }), namespace));
+  const zeros = { cpu: '0', memory: '0' };
+  t.strictSame(spec.initContainers[0].resources, { requests: zeros, limits: zeros }, 'a limit of zero is no limit');
+}
+
 async function missingImage(t) {
   const pods = '/api/v1/namespaces/default/pods';
   const { spec } = await cluster.send('POST', `${pods}?dryRun=All`, hookedPod('no-image', marking, { settings }));
@@ -209,6 +245,8 @@ t.test('injected pods, on a real kubelet', async (t) => {
     ]),
     'a flood of output fits the memory limits': floodInLittleMemory,
     'the sidecar asks for little': sidecarAsksForLittle,
+    'a workload that fills its quota has its pod': fullQuota,
+    'a Guaranteed pod under a quota is left as it is, and says so': guaranteedUnderQuota,
     "a pod waits for the sidecar's image": missingImage,
   });
   await second.stop();

@@ -11,7 +11,7 @@ const SKIPS = {
   'mirror-pod': 'the kubelet runs a static pod from its own file',
   'node-critical': 'a node-critical pod must not depend on another image',
   'name-taken': 'the pod has its own use for the name gracekeeper or the path /.gracekeeper',
-  'no-room': 'a LimitRange, the platform or the pod-level resources leave no room for the sidecar',
+  'no-room': 'a ResourceQuota, a LimitRange, the platform or the pod-level resources leave no room for the sidecar',
   'mesh-hook': 'a service mesh owns the hook',
   'starts-first': 'its container starts before the sidecar',
   'cannot-wrap': 'the wrapper cannot run this handler',

@@ -1,8 +1,8 @@
 import type { Analysis } from '../../engine.js';
 import { entryFor } from '../../workload/injection.js';
-import { DRAIN_DELAY_LABEL, GRACE_RECORD_ANNOTATION } from '../../workload/keys.js';
+import { DRAIN_DELAY_LABEL, GRACE_RECORD_ANNOTATION, INJECT_LABEL } from '../../workload/keys.js';
 import { wantsInjection, wasInjectedEarlier } from '../../injection/eligibility.js';
-import { describeDelaySkip, type Skip } from '../../injection/plan.js';
+import { describeDelaySkip, SKIP_REASONS, type Skip } from '../../injection/plan.js';
 import { manual } from '../../findings/remedy.js';
 import {
   podSpecPath,
@@ -30,7 +30,7 @@ const MISSED = [
  * The most serious thing that a pod lacks: its hooks' timeouts, its drain delay, or the record of its observed hooks.
  * A `Skip` says why injection could not give the pod its drain delay.
  */
-export type MissedInjection = (typeof MISSED)[number]['what'] | Skip;
+export type MissedInjection = (typeof MISSED)[number]['what'] | 'no-room' | Skip;
 
 export const notInjected: LiveRule = {
   id: 'not-injected',
@@ -38,14 +38,15 @@ export const notInjected: LiveRule = {
   reason:
     'A pod can be injected only as it is created. One made before the install or the opt-in, or while the webhook ' +
     'was down, runs its hooks with no timeout and stops with no delay. A pod also loses its delay if another webhook ' +
-    'adds a preStop that cannot be made to wait. A pod that Gracekeeper 0.1 injected is not reported.',
+    'adds a preStop that cannot be made to wait, and gets no sidecar if a quota or a LimitRange leaves no room for it. A pod that Gracekeeper 0.1 injected is not reported.',
   fix: 'Make sure that the webhook is up, and replace the pod.',
   since: '0.1',
   severities: ['warning'],
   wants: (candidate) => missedInjection(candidate) !== undefined,
   check(workload) {
     const worst = MISSED.find(({ what }) => workload.pods.some(({ missed }) => missed === what));
-    if (!worst) return skippedDelay(workload);
+    if (!worst)
+      return workload.pods.some(({ missed }) => missed === 'no-room') ? [noRoom(workload)] : skippedDelay(workload);
     // No pod is named or counted: they come and go while the fault stays the same.
     const who = workload.kind === 'Pod' ? 'This pod' : 'At least one pod';
     return [
@@ -58,6 +59,18 @@ export const notInjected: LiveRule = {
     ];
   },
 };
+
+function noRoom(workload: LiveWorkload): LiveFault {
+  return {
+    severity: 'warning',
+    path: podSpecPath(workload),
+    message: `The hooks have no timeout, because ${SKIP_REASONS['no-room']}.`,
+    remedy: manual(
+      'Under a quota, set a request below its limit so that the pod is not Guaranteed, and take any minimum or ratio out of the LimitRange. ' +
+        `Otherwise give the hooks a timeout of their own, and label the pod template ${INJECT_LABEL}: disabled.`,
+    ),
+  };
+}
 
 /** Reports a delay that only the pods show to be skipped. Where the template shows it, `invalid-setting` does. */
 function skippedDelay(workload: LiveWorkload): LiveFault[] {
@@ -87,6 +100,7 @@ export function missedInjection(candidate: PodCandidate): MissedInjection | unde
 function missedIn({ workload, context, pod, plan }: Analysis): MissedInjection | undefined {
   if (!wantsInjection(workload, context) || wasInjectedEarlier(workload)) return undefined;
   const bare = workload.injectedIndex === undefined ? pod.hooks.filter(({ wrapping }) => !wrapping) : [];
+  if (bare.length > 0 && plan.skips.some(({ reason }) => reason === 'no-room')) return 'no-room';
   const limits = bare.flatMap((hook) => entryFor(plan.hooks, hook)?.limit.seconds ?? []);
   if (limits.some(Number.isFinite)) return 'limits';
   if (plan.delaySeconds > 0 && !workload.graceRecord?.delay) return 'delay';

@@ -194,6 +194,16 @@ table('not-injected', lacking, [
   ],
 ]);
 
+t.test('a pod that a quota leaves no room is reported, with a fix that gets it the sidecar', async (t) => {
+  const resourceQuotas = [{ spec: { hard: { cpu: '10' } } }];
+  const missedWith = (requests) => {
+    const resources = { requests, limits: { cpu: '1', memory: '1Gi' } };
+    const object = pod({ ...missed, containers: [{ ...running, resources }] });
+    return observe(object, { analysis: () => analysisOf(object, {}, { resourceQuotas }) }).missed;
+  };
+  t.strictSame([missedWith({}), missedWith({ cpu: '999m' })], ['no-room', 'limits']);
+});
+
 t.test("a delay that is skipped for a later webhook's container is reported once", async (t) => {
   const proxy = container('istio-proxy', { lifecycle: { preStop: exec('drain') }, status: runningFor(900) });
   const metadata = { labels: delayLabels };
