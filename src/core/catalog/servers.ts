@@ -19,18 +19,18 @@ const SERVERS: readonly Server[] = [
   server(/^(?:redis|valkey|keydb)(?:-stack)?(?:-server)?$/, /^(?:redis|valkey|keydb)-cli (?!--cluster)/),
   server(
     /^(?:postgres(?:ql)?|postgis|pgvector|timescaledb)$/,
-    /^(?:psql|createdb|createuser|pg_restore)\b/,
+    /^(?:psql|createdb|createuser|pg_restore(?! -l| --list))\b/,
     'PGHOST',
     'PGSERVICE',
   ),
   server(/^(?:mysqld?|mariadbd?|percona)(?:-server)?$/, /^(?:mysql|mariadb)(?:-?admin)?(?: |$)/, 'MYSQL_HOST'),
   server(/^mongo(?:db?)?$/, /^mongo(?:sh|import|restore)?(?:$| (?!--nodb|\S+:\d))/),
-  server(/^rabbitmq(?:-server)?$/, /^rabbitmq(?:ctl|admin) (?!version)/),
+  server(/^rabbitmq(?:-server)?$/, /^rabbitmq(?:ctl|admin) (?!version|hash_password|encode|decode)/),
   server(/^(?:cassandra|scylla)$/, /^(?:cqlsh -|nodetool )/, 'CQLSH_HOST'),
-  server(/^etcd$/, /^etcdctl (?!version)/, 'ETCDCTL_ENDPOINTS'),
+  server(/^etcd$/, /^etcdctl (?!version|snapshot (?:status|restore))/, 'ETCDCTL_ENDPOINTS'),
   server(
     /^(?:vault|openbao|bao)$/,
-    /^(?:vault|bao) (?:operator|secrets|auth|policy (?!fmt)|kv|write|read|login|status)\b/,
+    /^(?:vault|bao) (?:operator(?! diagnose)|secrets|auth|policy (?!fmt)|kv|write|read|login|status)\b/,
     'VAULT_ADDR',
     'BAO_ADDR',
   ),
@@ -41,6 +41,50 @@ const SERVERS: readonly Server[] = [
   server(/^solr$/, /^solr (?:create|create_core|create_collection|post)\b/, 'SOLR_HOST'),
   server(/^neo4j$/, /^cypher-shell\b/, 'NEO4J_ADDRESS', 'NEO4J_URI'),
 ];
+
+/**
+ * The ports on which well-known servers and proxies listen by default, by the name of the program or the image. Ports
+ * that any app may use, such as 80 and 8080, say nothing of who listens, and are left out.
+ */
+export const DEFAULT_PORTS: readonly (readonly [name: RegExp, ports: readonly number[]])[] = [
+  [/^(?:redis|valkey|keydb)(?:-stack)?(?:-server)?$/, [6379]],
+  [/^(?:postgres(?:ql)?|postgis|pgvector|timescaledb|pgpool)$/, [5432]],
+  [/^(?:pgbouncer|pgcat|pgdog|odyssey)$/, [6432, 5432]],
+  [/^(?:mysqld?|mariadbd?|percona)(?:-server)?$/, [3306]],
+  [/^proxysql$/, [6033]],
+  [/^mongo(?:db?)?$/, [27017]],
+  [/^memcached$/, [11211]],
+  [/^rabbitmq(?:-server)?$/, [5672, 15672]],
+  [/^nats(?:-server)?$/, [4222]],
+  [/^(?:elasticsearch|opensearch)$/, [9200]],
+  [/^(?:cassandra|scylla)$/, [9042]],
+  [/^etcd$/, [2379]],
+  [/^(?:vault|openbao|bao)$/, [8200]],
+  [/^consul$/, [8500]],
+  [/^ollama$/, [11434]],
+  [/^daprd$/, [3500, 50001]],
+  [/^opa$/, [8181]],
+  [/^clam(?:av|d)$/, [3310]],
+  [/^(?:opentelemetry-collector|otelcol|aws-otel-collector)/, [4317, 4318]],
+];
+
+/** The last part of an image's name, such as `redis` of `docker.io/library/redis:8`. */
+export function imageName(image: string | null | undefined): string {
+  return /([^/:@]*)(?::[^/@]*)?(?:@.*)?$/s.exec(image ?? '')?.[1] ?? '';
+}
+
+/** Whether a client tries again by itself until its server answers. */
+export function retriesByItself(program: string, args: readonly string[]): boolean {
+  if (program === 'cockroach') return args[0] === 'init';
+  if (/^(?:mysql|mariadb-)admin$/.test(program) && args.some((arg) => /^-w\d*$/.test(arg))) return true;
+  // RabbitMQ's await_startup makes one call, which fails if the Erlang node is not up yet.
+  return [program, ...args].some(
+    (word) =>
+      (word === program || !word.includes('/')) &&
+      /wait|retry|retries|^--tries/i.test(word) &&
+      !word.startsWith('await_'),
+  );
+}
 
 export function serverOfClient(program: string, args: readonly string[]): Server | undefined {
   if (args.includes('--version') || args.includes('--help')) return undefined;

@@ -51,8 +51,8 @@ export interface Behaviour {
   readonly holdsOutput: boolean;
   /** It signals the app, or asks it to stop. */
   readonly signalsApp: boolean;
-  /** It signals the app, and does not wait for the app to act on that. */
-  readonly returnsRightAfterSignal: boolean;
+  /** The signal that it sends, or `drain` for a request that starts one, if it does not wait for the app to act on that. */
+  readonly unawaited: string | undefined;
   /** It signals process 1, or every process. */
   readonly signalsInit: boolean;
   readonly localCalls: readonly LocalCall[];
@@ -78,7 +78,7 @@ export const CANNOT_TELL: Behaviour = {
   programs: 'unnamed',
   holdsOutput: false,
   signalsApp: false,
-  returnsRightAfterSignal: false,
+  unawaited: undefined,
   signalsInit: false,
   localCalls: [],
   clientCalls: [],
@@ -142,7 +142,7 @@ function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
     holdsOutput:
       held !== undefined && (held.greatest === Infinity || held.least > duration.greatest + NOTICEABLE_SECONDS),
     signalsApp: trace.signalsAt < Infinity,
-    returnsRightAfterSignal: trace.signalUnawaited,
+    unawaited: trace.unawaited,
     signalsInit: trace.signalsInit,
     localCalls: localCalls(calls),
     clientCalls: clientCalls(calls, trace.exported),

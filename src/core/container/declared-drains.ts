@@ -2,12 +2,21 @@
 import { parseDuration } from '../../base/duration.js';
 import type { FieldPath } from '../../base/path.js';
 import { optionValues, parseAnyDuration } from '../shell/declared-time.js';
-import { DRAINING_SERVERS, drainSeconds, MENTIONS_STOPPING, secondsOf } from './drain-settings.js';
+import { DRAINING_SERVERS, drainSeconds, drainsInFile, MENTIONS_STOPPING, secondsOf } from './drain-settings.js';
 import type { AnalysedContainer } from './pod.js';
 import { programName } from '../catalog/programs.js';
+import { imageName } from '../catalog/servers.js';
 import { inlineScript } from '../shell/shell-call.js';
 import type { Workload } from '../workload/workload.js';
-import { hasRegularLinkerdProxy, ISTIO_CONFIG, istioDrainSeconds, LINKERD_WAIT } from './mesh-proxies.js';
+import {
+  hasRegularIstioProxy,
+  hasRegularLinkerdProxy,
+  injectedProxy,
+  isIstioGateway,
+  ISTIO_CONFIG,
+  istioDrainSeconds,
+  LINKERD_WAIT,
+} from './mesh-proxies.js';
 
 /** How long a setting lets a program work on after SIGTERM. */
 export interface Drain {
@@ -18,12 +27,14 @@ export interface Drain {
 
 type Setting = readonly [name: string, seconds: number | undefined];
 
-const MESH_ANNOTATIONS = [
-  LINKERD_WAIT,
-  'config.linkerd.io/shutdown-grace-period',
-  'consul.hashicorp.com/sidecar-proxy-lifecycle-shutdown-grace-period-seconds',
-  'kuma.io/sidecar-drain-time',
-];
+/** The annotations that give a mesh's proxy a drain time, and whether it applies. A native proxy ignores most. */
+const MESH_DRAINS: Readonly<Record<string, (workload: Workload) => boolean>> = {
+  [ISTIO_CONFIG]: (workload) => isIstioGateway(workload) || hasRegularIstioProxy(workload),
+  [LINKERD_WAIT]: ({ template }) => hasRegularLinkerdProxy(template.metadata.annotations),
+  'config.linkerd.io/shutdown-grace-period': () => true,
+  'consul.hashicorp.com/sidecar-proxy-lifecycle-shutdown-grace-period-seconds': () => true,
+  'kuma.io/sidecar-drain-time': ({ containers }) => injectedProxy(containers, 'kuma-sidecar') !== undefined,
+};
 const NODE_DRAINERS = /kured|autoscaler|termination-handler|descheduler|draino|machine-controller/;
 /** The variables that hold more of a command line, such as `JAVA_TOOL_OPTIONS`, `JVM_ARGS` or `GUNICORN_CMD_ARGS`. */
 const HOLDS_OPTIONS = /_(?:OPTS|OPTIONS|ARGS|FLAGS)(?:_APPEND)?$/;
@@ -58,7 +69,7 @@ function inVariables({ variableNames, variable }: AnalysedContainer): Setting[] 
 }
 
 function ofKnownServers({ spec, mountedPaths, textAt }: AnalysedContainer, words: readonly string[]): Setting[] {
-  const names = [programName(spec.image ?? '').replace(/[:@].*/s, ''), ...words.map(programName)];
+  const names = [imageName(spec.image), ...words.map(programName)];
   return DRAINING_SERVERS.flatMap(({ name, flag, file, line, unit = 's' }): Setting[] => {
     const start = names.findIndex((each) => name.test(each));
     if (start < 0) return [];
@@ -68,10 +79,22 @@ function ofKnownServers({ spec, mountedPaths, textAt }: AnalysedContainer, words
     return mountedPaths()
       .filter((path) => file?.test(programName(path)))
       .map((path) => {
-        const [, setting = '', value = ''] = line?.exec(textAt(path) ?? '') ?? [];
+        const [, setting = '', written = ''] = line?.exec(textAt(path) ?? '') ?? [];
+        const value = written.replaceAll('_', '');
         return [setting, parseAnyDuration(/^\d+$/.test(value) ? value + unit : value)];
       });
   });
+}
+
+/** A container that only copies or reloads another's configuration does not drain by it. */
+const HANDLES_CONFIGURATION = /reload|exporter|busybox|config/;
+
+function inFiles({ spec, mountedPaths, textAt }: AnalysedContainer): Setting[] {
+  if (HANDLES_CONFIGURATION.test(imageName(spec.image))) return [];
+  // A known server's file is read by its own rules, and only in that server's container.
+  const isOfKnownServer = (path: string): boolean =>
+    DRAINING_SERVERS.some(({ name, file }) => !name.test('') && file?.test(programName(path)));
+  return mountedPaths().flatMap((path) => (isOfKnownServer(path) ? [] : drainsInFile(textAt(path) ?? '')));
 }
 
 function toDrains(settings: readonly Setting[], pathOf: (setting: string) => FieldPath): Drain[] {
@@ -100,6 +123,7 @@ function findDrains(container: AnalysedContainer): Drain[] {
       ...inFlags(words),
       ...inFlags(program),
       ...inVariables(container),
+      ...inFiles(container),
       ...ofKnownServers(container, program.length > 0 ? program : words),
     ],
     () => container.path,
@@ -112,11 +136,12 @@ export function declaredDrainSeconds(container: AnalysedContainer): number {
 }
 
 /** The drains that annotations give a mesh's proxy, the longest first. */
-export function meshDrainsOf({ template, templatePath }: Workload): Drain[] {
+export function meshDrainsOf(workload: Workload): Drain[] {
+  const { template, templatePath } = workload;
   const { annotations } = template.metadata;
-  const settings = [ISTIO_CONFIG, ...MESH_ANNOTATIONS].flatMap((name): Setting[] => {
+  const settings = Object.entries(MESH_DRAINS).flatMap(([name, applies]): Setting[] => {
     const value = annotations[name];
-    if (value === undefined || (name === LINKERD_WAIT && !hasRegularLinkerdProxy(annotations))) return [];
+    if (value === undefined || !applies(workload)) return [];
     return [[name, name === ISTIO_CONFIG ? istioDrainSeconds(value) : parseDuration(value)]];
   });
   return toDrains(settings, (name) => [...templatePath, 'metadata', 'annotations', name]);

@@ -32,6 +32,26 @@ export function drainSeconds(name: string, value: string): number | undefined {
   return OWN_DRAIN.test(letters) && !NOT_ON_SIGTERM.test(letters) ? secondsOf(name, value) : undefined;
 }
 
+/** In a file, a setting that only says "drain" is as often about connections or queues while the program runs. */
+const ON_SHUTDOWN = /shutdown|graceful|sigterm/i;
+const SETTING_LINE =
+  /^([ \t]*)(?:export )?["']?([\w.-]{1,100})["']?[ \t]*[:= ][ \t]*["']?([\w.]{0,20})["']?[,;]?[ \t]*(?:#.*|\{)?\r?$/gm;
+
+/**
+ * The drains in a configuration file of lines such as `key: value`, `key = value` or `"key": value`, where the value or
+ * the key gives the unit. A key such as `timeout` takes its meaning from the block that it is in.
+ */
+export function drainsInFile(text: string): [name: string, seconds: number | undefined][] {
+  if (!ON_SHUTDOWN.test(text)) return [];
+  let block = { name: '', indent: -1 };
+  return [...text.matchAll(SETTING_LINE)].flatMap(([, { length: indent } = '', key = '', value = '']) => {
+    if (value === '') block = { name: key, indent };
+    const name = !ON_SHUTDOWN.test(key) && indent > block.indent && block.name ? `${block.name}.${key}` : key;
+    const hasUnit = /\d.*[a-z]/i.test(value) || /(?:ms|millis|secs?|seconds)$/.test(lettersOf(key));
+    return hasUnit && ON_SHUTDOWN.test(name) ? [[name, drainSeconds(name, value)]] : [];
+  });
+}
+
 /** A well-known server whose drain has a name that does not say what it is, or is set in a file. */
 interface DrainingServer {
   /** Matches its program, and the last part of its image's name. */
@@ -63,6 +83,8 @@ export const DRAINING_SERVERS: readonly DrainingServer[] = [
   { name: /^coredns$/, file: /^Corefile$/, line: /^[ \t]*(lameduck) +(\w+)/m },
   { name: /^fluent-bit$/, file: /^fluent-bit\.conf$/, line: /^[ \t]*(grace) +(\d+) *$/im },
   { name: /^traefik$/, file: /^traefik\.(?:ya?ml|toml)$/, line: /^ *(graceTimeOut) *[:=] *["']?(\w+)/m },
+  { name: /^pgdog$/, file: /^pgdog\.toml$/, line: /^ *(shutdown_timeout) *= *([\d_]+)/m, unit: 'ms' },
+  { name: /^pgcat$/, file: /^pgcat\.toml$/, line: /^ *(shutdown_timeout) *= *([\d_]+)/m, unit: 'ms' },
   // Spring Boot has no program or image of its own, and its setting's name says enough.
   {
     name: /^/,

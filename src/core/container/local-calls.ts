@@ -1,8 +1,8 @@
 // Finds the network calls of a hook that go to a port of its own pod.
 import { optionValues } from '../shell/declared-time.js';
 import { HTTP_CLIENTS, wordSet } from '../catalog/programs.js';
-import { serverOfClient, type Server } from '../catalog/servers.js';
-import type { OpaqueCall } from '../shell/trace.js';
+import { retriesByItself, serverOfClient, type Server } from '../catalog/servers.js';
+import type { FailingCalls, OpaqueCall } from '../shell/trace.js';
 import { isKnown } from '../shell/value.js';
 
 const LOOPBACK = String.raw`localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]`;
@@ -11,7 +11,7 @@ const LOOPBACK_PORT = new RegExp(String.raw`(?<![\w.-])(?:${LOOPBACK}):\d{1,5}(?
 const LOOPBACK_URL = new RegExp(`^(?:(https?)://)?(?:${LOOPBACK})(?:/|$)`);
 
 /** Clients that talk to a server in the same container, at this port, unless told otherwise. */
-const DEFAULT_PORTS = new Map([
+const CLIENT_PORTS = new Map([
   ...['redis-cli', 'valkey-cli'].map((name) => [name, 6379] as const),
   ...['psql', 'pg_isready', 'createdb', 'createuser'].map((name) => [name, 5432] as const),
   ...['mysql', 'mysqladmin', 'mariadb'].map((name) => [name, 3306] as const),
@@ -26,10 +26,14 @@ const CONFIGURES = /^--?[\w.-]{0,40}(?:listen|bind|upstream|backend|forward|prox
 const ANNOUNCES = /regist|advertis|announc|^(?:add|join|set|config|configure)$/i;
 /** These programs run a command on another machine or in another pod, where localhost means something else. */
 const RUNS_ELSEWHERE = wordSet('ssh kubectl oc docker crictl');
-const WAITS = /wait|retry|retries|^--tries/i;
+/** These programs take a host's name for something else than a server to call. */
+const CALLS_NO_SERVER = wordSet('ping ping6 getent nslookup dig host mkcert keytool openssl certutil');
+
+export const SOME_PORT = 0;
 
 /** A hook's call to a port on localhost, such as `curl localhost:8080/drain`. */
 export interface LocalCall {
+  /** It is `SOME_PORT` where the call names the local host and no port. */
   readonly port: number;
   /** The port is only a client's default, so the call may be meant for no container of the pod. */
   readonly assumed: boolean;
@@ -37,10 +41,10 @@ export interface LocalCall {
   readonly waits: boolean;
   /** The script cannot get on without an answer. */
   readonly needed: boolean;
-  /** Nothing that takes time comes before the call. */
+  /** At most a fixed sleep comes before the call. */
   readonly immediate: boolean;
-  /** The script looks at whether the call failed. */
-  readonly tested: boolean;
+  /** The script goes on to something else if the call fails. */
+  readonly mayFail: boolean;
 }
 
 export function isLoopback(host: string): boolean {
@@ -51,15 +55,18 @@ export function loopbackPortsIn(text: string): number[] {
   return text.match(LOOPBACK_PORT)?.map((address) => Number(address.slice(address.lastIndexOf(':') + 1))) ?? [];
 }
 
-function portOfClient({ program, args }: OpaqueCall): Pick<LocalCall, 'port' | 'assumed'> | undefined {
+type Target = Pick<LocalCall, 'port' | 'assumed'>;
+type Invocation = Pick<OpaqueCall, 'program' | 'args'>;
+
+function portOfClient({ program, args }: Invocation): Target | undefined {
   const options = optionValues(args);
   const value = (name: RegExp): string | undefined => options.find(([option]) => name.test(option))?.[1];
   const host = args.find((arg) => /^-h./.test(arg))?.slice(2) ?? value(/^(?:-h|--host(?:name)?)$/);
   const remote = host !== undefined && !isLoopback(host);
   if (remote || args.some((arg) => arg.includes('://'))) return undefined;
   const given = Number(value(program.startsWith('m') ? /^(?:-P|--port)$/ : /^(?:-p|--port)$/));
-  const port = given || DEFAULT_PORTS.get(program);
-  if (port === undefined || (!DEFAULT_PORTS.has(program) && !isLoopback(host ?? ''))) return undefined;
+  const port = given || CLIENT_PORTS.get(program);
+  if (port === undefined || (!CLIENT_PORTS.has(program) && !isLoopback(host ?? ''))) return undefined;
   return { port, assumed: host === undefined && !(given && program.endsWith('-cli')) };
 }
 
@@ -67,22 +74,28 @@ function passesOn(option: string): boolean {
   return SENDS_DATA.test(option) || CONFIGURES.test(option);
 }
 
-function targetOf(call: OpaqueCall): Pick<LocalCall, 'port' | 'assumed'> | undefined {
+function namesLocalHost(program: string, addresses: readonly string[]): boolean {
+  return !CALLS_NO_SERVER.has(program) && addresses.some((arg) => isLocalAddress(arg.replace(/^--?\w[\w-]*=|^-h/, '')));
+}
+
+function targetOf(call: Invocation): Target | undefined {
   const { program, args } = call;
   const url = HTTP_CLIENTS.has(program) ? args.map((arg) => LOOPBACK_URL.exec(arg)).find(Boolean) : undefined;
   const afterHost = NETCATS.has(program) && args.some(isLoopback) ? Number(args[args.findIndex(isLoopback) + 1]) : 0;
   if (!HTTP_CLIENTS.has(program) && [program, ...args].some((word) => ANNOUNCES.test(word))) return undefined;
   const addresses = args.filter((arg, index) => !passesOn(arg) && !passesOn(args[index - 1] ?? ''));
   const port = loopbackPortsIn(addresses.join(' '))[0] ?? (url ? (url[1] === 'https' ? 443 : 80) : afterHost);
-  return port ? { port, assumed: false } : portOfClient(call);
+  if (port) return { port, assumed: false };
+  return portOfClient(call) ?? (namesLocalHost(program, addresses) ? { port: SOME_PORT, assumed: false } : undefined);
 }
 
-function saysToWait({ program, args }: OpaqueCall): boolean {
-  return [program, ...args].some((word) => (word === program || !word.includes('/')) && WAITS.test(word));
+/** Picks out the calls that go to one local port. */
+export function callsToPort(port: number): FailingCalls {
+  return (program, args) => targetOf({ program, args })?.port === port;
 }
 
 /** A call of a known server's own client that names no other host, such as `ollama pull`. */
-export interface ClientCall extends Pick<LocalCall, 'waits' | 'immediate' | 'tested'> {
+export interface ClientCall extends Pick<LocalCall, 'waits' | 'immediate' | 'mayFail'> {
   readonly server: Server;
 }
 
@@ -112,10 +125,10 @@ function mayCallElsewhere({ program, args }: OpaqueCall): boolean {
 /** The foreground calls of known clients. `exported` names the variables that the script sets for its programs. */
 export function clientCalls(calls: readonly OpaqueCall[], exported: ReadonlySet<string>): ClientCall[] {
   return calls.flatMap((call) => {
-    const { program, args, inLoop, inBackground, immediate, tested } = call;
+    const { program, args, inLoop, inBackground, immediate, mayFail } = call;
     const server = inBackground ? undefined : serverOfClient(program, args);
     if (!server || server.addressVariables.some((name) => exported.has(name)) || mayCallElsewhere(call)) return [];
-    return { server, waits: inLoop || saysToWait(call), immediate, tested };
+    return { server, waits: inLoop || retriesByItself(program, args), immediate, mayFail };
   });
 }
 
@@ -126,14 +139,16 @@ export function localCalls(calls: Iterable<OpaqueCall>): LocalCall[] {
   for (const call of calls) {
     const target = call.inBackground || RUNS_ELSEWHERE.has(call.program) ? undefined : targetOf(call);
     if (!target) continue;
-    const { program, inLoop, immediate, tested } = call;
-    const saysWait = saysToWait(call);
-    const isClient = HTTP_CLIENTS.has(program) || NETCATS.has(program) || DEFAULT_PORTS.has(program);
+    const { program, args, inLoop, immediate, tested, mayFail } = call;
+    const saysWait = retriesByItself(program, args);
+    const isClient = HTTP_CLIENTS.has(program) || NETCATS.has(program) || CLIENT_PORTS.has(program);
     // A script that first asks whether the port answers can do without it.
     const optional = call.optional || asked.has(target.port);
     if (tested && !inLoop) asked.add(target.port);
-    const needed = !target.assumed && (saysWait || (tested ? inLoop : isClient && !optional));
-    found.push({ port: target.port, assumed: target.assumed, waits: inLoop || saysWait, needed, immediate, tested });
+    // A client of PostgreSQL or MySQL that names no host uses a socket file, which another container does not share.
+    const usesPort = !target.assumed || program.endsWith('-cli');
+    const needed = usesPort && (saysWait || (tested ? inLoop : isClient && !optional));
+    found.push({ port: target.port, assumed: target.assumed, waits: inLoop || saysWait, needed, immediate, mayFail });
   }
   return found;
 }

@@ -5,6 +5,7 @@ import type { Container, Labels, Workload } from '../workload/workload.js';
 export const ISTIO_CONFIG = 'proxy.istio.io/config';
 export const LINKERD_WAIT = 'config.alpha.linkerd.io/proxy-wait-before-exit-seconds';
 const ISTIO_DRAIN = /terminationDrainDuration["']? {0,9}: {0,9}["']?([\w.]{1,20})/;
+const WAITS_FOR_CONNECTIONS = /^[^#\n]{0,200}EXIT_ON_ZERO_ACTIVE_CONNECTIONS["']? {0,9}[:=] {0,9}["']?(?:true|t|1)\b/im;
 const ISTIO_DEFAULT_DRAIN_SECONDS = 5;
 
 /** A mesh's proxy, how long it runs on after SIGTERM, and the annotation that sets that time. */
@@ -27,7 +28,7 @@ export function isIstioProxy({ name }: Container): boolean {
 export function istioProxySeconds({ template }: Workload, proxy?: Container): number {
   const env = proxy?.spec.env?.map(({ name, value }) => `${name ?? ''}=${value ?? ''}`) ?? [];
   const config = [...env, template.metadata.annotations[ISTIO_CONFIG] ?? ''].join('\n');
-  if (config.includes('EXIT_ON_ZERO_ACTIVE_CONNECTIONS')) return Infinity;
+  if (WAITS_FOR_CONNECTIONS.test(config)) return Infinity;
   return istioDrainSeconds(config) ?? ISTIO_DEFAULT_DRAIN_SECONDS;
 }
 
@@ -37,20 +38,36 @@ export function istioDrainSeconds(config: string): number | undefined {
 
 /** Linkerd's proxy is a native sidecar by default, and then ignores its wait before exit. */
 export function hasRegularLinkerdProxy(annotations: Labels): boolean {
-  return ['alpha', 'beta'].some(
-    (stage) => annotations[`config.${stage}.linkerd.io/proxy-enable-native-sidecar`] === 'false',
+  const values = ['config', 'config.beta', 'config.alpha'].map(
+    (prefix) => annotations[`${prefix}.linkerd.io/proxy-enable-native-sidecar`],
   );
+  return values.find((value) => value !== undefined) === 'false';
 }
 
 /** An injector has put the proxy there. With the image `auto`, the container only holds settings for the injector. */
-function injectedProxy(containers: readonly Container[], name: string): Container | undefined {
+export function injectedProxy(containers: readonly Container[], name: string): Container | undefined {
   return containers.find((each) => each.name === name && each.role === 'app' && each.spec.image !== 'auto');
+}
+
+/** Whether the template shows that Istio's proxy is a regular container, and no native sidecar. */
+export function hasRegularIstioProxy({ template, containers }: Workload): boolean {
+  const { labels, annotations } = template.metadata;
+  const optsOut = (labels['sidecar.istio.io/inject'] ?? annotations['sidecar.istio.io/inject']) === 'false';
+  if (annotations['sidecar.istio.io/nativeSidecar'] === 'false' && !optsOut) return true;
+  return injectedProxy(containers, 'istio-proxy') !== undefined;
+}
+
+export function isIstioGateway({ template, containers }: Workload): boolean {
+  const apps = containers.filter(({ role }) => role === 'app');
+  return (
+    apps.every(isIstioProxy) || /\bgateway\b/.test(template.metadata.annotations['inject.istio.io/templates'] ?? '')
+  );
 }
 
 /** Whether a proxy is a native sidecar depends on the mesh's version, so only a template that shows it is not counts. */
 export function regularMeshProxy(workload: Workload): MeshProxy | undefined {
   const { template, containers } = workload;
-  const { labels, annotations } = template.metadata;
+  const { annotations } = template.metadata;
   // The author may have given the proxy a hook of its own.
   if (containers.some((each) => isMeshProxy(each) && each.hooks.some(({ name }) => name === 'preStop')))
     return undefined;
@@ -61,9 +78,7 @@ export function regularMeshProxy(workload: Workload): MeshProxy | undefined {
       seconds: parseDuration(annotations[LINKERD_WAIT] ?? '0') ?? Infinity,
       annotation: LINKERD_WAIT,
     };
-  const optsOut = (labels['sidecar.istio.io/inject'] ?? annotations['sidecar.istio.io/inject']) === 'false';
-  const asksForIstio = annotations['sidecar.istio.io/nativeSidecar'] === 'false' && !optsOut;
-  if (!asksForIstio && !injectedProxy(containers, 'istio-proxy')) return undefined;
+  if (!hasRegularIstioProxy(workload)) return undefined;
   const seconds = istioProxySeconds(workload, containers.find(isIstioProxy));
   return { mesh: 'Istio', seconds, annotation: ISTIO_CONFIG };
 }

@@ -89,7 +89,7 @@ function behaviourOf(
     case 'httpGet': {
       const port = resolvePort(handler.request, container);
       if (port === undefined) return { ...ENDS_AT_ONCE, mistake: 'unknown-port', failsAtOnce: true };
-      const call = { port, assumed: false, waits: false, needed: true, immediate: true, tested: false };
+      const call = { port, assumed: false, waits: false, needed: true, immediate: true, mayFail: false };
       // A rewritten request does not show which of the app's ports it ends at.
       const showsLocalPort = !handler.request.host && !isRewrittenByIstio(handler.request);
       return { ...CANNOT_TELL, localCalls: showsLocalPort ? [call] : [] };

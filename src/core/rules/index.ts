@@ -28,6 +28,7 @@ import { postStartWaitsForLaterContainer } from './static/poststart-waits-for-la
 import { postStartWaitsForOwnService } from './static/poststart-waits-for-own-service.js';
 import { preStopOverGrace } from './static/prestop-over-grace.js';
 import { preStopReturnsEarly } from './static/prestop-returns-early.js';
+import { preStopSkippedOnCompletion } from './static/prestop-skipped-on-completion.js';
 import { shellSwallowsSigterm } from './static/shell-swallows-sigterm.js';
 import { sidecarStopsFirst } from './static/sidecar-stops-first.js';
 import { sigtermLost } from './static/sigterm-lost.js';
@@ -56,6 +57,7 @@ const staticRules: readonly StaticRule[] = [
   drainOverGrace,
   invalidSetting,
   preStopReturnsEarly,
+  preStopSkippedOnCompletion,
   deadlinePerAttempt,
   livenessInheritsGrace,
   noDrainDelay,

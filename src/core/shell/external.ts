@@ -3,7 +3,7 @@ import { declaredByVariable, declaredTimeouts, parseSleep } from './declared-tim
 import { readLauncher, readTimeout, type TimeoutCall } from './launchers.js';
 import { followsForEver, isLocalTool, NEVER_FAILS, programName, QUESTIONS, wordSet } from '../catalog/programs.js';
 import { readShellCall } from './shell-call.js';
-import { signalSentBy, signalsInit } from './signals.js';
+import { nameOfSignal, signalSentBy, signalsInit, startsDrain } from './signals.js';
 import { ANY_TIME, earlier, exactly, hull, sum, type Span } from './span.js';
 import { changeFolder, runMountedProgram, runMountedScript } from './mounted-scripts.js';
 import { assign, noteRisk, type Scope } from './scope.js';
@@ -25,11 +25,11 @@ import { isKnown, knownPart, OWN_PROCESS, UNKNOWN } from './value.js';
 
 /** A call that is made again, as on each pass of a loop, is noted once. */
 export function noteCall(program: string, args: readonly string[], state: ShellState, scope: Scope): OpaqueCall {
-  const { trace, inLoop, inBackground, tested } = scope;
+  const { trace, inLoop, inBackground, tested, mayFail } = scope;
   const key = `${program} ${args.join(' ')}`;
   let call = trace.calls.get(key);
   if (!call) {
-    const immediate = state.elapsed.greatest === 0;
+    const immediate = state.elapsed.greatest === state.elapsed.least;
     const optional = scope.optional || scope.exited.result.ok !== undefined;
     const timeouts = declaredTimeouts(program, args);
     call = {
@@ -41,6 +41,7 @@ export function noteCall(program: string, args: readonly string[], state: ShellS
       inLoop,
       inBackground,
       tested,
+      mayFail,
       optional,
     };
     trace.calls.set(key, call);
@@ -50,7 +51,7 @@ export function noteCall(program: string, args: readonly string[], state: ShellS
 
 function takeTime(duration: Span, declared: number, state: ShellState, { trace }: Scope): ShellState {
   trace.timedCalls++;
-  trace.signalUnawaited = false;
+  trace.unawaited = undefined;
   return spend(state, duration, declared);
 }
 
@@ -75,6 +76,8 @@ function exportedTimeout({ variables }: ShellState, { trace }: Scope): number {
   return longest;
 }
 
+const LONG_REQUEST_SECONDS = 15;
+
 export function runOpaque(program: string, args: readonly string[], state: ShellState, scope: Scope): Completion {
   const { longest, limitsTheCall, enforced } = noteCall(program, args, state, scope).timeouts;
   if (state.testedProgress && !scope.tested) scope.trace.callsAfterProgressTest++;
@@ -82,6 +85,8 @@ export function runOpaque(program: string, args: readonly string[], state: Shell
   const end = enforced
     ? takeTime({ least: 0, greatest: longest }, longest, state, scope)
     : takeTime(ANY_TIME, Math.max(longest, exportedTimeout(state, scope)), state, scope);
+  // A request with a long timeout is expected to last as long as the drain.
+  if (longest < LONG_REQUEST_SECONDS && startsDrain(program, args)) scope.trace.unawaited = 'drain';
   // dig prints nothing for a name that does not exist, and yet succeeds.
   return program !== 'dig' && scope.trace.failingCalls?.(program, args) ? fail(end) : attempt(end);
 }
@@ -113,7 +118,7 @@ function noteSignal(program: string, args: readonly string[], state: ShellState,
   }
   trace.signalsAt = Math.min(trace.signalsAt, state.elapsed.least);
   if (state.testedProgress) trace.callsAfterProgressTest++;
-  trace.signalUnawaited ||= signal === 'returns-at-once';
+  if (signal === 'returns-at-once') trace.unawaited = nameOfSignal(program, args);
   return state;
 }
 

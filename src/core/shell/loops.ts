@@ -198,7 +198,7 @@ export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Comple
   const tookTime = (): boolean => trace.timedCalls > timedCalls;
   const cursor = { state: entry };
   const run = new LoopRun(node, headerOf(node, cursor, outer), outer);
-  trace.signalUnawaited = false;
+  trace.unawaited = undefined;
   const endless = run.follow(cursor.state, tookTime);
 
   // A counted retry loop with a pause shows that its author has set a limit, so its opaque programs are no risk.

@@ -13,8 +13,32 @@ const STOP_URL = /\/(?:quitquitquit|quit|shutdown|stop|terminate)\/?(?:\?|$)/;
 /** A command `returns-at-once`, before the app can have stopped, or has `sent` its signal and may wait for the app. */
 type Signalling = 'returns-at-once' | 'sent';
 
+/** The signal that a `kill` or its like names, as it is written. A lowercase letter is one of the program's options. */
+function signalArgument(args: readonly string[]): string | undefined {
+  const option = args.findIndex((arg) => arg === '-s' || arg === '--signal');
+  if (option >= 0) return args[option + 1];
+  return args
+    .find((arg) => /^-(?:[\dA-Z]+|[a-z]{3,}\d?|l)$|^--signal=/.test(arg) && arg !== '-P')
+    ?.replace(/^-(?:-signal=)?/, '');
+}
+
+/** The signal that a command sends which returns at once, as Kubernetes spells it. */
+export function nameOfSignal(program: string, args: readonly string[]): string {
+  if (program === 'nginx') return args.includes('quit') ? 'SIGQUIT' : 'SIGTERM';
+  return trappedSignal(signalArgument(args) ?? 'TERM');
+}
+
+const LOCAL_URL = /^(?:https?:\/\/)?(?:localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(?:[:/]|$)/;
+const DRAIN_WORD = /drain|shut[-_]?(?:ting)?[-_]?down|decommission|quiesce|healthcheck\/fail/i;
+
+/** Whether a command is a local request that by its words starts a drain, and does not ask to wait for its end. */
+export function startsDrain(program: string, args: readonly string[]): boolean {
+  if (!HTTP_CLIENTS.has(program) || !args.some((arg) => LOCAL_URL.test(arg))) return false;
+  return args.some((arg) => DRAIN_WORD.test(arg)) && !args.some((arg) => /wait|block|sync/i.test(arg));
+}
+
 function signalOfKiller(program: string, args: readonly string[]): Signalling | undefined {
-  const named = args.includes('-s') ? args[args.indexOf('-s') + 1] : args.find((arg) => arg.startsWith('-'))?.slice(1);
+  const named = signalArgument(args);
   if (named === '0' || (named === 'l' && program === 'kill')) return undefined;
   return /^(?:9|(?:SIG)?KILL)$/i.test(named ?? '') ? 'sent' : 'returns-at-once';
 }

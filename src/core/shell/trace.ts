@@ -21,7 +21,7 @@ export interface OpaqueCall {
   readonly program: string;
   readonly args: readonly string[];
   readonly timeouts: DeclaredTimeouts;
-  /** Nothing that takes time comes before the call. */
+  /** Nothing comes before the call that waits for anything: at most a fixed sleep does. */
   readonly immediate: boolean;
   /** The least time that has passed when the call is first made. */
   readonly leastBefore: number;
@@ -29,6 +29,8 @@ export interface OpaqueCall {
   readonly inBackground: boolean;
   /** The script looks at whether the call failed. */
   readonly tested: boolean;
+  /** The script goes on to something else if the call fails, which `a && b` does not. */
+  readonly mayFail: boolean;
   /** The script can succeed without making the call. */
   readonly optional: boolean;
 }
@@ -64,8 +66,8 @@ export class Trace {
   signalsAt = Infinity;
   /** The least time at which the script may kill itself or one of its jobs. */
   killsOwnAt = Infinity;
-  /** A signal was sent, and nothing that takes time came after it. */
-  signalUnawaited = false;
+  /** The signal that was sent, or `drain` for a request that starts one, if nothing that takes time came after it. */
+  unawaited: string | undefined;
   /** The worst risk among the background jobs. It becomes the script's own if the script waits for them. */
   jobRisk: Risk = 'none';
   jobs = 0;

@@ -243,7 +243,7 @@ ruleTable(t, 'zero-grace-stateful', [
 
 const args = (...list) => pod({ container: { args: list } });
 const env = (name, value) => pod({ container: { env: [{ name, value }] } });
-const annotated = (key, value) => pod({ annotations: { [key]: value } });
+const annotated = (key, value) => pod({ annotations: { 'sidecar.istio.io/nativeSidecar': 'false', [key]: value } });
 
 ruleTable(t, 'drain-over-grace', [
   [

@@ -93,7 +93,6 @@ ruleTable(t, 'poststart-races-server', [
   ]),
   ...each(null, served, [
     ['ollama/ollama', 'until ollama list; do sleep 2; done; ollama pull big'],
-    ['ollama/ollama', 'sleep 10; ollama pull big'],
     ['ollama/ollama', 'ollama pull big >/dev/null 2>&1 &'],
     ['ollama/ollama', 'ollama --version'],
     ['ollama/ollama', 'OLLAMA_HOST=models ollama pull big'],
@@ -109,7 +108,7 @@ ruleTable(t, 'poststart-races-server', [
     ['postgres', 'psql -f /init.sql', { envFrom: [{ secretRef: { name: 'database' } }] }],
     ['mysql', 'mysql -hdb -e "select 1"'],
     ['rabbitmq', 'rabbitmqctl wait /run/pid; rabbitmqctl add_user a b'],
-    ['rabbitmq', 'rabbitmqctl await_startup'],
+    ['rabbitmq', 'rabbitmqctl wait /var/lib/rabbitmq/pid'],
   ]),
 ]);
 

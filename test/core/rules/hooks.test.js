@@ -246,7 +246,7 @@ ruleTable(t, 'prestop-returns-early', [
   ...stops('note', [
     ['nginx', '-s', 'quit'],
     ['sh', '-c', 'sleep 5; pkill -USR1 app; echo sent'],
-    ['kill', '1'],
+    ['kill', '-INT', '1'],
   ]),
   ...stops(null, [
     ['sh', '-c', 'kill -QUIT 1; sleep 9'],

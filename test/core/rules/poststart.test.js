@@ -125,7 +125,6 @@ ruleTable(t, 'poststart-races-server', [
     'nc localhost 8080 < /seed',
   ]),
   ...each(null, (script) => serving(sh(script)), [
-    'sleep 5; curl localhost:8080',
     'until curl localhost:8080; do sleep 1; done; curl localhost:8080/seed',
     'curl --retry 9 --retry-connrefused localhost:8080',
     'wait-for-it localhost:8080',

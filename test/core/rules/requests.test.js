@@ -8,6 +8,7 @@ const behind = (fields, more) => ({
   services: [{ name: 'shop', type: 'ClusterIP', ports: [http], routes: [], shared: false, ...fields }],
   ...more,
 });
+const claim = { name: 'data', persistentVolumeClaim: { claimName: 'data' } };
 const ingress = behind({ routes });
 
 function server({ container, ...options } = {}, fields = { replicas: 2 }, kind = 'Deployment') {
@@ -54,6 +55,9 @@ ruleTable(t, 'no-drain-delay', [
   ],
   ["Istio's gateway, which serves on by itself", null, server({ container: { name: 'istio-proxy' } }), ingress],
   ['no Service is known', null, server()],
+  ['a single pod on a claim', null, server({ spec: { volumes: [claim] } }, { replicas: 1 }), ingress],
+  ['two pods on a claim', 'warning', server({ spec: { volumes: [claim] } }), ingress],
+  ['a server that never gets SIGTERM', null, server({ container: { command: ['bash', '-c', 'app; :'] } }), ingress],
   ['a sleep', null, server({ preStop: { sleep: { seconds: 5 } } }), ingress],
   [
     'a trap that only exits',

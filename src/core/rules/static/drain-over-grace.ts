@@ -42,7 +42,8 @@ export const drainOverGrace: StaticRule = {
     'The container is killed when grace is over, however long it was told to drain. It is a warning when a drain asks for ' +
     'more than preStop leaves of grace. Drains are read from Istio, Linkerd, Consul and Kuma annotations; from flags, ' +
     "variables and JVM options named like shutdown-timeout; from the flags of a preStop's drain command; from Sidekiq's " +
-    '-t; and from the mounted configuration of Sidekiq, Gunicorn, nginx, HAProxy, CoreDNS, Fluent Bit, Traefik and Spring Boot.',
+    '-t; from the mounted configuration of well-known servers; and from any other mounted file that writes the unit. ' +
+    "A mesh's drain time counts only for a proxy that obeys it, which a native Istio, Kuma or Linkerd sidecar does not.",
   fix: `Raise ${GRACE_FIELD} above the drain time, or shorten the drain.`,
   severities: ['warning'],
   check(input) {

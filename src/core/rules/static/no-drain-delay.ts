@@ -2,6 +2,7 @@ import { formatDuration } from '../../../base/duration.js';
 import { valueAt } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
 import type { AnalysedContainer } from '../../container/pod.js';
+import { sitsOutGrace } from '../../container/main-process.js';
 import { set } from '../../workload/edit.js';
 import { DRAIN_DELAY_LABEL } from '../../workload/keys.js';
 import { isBefore } from '../../workload/kubernetes-version.js';
@@ -37,10 +38,13 @@ function hasOtherPods({ kind, object, controlled }: Workload): boolean {
   if (kind === 'Pod' || kind === 'DaemonSet') return controlled || kind === 'DaemonSet';
   const replicas = Number(valueAt(object, ['spec', 'replicas']) ?? 1);
   const strategy = valueAt(object, ['spec', 'strategy']);
+  const volumes = valueAt(object, ['spec', 'template', 'spec', 'volumes']);
+  // A single pod on a claim is as a rule a database, whose replacement cannot work until it has let go of the data.
+  const hasClaim = Array.isArray(volumes) && volumes.some((volume) => valueAt(volume, ['persistentVolumeClaim']));
   const surges =
     valueAt(strategy, ['type']) !== 'Recreate' &&
     !/^0%?$/.test(JSON.stringify(valueAt(strategy, ['rollingUpdate', 'maxSurge']) ?? 1).replaceAll('"', ''));
-  return replicas > 1 || (replicas === 1 && kind === 'Deployment' && surges);
+  return replicas > 1 || (replicas === 1 && kind === 'Deployment' && surges && !hasClaim);
 }
 
 /** The app container behind a Service's port, unless we cannot tell which it is, or the port only serves metrics. */
@@ -69,7 +73,8 @@ function exposuresOf(service: SelectingService, { pod, workload }: RuleInput): E
     // The clients of a headless Service choose a pod themselves, and a Service that is named for metrics is only scraped.
     const isUnbalanced = !from && (service.headless || ONLY_METRICS.test(service.name));
     const container = isUnbalanced ? undefined : serverOf(port, pod.containers);
-    return container ? { service, container, from } : [];
+    // A server that never gets SIGTERM goes on serving, and has a finding of its own.
+    return container && !sitsOutGrace(container.onSigterm) ? { service, container, from } : [];
   });
 }
 
@@ -167,10 +172,11 @@ export const noDrainDelay: StaticRule = {
   summary: 'A server gets SIGTERM while requests still arrive, so each rollout drops some.',
   reason:
     'The kubelet signals a pod while proxies and load balancers are still taking it out of their lists. It is a warning ' +
-    'if an Ingress, a Gateway route or a LoadBalancer Service reaches the pod. It is a note behind another Service, and ' +
+    'if an Ingress, a Gateway route, a VirtualService on a gateway, an OpenShift Route or a LoadBalancer Service ' +
+    'reaches the pod. It is a note behind another Service, and ' +
     'where the delay is shorter than the time for which the load balancer drains a pod. It is silent with a preStop that ' +
-    'may hold SIGTERM, a delay in the app or a drain-delay, on ports that only serve metrics, and where no other pod could ' +
-    'take the requests.',
+    'may hold SIGTERM, a delay in the app or a drain-delay, on ports that only serve metrics, for a server that never gets ' +
+    'SIGTERM, and where no other pod could take the requests, as for a single pod on a claim.',
   fix: `Sleep for a few seconds in preStop and raise grace by as much, or use the label ${DRAIN_DELAY_LABEL}.`,
   severities: ['warning', 'note'],
   check(input) {

@@ -1,7 +1,7 @@
-import { isLoopback } from '../../container/local-calls.js';
+import { isLoopback, SOME_PORT } from '../../container/local-calls.js';
 import type { AnalysedContainer } from '../../container/pod.js';
 import { programName } from '../../catalog/programs.js';
-import type { Server } from '../../catalog/servers.js';
+import { imageName, type Server } from '../../catalog/servers.js';
 import { portOwners } from '../../workload/ports.js';
 import type { Fault } from '../../findings/finding.js';
 import { manual } from '../../findings/remedy.js';
@@ -14,9 +14,7 @@ const PORTS = 'ports: [{containerPort: 8080}]';
 
 /** Whether the container runs this server, by its command or else by its image, and its client is not sent elsewhere. */
 function runsServer({ spec, variable, variableNames }: AnalysedContainer, { name, addressVariables }: Server): boolean {
-  const image = programName((spec.image ?? '').split('@', 1).join())
-    .split(':', 1)
-    .join();
+  const image = imageName(spec.image);
   const words = [...(spec.command ?? []), ...(spec.args ?? [])].flatMap((item) => item.split(/[\s;]+/));
   const startsAsImage = !spec.command?.length && /^(?:-|serve|start|agent|$)/.test(spec.args?.[0] ?? '');
   if (!words.some((word) => name.test(programName(word))) && !(startsAsImage && name.test(image))) return false;
@@ -31,8 +29,8 @@ function racesWithClient(container: AnalysedContainer): Fault[] {
   const [call, ...others] = hook?.behaviour.clientCalls ?? [];
   if (!hook || !call || hook.meshOwned || !call.immediate || call.waits || !runsServer(container, call.server))
     return [];
-  if (others.some(({ waits }) => waits || call.tested)) return [];
-  const problem = "runs its own server's client at once, when the server may not be listening yet.";
+  if (others.some(({ waits }) => waits || call.mayFail)) return [];
+  const problem = "runs its own server's client once, when the server may not be listening yet.";
   const remedy = manual('Have the hook first wait, for a limited time, until the server answers.');
   return [hookFault('warning', hook, problem, remedy)];
 }
@@ -43,24 +41,28 @@ export const postStartRacesServer: StaticRule = {
   summary: "postStart calls its own container's server, which may not be listening yet.",
   reason:
     'postStart starts at the same moment as the app, a refused connection is not retried, and a failed hook restarts ' +
-    'the container. It is a warning when the hook makes one such call, with no wait before it and no retry. ' +
-    "A well-known server's own client, such as ollama or redis-cli in that server's container, is such a call.",
+    'the container. It is a warning when the hook makes one such call, with no retry and at most a fixed sleep before it. ' +
+    "Any program that is given the local host is such a call, and so is a well-known server's own client, such as ollama or redis-cli.",
   fix: FIX,
   severities: ['warning'],
   check({ pod: { containers, hooks }, workload }) {
     if (!hooks.some(({ behaviour }) => behaviour.localCalls.length + behaviour.clientCalls.length > 0)) return [];
     const owners = portOwners(containers);
-    return containers.flatMap((container) => {
+    return containers.flatMap((container, index) => {
       const hook = container.postStart;
       // An undeclared port is the container's own only if nothing else shares its network.
-      const alone =
-        !workload.template.spec.hostNetwork && containers.every((each) => each === container || each.role === 'init');
-      const isOwn = (port: number, assumed: boolean): boolean => owners.get(port) === container || (alone && !assumed);
+      const hasNetworkToItself = (among: readonly AnalysedContainer[]): boolean =>
+        !workload.template.spec.hostNetwork && among.every((each) => each === container || each.role === 'init');
+      // A call with no port cannot reach a container that has yet to start.
+      const isOwn = (port: number, assumed: boolean): boolean =>
+        owners.get(port) === container ||
+        (!assumed && hasNetworkToItself(port === SOME_PORT ? containers.slice(0, index) : containers));
       const [call, ...others] = hook?.behaviour.localCalls ?? [];
       if (!hook || !call || hook.meshOwned || !call.immediate || call.waits || !isOwn(call.port, call.assumed))
         return racesWithClient(container);
-      if (others.some(({ port, waits }) => port === call.port && (waits || call.tested))) return [];
-      const problem = `calls its own port ${call.port} once, when the app may not be listening yet.`;
+      if (others.some(({ port, waits }) => port === call.port && (waits || call.mayFail))) return [];
+      const target = call.port === SOME_PORT ? 'server' : `port ${call.port}`;
+      const problem = `calls its own ${target} once, when the app may not be listening yet.`;
       return hookFault('warning', hook, problem, manual(FIX));
     });
   },

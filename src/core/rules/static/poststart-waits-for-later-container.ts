@@ -1,5 +1,5 @@
 import { quote } from '../../../base/text.js';
-import { portOwners } from '../../workload/ports.js';
+import { likelyPortOwners } from '../../container/port-owners.js';
 import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
 import { pod, script } from '../../findings/examples.js';
@@ -15,12 +15,13 @@ export const postStartWaitsForLaterContainer: StaticRule = {
   summary: 'postStart waits for a container that starts only after the hook has returned.',
   reason:
     'The kubelet starts containers in order, and waits for each postStart before it starts the next. ' +
-    'It is an error when the hook waits for, or depends on, a local port that only a later container declares.',
+    'It is an error when the hook waits for, or depends on, a local port that only a later container has: one ' +
+    'that it declares, that its image exposes, or on which its well-known program listens.',
   fix: FIX,
   severities: ['error'],
   check({ pod: { containers, hooks } }) {
     if (!hooks.some(({ behaviour }) => behaviour.localCalls.length > 0)) return [];
-    const owners = portOwners(containers);
+    const owners = likelyPortOwners(containers);
     return containers.flatMap(({ postStart: hook }, index) => {
       for (const { port, needed } of hook?.behaviour.localCalls ?? []) {
         const owner = owners.get(port);

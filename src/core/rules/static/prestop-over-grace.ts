@@ -3,7 +3,7 @@ import { quote } from '../../../base/text.js';
 import type { AnalysedHook } from '../../container/pod.js';
 import { reserveOf } from '../../workload/injection.js';
 import { GRACE_FIELD } from '../../workload/keys.js';
-import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
+import { DEFAULT_GRACE_SECONDS, LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
 import { usesUp, type Stop } from '../../timeline/timeline.js';
 import type { Fault } from '../../findings/finding.js';
 import { manual } from '../../findings/remedy.js';
@@ -57,10 +57,11 @@ export const preStopOverGrace: StaticRule = {
   summary: 'preStop uses up the grace period, so the app is killed almost as soon as it is signalled.',
   reason:
     'preStop runs inside the grace period, and SIGTERM comes only after it. It is an error when the least time that the ' +
-    'hook takes, before it ends or itself signals the app, is the whole grace period or more, and a warning when it leaves 2s or less. ' +
+    'hook takes, before it ends or itself signals the app, is the whole grace period or more. If it leaves 2s or less, it is ' +
+    'a warning under the default grace period, and a note under one that was chosen just above the sleep. ' +
     'A sleep after a signal, or after a command that by its words stops the app, is a wait and does not count.',
   fix: `Raise ${GRACE_FIELD} above the hook's time plus the app's own, or shorten the hook.`,
-  severities: ['error', 'warning'],
+  severities: ['error', 'warning', 'note'],
   check(input) {
     const { pod, timeline, injection } = input;
     return timeline.stops
@@ -75,7 +76,9 @@ export const preStopOverGrace: StaticRule = {
         if (!hook) return [];
         if (leavesReserve) return cutShortByDefault(hook, stop.earliestSignal, input);
         const fault = describe(hook, stop, input);
-        return usesUp(stop, timeline.grace) ? fault : { ...fault, severity: 'warning' };
+        if (usesUp(stop, timeline.grace)) return fault;
+        // The API server fills in the default, so a grace period of 30s may never have been chosen.
+        return { ...fault, severity: timeline.grace === DEFAULT_GRACE_SECONDS ? 'warning' : 'note' };
       });
   },
   examples: {
