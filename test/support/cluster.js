@@ -16,10 +16,11 @@ const needs = 'etcd kubelet kubectl containerd runc cni-bridge busybox ip iptabl
 export const busybox = 'localhost/busybox:test';
 
 /**
- * A real one-node cluster in a network of its own, taken down when `t` ends or this process does. Resolves with
- * undefined, after a visible skip, if it cannot run here. A script passes no `t`, and calls `stop()` itself.
+ * A real cluster in a network of its own, taken down when `t` ends or this process does. Resolves with
+ * undefined, after a visible skip, if it cannot run here. A script passes no `t`, and calls `stop()` itself. The first node is
+ * `node`, and with `twoNodes` there is also `node2`, which reaches the first at 10.200.0.1 and not on loopback.
  */
-export async function startCluster(t) {
+export async function startCluster(t, { twoNodes = false } = {}) {
   if (t && !requireTools(t, needs, { root: true })) return undefined;
   if (obstacle(needs, { root: true })) throw new Error(`A cluster ${obstacle(needs, { root: true })}`);
 
@@ -42,7 +43,7 @@ export async function startCluster(t) {
     return children.at(-1);
   }
 
-  await control(['up']);
+  await control(twoNodes ? ['up', '--two-nodes'] : ['up']);
   const socketPath = join(folder, 'api.sock');
   spawn([process.execPath, relay, socketPath]);
   const token = readFileSync(join(folder, 'tokens.csv'), 'utf8').split(',')[0];
@@ -72,6 +73,9 @@ export async function startCluster(t) {
     importImage,
     imageFromFiles: async (tag, files, config) => importImage(await writeImage(folder, tag, files, config)),
     restartKubelet: () => control(['restart-kubelet']),
+    /** Stops the second node dead: its kubelet, its containers and its network. */
+    killNode2: () => control(['kill-node2']),
+    startNode2: () => control(['start-node2']),
     restartApiServer,
     restart: restartApiServer,
     stop,
