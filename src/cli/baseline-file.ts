@@ -1,9 +1,9 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { GracekeeperError } from '../base/errors.js';
+import { causeOf, GracekeeperError } from '../base/errors.js';
 import { formatPath, valueAt } from '../base/path.js';
 import { readDocuments } from '../manifests/read/document.js';
-import { causeOf } from '../manifests/read/errors.js';
+import { replaceFile } from '../manifests/write/replace.js';
 import { readText } from '../manifests/read/text.js';
 import { applyBaseline, BASELINE_VERSION, baselineOf, baselineSchema, renderBaseline } from '../report/baseline.js';
 import type { BaselineEntry } from '../report/baseline.js';
@@ -70,7 +70,7 @@ async function write(file: string, result: Result): Promise<Result> {
   }
   const entries = baselineOf(result, dirname(file));
   namingFile(file, () => {
-    writeFileSync(file, renderBaseline(entries));
+    replaceFile(file, renderBaseline(entries));
   });
   await printRemarks([`Wrote ${count(entries.length, 'finding')} to the baseline.`]);
   return applyBaseline(result, entries, dirname(file));

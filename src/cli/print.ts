@@ -1,6 +1,7 @@
+import { fstatSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
-import { GracekeeperError } from '../base/errors.js';
-import { causeOf, codeOf } from '../manifests/read/errors.js';
+import { promisify } from 'node:util';
+import { causeOf, codeOf, GracekeeperError } from '../base/errors.js';
 import { asTyped, type Terminal } from '../report/terminal.js';
 
 export const EXIT = { clean: 0, findings: 1, unusable: 2 } as const;
@@ -12,16 +13,18 @@ export function terminal(): Terminal {
   return { colour, columns: process.stdout.columns || Infinity, isKubectlPlugin };
 }
 
-function write(stream: NodeJS.WriteStream, text: string): Promise<void> {
-  // The callback below handles a failure. Without a listener, Node would also throw it.
+async function write(stream: NodeJS.WriteStream & { fd: number }, text: string): Promise<void> {
+  // A failure is handled below. Without a listener, Node would also throw it.
   if (stream.listenerCount('error') === 0) stream.on('error', () => undefined);
-  return new Promise((resolve, reject) => {
-    stream.write(text, (error) => {
-      // A reader such as `head` may leave early. The exit code still tells what was found.
-      if (!error || codeOf(stream.errored ?? error) === 'EPIPE') resolve();
-      else reject(new GracekeeperError('unwritable-output', `cannot write the output: ${causeOf(error)}`));
-    });
-  });
+  try {
+    // Node's stream for a file ignores a short write, so a disk that fills up would cut the output in silence.
+    if (fstatSync(stream.fd).isFile()) writeFileSync(stream.fd, text);
+    else await promisify<string>(stream.write.bind(stream))(text);
+  } catch (error) {
+    // A reader such as `head` may leave early. The exit code still tells what was found.
+    if (codeOf(stream.errored ?? error) === 'EPIPE') return;
+    throw new GracekeeperError('unwritable-output', `cannot write the output: ${causeOf(error)}`);
+  }
 }
 
 /** Writes to standard output, and resolves once all of the text has been handed on, however slowly a pipe is read. */

@@ -1,11 +1,11 @@
 // The first half of `check --fix`: edits the files, which are then checked as they have become.
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
-import { GracekeeperError } from '../../base/errors.js';
+import { causeOf, GracekeeperError } from '../../base/errors.js';
 import { STANDARD_INPUT } from '../../base/standard-input.js';
 import { printable } from '../../base/text.js';
 import { fix, type Context } from '../../core/index.js';
 import { factsIn, type FactsOf } from '../../sources/files/index.js';
-import { causeOf, InputError } from '../../manifests/read/errors.js';
+import { InputError } from '../../manifests/read/errors.js';
 import { readInputFiles, type InputFile } from '../../manifests/read/files.js';
 import { selectInputs, type SelectionOptions } from '../../manifests/read/selection.js';
 import { replaceFile, replacementFor } from '../../manifests/write/replace.js';

@@ -1,7 +1,8 @@
 import { fstatSync, readdirSync, realpathSync, statSync, type Dirent } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import { STANDARD_INPUT } from '../../base/standard-input.js';
-import { causeOf, codeOf, InputError } from './errors.js';
+import { causeOf, codeOf } from '../../base/errors.js';
+import { InputError } from './errors.js';
 import { readStream, readText } from './text.js';
 
 /** A file's text, or the reason that it could not be read. */

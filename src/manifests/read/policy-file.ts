@@ -1,7 +1,7 @@
 import { GracekeeperError } from '../../base/errors.js';
 import { printable } from '../../base/text.js';
 import { readDocuments } from './document.js';
-import { causeOf } from './errors.js';
+import { causeOf } from '../../base/errors.js';
 import { readText } from './text.js';
 
 /** Reads the one YAML or JSON document of a policy file through `parse`. Whatever is wrong, the error names the file. */

@@ -1,7 +1,8 @@
 // Renders charts and kustomizations with the user's own programs.
 import { isAbsolute, normalize } from 'node:path';
 import { truncate } from '../../base/text.js';
-import { causeOf, codeOf, InputError } from './errors.js';
+import { causeOf, codeOf } from '../../base/errors.js';
+import { InputError } from './errors.js';
 import { inMebibytes, MAX_FILE_BYTES } from './input-limits.js';
 import { decode } from './text.js';
 
