@@ -56,9 +56,11 @@ t.test('the chart on platforms', async (t) => {
     t.notMatch(stdout, /managedby|control-plane/);
   });
 
-  await api.send('PATCH', '/api/v1/namespaces/kube-system', {
-    metadata: { labels: { 'kubernetes.azure.com/managedby': 'aks' } },
-  });
+  const managedBy = (name) =>
+    api.send('PATCH', '/api/v1/namespaces/kube-system', {
+      metadata: { labels: { 'kubernetes.azure.com/managedby': name } },
+    });
+  await managedBy('aks');
 
   await test('on AKS, Helm 4 upgrades and rolls back, and leaves the namespaces of AKS alone', async (t) => {
     for (const args of [
@@ -74,11 +76,14 @@ t.test('the chart on platforms', async (t) => {
   });
 
   await test('on AKS, an upgrade of selectors that the enforcer has edited is never half applied', async (t) => {
-    // The chart of 0.1 left the enforcer on, as this value does.
-    const enforced = [chart, '--set-string=webhook.annotations.admissions\\.enforcer/disabled=false'];
-    await helm('install', ...enforced);
-    await enforce(api);
-    t.match(await helm('upgrade', ...enforced), { code: 1, stderr: /conflict.*admissionsenforcer/ }, 'with no guard');
+    /** Installs webhooks like those of 0.1, which left the enforcer on and its work undone. */
+    async function installEnforced(program) {
+      await managedBy(null);
+      await program('install', chart, '--set-string=webhook.annotations.admissions\\.enforcer/disabled=false');
+      await managedBy('aks');
+      await enforce(api);
+    }
+    await installEnforced(helm);
 
     const before = await api.get(DEPLOYMENT);
     const upgrade = () => helm('upgrade', chart, '--reset-values');
@@ -94,8 +99,7 @@ t.test('the chart on platforms', async (t) => {
     succeeds(t, await helm('rollback', '1'), 'a rollback');
     await helm('uninstall');
 
-    await helmOf('helm3')('install', ...enforced);
-    await enforce(api);
+    await installEnforced(helmOf('helm3'));
     succeeds(t, await upgrade(), 'a release that Helm 3 installed is applied client-side');
     t.strictSame(new Set(await sparesAks()), new Set([true]));
     await helm('uninstall');

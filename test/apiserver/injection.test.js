@@ -173,11 +173,10 @@ await t.test('injection on a real API server', async (t) => {
     }
   });
 
-  await test('a pod that 0.1.0 injected is left as it is', async (t) => {
-    const { readAll } = releases.find(({ version }) => version === '0.1.0');
+  await test('a pod that an earlier version injected is left as it is', async (t) => {
     await Promise.all([api.createNamespace('earlier', INJECT), api.createNamespace('unasked')]);
     for (const file of ['injected-sidecar.yaml', 'injected-init.yaml']) {
-      for (const object of readAll(file)) {
+      for (const object of releases.flatMap(({ readAll }) => readAll(file))) {
         const [asked, unasked] = await Promise.all(['earlier', 'unasked'].map((name) => admit(name, object)));
         const title = `${object.metadata.name} of ${file}`;
         t.strictSame([asked.spec, asked.metadata.annotations], [unasked.spec, unasked.metadata.annotations], title);

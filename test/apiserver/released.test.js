@@ -3,10 +3,17 @@ import { X509Certificate } from 'node:crypto';
 import t from 'tap';
 import { registerWebhooks, releases, SECRET_FLAGS, SECRET_PATH } from '../released/fixtures.js';
 import { startApiServer } from '../support/apiserver.js';
-import { chart, installReportApi, reportsIn, runAudit } from '../support/audit.js';
-import { pathOf, selfLink } from '../support/objects.js';
+import { chart, foundOn, installReportApi, reportsIn, runAudit } from '../support/audit.js';
+import { ownedBy, pathOf, selfLink } from '../support/objects.js';
 import { unpackReleased } from '../support/released.js';
-import { stopReportsPath } from '../support/stops.js';
+import {
+  finishStop,
+  installStopReports,
+  markRunning,
+  reportWith,
+  startWatcher,
+  stopReportsPath,
+} from '../support/stops.js';
 import { requireTools, tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 import { startServe } from '../webhook/serve.js';
@@ -27,10 +34,15 @@ async function restoreDeployment(api, stored) {
 t.test('what a release stored', async (t) => {
   const api = await startApiServer(t);
   if (!api) return;
-  await Promise.all([api.createNamespace('shop'), installReportApi(api), registerWebhooks(api)]);
+  await Promise.all([
+    api.createNamespace('shop'),
+    installReportApi(api),
+    installStopReports(api),
+    registerWebhooks(api),
+  ]);
   const test = (name, body) => t.test(name, { timeout: 300_000 }, body);
 
-  for (const { version, read } of releases) {
+  for (const { version, has, read } of releases) {
     await test(`the certificate Secret of ${version} is adopted unchanged`, async (t) => {
       const secret = unsaved(read('throwaway-key.secret.json'));
       const stored = await api.send('POST', pathOf(secret), secret);
@@ -61,6 +73,32 @@ t.test('what a release stored', async (t) => {
         [properties.resultID],
       );
       await api.send('DELETE', selfLink(report));
+      await api.send('DELETE', '/apis/apps/v1/namespaces/shop/deployments/storefront');
+    });
+
+    if (!has('stop-report.json')) continue;
+    await test(`a StopReport of ${version} still counts, and keeps its stops when one is added`, async (t) => {
+      const owner = read('stop-report-owner.json');
+      await restoreDeployment(api, owner);
+      const report = unsaved(read('stop-report.json'));
+      await api.send('POST', pathOf(report), report);
+      t.strictSame(foundOn(await runAudit(api, ['--namespace=shop']), 'killed-at-end-of-grace'), ['Deployment/worker']);
+
+      // The new stop is that of a pod which the old version injected, with the record that its sidecar left.
+      const { metadata, spec, status } = read('stopped-pod.json');
+      const watcher = await startWatcher(api);
+      const pod = await api.send('POST', '/api/v1/namespaces/shop/pods', {
+        metadata: { name: 'later', annotations: metadata.annotations, ...ownedBy(owner) },
+        spec,
+      });
+      await markRunning(api, pod);
+      const { message } = status.initContainerStatuses[0].state.terminated;
+      await finishStop(api, await api.send('DELETE', selfLink(pod)), { gracekeeper: { message } });
+      const { stops } = await reportWith(api, 'shop', report.metadata.name, report.stops.length + 1);
+      await watcher.stop('SIGTERM');
+      t.strictSame(stops.slice(0, -1), report.stops);
+      const hooksIn = ({ containers }) => containers.map(({ name, digest, hooks }) => ({ name, digest, hooks }));
+      t.hasStrict(hooksIn(stops.at(-1)), hooksIn(report.stops.find(({ uid }) => uid === metadata.uid)));
     });
   }
 });

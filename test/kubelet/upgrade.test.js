@@ -1,4 +1,4 @@
-// From the real chart and images of 0.1.0 to today's, back and forward again, under `strict` and failurePolicy: Fail.
+// From the real chart and images of 0.2.0 to today's, back and forward again, under `strict` and failurePolicy: Fail.
 import { join } from 'node:path';
 import t from 'tap';
 import { VERSION } from '#lib/base/version.js';
@@ -15,10 +15,10 @@ import { requireTools } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 import { admissionsIn } from './upgrade/admissions.js';
 
-const OLD = '0.1.0';
+const OLD = '0.2.0';
 const SHOP = 'shop';
 const values = {
-  policy: { mode: 'strict' },
+  policy: { mode: 'strict', denyRulesUpTo: '0.2' },
   // The long timeout keeps a busy machine from counting as an outage.
   webhook: { failurePolicy: 'Fail', timeoutSeconds: 20, skipPodsWithoutHooks: true },
   audit: { installReportCRD: true },
@@ -30,15 +30,6 @@ const JOURNEYS = {
   helm3: { installed: values, first: { wrapper: VERSION }, again: { values: pinned, wrapper: OLD } },
   helm4: { installed: pinned, first: { values, wrapper: VERSION }, again: { wrapper: OLD } },
 };
-
-/** What docs/guides/upgrade.md says that 0.1 refuses under `strict`. */
-const NEW_SETTINGS = [
-  ['labels', 'inject', 'observe'],
-  ['labels', 'drain-delay', '5s'],
-  ['annotations', 'poststart-hand-over', 'never'],
-  ['annotations', 'ignore-reason', 'It is being mended.'],
-  ['annotations', 'ignore-until', '2999-01-01'],
-];
 
 const blocked = shell('touch /tmp/began; until [ -e /tmp/never ]; do sleep 1; done');
 const patient = { 'poststart-timeout': '1h' };
@@ -74,15 +65,14 @@ async function journey(t, { helm, oldChart, images, installed, first, again }) {
     given ? release.upgrade(given) : release.helm(['upgrade', 'gracekeeper', chart, '--reuse-values']);
   const pod = (name) => podIn(cluster, name, SHOP);
 
-  /** Waits until both Deployments run this version alone, and the audit has published what it found. */
+  /** Waits until both Deployments run only this version, and the audit has published what it found. */
   async function settledOn(version) {
     const runs = ({ spec }) => spec.containers[0].image.endsWith(`:${version}`);
     const replicas = await release.settled();
     await waitFor(`a complete audit by ${version}`, async () => {
-      const [audit] = await release.pods('audit');
-      return (
-        runs(audit) && /^gracekeeper_audit_cycles_total\{outcome="complete"\} [1-9]/m.test(await release.metrics(audit))
-      );
+      const audits = await release.pods('audit');
+      const metrics = audits.every(runs) ? await Promise.all(audits.map(release.metrics)) : [];
+      return metrics.some((text) => /^gracekeeper_audit_cycles_total\{outcome="complete"\} [1-9]/m.test(text));
     });
     if (!replicas.every(runs)) throw new Error(`The webhook is not of ${version}`);
   }
@@ -95,7 +85,9 @@ async function journey(t, { helm, oldChart, images, installed, first, again }) {
   await settledOn(OLD);
 
   const web = deployment(slowToStop('web'), 1);
-  const stuck = inShop(hookedPod('stuck', { postStart: blocked }, { settings: patient }));
+  const stuck = inShop(
+    hookedPod('stuck', { postStart: blocked }, { settings: { ...patient, 'poststart-hand-over': 'never' } }),
+  );
   const applied = [legacy, web, stuck, slowToStop('installed')];
   await cluster.apply(applied);
   await pod('installed').ready();
@@ -139,35 +131,13 @@ async function journey(t, { helm, oldChart, images, installed, first, again }) {
     const { spec } = await pod(name).ready();
     t.strictSame(
       [spec.initContainers[0].image, spec.containers[0].lifecycle.postStart.exec.command.includes('--hand-over')],
-      [`localhost/gracekeeper-hook:${wrapper}`, wrapper !== OLD],
+      [`localhost/gracekeeper-hook:${wrapper}`, true],
       `a new pod starts, with what the wrapper of ${wrapper} can run`,
     );
   }
 
-  /** The keys in NEW_SETTINGS for which the running release refuses a pod. */
-  async function refusedSettings() {
-    const refused = [];
-    for (const [place, key, value] of NEW_SETTINGS) {
-      const probe = hookedPod(
-        'probe',
-        { postStart: blocked },
-        { settings: { ...patient, ignore: 'grace-over-limit' } },
-      );
-      probe.metadata[place][`gracekeeper.dev/${key}`] = value;
-      const { status } = await cluster.request('POST', `/api/v1/namespaces/${SHOP}/pods?dryRun=All`, probe);
-      if (status !== 201) refused.push(key);
-    }
-    return refused;
-  }
-
   await t.test('the upgrade', async (t) => {
     await step(t, 'upgraded', () => upgrade(first.values), { version: VERSION, ...first });
-    t.not(
-      (await admissions.warned()).length,
-      0,
-      `some of the ${admissions.admitted.length} workloads now draw a warning`,
-    );
-    t.strictSame(await refusedSettings(), [], 'the new labels and annotations are admitted');
     await cluster.kubectl(['delete', 'pods', '--selector=app=web', `--namespace=${SHOP}`, '--wait=false']);
     recorded = await waitFor(
       'a StopReport',
@@ -175,20 +145,15 @@ async function journey(t, { helm, oldChart, images, installed, first, again }) {
     );
   });
 
-  await t.test('the rollback', async (t) => {
-    await step(t, 'rolled-back', () => release.helm(['rollback', 'gracekeeper']), { version: OLD, wrapper: OLD });
-    t.strictSame(
-      await refusedSettings(),
-      NEW_SETTINGS.map(([, key]) => key),
-      'the new labels and annotations are refused',
-    );
-  });
+  await t.test('the rollback', (t) =>
+    step(t, 'rolled-back', () => release.helm(['rollback', 'gracekeeper']), { version: OLD, wrapper: OLD }),
+  );
 
   await t.test('the second upgrade', (t) =>
     step(t, 'upgraded-again', () => upgrade(again.values), { version: VERSION, ...again }),
   );
 
-  await t.test('the pods of every step stop, and a stuck one of 0.1.0 can be released', async (t) => {
+  await t.test('the pods of every step stop, and a stuck one of 0.2.0 can be released', async (t) => {
     const pods = ['installed', 'upgraded', 'rolled-back', 'upgraded-again'].map(pod);
     await Promise.all([...pods, pod('stuck')].map((one) => one.delete()));
     await t.resolves(Promise.all(pods.map((one) => one.gone())), 'each hung preStop is cut off');
@@ -199,7 +164,7 @@ async function journey(t, { helm, oldChart, images, installed, first, again }) {
   });
 }
 
-t.test('an upgrade from 0.1.0', { timeout: 20 * 60_000 }, async (t) => {
+t.test('an upgrade from 0.2.0', { timeout: 20 * 60_000 }, async (t) => {
   if (!requireTools(t, ['helm3', 'helm4', ...buildNeeds], { root: true })) return;
   const folder = folderWith(t);
   const oldImages = (await unpackReleased(t, 'charts', folder)) && (await releasedImages(t));

@@ -25,7 +25,7 @@ const asJson = (value) => JSON.parse(JSON.stringify(value));
 t.setTimeout(300_000);
 t.ok(releases.length > 0, 'there is a release to compare with');
 
-for (const { version, folder, read, readAll } of releases) {
+for (const { version, folder, has, read, readAll } of releases) {
   t.test(`the output keeps every field of ${version}, and its type`, async (t) => {
     for (const [file, args] of Object.entries(OUTPUTS)) {
       const today = new Set(fieldsOf(loadAll((await gracekeeper(args, { cwd: folder })).stdout)));
@@ -40,6 +40,17 @@ for (const { version, folder, read, readAll } of releases) {
     const { stdout } = await gracekeeper(['check', '--format=json', policy, join(folder, 'inputs/audited.yaml')]);
     t.equal(JSON.parse(stdout).findings.find(({ rule }) => rule === 'prestop-over-grace').severity, 'warning');
   });
+
+  if (has('baseline.json')) {
+    t.test(`a baseline of ${version} still covers its findings`, async (t) => {
+      const args = ['check', '--format=json', '--baseline=baseline.json', 'inputs/workloads.yaml'];
+      const { code, stdout } = await gracekeeper(args, { cwd: folder });
+      t.hasStrict(
+        { code, ...JSON.parse(stdout) },
+        { code: 0, baseline: { matched: read('baseline.json').accepted.length } },
+      );
+    });
+  }
 
   for (const [delivery, kubernetes] of Object.entries(KUBERNETES_FOR_DELIVERY)) {
     t.test(`pods that ${version} injected, with the delivery ${delivery}`, async (t) => {

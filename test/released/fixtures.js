@@ -1,5 +1,5 @@
 // Where each release's fixtures are, and what make.js and the tests must do alike.
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { loadAll } from 'js-yaml';
@@ -13,7 +13,8 @@ export const releases = readdirSync(here)
   .map((version) => {
     const folder = join(here, version);
     const readAll = (file) => loadAll(readFileSync(join(folder, file), 'utf8'));
-    return { version, folder, readAll, read: (file) => readAll(file)[0] };
+    const has = (file) => existsSync(join(folder, file));
+    return { version, folder, has, readAll, read: (file) => readAll(file)[0] };
   });
 
 /** The commands whose output is pinned, by the name of the fixture. They run in a release's folder. */

@@ -5,7 +5,9 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { load, loadAll } from 'js-yaml';
 import { startApiServer } from '../support/apiserver.js';
 import { installReportApi, reportsIn } from '../support/audit.js';
+import { startCluster } from '../support/cluster.js';
 import { run } from '../support/processes.js';
+import { reportWith } from '../support/stops.js';
 import { waitFor } from '../support/wait.js';
 import { hooksOf, KUBERNETES_FOR_DELIVERY, OUTPUTS, registerWebhooks, SECRET_FLAGS, SECRET_PATH } from './fixtures.js';
 
@@ -17,6 +19,7 @@ const printed = async (args, input) => (await run([...command, ...args], { input
 const save = (file, value) => writeFileSync(file, `${JSON.stringify(value, null, 2)}\n`);
 
 for (const [file, args] of Object.entries(OUTPUTS)) writeFileSync(file, await printed(args));
+await printed(['check', '--write-baseline=baseline.json', 'inputs/workloads.yaml']);
 
 const library = await import(pathToFileURL(join(checkout, exports['.'].default)));
 
@@ -46,4 +49,25 @@ try {
   save('throwaway-key.secret.json', await api.get(SECRET_PATH));
 } finally {
   await api.stop();
+}
+
+const cluster = await startCluster();
+try {
+  const wrapper = { '/gracekeeper-hook': join(checkout, 'dist/gracekeeper-hook') };
+  await cluster.imageFromFiles(`localhost/gracekeeper-hook:${version}`, wrapper, { User: '65532:65532' });
+  await cluster.send('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
+    metadata: { name: 'stopreports.gracekeeper.dev' },
+    spec: load(readFileSync(join(checkout, 'charts/gracekeeper/files/stop-report-definition.yaml'), 'utf8')),
+  });
+  await cluster.createNamespace('shop');
+  await cluster.apply(load(await printed(['inject', 'inputs/stopping.yaml'])));
+  const watcher = cluster.spawn([...command, 'audit', '-A', '--interval=1h', '--record-stops']);
+  await waitFor('the watcher', () => watcher.output().includes('watching pods'));
+  await cluster.kubectl(['rollout', 'status', 'deployment/worker', '--namespace=shop']);
+  await cluster.kubectl(['scale', 'deployment/worker', '--replicas=0', '--namespace=shop']);
+  save('stop-report.json', await reportWith(cluster, 'shop', 'deployment-worker', 2));
+  save('stop-report-owner.json', await cluster.get('/apis/apps/v1/namespaces/shop/deployments/worker'));
+  save('stopped-pod.json', (await cluster.get('/api/v1/namespaces/shop/pods')).items[0]);
+} finally {
+  await cluster.stop();
 }

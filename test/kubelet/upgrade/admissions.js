@@ -1,4 +1,4 @@
-// Requests that 0.1.0 admits under `strict`, sent over and over while the release changes.
+// Requests that 0.2.0 admits under `strict`, sent over and over while the release changes.
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { loadAll } from 'js-yaml';
@@ -51,7 +51,6 @@ export async function admissionsIn(cluster, namespace) {
   ];
 
   return {
-    admitted,
     /** Keeps up the requests while `change` runs, and then sends every workload once more, to the replicas that are left. */
     async during(change) {
       const outcomes = [];
@@ -62,11 +61,6 @@ export async function admissionsIn(cluster, namespace) {
       await Promise.all([...checks.map(stream), change().finally(() => (isOver = true))]);
       for (const turn of admitted.keys()) outcomes.push(await checks[0](turn));
       return { sent: outcomes.length, failures: outcomes.filter(Boolean) };
-    },
-    /** The names of those workloads for which the running release has a warning. */
-    async warned() {
-      const answers = await Promise.all(admitted.map((workload) => dryRun(cluster, namespace, workload)));
-      return answers.filter(({ warnings }) => warnings.length > 0).map(({ body }) => body.metadata.name);
     },
   };
 }
