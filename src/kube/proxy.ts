@@ -2,8 +2,11 @@ import { BlockList, isIP } from 'node:net';
 import type { Cluster } from '@kubernetes/client-node';
 import { GracekeeperError } from '../base/errors.js';
 
-/** The URL of a cluster's proxy: its `proxy-url`, or else HTTPS_PROXY, HTTP_PROXY and NO_PROXY as Go reads them. */
-export function proxyFor({ server, proxyUrl }: Cluster, env: NodeJS.ProcessEnv = process.env): string | undefined {
+/** The URL of a server's proxy: a cluster's `proxy-url`, or else HTTPS_PROXY, HTTP_PROXY and NO_PROXY as Go reads them. */
+export function proxyFor(
+  { server, proxyUrl }: Pick<Cluster, 'server' | 'proxyUrl'>,
+  env: NodeJS.ProcessEnv = process.env,
+): string | undefined {
   const proxy = [proxyUrl].find(Boolean) ?? proxyInEnvironment(server, env);
   if (!proxy) return undefined;
   if (!/^(https?|socks(4a?|5h?)?):/.test(proxy) || !URL.canParse(proxy)) {

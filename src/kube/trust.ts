@@ -30,7 +30,7 @@ export function trustOptions({ server, tlsServerName }: Cluster, ca: ConnectionO
 }
 
 /** Node ignores the system's CAs. To name them replaces its own and NODE_EXTRA_CA_CERTS, so those are named too. */
-function readSystemAuthorities(): string[] | undefined {
+export function readSystemAuthorities(): string[] | undefined {
   const isFile = (path: string | undefined): path is string => path !== undefined && existsSync(path);
   const bundle = [process.env.SSL_CERT_FILE, ...SYSTEM_BUNDLES].find(isFile);
   const files = [bundle, process.env.NODE_EXTRA_CA_CERTS].filter(isFile);
