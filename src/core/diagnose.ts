@@ -3,10 +3,11 @@
 import { wouldBeRefused, type Analysis } from './engine.js';
 import { holds, type Ignore } from './workload/ignore.js';
 import type { Policy } from './workload/policy.js';
+import type { RecordedStop } from './workload/stop-report.js';
 import { specPath } from './workload/workload.js';
 import { applyOverrides, type Ignored, type Overridden } from './policy/overrides.js';
 import { toFinding, type Finding } from './findings/finding.js';
-import { hookDigests, type Sha256 } from './pod/digests.js';
+import { hookDigests } from './pod/digests.js';
 import { liveRules } from './rules/live/index.js';
 import { missedInjection } from './rules/live/not-injected.js';
 import type {
@@ -23,17 +24,7 @@ import { stopsThatCount } from './pod/counting.js';
 import { graceOf } from './timeline/grace.js';
 import type { Timeline } from './timeline/timeline.js';
 
-export { digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDigests } from './pod/digests.js';
 export { hookFailed, publishedFailure } from './rules/live/hook-failed.js';
-export {
-  FAILURE_REASONS,
-  jobDeadlineSchema,
-  nodeSchema,
-  podEventSchema,
-  podStateSchema,
-  timeSchema,
-} from './pod/state.js';
-export type { ActiveDeadline, NodeState, PodEvent } from './pod/state.js';
 export type { HookFailure, ObservedPod } from './findings/live-rule.js';
 
 /** What is kept of the analysis of one pod template. */
@@ -81,7 +72,7 @@ const MAX_CONTAINERS_IN_TIMELINE = 50;
 /** The objects of these kinds get a new name with every rollout or run. */
 const SHORT_LIVED_KINDS = new Set(['Pod', 'ReplicaSet', 'ReplicationController', 'Job']);
 
-export function summarise(analysis: Analysis, sha256: Sha256): TemplateSummary {
+export function summarise(analysis: Analysis): TemplateSummary {
   const { workload, pod, findings, ignored, context } = analysis;
   const timeline = pod.containers.length > MAX_CONTAINERS_IN_TIMELINE ? 'too-large' : analysis.timeline;
   return {
@@ -93,7 +84,7 @@ export function summarise(analysis: Analysis, sha256: Sha256): TemplateSummary {
     stoppedPods: stopsThatCount(context.stops ?? [], workload).map(({ uid }) => uid),
     specPath: specPath(workload),
     jobPath: workload.job?.path,
-    digests: hookDigests(workload, sha256),
+    digests: hookDigests(workload),
     skipsDelay: analysis.plan.delaySkip !== undefined,
     containers: pod.containers.map(({ name, path, preStop }) => {
       const { signalsApp, programs, leastBeforeSignal = Infinity } = preStop?.behaviour ?? {};
@@ -101,6 +92,19 @@ export function summarise(analysis: Analysis, sha256: Sha256): TemplateSummary {
       return { name, path, stopsAppAfter: stopsApp ? leastBeforeSignal : undefined };
     }),
   };
+}
+
+/** Those of a top owner's recorded stops that count, each with the template for which it does. */
+export function countingStops(
+  { inUse, last }: OwnerTemplates,
+  stops: readonly RecordedStop[],
+): Map<RecordedStop, TemplateSummary> {
+  const counting = new Map<RecordedStop, TemplateSummary>();
+  for (const stop of stops) {
+    const template = [...inUse, last].find((one) => one?.stoppedPods.includes(stop.uid));
+    if (template) counting.set(stop, template);
+  }
+  return counting;
 }
 
 /** Gives what the live rules need of a pod, or nothing if none of them wants it, as with every healthy pod. */

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { connect } from '#lib/kube/connect.js';
 import { WatchedFacts } from '#lib/sources/cluster/facts.js';
-import { StopFollower } from '#lib/commands/watch/stop-follower.js';
+import { StopFollower } from '#lib/sources/cluster/stop-follower.js';
 import { startApiServer } from '../support/apiserver.js';
 import { runAudit } from '../support/audit.js';
 import { render } from '../support/chart.js';

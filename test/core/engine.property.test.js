@@ -5,7 +5,6 @@ import { formatDuration, parseDuration } from '#lib/base/duration.js';
 import { explain, oneLine, parsePolicy } from '#lib/index.js';
 import { GracekeeperError } from '#lib/base/errors.js';
 import { analyseCommand } from '#lib/core/container/command.js';
-import { sha256 } from '#lib/base/sha256.js';
 import { analyse, defaultPolicy, diagnose, observePod, podStateSchema, rules, summarise } from '#lib/core/index.js';
 import { duration, faultyWorkload, pod, script, workload } from '../support/arbitrary-pods.js';
 import { endings, inState, NOW, podState } from '../support/arbitrary-states.js';
@@ -41,7 +40,7 @@ function diagnosed(bare, isInjected, state, ended) {
     analysis: () => analysis,
   });
   return diagnose(
-    { inUse: [], last: summarise(analysis, sha256) },
+    { inUse: [], last: summarise(analysis) },
     {
       ...{ apiVersion: 'v1', kind: 'Pod', name: 'a', namespace: 'shop', now: NOW, policy: context.policy },
       ...{ ignores: [], ignoresBelow: [], hookFailures: [], stops: stopsOf(bare, ended, NOW) },

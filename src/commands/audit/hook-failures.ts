@@ -1,18 +1,36 @@
 // A hook that the sidecar did not record leaves only an event, often on a pod that has gone. This finds the pod's
-// workload: by the pod if it is still there, and otherwise by its name. history.ts adds what the recorded stops say.
+// workload: by the pod if it is still there, by the record of its stop, or else by its name.
 import * as z from 'zod';
 import { groupBy } from '../../base/group-by.js';
 import { valueAt } from '../../base/path.js';
-import { digestOf, FAILURE_REASONS, hookDigests, NOT_IN_TEMPLATE, readWorkload, timeSchema } from '../../core/index.js';
-import type { HookDigests, HookFailure, PodEvent } from '../../core/index.js';
+import {
+  countingStops,
+  digestOf,
+  FAILURE_REASONS,
+  hookDigests,
+  isFailureOfHook,
+  NOT_IN_TEMPLATE,
+  readWorkload,
+  timeSchema,
+} from '../../core/index.js';
+import type {
+  HookDigests,
+  HookFailure,
+  Observed,
+  OwnerTemplates,
+  PodEvent,
+  PodState,
+  RecordedStop,
+} from '../../core/index.js';
 import { controllerOf, type ObjectReference } from '../../kube/owner-references.js';
-import { sha256 } from '../../base/sha256.js';
+import { CONTROLLER_REVISIONS } from '../../kube/resources.js';
 import { podEvents } from '../../sources/cluster/evidence.js';
 import type { Gap, Lister } from '../../sources/cluster/lister.js';
-import { keyOf, objectMetadataSchema, type ListedObject } from '../../sources/cluster/objects.js';
+import { keyOf, objectMetadataSchema } from '../../sources/cluster/objects.js';
+import type { Owners } from '../../sources/cluster/owners.js';
+import { failuresIn, type PublishedReport } from './published.js';
 import type { PassingObject } from './workloads.js';
 
-const CONTROLLER_REVISIONS = { apiVersion: 'apps/v1', kind: 'ControllerRevision', plural: 'controllerrevisions' };
 /** A pod of unknown age that stops this soon after a change is taken for one that the rollout replaced. */
 const ROLLOUT_SECONDS = 24 * 3600;
 /** The API server ends a generated name in five of these characters, after at most 58 of the controller's own. */
@@ -26,24 +44,31 @@ const revisionSchema = z.object({
   data: z.unknown().optional(),
 });
 
-/** An event that tells of a failed hook. */
-export type FailureEvent = PodEvent & Omit<HookFailure, 'digest'>;
+type FailureEvent = PodEvent & Omit<HookFailure, 'digest'>;
+type TracedFailure = FailureEvent & HookFailure & Origin;
 
-/** A failure, and the owner of the pod that had it. */
-export type TracedFailure = FailureEvent & HookFailure & Origin;
-
-/** The owner that a pod came from, and the hooks that it gave the pod. `pod` is absent once the pod has gone. */
-interface Origin {
-  readonly owner: ObjectReference;
+/** The pod of an event or, once that has gone, its controller, and the hooks that it had. */
+interface Origin extends Pick<PassingObject, 'object' | 'owner'> {
   readonly digests: HookDigests;
-  readonly pod?: ListedObject;
+  readonly state?: PodState | undefined;
+}
+
+/** The outcome of the search. */
+export interface HookFailures {
+  /** Gives those of a top owner's recorded stops that count, and the failures that events have told of. */
+  readonly historyOf: (
+    top: ObjectReference,
+    templates: OwnerTemplates,
+    stops: readonly RecordedStop[],
+  ) => Pick<Observed, 'stops' | 'hookFailures'>;
+  readonly gaps: readonly Gap[];
 }
 
 /** The search for failed hooks. Start it before the workloads are listed, show it each of them, and then finish it. */
 export class HookFailureSearch {
   readonly #namespaces: ReadonlySet<string>;
   readonly #failedPods: ReadonlySet<string>;
-  readonly #controllers = new Map<string, Origin & { readonly owner: ListedObject }>();
+  readonly #controllers = new Map<string, Origin>();
   readonly #present = new Map<string, Origin>();
 
   private constructor(
@@ -60,43 +85,66 @@ export class HookFailureSearch {
     const gaps: Gap[] = [];
     const visit = ({ container, failedHook: hook, ...event }: PodEvent): unknown =>
       container && hook && events.push({ ...event, container, hook, failedHook: hook });
-    for (const reason of FAILURE_REASONS) gaps.push(...(await lister.everywhere(podEvents(visit, reason))));
+    for (const reason of FAILURE_REASONS) gaps.push(...(await lister.everywhere(podEvents(visit, `reason=${reason}`))));
     return new HookFailureSearch(lister, events, gaps);
   }
 
-  readonly see = ({ object, owner, isCopy, analysis }: PassingObject): void => {
-    const isPod = object.kind === 'Pod';
-    if (!(isPod ? this.#failedPods.has(object.uidInEvents) : this.#namespaces.has(object.namespace))) return;
+  readonly see = ({ object, state, owner, isCopy, analysis }: PassingObject): void => {
+    if (!(state ? this.#failedPods.has(state.uidInEvents) : this.#namespaces.has(object.namespace))) return;
     // Another webhook may have changed a pod's hooks, so those of its controller are preferred.
-    const workload = isPod && isCopy ? undefined : analysis()?.workload;
-    const digests = workload ? hookDigests(workload, sha256) : this.#controllers.get(keyOf(owner))?.digests;
-    if (digests && isPod) this.#present.set(object.uidInEvents, { owner, digests, pod: object });
-    else if (digests) this.#controllers.set(keyOf(object), { owner: object, digests });
+    const workload = state && isCopy ? undefined : analysis()?.workload;
+    const digests = workload ? hookDigests(workload) : this.#controllers.get(keyOf(owner))?.digests;
+    if (digests && state) this.#present.set(state.uidInEvents, { object, owner, digests, state });
+    else if (digests) this.#controllers.set(keyOf(object), { object, owner, digests });
   };
 
-  /** Resolves with the failures whose owner was found, and with all those that the record of a stop may yet place. */
-  async finish(): Promise<{ traced: TracedFailure[]; events: FailureEvent[]; gaps: Gap[] }> {
+  async finish(owners: Owners, reports: readonly PublishedReport[]): Promise<HookFailures> {
+    const events = this.events.filter((event) => isFailureOfHook(event, this.#present.get(event.podUid)?.state));
+    const traced = this.#trace(events);
+    const { repaired, gaps } = await findRepaired(this.lister, traced);
+    const owned = [];
+    for (const failure of traced.filter((one) => !repaired.has(one)))
+      owned.push({ ...failure, ...(await owners.ancestryOf(failure.object)) });
+    const byOwner = groupBy(owned, ({ top }) => keyOf(top));
+    const byPod = groupBy(events, ({ podUid }) => podUid);
+    const published = groupBy(reports, ({ ownerKey }) => ownerKey);
+
+    const historyOf: HookFailures['historyOf'] = (top, templates, recorded) => {
+      const counting = countingStops(templates, recorded);
+      // A failure in a stop that does not count, as one under a shortened grace period, says nothing of the hook.
+      const untold = byOwner
+        .get(keyOf(top))
+        ?.filter(({ podUid }) => !recorded.some((stop) => stop.uid === podUid && !counting.has(stop)));
+      const inStops = [...counting].flatMap(([stop, { digests }]) =>
+        (byPod.get(stop.uid) ?? []).map((event) => ({ ...event, digest: digestOf(digests, event) })),
+      );
+      const hookFailures = [
+        ...(published.get(keyOf(top)) ?? []).flatMap(failuresIn),
+        ...(untold ?? []),
+        // A stop still counts when one of its containers has been removed, perhaps for this very failure.
+        ...inStops.filter(({ digest }) => digest !== NOT_IN_TEMPLATE),
+      ];
+      return { stops: [...counting.keys()], hookFailures };
+    };
+    return { historyOf, gaps: [...this.gaps, ...gaps] };
+  }
+
+  #trace(events: readonly FailureEvent[]): TracedFailure[] {
     const makers = groupBy([...this.#controllers.values()], ({ owner }) => stemOfPods(owner));
     const guess = (event: FailureEvent): Origin | undefined => {
       // An owner made since the failure only shares the name. A wrong guess would stay in a report for a month.
       const [only, another] = stemsOfPod(event)
         .flatMap((stem) => makers.get(stem) ?? [])
-        .filter(({ owner }) => owner.createdAt <= event.lastAt);
+        .filter(({ object }) => object.createdAt <= event.lastAt);
       const lacksHook = only?.digests.some(
         (one) => one.name === event.container && digestOf([one], event) === NOT_IN_TEMPLATE,
       );
       return another || lacksHook ? undefined : only;
     };
-    // A delete can make a handed-over hook fail, so its probe is believed only of a pod that nobody has deleted.
-    const events = this.events.filter(
-      ({ reason, podUid }) => reason !== 'Unhealthy' || this.#present.get(podUid)?.pod?.deleted === false,
-    );
-    const traced = events.flatMap((event) => {
+    return events.flatMap((event) => {
       const origin = this.#present.get(event.podUid) ?? guess(event);
       return origin ? { ...event, ...origin, digest: digestOf(origin.digests, event) } : [];
     });
-    const { repaired, gaps } = await findRepaired(this.lister, traced);
-    return { traced: traced.filter((failure) => !repaired.has(failure)), events, gaps: [...this.gaps, ...gaps] };
   }
 }
 
@@ -134,15 +182,14 @@ async function findRepaired(
           history && readWorkload({ apiVersion: 'apps/v1', kind: 'DaemonSet', spec: valueAt(data, ['spec']) });
         // A rollback renumbers an old revision, and only its managedFields say when.
         const since = Math.max(metadata.creationTimestamp, ...metadata.managedFields.map(({ time }) => time ?? 0));
-        if (read?.type === 'workload')
-          history?.push({ number: revision, since, digests: hookDigests(read.workload, sha256) });
+        if (read?.type === 'workload') history?.push({ number: revision, since, digests: hookDigests(read.workload) });
       },
     },
   );
   const repaired = revised.filter((failure) => {
     const history = histories.get(failure.owner.uid)?.toSorted((a, b) => a.number - b.number) ?? [];
     const lastOther = history.findLastIndex(({ digests }) => digestOf(digests, failure) !== failure.digest);
-    const madeAt = failure.pod?.createdAt ?? failure.lastAt - ROLLOUT_SECONDS;
+    const madeAt = failure.state ? failure.object.createdAt : failure.lastAt - ROLLOUT_SECONDS;
     return lastOther >= 0 && madeAt < (history[lastOther + 1]?.since ?? Infinity);
   });
   return { repaired: new Set(repaired), gaps };

@@ -1,11 +1,13 @@
 // Groups what was observed by top owner, and has the engine diagnose each group.
 import { groupBy } from '../../base/group-by.js';
-import { diagnose, hookFailed, type Observed, type OwnerTemplates } from '../../core/index.js';
-import type { ObjectReference } from '../../kube/owner-references.js';
+import { diagnose, hookFailed, workloadKindOf, type OwnerTemplates } from '../../core/index.js';
 import type { WorkloadResult } from '../../report/result.js';
-import type { HistoryOf } from './history.js';
-import { keyOf, type ListedObject } from '../../sources/cluster/objects.js';
-import { isBuiltInController, type Ownership } from '../../sources/cluster/owners.js';
+import type { Evidence } from '../../sources/cluster/evidence.js';
+import type { GatheredFacts } from '../../sources/cluster/gather.js';
+import { forEachAtOnce } from '../../sources/cluster/lister.js';
+import { keyOf } from '../../sources/cluster/objects.js';
+import type { Ancestry, Owners } from '../../sources/cluster/owners.js';
+import type { HookFailures } from './hook-failures.js';
 import type { Observation } from './workloads.js';
 
 /** The audit's result for one top owner. */
@@ -19,70 +21,67 @@ export interface OwnerResult extends WorkloadResult {
 }
 
 /** What is known of the whole cluster once everything has been listed. */
-export interface ClusterState extends Pick<Observed, 'now' | 'policy'> {
-  readonly ownership: Ownership;
-  readonly isBehindWebhook: (namespace: string) => boolean;
-  readonly historyOf: HistoryOf;
+interface ClusterState {
+  readonly facts: GatheredFacts;
+  readonly evidence: Evidence;
+  readonly failures: HookFailures;
 }
 
-export function resultsOf(observations: readonly Observation[], cluster: ClusterState): OwnerResult[] {
-  const { ownership } = cluster;
-  // A pod that outlives its owner is reported on only if a live rule wants it, and then as its own top owner.
-  const reportable = observations.filter(({ owner, pod }) => pod ?? !ownership.isGone(owner));
-  const topOf = ({ owner, object }: Observation): ObjectReference =>
-    ownership.isGone(owner) ? object : ownership.topOf(owner);
-  const annotated = [...ownership.listed.values()].filter(({ ignores }) => ignores.length > 0);
-  const annotatedBelow = groupBy(annotated, (owner) => keyOf(ownership.topOf(owner)));
-  const title = ({ namespace, kind, name }: OwnerResult): string => `${namespace} ${kind} ${name}`;
-  return [...groupBy(reportable, (observation) => keyOf(topOf(observation)))]
-    .flatMap(([key, group]) => resultOf(topOf(group[0]), group, annotatedBelow.get(key) ?? [], cluster) ?? [])
-    .sort((a, b) => (title(a) < title(b) ? -1 : 1));
-}
+type Owned = Observation & Ancestry;
+type Group = readonly [Owned, ...Owned[]];
 
-function resultOf(
-  top: ObjectReference,
-  observations: readonly Observation[],
-  annotated: readonly ListedObject[],
-  cluster: ClusterState,
-): OwnerResult | undefined {
-  const { now, policy, ownership } = cluster;
-  const { apiVersion, kind, name, namespace, uid } = top;
-  const listed = ownership.listed.get(keyOf(top));
-  const templates = templatesOf(top, observations, ownership);
-  const { inUse } = templates;
-  const history = cluster.historyOf(top, templates);
-  // A failure outlasts its pod, so the annotation of any pod that an operator made turns the rule off for them all.
-  const ignoredByPods = observations.flatMap(({ object }) =>
-    object.ignores.filter(({ rule }) => object.kind === 'Pod' && rule === hookFailed.id),
-  );
-
-  const { findings, ignored } = diagnose(templates, {
-    ...{ apiVersion, kind, name, namespace, now, policy },
-    pods: observations.flatMap(({ pod }) => pod ?? []),
-    ...history,
-    ignores: listed?.ignores ?? [],
-    ignoresBelow: [...annotated.flatMap(({ ignores }) => ignores), ...ignoredByPods],
+export async function groupByOwner(observations: readonly Observation[], owners: Owners): Promise<Group[]> {
+  const owned: Owned[] = [];
+  await forEachAtOnce(observations.entries(), async ([index, observation]) => {
+    owned[index] = { ...observation, ...(await owners.ancestryOf(observation.object)) };
   });
-  const unreadable = observations.find((observation) => observation.unreadable)?.unreadable;
+  // A pod that outlives its owner is reported on only if a live rule wants it.
+  const reportable = owned.filter(({ object, pod, isLeftOver }) => pod ?? !(isLeftOver && object.kind === 'Pod'));
+  return [...groupBy(reportable, ({ top }) => keyOf(top)).values()];
+}
+
+export function resultsOf(groups: readonly Group[], cluster: ClusterState): OwnerResult[] {
+  const title = ({ namespace, kind, name }: OwnerResult): string => `${namespace} ${kind} ${name}`;
+  return groups.flatMap((group) => resultOf(group, cluster) ?? []).sort((a, b) => (title(a) < title(b) ? -1 : 1));
+}
+
+function resultOf(group: Group, { facts, evidence, failures }: ClusterState): OwnerResult | undefined {
+  const [{ top }] = group;
+  const objects = [
+    ...new Map(group.flatMap(({ object, chain }) => [object, ...chain]).map((one) => [one.uid, one])).values(),
+  ];
+  const listed = objects.find(({ uid }) => uid === top.uid);
+  const templates = templatesOf(group);
+  const { inUse } = templates;
+  const history = failures.historyOf(top, templates, facts.stopsOf(top));
+  const { findings, ignored } = diagnose(templates, {
+    ...{ ...top, ...history, now: facts.now, policy: facts.policy },
+    pods: group.flatMap(({ pod }) => (pod ? { ...pod, ...evidence.of(pod) } : [])),
+    ignores: listed?.ignores ?? [],
+    // A failure outlasts its pod, so the annotation of any pod that an operator made turns that rule off for them all.
+    ignoresBelow: objects.flatMap(({ kind, ignores }) =>
+      ignores.filter(({ rule }) => kind !== 'Pod' || rule === hookFailed.id),
+    ),
+  });
+  const unreadable = group.find((observation) => observation.unreadable)?.unreadable;
   if (inUse.length === 0 && findings.length + ignored.length === 0 && !unreadable) return undefined;
   const shown = inUse.find((template) => template.findings.length > 0) ?? inUse[0];
   return {
-    ...{ apiVersion, kind, name, namespace, uid, findings, unreadable },
+    ...{ ...top, findings, unreadable },
     ignored: ignored.length,
     ignoredFindings: ignored,
-    provisional: !listed && isBuiltInController(top),
+    provisional: !listed && workloadKindOf(top)?.builtIn === true,
     timeline: findings.length > 0 ? shown?.timeline : undefined,
     stops: findings.length > 0 && history.stops.length > 0 ? history.stops : undefined,
-    refused: cluster.isBehindWebhook(namespace) && inUse.some(({ refused }) => refused),
+    refused: facts.isBehindWebhook(top.namespace) && inUse.some(({ refused }) => refused),
   };
 }
 
-function templatesOf(top: ObjectReference, observations: readonly Observation[], ownership: Ownership): OwnerTemplates {
-  const itself = observations.find(({ object }) => object.uid === top.uid);
+function templatesOf(group: Group): OwnerTemplates {
+  const itself = group.find(({ object, top }) => object.uid === top.uid);
   // What a deleted owner leaves behind is about to be collected, and nobody will edit its template.
-  const isLeftOver = ownership.isGone((itself?.object ?? ownership.listed.get(keyOf(top)))?.controller);
-  const used = isLeftOver ? [] : observations.filter(({ inUse }) => inUse);
-  const newestFirst = observations.toSorted((a, b) => b.object.createdAt - a.object.createdAt);
+  const used = group.filter(({ inUse, isLeftOver }) => inUse && !isLeftOver);
+  const newestFirst = group.toSorted((a, b) => b.object.createdAt - a.object.createdAt);
   return {
     inUse: [...new Set(used.flatMap(({ template }) => template ?? []))],
     own: itself?.inUse ? itself.template : undefined,

@@ -2,23 +2,17 @@
 // kept of a healthy pod that is a copy of its controller's template.
 import * as z from 'zod';
 import { formatPath } from '../../base/path.js';
-import { analyse, ignoresOf, jobDeadlineSchema, observePod, podStateSchema, readWorkload } from '../../core/index.js';
-import { summarise, WORKLOAD_KINDS, workloadKindOf } from '../../core/index.js';
-import type {
-  ActiveDeadline,
-  Analysis,
-  ConfigLookup,
-  Context,
-  ObservedPod,
-  TemplateSummary,
-  Workload,
-} from '../../core/index.js';
+import { analyse, ignoresOf, observePod, podStateSchema, readWorkload, summarise } from '../../core/index.js';
+import { WORKLOAD_KINDS, workloadKindOf } from '../../core/index.js';
+import type { Analysis, ConfigLookup, ObservedPod, PodState, TemplateSummary } from '../../core/index.js';
+import { sha256 } from '../../base/sha256.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import type { Resource } from '../../kube/resources.js';
-import { sha256 } from '../../base/sha256.js';
-import type { AuditConfigMaps } from '../../sources/cluster/scanned-config-maps.js';
-import type { Gap, Lister } from '../../sources/cluster/lister.js';
-import { keyOf, objectMetadataSchema, toListedObject, type ListedObject } from '../../sources/cluster/objects.js';
+import type { GatheredFacts } from '../../sources/cluster/gather.js';
+import { affects, type Gap } from '../../sources/cluster/lister.js';
+import { keyOf, readObject, type ClusterObject } from '../../sources/cluster/objects.js';
+import { Owners, type Found } from '../../sources/cluster/owners.js';
+import type { ScannedConfigMaps } from '../../sources/cluster/scanned-config-maps.js';
 
 /** What one owner's pods can cost is bounded by this. Templates with findings and those without are counted apart. */
 const MAX_TEMPLATES_PER_OWNER = 50;
@@ -32,7 +26,8 @@ const usageSchema = z.object({
 
 /** A controller or pod as it passes by. Its template is analysed only if someone asks, and then only once. */
 export interface PassingObject {
-  readonly object: ListedObject;
+  readonly object: ClusterObject;
+  readonly state?: PodState | undefined;
   /** The controller of a pod that has one. For anything else this is the object itself. */
   readonly owner: ObjectReference;
   /** Whether a controller that has been listed made it from its own template. */
@@ -52,37 +47,50 @@ export interface Observation extends Pick<PassingObject, 'object' | 'owner'> {
 
 /** What the listing of workloads needs from the rest of the scan. */
 export interface WorkloadListing {
-  readonly now: number;
-  /** `stopsOf` is the object whose StopReport bears on the workload, if there can be one. */
-  readonly contextOf: (workload: Workload, stopsOf: ObjectReference | undefined) => Context;
-  readonly configMaps: AuditConfigMaps | undefined;
-  readonly labelsOf: (namespace: string) => Context['namespaceLabels'];
-  readonly isBehindWebhook: (namespace: string) => boolean;
+  readonly facts: GatheredFacts;
+  readonly configMaps: ScannedConfigMaps | undefined;
   readonly onObject: (passing: PassingObject) => void;
 }
 
-/** The outcome of listing the workloads. `owners` has the controllers, and the pods that have none, by `keyOf`. */
+/** The outcome of listing the workloads. `gaps` grows by each custom kind that `owners` later fails to list. */
 export interface ListedWorkloads {
-  readonly owners: ReadonlyMap<string, ListedObject>;
+  readonly owners: Owners;
   readonly observations: readonly Observation[];
   readonly gaps: readonly Gap[];
 }
 
 /** The table of kinds has each before those that it makes, so an object's controller is known when it is read. */
-export async function listWorkloads(lister: Lister, listing: WorkloadListing): Promise<ListedWorkloads> {
+export async function listWorkloads(listing: WorkloadListing): Promise<ListedWorkloads> {
+  const { lister } = listing.facts;
   const reader = new WorkloadReader(listing);
   const gaps: Gap[] = [];
   for (const resource of WORKLOAD_KINDS.filter(({ builtIn }) => builtIn)) {
     const [prepare, visit] = [reader.prepare.bind(reader, resource), reader.read.bind(reader, resource)];
     gaps.push(...(await lister.everywhere({ resource, schema: itemSchema, prepare, visit })));
   }
-  return { owners: reader.owners, observations: reader.observations, gaps };
+  const owners = new Owners(lister.client, {
+    signal: lister.scope.signal,
+    wholeLists: true,
+    known(object): Found | undefined {
+      const kind = workloadKindOf(object);
+      if (!kind?.builtIn || !kind.makes) return undefined;
+      const missed = gaps.filter(({ plural }) => plural === kind.plural);
+      return reader.controllers.get(nameOf(object)) ?? (affects(missed, object.namespace) ? 'unreadable' : 'absent');
+    },
+    // A kind that we may not list is no gap: the pods were read, and are reported on the owner that they name.
+    onRefusal: ({ status, message: reason }, { plural }, namespace) =>
+      [403, 404].includes(status) || gaps.push({ plural, namespace, reason }),
+  });
+  return { owners, observations: reader.observations, gaps };
+}
+
+function nameOf({ namespace, kind, name }: Omit<ObjectReference, 'uid'>): string {
+  return `${namespace}/${kind}/${name}`;
 }
 
 class WorkloadReader {
-  readonly owners = new Map<string, ListedObject>();
+  readonly controllers = new Map<string, ClusterObject>();
   readonly observations: Observation[] = [];
-  readonly #jobDeadlines = new Map<string, ActiveDeadline | undefined>();
   readonly #podTemplates = new Map<string, Map<string, TemplateSummary>>();
   readonly #overflowing = new Set<string>();
   /** The ConfigMaps of the items that have been prepared, until each is read. */
@@ -93,15 +101,14 @@ class WorkloadReader {
   /** Gets the item's ConfigMaps, if it is the original of a template that is in use. */
   async prepare({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): Promise<void> {
     const { configMaps } = this.listing;
-    if (!configMaps || this.#isCopy(toListedObject({ apiVersion, kind }, objectMetadataSchema.parse(item.metadata))))
-      return;
+    if (!configMaps || this.#isCopy(readObject({ apiVersion, kind }, item))) return;
     if (kind === 'Pod' ? podStateSchema.parse(item).finished : !isInUse(item, kind)) return;
     const read = readWorkload({ ...item, apiVersion, kind });
     if (read.type === 'workload') this.#configMaps.set(item, await configMaps.of(read.workload));
   }
 
   read({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): void {
-    const object = toListedObject({ apiVersion, kind }, objectMetadataSchema.parse(item.metadata));
+    const object = readObject({ apiVersion, kind }, item);
     const owner = kind === 'Pod' ? (object.controller ?? object) : object;
     const isCopy = this.#isCopy(object);
     const configMaps = this.#configMaps.get(item);
@@ -110,14 +117,20 @@ class WorkloadReader {
     const analysis = (): Analysis | undefined =>
       (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }, { isCopy, configMaps }) })
         .analysis;
-    const passing = { object, owner, isCopy, analysis };
+    const state = kind === 'Pod' ? podStateSchema.parse(item) : undefined;
+    const passing = { object, state, owner, isCopy, analysis };
     this.listing.onObject(passing);
-    if (kind === 'Pod') this.#readPod(item, passing);
+    if (state) this.#readPod({ ...state, jobDeadline: this.#controllerOf(object)?.deadline }, passing);
     else this.#readController(item, passing);
   }
 
-  #isCopy(object: ListedObject): boolean {
-    const controller = object.controller && this.owners.get(keyOf(object.controller));
+  #controllerOf({ controller }: ClusterObject): ClusterObject | undefined {
+    const listed = controller && this.controllers.get(nameOf(controller));
+    return listed?.uid === controller?.uid ? listed : undefined;
+  }
+
+  #isCopy(object: ClusterObject): boolean {
+    const controller = this.#controllerOf(object);
     return controller !== undefined && workloadKindOf(controller)?.makes === object.kind;
   }
 
@@ -130,7 +143,7 @@ class WorkloadReader {
     // The watcher records the stops of an operator's workloads and pods for the custom resource that owns them.
     const stopsOf = isCopy ? undefined : (source.object.controller ?? source.object);
     if (read.type === 'workload')
-      return analyse(read.workload, { ...this.listing.contextOf(read.workload, stopsOf), configMaps });
+      return analyse(read.workload, { ...this.listing.facts.contextOf(read.workload, stopsOf), configMaps });
     const [problem] = read.type === 'invalid' ? read.problems : [];
     const unreadable = problem ? `${formatPath(problem.path)}: ${problem.message}` : 'it has no pod template';
     this.observations.push({ ...source, unreadable });
@@ -140,24 +153,22 @@ class WorkloadReader {
   #readController(item: object, { object, owner, isCopy, analysis }: PassingObject): void {
     const original = isCopy ? undefined : analysis();
     const inUse = !isCopy && isInUse(item, object.kind);
-    if (original) this.observations.push({ object, owner, inUse, template: summarise(original, sha256) });
     // A template's annotation counts while it is in use, and in a finished Job, whose failed hooks are still reported.
     const ignores = original && (inUse || object.kind === 'Job') ? ignoresOf(original.workload) : object.ignores;
     // A Deployment copies its annotations to its ReplicaSets and never takes one back, so those of a copy are stale.
-    this.owners.set(keyOf(object), { ...object, ignores: isCopy ? [] : ignores });
-    if (object.kind === 'Job') this.#jobDeadlines.set(keyOf(object), jobDeadlineSchema.parse(item));
+    const listed = { ...object, ignores: isCopy ? [] : ignores };
+    this.controllers.set(nameOf(object), listed);
+    if (original) this.observations.push({ object: listed, owner, inUse, template: summarise(original) });
   }
 
-  #readPod(item: object, { object, owner, isCopy, analysis }: PassingObject): void {
-    const { now, labelsOf, isBehindWebhook } = this.listing;
-    if (!object.controller) this.owners.set(keyOf(object), object);
-    const state = { ...podStateSchema.parse(item), jobDeadline: this.#jobDeadlines.get(keyOf(owner)) };
+  #readPod(state: PodState, { object, owner, isCopy, analysis }: PassingObject): void {
+    const { now, labelsOf, isBehindWebhook } = this.listing.facts;
     const place = { behindWebhook: isBehindWebhook(object.namespace), namespaceLabels: labelsOf(object.namespace) };
     // A pod made since the scan began may have an owner that was made too late to be listed.
     const pod = object.createdAt > now ? undefined : observePod({ ...place, pod: state, now, analysis });
     // A finished pod's spec matters only if it has a hook, which may have failed.
     const original = isCopy || (state.finished && !state.hasHooks) ? undefined : analysis();
-    const kept = original && this.#keep(summarise(original, sha256), { object, owner }, state.finished);
+    const kept = original && this.#keep(summarise(original), { object, owner }, state.finished);
     if (pod ?? kept?.isNew)
       this.observations.push({ object, owner, pod, inUse: !state.finished, template: kept?.template });
   }

@@ -8,7 +8,7 @@ import { retry } from '../../kube/retry.js';
 import { renderStopJsonLine } from '../../report/stops-json.js';
 import { renderStopText, STOPS_LEGEND } from '../../report/stops-text.js';
 import { aborted, Manager } from '../../daemon/manager.js';
-import { StopFollower } from '../watch/stop-follower.js';
+import { StopFollower } from '../../sources/cluster/stop-follower.js';
 import { print, printRemarks, terminal } from '../../cli/print.js';
 import { shutdownSignal } from '../../cli/shutdown.js';
 import { ownerHint, type StopSelection } from './selection.js';

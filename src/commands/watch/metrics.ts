@@ -8,7 +8,7 @@ import {
   STOP_CAUSES,
   STOP_OUTCOMES,
 } from '../../core/index.js';
-import type { WorkloadStop } from './stop-follower.js';
+import type { WorkloadStop } from '../../sources/cluster/stop-follower.js';
 
 const MAX_NAMESPACES = 200;
 const SECONDS_BUCKETS = [1, 2, 5, 10, 20, 30, 45, 60, 120, 300, 600, 1800, 3600];

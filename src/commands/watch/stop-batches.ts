@@ -4,7 +4,7 @@ import { mergeStops, type RecordedStop } from '../../core/index.js';
 import { hasStatus } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import { WorkQueue } from '../../daemon/work-queue.js';
-import type { WorkloadStop } from './stop-follower.js';
+import type { WorkloadStop } from '../../sources/cluster/stop-follower.js';
 
 /** The pods of a rollout end close together, so a first write waits this long for the others. */
 const SETTLE_MS = 1000;

@@ -8,16 +8,14 @@ import type { Logger } from '../../daemon/logger.js';
 import type { Runnable } from '../../daemon/manager.js';
 import { EVENT_KINDS, writeEvent } from './events.js';
 import { StopBatches } from './stop-batches.js';
-import { StopFollower, type WorkloadStop } from './stop-follower.js';
+import { StopFollower, type StopFollowerOptions, type WorkloadStop } from '../../sources/cluster/stop-follower.js';
 import { writeReport } from './write-report.js';
 
 /** A kill waits only this long after its report's last write. Any other stop waits a minute. */
 const GAP_BEFORE_KILL_MS = 3000;
 
 /** Where the watcher looks, and whom it tells besides the cluster. */
-export interface WatcherOptions {
-  /** Without a namespace, the pods of all are followed. */
-  namespace: string | undefined;
+export interface WatcherOptions extends Pick<StopFollowerOptions, 'namespace' | 'onPodEvent'> {
   /** Whether the policy exempts a namespace. Nothing is recorded of its pods. */
   isExempt: (namespace: string) => boolean;
   log: Logger;
@@ -34,9 +32,10 @@ export class Watcher implements Runnable {
     client: Client,
     private readonly options: WatcherOptions,
   ) {
-    const { namespace, log } = options;
+    const { namespace, log, onPodEvent } = options;
     this.#follower = new StopFollower(client, {
       namespace,
+      onPodEvent,
       onStop: this.#record.bind(this),
       onReady: log.info.bind(log, 'watching pods'),
       onError: this.#warn.bind(this, 'stops could not be followed'),

@@ -5,7 +5,8 @@ import { hasStatus } from '../../kube/errors.js';
 import { resourcePath, STOP_REPORTS } from '../../kube/resources.js';
 import { storedStopReportSchema } from '../../sources/cluster/stop-reports.js';
 import type { Batch } from './stop-batches.js';
-import { exists } from './top-owners.js';
+import { Owners } from '../../sources/cluster/owners.js';
+import { retryBuiltIn } from '../../sources/cluster/stop-follower.js';
 
 /**
  * Adds stops to their workload's StopReport. The cluster holds the only copy of a report, and a stop that it has is not
@@ -33,8 +34,8 @@ export async function writeReport(client: Client, { workload, stops }: Batch, si
     return;
   }
   // A report of another owner is replaced only by a workload that is seen to exist, since either could be the older.
-  const isPresent = (await exists(client, workload, signal)) ?? !storedOwner;
-  if (!isPresent) return;
+  const found = await new Owners(client, { signal, onRefusal: retryBuiltIn }).find(workload);
+  if (found === 'unreadable' ? storedOwner : found === 'absent' || found.uid !== owner.uid) return;
   if (stored)
     await client.request('DELETE', path, z.unknown(), { body: { preconditions: { resourceVersion } }, signal });
   const { apiVersion, kind } = STOP_REPORTS;

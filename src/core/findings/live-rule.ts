@@ -4,11 +4,12 @@ import type { Analysis } from '../engine.js';
 import type { HookName } from '../workload/settings.js';
 import type { RecordedStop } from '../workload/stop-report.js';
 import type { Handler, Labels } from '../workload/workload.js';
+import type { Skip } from '../injection/plan.js';
 import type { Fault } from './finding.js';
 import type { RuleDoc } from './rule.js';
 import type { HookDigests } from '../pod/digests.js';
-import type { MissedInjection } from '../rules/live/not-injected.js';
-import type { NodeState, PodEvent, PodState } from '../pod/state.js';
+import type { NodeState, PodEvent } from '../pod/evidence.js';
+import type { PodState } from '../pod/state.js';
 
 /** A pod that has just been listed, as it is offered to each rule. */
 export interface PodCandidate {
@@ -32,6 +33,9 @@ export interface PostStartHook {
   /** Whether the pod has a running sidecar that can end the hook. */
   readonly releasable: boolean;
 }
+
+/** The most serious thing that a pod lacks: its hooks' timeouts, its drain delay, or its record, or why it was skipped. */
+export type MissedInjection = 'limits' | 'delay' | 'record' | 'no-room' | Skip;
 
 /** A pod that at least one rule wanted a closer look at. */
 export interface ObservedPod extends PodState {

@@ -7,7 +7,8 @@ import { entryFor } from '../workload/injection.js';
 import { INJECT_LABEL } from '../workload/keys.js';
 import { settingFor } from '../workload/settings.js';
 import { defaultPostStartLimit, hookSettings } from '../injection/hook-limit.js';
-import { isReported, isStopping, type ContainerState, type PodEvent, type PodState } from '../pod/state.js';
+import { isReported, type PodEvent } from '../pod/evidence.js';
+import { isStopping, type ContainerState, type PodState } from '../pod/state.js';
 import type { ObservedPod, PostStartHook } from './live-rule.js';
 
 const BEING_CREATED = new Set(['ContainerCreating', 'PodInitializing']);
@@ -80,9 +81,7 @@ export function awaitedPostStarts(pod: ObservedPod, now: number): RunningPostSta
 }
 
 /** The last run of a container that has ended. */
-export function lastRun({
-  status,
-}: ContainerState): { startedAt?: number | null; finishedAt?: number | null } | undefined {
+export function lastRun({ status }: ContainerState): NonNullable<ContainerState['status']>['state']['terminated'] {
   return status?.state.terminated ?? status?.lastState.terminated;
 }
 

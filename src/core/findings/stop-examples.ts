@@ -1,12 +1,12 @@
 // Small workloads for the measured rules' examples, with the stops that a watcher would have recorded of them.
 import { GRACE_FIELD } from '../workload/keys.js';
 import type { RecordedStop, StoppedContainer } from '../workload/stop-report.js';
-import { containerDigest } from '../pod/digest.js';
+import { containerDigest } from '../pod/digests.js';
 import { DEFAULT_GRACE_SECONDS } from '../timeline/grace.js';
 import { manifest } from './examples.js';
 
 const name = 'worker';
-const digest = containerDigest({ name, role: 'app', path: [], spec: { name }, hooks: [], awaitsPostStart: false });
+const digest = containerDigest({ spec: { name }, hooks: [] });
 
 export function deployment(grace = DEFAULT_GRACE_SECONDS): string {
   return manifest(`

@@ -2,7 +2,7 @@
 import { MAX_CONTAINERS_IN_STOP, type RecordedStop } from '../workload/stop-report.js';
 import type { Workload } from '../workload/workload.js';
 import { graceOf } from '../timeline/grace.js';
-import { containerDigest } from './digest.js';
+import { containerDigest } from './digests.js';
 
 /**
  * The stops that were made under the workload's present grace period, hooks and commands, whatever its image. A stop

@@ -1,10 +1,19 @@
-// How pods really stopped: what is recorded, how it is worked out from a pod's status, and which stops count.
+// A running pod: its status, its events and its node, and how it really stopped.
 export { HOOK_OUTCOMES, MAX_STOPS_IN_REPORT, STOP_CAUSES, STOP_OUTCOMES } from '../workload/stop-report.js';
 export { recordedStopSchema, stopReportSchema } from '../workload/stop-report.js';
 export type { RecordedHook, RecordedStop, StopOutcome, StoppedContainer, StopReport } from '../workload/stop-report.js';
 export { stopsThatCount } from './counting.js';
-export { containerDigest } from './digest.js';
+export { containerDigest, digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDigests } from './digests.js';
+export {
+  FAILURE_REASONS,
+  isFailureOfHook,
+  nodeSchema,
+  podEventSchema,
+  type NodeState,
+  type PodEvent,
+} from './evidence.js';
 export { hasHookFailed, outcomeOfStop, secondsOfStop } from './outcome.js';
-export { isEvictionReason, isFinalPhase } from './pod-status.js';
 export { mergeStops, pictureOfStops, stopReportName, stopReportOf } from './report.js';
+export { isFinalPhase, isStopping, stopBeginsAt, jobDeadlineSchema, podStateSchema, timeSchema } from './state.js';
+export type { ActiveDeadline, ContainerState, PodState } from './state.js';
 export { StoppingPod } from './stopping-pod.js';

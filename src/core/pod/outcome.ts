@@ -1,6 +1,6 @@
 // How a container ended, as far as its last status proves it.
 import { STOP_OUTCOMES, type RecordedStop, type StopOutcome, type StoppedContainer } from '../workload/stop-report.js';
-import type { ContainerStatus } from './pod-status.js';
+import type { ContainerState } from './state.js';
 
 /** Besides 0, these are the codes of a program that ends on SIGINT or SIGTERM as it was asked to. */
 const CLEAN_EXIT_CODES = new Set([0, 130, 143]);
@@ -23,10 +23,12 @@ export const UNKNOWN_ENDING: Ending = { seconds: null, exitCode: null, outcome: 
 
 /** Gives nothing for a container that had nothing to stop. `wasRunning` is what an earlier status said. */
 export function endingOf(
-  { state, lastState }: ContainerStatus,
+  { status }: ContainerState,
   wasRunning: boolean,
   { began, graceSeconds }: StopTiming,
 ): Ending | undefined {
+  if (!status) return undefined;
+  const { state, lastState } = status;
   const { exitCode, reason, finishedAt } = state.terminated ?? {};
   if (exitCode === undefined || reason === LOST || !finishedAt) {
     const hasRun = wasRunning || state.running !== undefined || lastState.terminated?.reason === LOST;

@@ -1,6 +1,6 @@
 // Puts a StopReport together: its name, its stops, and the columns that kubectl shows.
 import { MAX_STOPS_IN_REPORT, type RecordedStop, type StopReport } from '../workload/stop-report.js';
-import { fnv1a } from './digest.js';
+import { fnv1a } from './digests.js';
 import { outcomeOfStop, secondsOfStop } from './outcome.js';
 
 const MAX_NAME_LENGTH = 253;

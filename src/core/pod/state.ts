@@ -1,39 +1,49 @@
-// What the API server says of a running pod, its events and its node. Every time is in seconds since the epoch.
+// The model of a running pod: what the API server says of it. Every time is in seconds since the epoch.
 import * as z from 'zod';
+import { valueAt } from '../../base/path.js';
 import { ignoreAnnotationsSchema, readIgnores } from '../workload/ignore.js';
-import { DRAIN_DELAY_LABEL, INJECTED_NAME, WRAPPER_IMAGE_PATH } from '../workload/keys.js';
-import type { HookName } from '../workload/settings.js';
+import { DRAIN_DELAY_LABEL, INJECTED_NAME, MIRROR_POD_ANNOTATION, WRAPPER_IMAGE_PATH } from '../workload/keys.js';
 import type { Role } from '../workload/workload.js';
 
 /** Reads a Kubernetes timestamp as seconds since the epoch. */
 export const timeSchema = z.string().transform((text) => Date.parse(text) / 1000);
 
+const time = timeSchema.nullish().transform((seconds) => seconds ?? undefined);
 const text = z.string().default('');
 const present = z.object({}).optional();
+
+/** The kubelet's reasons for a pod that it ended for the node's sake: pressure, a shutdown, or a critical pod. */
+export const EVICTION_REASONS: ReadonlySet<string> = new Set(['Evicted', 'Terminated', 'Preempting']);
 
 const containerSpecSchema = z.object({
   name: z.string(),
   image: text,
   imagePullPolicy: text,
-  command: z.array(z.string()).optional(),
+  /** Only the program is kept, since the rest may be a long script. */
+  command: z
+    .array(z.string())
+    .default([])
+    .transform((words) => words.slice(0, 1)),
   restartPolicy: text,
-  lifecycle: z.object({ postStart: present, preStop: present }).optional(),
+  lifecycle: z.object({ postStart: present, preStop: present, stopSignal: z.string().optional() }).optional(),
   startupProbe: present,
 });
 
 const stateSchema = z.object({
   waiting: z.object({ reason: text }).optional(),
-  running: z.object({ startedAt: timeSchema.nullish() }).optional(),
+  running: z.object({ startedAt: time }).optional(),
   terminated: z
-    .object({ exitCode: z.number(), startedAt: timeSchema.nullish(), finishedAt: timeSchema.nullish() })
+    .object({ exitCode: z.number(), reason: text, message: text, startedAt: time, finishedAt: time })
     .optional(),
 });
 
 const containerStatusSchema = z.object({
   name: z.string(),
+  imageID: text,
   ready: z.boolean().default(false),
   started: z.boolean().default(false),
   restartCount: z.number().default(0),
+  stopSignal: z.string().optional(),
   state: stateSchema.default({}),
   lastState: stateSchema.default({}),
 });
@@ -41,27 +51,34 @@ const containerStatusSchema = z.object({
 const podSchema = z.object({
   metadata: z.object({
     name: z.string(),
-    deletionTimestamp: timeSchema.optional(),
+    namespace: text,
+    uid: text,
+    deletionTimestamp: time,
     deletionGracePeriodSeconds: z.number().default(0),
     finalizers: z.array(z.string()).default([]),
     labels: z.object({ [DRAIN_DELAY_LABEL]: z.string().optional() }).optional(),
-    annotations: ignoreAnnotationsSchema.optional(),
+    annotations: ignoreAnnotationsSchema.extend({ [MIRROR_POD_ANNOTATION]: z.string().optional() }).optional(),
+    managedFields: z.array(z.object({ time, fieldsV1: z.unknown().optional() })).default([]),
   }),
   spec: z.object({
     containers: z.array(containerSpecSchema).default([]),
     initContainers: z.array(containerSpecSchema).default([]),
     nodeName: text,
+    restartPolicy: text,
     activeDeadlineSeconds: z.number().optional(),
     terminationGracePeriodSeconds: z.number().default(0),
   }),
   status: z.object({
     phase: text,
-    startTime: timeSchema.optional(),
-    conditions: z.array(z.object({ type: text, lastTransitionTime: timeSchema.nullish() })).default([]),
+    reason: text,
+    startTime: time,
+    conditions: z.array(z.object({ type: text, status: text, reason: text, lastTransitionTime: time })).default([]),
     containerStatuses: z.array(containerStatusSchema).default([]),
     initContainerStatuses: z.array(containerStatusSchema).default([]),
   }),
 });
+
+type Pod = z.infer<typeof podSchema>;
 
 /** A container as the kubelet last reported it. While a postStart hook blocks, the kubelet reports nothing. */
 export interface ContainerState {
@@ -77,35 +94,41 @@ export interface ActiveDeadline {
 }
 
 /** Reads a pod as far as that can be done without analysing its hooks. */
-export const podStateSchema = podSchema.transform(({ metadata, spec, status }) => {
-  const statuses = [...status.initContainerStatuses, ...status.containerStatuses];
-  const containers = [...spec.initContainers, ...spec.containers].map((container, index): ContainerState => {
-    const initRole = container.restartPolicy === 'Always' ? 'sidecar' : 'init';
-    const role = index < spec.initContainers.length ? initRole : 'app';
-    return { role, spec: container, status: statuses.find(({ name }) => name === container.name) };
-  });
+export const podStateSchema = podSchema.transform((pod) => {
+  const { metadata, spec, status } = pod;
+  const containers = containersOf(pod);
+  const condition = (type: string): Pod['status']['conditions'][number] | undefined =>
+    status.conditions.find((one) => one.type === type);
   const { deletionTimestamp: dueAt, deletionGracePeriodSeconds: graceSeconds } = metadata;
   return {
     name: metadata.name,
+    namespace: metadata.namespace,
+    uid: metadata.uid,
+    /** A static pod's events carry the kubelet's own UID for it, which its mirror pod has only as an annotation. */
+    uidInEvents: metadata.annotations?.[MIRROR_POD_ANNOTATION] ?? metadata.uid,
     /** What the pod's own annotations ignore. */
     ignores: readIgnores(metadata.annotations),
-    finished: status.phase === 'Succeeded' || status.phase === 'Failed',
+    phase: status.phase,
+    finished: isFinalPhase(status.phase),
+    ready: condition('Ready')?.status === 'True',
     startedAt: status.startTime,
+    restartPolicy: spec.restartPolicy,
     graceSeconds: spec.terminationGracePeriodSeconds,
-    deadline: activeDeadline(status.startTime, spec.activeDeadlineSeconds),
-    /** `dueAt` includes the grace period. The kubelet sets `graceSeconds` to 0 once it is done with the pod. */
-    deletion: dueAt === undefined ? undefined : { dueAt, graceSeconds },
+    deadline: deadlineOf(pod),
+    /** Each later delete rewrites this. The kubelet's own sets `graceSeconds` to 0, once it is done with the pod. */
+    deletion: dueAt === undefined ? undefined : { at: dueAt - graceSeconds, dueAt, graceSeconds },
+    /** Whether a drain, a preemption or a taint is the reason for its stop. */
+    isDisrupted: condition('DisruptionTarget')?.status === 'True',
+    /** Why the kubelet ended the pod unasked, which it says only once the containers have stopped. */
+    endedByKubelet: kubeletsReason(status),
     finalizers: metadata.finalizers,
     nodeName: spec.nodeName,
     /** The containers in the order in which they start, with the injected one, since the others wait for it too. */
     containers,
     /** The container that brings the wrapper, if the pod was given one. */
-    injected: containers.find(
-      ({ spec: { name, command } }) => name === INJECTED_NAME && command?.[0] === WRAPPER_IMAGE_PATH,
-    ),
+    injected: containers.find((one) => one.spec.name === INJECTED_NAME && one.spec.command[0] === WRAPPER_IMAGE_PATH),
     /** When the pod's containers last became all ready, or ceased to be. */
-    readinessChangedAt:
-      status.conditions.find(({ type }) => type === 'ContainersReady')?.lastTransitionTime ?? undefined,
+    readinessChangedAt: condition('ContainersReady')?.lastTransitionTime,
     hasDelayLabel: metadata.labels?.[DRAIN_DELAY_LABEL] !== undefined,
     hasHooks: containers.some(({ spec: { lifecycle } }) => lifecycle?.postStart ?? lifecycle?.preStop),
   };
@@ -114,80 +137,51 @@ export const podStateSchema = podSchema.transform(({ metadata, spec, status }) =
 /** How far a pod has come in its life, and the deadline of its Job if it has one. */
 export type PodState = z.infer<typeof podStateSchema> & { readonly jobDeadline?: ActiveDeadline | undefined };
 
-function activeDeadline(start?: number, seconds?: number): ActiveDeadline | undefined {
-  return start === undefined || seconds === undefined ? undefined : { at: start + seconds, seconds };
+function containersOf({ spec, status }: Pod): ContainerState[] {
+  const statuses = new Map(
+    [...status.initContainerStatuses, ...status.containerStatuses].map((one) => [one.name, one]),
+  );
+  return [...spec.initContainers, ...spec.containers].map((container, index) => {
+    const initRole = container.restartPolicy === 'Always' ? 'sidecar' : 'init';
+    const role = index < spec.initContainers.length ? initRole : 'app';
+    return { role, spec: container, status: statuses.get(container.name) };
+  });
 }
 
-/** Whether the pod has been told to stop, by a delete, an eviction or a deadline. */
-export function isStopping({ deletion, deadline, jobDeadline }: PodState, now: number): boolean {
-  return deletion !== undefined || Math.min(deadline?.at ?? Infinity, jobDeadline?.at ?? Infinity) <= now;
+/** A running pod can be given a deadline that has passed already. It then runs out when it is set. */
+function deadlineOf({ metadata, spec: { activeDeadlineSeconds: seconds }, status }: Pod): ActiveDeadline | undefined {
+  if (status.startTime === undefined || seconds === undefined) return undefined;
+  const setter = metadata.managedFields.find(({ fieldsV1 }) =>
+    valueAt(fieldsV1, ['f:spec', 'f:activeDeadlineSeconds']),
+  );
+  return { at: Math.max(status.startTime + seconds, setter?.time ?? 0), seconds };
 }
 
-/** Whether the pod's status can be believed. On a dead node it dates from the node's last report. */
-export function isReported(node: NodeState | undefined): boolean {
-  return (node?.state ?? 'ready') === 'ready';
+function kubeletsReason({ reason, conditions }: Pod['status']): 'evicted' | 'deadline' | undefined {
+  if (reason === 'DeadlineExceeded') return 'deadline';
+  const isTerminated = conditions.some((one) => one.status === 'True' && one.reason === 'TerminationByKubelet');
+  return isTerminated || EVICTION_REASONS.has(reason) ? 'evicted' : undefined;
+}
+
+export function isFinalPhase(phase: string | undefined): boolean {
+  return phase === 'Succeeded' || phase === 'Failed';
+}
+
+/** When the pod was told to stop, by a delete, an eviction or a deadline, or when it will be. */
+export function stopBeginsAt({ deletion, deadline, jobDeadline }: PodState): number {
+  return Math.min(...[deletion, deadline, jobDeadline].map((cause) => cause?.at ?? Infinity));
+}
+
+export function isStopping(pod: PodState, now: number): boolean {
+  return pod.deletion !== undefined || stopBeginsAt(pod) <= now;
 }
 
 /** Reads the deadline of a Job that has started and is not suspended. */
 export const jobDeadlineSchema = z
   .object({
     spec: z.object({ activeDeadlineSeconds: z.number().optional(), suspend: z.boolean().optional() }),
-    status: z.object({ startTime: timeSchema.optional() }).optional(),
+    status: z.object({ startTime: time }).optional(),
   })
-  .transform(({ spec, status }) =>
-    spec.suspend ? undefined : activeDeadline(status?.startTime, spec.activeDeadlineSeconds),
+  .transform(({ spec: { activeDeadlineSeconds: seconds, suspend }, status }): ActiveDeadline | undefined =>
+    suspend || seconds === undefined || !status?.startTime ? undefined : { at: status.startTime + seconds, seconds },
   );
-
-const HOOK_OF_EVENT = new Map<string, HookName>([
-  ['FailedPostStartHook', 'postStart'],
-  ['FailedPreStopHook', 'preStop'],
-]);
-/** What the startup probe of a handed-over postStart says of a failure. A delete leaves other words, or none. */
-const PROBE_FAILURE = /^Startup probe failed: gracekeeper-hook: postStart (?:failed with|timed out)/;
-
-/** The reasons of the events that can tell of a failed hook. */
-export const FAILURE_REASONS = [...HOOK_OF_EVENT.keys(), 'Unhealthy'];
-
-/** Reads an Event about a pod. Its message is not kept, because before Kubernetes 1.26 it quotes the hook. */
-export const podEventSchema = z
-  .object({
-    metadata: z.object({ namespace: z.string(), creationTimestamp: timeSchema }),
-    involvedObject: z.object({ name: text, uid: text, fieldPath: text }),
-    reason: text,
-    message: text,
-    type: text,
-    lastTimestamp: timeSchema.nullish(),
-    eventTime: timeSchema.nullish(),
-    series: z.object({ lastObservedTime: timeSchema.nullish() }).nullish(),
-  })
-  .transform(({ metadata, involvedObject, series, ...event }) => ({
-    namespace: metadata.namespace,
-    podName: involvedObject.name,
-    podUid: involvedObject.uid,
-    container: /^spec\.\w+\{([a-z0-9-]{1,63})\}$/.exec(involvedObject.fieldPath)?.[1],
-    reason: event.reason,
-    failedHook: PROBE_FAILURE.test(event.message) ? 'postStart' : HOOK_OF_EVENT.get(event.reason),
-    warning: event.type === 'Warning',
-    lastAt: series?.lastObservedTime ?? event.lastTimestamp ?? event.eventTime ?? metadata.creationTimestamp,
-  }));
-
-/** An Event about a pod or one of its containers, such as `Started` or `FailedMount`. */
-export type PodEvent = z.infer<typeof podEventSchema>;
-
-/** The node that a pod is bound to, and the images that it has already pulled. */
-export interface NodeState {
-  readonly state: 'ready' | 'down' | 'gone';
-  readonly images: readonly string[];
-}
-
-export const nodeSchema = z
-  .object({
-    status: z.object({
-      conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]),
-      images: z.array(z.object({ names: z.array(z.string()).nullish() })).default([]),
-    }),
-  })
-  .transform(({ status: { conditions, images } }): NodeState => {
-    const ready = conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
-    return { state: ready ? 'ready' : 'down', images: images.flatMap(({ names }) => names ?? []) };
-  });

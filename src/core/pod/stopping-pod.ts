@@ -1,23 +1,23 @@
 // Follows one pod from the first sign of its stop to its last status, and works out how it stopped.
-import { INJECTED_NAME } from '../workload/keys.js';
 import { readWorkload } from '../workload/read.js';
 import { MAX_CONTAINERS_IN_STOP, STOP_OUTCOMES } from '../workload/stop-report.js';
 import type { RecordedStop, StoppedContainer } from '../workload/stop-report.js';
 import { isMirrorPod, type Role, type Workload } from '../workload/workload.js';
 import { actualGraceOf, graceOf } from '../timeline/grace.js';
-import { containerDigest } from './digest.js';
+import { containerDigest } from './digests.js';
+import type { PodEvent } from './evidence.js';
 import { endedEarlyBySigkill, endingOf, hasHookFailed, secondsOfStop, UNKNOWN_ENDING } from './outcome.js';
 import type { Ending, StopTiming } from './outcome.js';
-import { readPodStatus, type PodStatus } from './pod-status.js';
 import { readSidecarRecord, type SidecarEntry } from './sidecar-record.js';
+import { EVICTION_REASONS, podStateSchema, type ContainerState, type PodState } from './state.js';
 
-/** What is kept of one of the user's containers. */
+/** What is kept of the spec of one of the user's containers. */
 interface FollowedContainer {
   readonly name: string;
   readonly role: Role;
   readonly digest: string;
   readonly hooks: readonly string[];
-  /** Its state when the pod's delete was first seen. */
+  /** Its state when the pod's stop was first seen. */
   readonly wasRunning: boolean;
 }
 
@@ -26,12 +26,12 @@ interface Circumstances extends StopTiming, Pick<RecordedStop, 'cause' | 'shorte
   readonly measurable: boolean;
 }
 
-/** The times that a pod's own status does not hold, in seconds since the epoch. */
-export interface OutsideTimes {
+/** What a pod's own status does not hold. Times are in seconds since the epoch. */
+export interface StopEvidence {
   /** This dates a stop that has no time of its own. */
   readonly now: number;
-  /** When the kubelet began to evict the pod. */
-  readonly evictedAt?: number | undefined;
+  /** The pod's events. The kubelet's say when it began an eviction. */
+  readonly events?: readonly PodEvent[] | undefined;
   /** When the deadline of the pod's Job runs out. */
   readonly jobDeadlineAt?: number | undefined;
 }
@@ -42,17 +42,17 @@ export class StoppingPod {
   readonly #isInjected: boolean;
   readonly #grace: { readonly actual: number; readonly original: number };
   /** The first delete. A stop that has begun keeps its grace period, whatever later deletes write. */
-  readonly #deletion: PodStatus['deletion'];
+  readonly #deletion: PodState['deletion'];
   /** The grace period of the latest delete that came while containers ran. */
-  #latestGraceSeconds: number | undefined;
-  #status: PodStatus;
+  #latestGraceSeconds = Infinity;
+  #state: PodState;
 
   private constructor(
     workload: Workload,
-    status: PodStatus,
+    state: PodState,
     private readonly sawBeginning: boolean,
   ) {
-    const running = new Set(status.containers.flatMap(({ name, state }) => (state.running ? name : [])));
+    const running = new Set(state.containers.flatMap(({ spec, status }) => (status?.state.running ? spec.name : [])));
     this.#containers = workload.containers.map((container) => {
       const { name, role, hooks } = container;
       const digest = containerDigest(container);
@@ -60,8 +60,8 @@ export class StoppingPod {
     });
     this.#isInjected = workload.injectedIndex !== undefined;
     this.#grace = { actual: actualGraceOf(workload), original: graceOf(workload) };
-    this.#deletion = status.deletion;
-    this.#status = status;
+    this.#deletion = state.deletion;
+    this.#state = state;
   }
 
   /**
@@ -69,48 +69,47 @@ export class StoppingPod {
    * brought it, so that no earlier delete was missed. Gives nothing for a pod that has nothing to stop.
    */
   static from(pod: object, sawBeginning: boolean): StoppingPod | undefined {
-    const status = readPodStatus(pod);
-    if (!status || !(status.deletion ?? status.endedByKubelet)) return undefined;
+    const state = podStateSchema.safeParse(pod).data;
     // The API server gives no grace period to a pod that had finished before its delete.
-    if (status.isFinished && !status.endedByKubelet && !status.deletion?.graceSeconds) return undefined;
+    const isDeletedAlive = state?.deletion && (state.deletion.graceSeconds > 0 || !isOver(state));
+    if (!state || !(isDeletedAlive || state.endedByKubelet || isUnexplained(state))) return undefined;
     // The items of a list carry no kind.
     const read = readWorkload({ ...pod, apiVersion: 'v1', kind: 'Pod' });
     // To delete a mirror pod stops nothing.
     if (read.type !== 'workload' || isMirrorPod(read.workload)) return undefined;
-    return new StoppingPod(read.workload, status, sawBeginning);
+    return new StoppingPod(read.workload, state, sawBeginning);
   }
 
   /** Whether the status is final, so that there is no need to wait for the pod's removal. */
   get hasEnded(): boolean {
-    const { isFinished, containers } = this.#status;
-    return isFinished || (containers.length > 0 && containers.every(({ state }) => state.terminated));
+    return isOver(this.#state) || this.#state.containers.every(({ status }) => status?.state.terminated);
   }
 
-  /** Whether the kubelet evicted the pod, or may have. Its status then does not say when the stop began. */
-  get needsEvictionTime(): boolean {
-    return this.#status.endedByKubelet === 'evicted' || this.#status.endedByKubelet === 'unexplained';
+  /** Whether the kubelet evicted the pod, or may have. Only its Event then says when the stop began. */
+  get mayBeEvicted(): boolean {
+    return this.#state.endedByKubelet === 'evicted' || isUnexplained(this.#state);
   }
 
   update(pod: object): void {
-    this.#status = readPodStatus(pod) ?? this.#status;
-    if (!this.hasEnded) this.#latestGraceSeconds = this.#status.deletion?.graceSeconds;
+    this.#state = podStateSchema.safeParse(pod).data ?? this.#state;
+    if (!this.hasEnded) this.#latestGraceSeconds = this.#state.deletion?.graceSeconds ?? Infinity;
   }
 
   /** The stop as the last status shows it, or nothing if no container had to be stopped. */
-  toStop(times: OutsideTimes): RecordedStop | undefined {
-    if (this.#status.endedByKubelet === 'unexplained' && times.evictedAt === undefined) return undefined;
-    const circumstances = this.#circumstances(times);
+  toStop(evidence: StopEvidence): RecordedStop | undefined {
+    const circumstances = this.#circumstances(evidence);
+    if (isUnexplained(this.#state) && circumstances.began === undefined) return undefined;
     const { cause, graceSeconds, shortened } = circumstances;
     const stopped = this.#stoppedContainers(circumstances);
     if (stopped.length === 0) return undefined;
     const notRunning = this.#containers
       .filter(({ name, role }) => role !== 'init' && !stopped.some((container) => container.name === name))
       .map(({ name }) => name);
-    const ends = this.#status.containers.flatMap(({ state }) => state.terminated?.finishedAt ?? []);
-    const began = circumstances.began ?? (ends.length > 0 ? Math.max(...ends) : times.now);
+    const ends = this.#state.containers.flatMap(({ status }) => status?.state.terminated?.finishedAt ?? []);
+    const began = circumstances.began ?? (ends.length > 0 ? Math.max(...ends) : evidence.now);
     return {
-      pod: this.#status.name,
-      uid: this.#status.uid,
+      pod: this.#state.name,
+      uid: this.#state.uid,
       began: new Date(began * 1000).toISOString().replace(/\.\d+Z$/, 'Z'),
       cause,
       graceSeconds: graceSeconds ?? null,
@@ -122,44 +121,41 @@ export class StoppingPod {
     };
   }
 
-  #circumstances({ evictedAt, jobDeadlineAt = Infinity }: OutsideTimes): Circumstances {
-    const { endedByKubelet, deadlineAt, isDisrupted } = this.#status;
+  #circumstances({ events = [], jobDeadlineAt = Infinity }: StopEvidence): Circumstances {
+    const { endedByKubelet, deadline, isDisrupted } = this.#state;
     const deletion = this.#deletion;
     // The kubelet chooses the grace period of an eviction, and does not publish it.
-    if (this.needsEvictionTime) {
-      return { cause: 'evicted', began: evictedAt, graceSeconds: undefined, shortened: true, measurable: true };
+    if (this.mayBeEvicted) {
+      const began = events.find(({ reason }) => EVICTION_REASONS.has(reason))?.firstAt;
+      return { cause: 'evicted', began, graceSeconds: undefined, shortened: true, measurable: true };
     }
-    if (!deletion || (endedByKubelet && deadlineAt !== undefined && deadlineAt < deletion.at)) {
+    if (!deletion || (endedByKubelet && deadline && deadline.at < deletion.at)) {
       const graceSeconds = this.#grace.actual;
-      return { cause: 'deadline', began: deadlineAt, graceSeconds, shortened: false, measurable: true };
+      return { cause: 'deadline', began: deadline?.at, graceSeconds, shortened: false, measurable: true };
     }
+    const began = deletion.at;
     // The Job controller enforces a deadline by deleting the pods.
-    const cause = isDisrupted ? 'evicted' : deletion.at >= jobDeadlineAt ? 'deadline' : 'deleted';
-    return { cause, began: deletion.at, ...this.#termsOf(deletion) };
-  }
-
-  #termsOf(deletion: NonNullable<PodStatus['deletion']>): Omit<Circumstances, 'cause' | 'began'> {
-    if (!this.sawBeginning) return { graceSeconds: undefined, shortened: false, measurable: false };
-    const graceSeconds = this.#graceInForce(deletion);
-    return { graceSeconds, shortened: graceSeconds < this.#grace.actual, measurable: graceSeconds > 0 };
+    const cause = isDisrupted ? 'evicted' : began >= jobDeadlineAt ? 'deadline' : 'deleted';
+    if (!this.sawBeginning) return { cause, began, graceSeconds: undefined, shortened: false, measurable: false };
+    const graceSeconds = this.#graceInForce(began, deletion.graceSeconds);
+    return { cause, began, graceSeconds, shortened: graceSeconds < this.#grace.actual, measurable: graceSeconds > 0 };
   }
 
   /** A second, shorter delete counts only if it reached the kubelet in time, which an early SIGKILL shows. */
-  #graceInForce({ at: began, graceSeconds }: NonNullable<PodStatus['deletion']>): number {
-    const latest = this.#latestGraceSeconds ?? graceSeconds;
-    const endings = this.#status.containers.flatMap((one) => endingOf(one, false, { began, graceSeconds }) ?? []);
-    return latest < graceSeconds && endings.some(endedEarlyBySigkill) ? latest : graceSeconds;
+  #graceInForce(began: number, graceSeconds: number): number {
+    const endings = this.#state.containers.flatMap((one) => endingOf(one, false, { began, graceSeconds }) ?? []);
+    return endings.some(endedEarlyBySigkill) ? Math.min(this.#latestGraceSeconds, graceSeconds) : graceSeconds;
   }
 
   #stoppedContainers(circumstances: Circumstances): StoppedContainer[] {
-    const statuses = new Map(this.#status.containers.map((status) => [status.name, status]));
-    const message = this.#isInjected ? statuses.get(INJECTED_NAME)?.state.terminated?.message : undefined;
-    const record = readSidecarRecord(message);
+    const states = new Map(this.#state.containers.map((state) => [state.spec.name, state]));
+    const sidecar = this.#isInjected ? this.#state.injected : undefined;
+    const record = readSidecarRecord(sidecar?.status?.state.terminated?.message);
     return this.#containers.flatMap((container) => {
       const { name, digest } = container;
-      const status = statuses.get(name);
+      const state = states.get(name);
       const entry = ownPartOf(record.get(name), container);
-      const ending = status && measuredEnding(container, status, circumstances);
+      const ending = state && measuredEnding(container, state, circumstances);
       // A container that is down because its postStart failed has nothing to stop, but the failure is worth keeping.
       if (!ending && !entry.hooks.some(hasHookFailed)) return [];
       return { name, digest, ...(ending ?? UNKNOWN_ENDING), ...entry };
@@ -181,14 +177,23 @@ export class StoppingPod {
   }
 }
 
+function isOver({ finished, containers }: PodState): boolean {
+  return finished && containers.every(({ status }) => !status?.state.running);
+}
+
+/** An evicted pod whose containers exit 0 loses its reason. One that restarts always cannot have ended by itself. */
+function isUnexplained(pod: PodState): boolean {
+  return isOver(pod) && !pod.deletion && !pod.endedByKubelet && pod.restartPolicy === 'Always';
+}
+
 function measuredEnding(
   { role, wasRunning }: FollowedContainer,
-  status: PodStatus['containers'][number],
+  state: ContainerState,
   circumstances: Circumstances,
 ): Ending | undefined {
   // An init container that has done its work may have ended within the second in which the stop began.
-  if (role === 'init' && !wasRunning && status.state.terminated?.exitCode === 0) return undefined;
-  const ending = endingOf(status, wasRunning, circumstances);
+  if (role === 'init' && !wasRunning && state.status?.state.terminated?.exitCode === 0) return undefined;
+  const ending = endingOf(state, wasRunning, circumstances);
   return ending && (circumstances.measurable ? ending : UNKNOWN_ENDING);
 }
 

@@ -74,14 +74,18 @@ function namesInEnv({ spec: { env, envFrom } }: Container, kind: ConfigKind): Na
   ];
 }
 
+const MAX_CONFIG_NAMES = 16;
+
 /**
- * The names of the ConfigMaps or Secrets that these containers mount or take variables from, in the containers' order.
- * By default they are all but the ordinary init containers, which have no hooks and are gone before a stop.
+ * The names of the ConfigMaps or Secrets that these containers mount or take variables from. Every command reads these
+ * and no others, so that all agree. Those of containers with hooks come first, and init containers are gone before a stop.
  */
 export function configNames(
   workload: Workload,
   kind: ConfigKind,
-  containers = workload.containers.filter(({ role }) => role !== 'init'),
+  containers = workload.containers
+    .filter(({ role }) => role !== 'init')
+    .sort((a, b) => b.hooks.length - a.hooks.length),
 ): string[] {
   const unread = new Map(workload.template.spec.volumes?.map((volume) => [volume.name, volume]));
   const mounted = ({ name }: { name?: Name }): Name[] => {
@@ -93,5 +97,7 @@ export function configNames(
     ...(container.spec.volumeMounts ?? []).flatMap(mounted),
     ...namesInEnv(container, kind),
   ]);
-  return [...new Set(names)].filter((name): name is string => Boolean(name) && name !== ROOT_CA);
+  return [...new Set(names)]
+    .filter((name): name is string => Boolean(name) && name !== ROOT_CA)
+    .slice(0, MAX_CONFIG_NAMES);
 }

@@ -1,11 +1,14 @@
 import { valueAt } from '../../base/path.js';
 import type { Handler } from './workload.js';
 
+type RequestIdentity = [scheme: unknown, host: unknown, port: unknown, path: unknown, headers: unknown[][]];
+type HandlerIdentity = readonly unknown[] | number | string | { request: RequestIdentity };
+
 /**
  * A handler as a value that is the same wherever the hook is. The API server fills in a request's defaults, which a
- * hook that was wrapped offline lacks. StopReports hold digests of this, so a change makes their stops cease to count.
+ * hook that was wrapped offline lacks. Stored reports hold digests of this, so it must not change.
  */
-export function identityOf(handler: Handler): unknown {
+export function identityOf(handler: Handler): HandlerIdentity {
   if (handler.type === 'exec') return handler.command;
   if (handler.type !== 'httpGet') return handler.type === 'sleep' ? handler.seconds : handler.type;
   const { scheme, host, port, path, httpHeaders } = handler.request;

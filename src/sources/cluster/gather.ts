@@ -1,10 +1,12 @@
-// Lists the objects that facts come from. The namespaces come first, and so also say where the rest can be listed.
+// Reads what a command needs to judge a cluster's workloads: its clock, the policy, and the facts.
 import * as z from 'zod';
 import { GracekeeperError } from '../../base/errors.js';
-import type { Facts } from '../../core/index.js';
+import { INJECT_LABEL, needs, type Context, type Facts, type RecordedStop, type Workload } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
-import type { FactRequest, OptionalFact } from './fact-request.js';
+import type { ObjectReference } from '../../kube/owner-references.js';
+import { factRequestFor, type OptionalFact } from './fact-request.js';
+import { readSettings, type AuditSettings, type GivenSettings } from './install.js';
 import { listFacts, type ListObjects } from './facts.js';
 import { NAMESPACES, resourcePath } from '../../kube/resources.js';
 import { Lister, orRefusal, type Gap, type ListerScope } from './lister.js';
@@ -15,14 +17,21 @@ const namespaceSchema = z.looseObject({
 
 type Namespace = z.infer<typeof namespaceSchema>;
 
-/** Where facts are gathered, and which of the optional ones. */
-export interface FactScope extends ListerScope {
+/** Where facts are gathered, which of the optional ones, and under which policy. */
+export interface FactScope extends ListerScope, GivenSettings {
   facts?: readonly OptionalFact[] | undefined;
 }
 
-/** The facts of a cluster, and a lister that knows its namespaces. */
-export interface GatheredFacts {
-  readonly factsFor: (request: FactRequest) => Facts;
+/** What is known of a cluster before its workloads are listed. */
+export interface GatheredFacts extends Pick<AuditSettings, 'policy' | 'origin'> {
+  /** The API server's time, in seconds since the epoch. Everything is read after it, so nothing seems older than it is. */
+  readonly now: number;
+  /** The context of a workload's analysis. `owner` is the object whose StopReport bears on it, if there can be one. */
+  readonly contextOf: (workload: Workload, owner?: ObjectReference) => Context;
+  readonly stopsOf: (owner: ObjectReference) => readonly RecordedStop[];
+  readonly labelsOf: (namespace: string) => Facts['namespaceLabels'];
+  readonly isBehindWebhook: (namespace: string) => boolean;
+  /** A lister that knows the namespaces. */
   readonly lister: Lister;
   readonly terminatingNamespaces: ReadonlySet<string>;
   /** Why the namespaces could not be read, if they could not. */
@@ -30,8 +39,12 @@ export interface GatheredFacts {
   readonly gaps: readonly Gap[];
 }
 
-export async function gatherFacts(client: Client, scope: FactScope, gitVersion: string): Promise<GatheredFacts> {
-  const { found: namespaces, unknown } = await readNamespaces(client, scope);
+export async function gatherFacts(client: Client, scope: FactScope): Promise<GatheredFacts> {
+  const { version, time } = await client.about(scope.signal);
+  const [{ policy, origin, webhookSees }, { found: namespaces, unknown }] = await Promise.all([
+    readSettings(client, scope, scope.signal),
+    readNamespaces(client, scope),
+  ]);
   const names = namespaces.map(({ metadata }) => metadata.name);
   const lister = new Lister(client, scope, names.length > 0 ? names : [client.namespace]);
 
@@ -42,9 +55,27 @@ export async function gatherFacts(client: Client, scope: FactScope, gitVersion: 
     if (!optional) gaps.push(...missed);
     return missed;
   };
-  const factsFor = await listFacts(gitVersion, list, scope.facts);
+  const factsFor = await listFacts(version, list, scope.facts);
   const terminating = namespaces.flatMap(({ metadata }) => (metadata.deletionTimestamp ? metadata.name : []));
-  return { factsFor, lister, terminatingNamespaces: new Set(terminating), unknown, gaps };
+  const now = time.getTime() / 1000;
+  const labelsOf: GatheredFacts['labelsOf'] = (namespace) =>
+    factsFor({ workload: { namespace }, keys: ['namespaceLabels'] }).namespaceLabels;
+  const isBehindWebhook = (name: string): boolean => webhookSees(name, labelsOf(name));
+  const stopsOf: GatheredFacts['stopsOf'] = (owner) => factsFor({ workload: owner, keys: ['stops'] }).stops ?? [];
+  const contextOf: GatheredFacts['contextOf'] = (workload, owner) => {
+    const keys = needs(workload).filter((key) => key !== 'stops');
+    const context = {
+      ...factsFor(factRequestFor(workload, keys)),
+      stops: owner && stopsOf(owner),
+      policy,
+      now,
+      live: true,
+    };
+    if (isBehindWebhook(workload.namespace ?? '')) return context;
+    return { ...context, namespaceLabels: { ...context.namespaceLabels, [INJECT_LABEL]: 'disabled' } };
+  };
+  const lookUps = { contextOf, stopsOf, labelsOf, isBehindWebhook };
+  return { now, policy, origin, ...lookUps, lister, terminatingNamespaces: new Set(terminating), unknown, gaps };
 }
 
 /** Resolves with the namespaces in scope, and with a phrase on what stays unknown if they cannot be read. */

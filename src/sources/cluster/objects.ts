@@ -1,12 +1,7 @@
-// What the audit reads of every object's metadata.
+// What is kept of any object that can own a pod, or be one.
 import * as z from 'zod';
-import {
-  ignoreAnnotationsSchema,
-  MIRROR_POD_ANNOTATION,
-  readIgnores,
-  timeSchema,
-  type Ignore,
-} from '../../core/index.js';
+import { ignoreAnnotationsSchema, jobDeadlineSchema, readIgnores, timeSchema } from '../../core/index.js';
+import type { ActiveDeadline, Ignore } from '../../core/index.js';
 import { controllerOf, ownerReferencesSchema, type ObjectReference } from '../../kube/owner-references.js';
 
 export const objectMetadataSchema = z.object({
@@ -14,38 +9,38 @@ export const objectMetadataSchema = z.object({
   namespace: z.string().default(''),
   uid: z.string(),
   creationTimestamp: timeSchema,
-  deletionTimestamp: z.string().optional(),
-  annotations: ignoreAnnotationsSchema.extend({ [MIRROR_POD_ANNOTATION]: z.string().optional() }).optional(),
+  labels: z.object({ 'pod-template-hash': z.string(), 'rollouts-pod-template-hash': z.string() }).partial().optional(),
+  annotations: ignoreAnnotationsSchema.optional(),
   ownerReferences: ownerReferencesSchema,
 });
 
-type ObjectMetadata = z.infer<typeof objectMetadataSchema>;
+type Kind = Pick<ObjectReference, 'apiVersion' | 'kind'>;
 
 /** An object that was seen to exist. */
-export interface ListedObject extends ObjectReference {
+export interface ClusterObject extends ObjectReference {
   readonly createdAt: number;
   readonly controller: ObjectReference | undefined;
+  /** The labels by which a Deployment or a Rollout tells its revisions apart. */
+  readonly labels: z.infer<typeof objectMetadataSchema>['labels'];
   /** What its annotations ignore. */
   readonly ignores: readonly Ignore[];
-  /** Whether it has been deleted, and is on its way out. */
-  readonly deleted: boolean;
-  /** A static pod's events carry the kubelet's own UID for it, which its mirror pod has only as an annotation. */
-  readonly uidInEvents: string;
+  /** The deadline of a Job. */
+  readonly deadline: ActiveDeadline | undefined;
 }
 
 export function keyOf({ namespace, uid }: Pick<ObjectReference, 'namespace' | 'uid'>): string {
   return `${namespace}/${uid}`;
 }
 
-/** The items of a list carry no kind, so it is given beside the metadata. */
-export function toListedObject(
-  { apiVersion, kind }: Pick<ObjectReference, 'apiVersion' | 'kind'>,
-  metadata: ObjectMetadata,
-): ListedObject {
-  const { name, namespace, uid, annotations = {}, creationTimestamp: createdAt } = metadata;
-  const ignores = readIgnores(annotations);
-  const uidInEvents = annotations[MIRROR_POD_ANNOTATION] ?? uid;
-  const controller = controllerOf(metadata);
-  const deleted = metadata.deletionTimestamp !== undefined;
-  return { apiVersion, kind, name, namespace, uid, uidInEvents, createdAt, deleted, controller, ignores };
+export function referenceTo({ apiVersion, kind, namespace, name, uid }: ObjectReference): ObjectReference {
+  return { apiVersion, kind, namespace, name, uid };
+}
+
+/** The items of a list carry no kind, so it is given beside the item. */
+export function readObject({ apiVersion, kind }: Kind, item: { metadata: unknown }): ClusterObject {
+  const metadata = objectMetadataSchema.parse(item.metadata);
+  const { name, namespace, uid, labels, annotations, creationTimestamp: createdAt } = metadata;
+  const deadline = kind === 'Job' ? jobDeadlineSchema.safeParse(item).data : undefined;
+  const [controller, ignores] = [controllerOf(metadata), readIgnores(annotations)];
+  return { apiVersion, kind, name, namespace, uid, createdAt, controller, labels, ignores, deadline };
 }

@@ -1,102 +1,140 @@
-// Follows ownerReferences to the top, through kinds that the audit does not otherwise list: StrimziPodSet to Kafka.
+// Finds the workload that an object belongs to, by following ownerReferences to the top.
 import * as z from 'zod';
-import { groupBy } from '../../base/group-by.js';
-import { workloadKindOf } from '../../core/index.js';
+import { workloadKindOf, type ActiveDeadline } from '../../core/index.js';
+import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
-import { discover, METADATA_ONLY } from '../../kube/resources.js';
-import { affects, FORBIDDEN, orRefusal, type Gap, type Lister } from './lister.js';
-import { keyOf, objectMetadataSchema, toListedObject, type ListedObject } from './objects.js';
-import type { ListedWorkloads } from '../../commands/audit/workloads.js';
+import { discover, METADATA_ONLY, resourcePath, type Resource } from '../../kube/resources.js';
+import { orRefusal } from './lister.js';
+import { readObject, referenceTo, type ClusterObject } from './objects.js';
 
 const MAX_DEPTH = 5;
 
-const objectSchema = z.object({ metadata: objectMetadataSchema });
+const itemSchema = z.looseObject({ metadata: z.unknown() });
 
-/** Who owns what. An owner that is neither listed nor gone is one whose kind could not be listed. */
-export class Ownership {
+type NamedObject = Omit<ObjectReference, 'uid'>;
+type Served = Resource & { namespaced: boolean };
+
+/** The answer to a search for an object by its name. One that is `unreadable` is taken to exist. */
+export type Found = ClusterObject | 'absent' | 'unreadable';
+
+/** Where an object comes from. */
+export interface Ancestry {
+  /** The highest owner that exists, or that may not be read. It is the object itself if there is none. */
+  readonly top: ObjectReference;
+  /** The owners that were seen to exist, the nearest first. */
+  readonly chain: readonly ClusterObject[];
+  /** Whether the object's own controller or that of `top` has gone, so that it is about to be collected. */
+  readonly isLeftOver: boolean;
+  /** The deadline of the Job among its owners. */
+  readonly jobDeadline?: ActiveDeadline | undefined;
+}
+
+/** How owners are searched for. */
+export interface OwnerSearch {
+  readonly signal?: AbortSignal | undefined;
+  /** Lists all of a kind in a namespace in place of one name, which is cheaper for someone who asks for many. */
+  readonly wholeLists?: boolean;
+  /** Answers for the objects that the caller has listed itself. */
+  readonly known?: (object: NamedObject) => Found | undefined;
+  /** Is told of each list that the API server refuses. Those owners are then unreadable, unless this throws. */
+  readonly onRefusal?: (error: ApiError, resource: Resource, namespace: string) => void;
+}
+
+/** A search for owners. It remembers every answer, so it serves one command or one scan. */
+export class Owners {
+  readonly #kinds = new Map<string, Promise<Served | undefined>>();
+  readonly #lists = new Map<string, Promise<Map<string, ClusterObject> | ApiError>>();
+
   constructor(
-    readonly listed: ReadonlyMap<string, ListedObject>,
-    private readonly gone: ReadonlySet<string>,
-    readonly gaps: readonly Gap[],
+    private readonly client: Client,
+    private readonly search: OwnerSearch = {},
   ) {}
 
-  isGone(reference: ObjectReference | undefined): boolean {
-    return reference !== undefined && this.gone.has(keyOf(reference));
+  async ancestryOf(object: ClusterObject): Promise<Ancestry> {
+    const chain: ClusterObject[] = [];
+    let [top, isLeftOver] = [referenceTo(object), false];
+    // ownerReferences can form a ring.
+    for (let next = object.controller; next && next.uid !== object.uid && chain.length < MAX_DEPTH;) {
+      const found = await this.find(next);
+      if (found === 'unreadable') {
+        top = next;
+        break;
+      }
+      const exists = found !== 'absent' && found.uid === next.uid;
+      const owner = exists ? found : chain.length === 0 ? await this.#makerOf(object) : undefined;
+      isLeftOver ||= !exists;
+      if (!owner) break;
+      chain.push(owner);
+      [top, next] = [referenceTo(owner), owner.controller];
+    }
+    return { top, chain, isLeftOver, jobDeadline: chain.find(({ deadline }) => deadline)?.deadline };
   }
 
-  /** The highest owner that still exists. ownerReferences can form a ring, which ends the climb too. */
-  topOf(reference: ObjectReference): ObjectReference {
-    const below = new Set<string>();
-    for (let top = reference; ;) {
-      const listed = this.listed.get(keyOf(top));
-      // An ownerReference may have the right UID and any name, so the listed object is preferred to it.
-      if (!listed?.controller || this.isGone(listed.controller) || below.has(listed.uid)) return listed ?? top;
-      below.add(listed.uid);
-      top = listed.controller;
+  async find(object: NamedObject): Promise<Found> {
+    const known = this.search.known?.(object);
+    if (known) return known;
+    const { namespace, name } = object;
+    const resource = await once(this.#kinds, `${object.apiVersion} ${object.kind}`, () => this.#discover(object));
+    if (!resource) return 'unreadable';
+    const path = resourcePath(resource, resource.namespaced ? namespace : undefined);
+    // To list by name costs as little as to get, and needs no right that the audit lacks.
+    const fieldSelector = this.search.wholeLists ? undefined : `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}`;
+    const list = (): Promise<Map<string, ClusterObject> | ApiError> =>
+      orRefusal(this.#list(resource, path, fieldSelector));
+    const answer = await once(this.#lists, `${path} ${fieldSelector ?? ''}`, list);
+    if (answer instanceof ApiError) {
+      this.search.onRefusal?.(answer, resource, namespace);
+      return 'unreadable';
     }
+    const found = answer.get(name);
+    // An owner with no namespace counts as one object in each namespace in which it owns something.
+    return found
+      ? { ...found, namespace, controller: found.controller && { ...found.controller, namespace } }
+      : 'absent';
+  }
+
+  async #discover(object: NamedObject): Promise<Served | undefined> {
+    const known = workloadKindOf(object);
+    if (known?.builtIn) return { ...known, namespaced: true };
+    // Secrets can own things too, and we should not be seen asking for those.
+    if (object.apiVersion === 'v1') return undefined;
+    const resource = await orRefusal(discover(this.client, object, this.search.signal));
+    return resource instanceof ApiError ? undefined : resource;
+  }
+
+  async #list(resource: Resource, path: string, fieldSelector?: string): Promise<Map<string, ClusterObject>> {
+    const accept = resource.kind === 'Job' ? 'application/json' : METADATA_ONLY;
+    const options = { query: { fieldSelector }, accept, signal: this.search.signal };
+    const byName = new Map<string, ClusterObject>();
+    for await (const { items } of this.client.list(path, itemSchema, options)) {
+      for (const object of items.map((item) => readObject(resource, item))) byName.set(object.name, object);
+    }
+    return byName;
+  }
+
+  /** The owner of a pod's ReplicaSet or Job that has gone. A workload that is younger than the pod cannot have made it. */
+  async #makerOf(pod: ClusterObject): Promise<ClusterObject | undefined> {
+    const maker = makerByName(pod);
+    const found = maker ? await this.find(maker) : 'absent';
+    return typeof found === 'string' || found.createdAt > pod.createdAt ? undefined : found;
   }
 }
 
-/** Whether this is one of the built-in controllers, all of which the audit lists. */
-export function isBuiltInController(reference: ObjectReference): boolean {
-  const known = workloadKindOf(reference);
-  return known?.builtIn === true && known.makes !== undefined;
+/** A Deployment names a ReplicaSet after itself and its template's hash, and a CronJob a Job after itself and the minute. */
+function makerByName({ controller, namespace, labels = {} }: ClusterObject): NamedObject | undefined {
+  const [, name, suffix] = /^(.+)-([^-]+)$/.exec(controller?.name ?? '') ?? [];
+  const kind = controller && workloadKindOf(controller)?.kind;
+  if (!name || !suffix) return undefined;
+  if (kind === 'Job' && /^\d{8,}$/.test(suffix)) return { apiVersion: 'batch/v1', kind: 'CronJob', namespace, name };
+  if (kind !== 'ReplicaSet') return undefined;
+  if (suffix === labels['pod-template-hash']) return { apiVersion: 'apps/v1', kind: 'Deployment', namespace, name };
+  if (suffix !== labels['rollouts-pod-template-hash']) return undefined;
+  return { apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout', namespace, name };
 }
 
-/**
- * Finds out whether each owner that is only named exists, and what owns it. A kind that may not be listed is no gap in
- * the scan: the pods were read, and their findings are reported on the owner that they name.
- */
-export async function resolveOwners(lister: Lister, workloads: ListedWorkloads): Promise<Ownership> {
-  const listed = new Map(workloads.owners);
-  const tried = new Set<string>();
-  const gone = new Set<string>();
-  const gaps: Gap[] = [];
-  for (let depth = 0; depth < MAX_DEPTH; depth++) {
-    const objects = [...listed.values(), ...workloads.observations.map(({ object }) => object)];
-    const named = objects.flatMap(({ controller }) => controller ?? []);
-    const untried = named.filter((owner) => !listed.has(keyOf(owner)) && !tried.has(keyOf(owner)));
-    for (const owners of groupBy(untried, ({ apiVersion, kind }) => `${apiVersion} ${kind}`).values()) {
-      for (const owner of owners) tried.add(keyOf(owner));
-      const isBuiltIn = isBuiltInController(owners[0]);
-      const missed = isBuiltIn
-        ? workloads.gaps.filter(({ plural }) => plural === workloadKindOf(owners[0])?.plural)
-        : await listOwners(lister, owners, (object) => listed.set(keyOf(object), object));
-      if (!missed) continue;
-      const absent = owners.filter((owner) => !listed.has(keyOf(owner)) && !affects(missed, owner.namespace));
-      for (const owner of absent) gone.add(keyOf(owner));
-      gaps.push(...missed.filter(({ reason }) => !isBuiltIn && reason !== FORBIDDEN));
-    }
-  }
-  return new Ownership(listed, gone, gaps);
-}
-
-/** Resolves with where the owners could not be listed, or with nothing if their kind cannot be had at all. */
-async function listOwners(
-  lister: Lister,
-  owners: [ObjectReference, ...ObjectReference[]],
-  onFound: (object: ListedObject) => void,
-): Promise<Gap[] | undefined> {
-  const [kind] = owners;
-  // Secrets can own things too, and no auditor should be seen asking for those.
-  if (kind.apiVersion === 'v1' && kind.kind !== 'Pod') return undefined;
-  const resource = await orRefusal(discover(lister.client, kind, lister.scope.signal));
-  if (!resource || resource instanceof ApiError) return undefined;
-
-  const wanted = new Set(owners.map(keyOf));
-  const namespaces = [...new Set(owners.map(({ namespace }) => namespace))];
-  const visit = ({ metadata }: z.infer<typeof objectSchema>): void => {
-    for (const namespace of resource.namespaced ? [metadata.namespace] : namespaces) {
-      if (wanted.has(keyOf({ ...metadata, namespace }))) onFound(toListedObject(resource, { ...metadata, namespace }));
-    }
-  };
-  const listing = { resource, schema: objectSchema, accept: METADATA_ONLY, visit };
-  const gaps = await (resource.namespaced
-    ? lister.everywhere(listing, namespaces)
-    : lister.eachOf([undefined], listing));
-  // A kind that cannot be listed anywhere is a gap only in the namespaces where it owns something.
-  return gaps.flatMap((gap) =>
-    gap.namespace === undefined ? namespaces.map((namespace) => ({ ...gap, namespace })) : gap,
-  );
+function once<Value>(remembered: Map<string, Value>, key: string, make: () => Value): Value {
+  const value = remembered.get(key) ?? make();
+  remembered.set(key, value);
+  return value;
 }

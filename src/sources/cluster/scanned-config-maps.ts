@@ -4,7 +4,6 @@ import { getConfigMap } from './config-maps.js';
 import { ApiError } from '../../kube/errors.js';
 import { orRefusal, type Lister } from './lister.js';
 
-const MAX_PER_TEMPLATE = 8;
 /** The most characters that are remembered for other templates which name the same ConfigMaps. */
 const MAX_REMEMBERED = 4_000_000;
 /** What an entry or a key is taken to cost besides its text, in characters. */
@@ -13,7 +12,7 @@ const OVERHEAD = 200;
 type Answer = ConfigData | 'missing' | undefined;
 
 /** The ConfigMaps of one scan. One that may not be read is unknown, and is no gap. */
-export class AuditConfigMaps {
+export class ScannedConfigMaps {
   readonly #remembered = new Map<string, Promise<Answer>>();
   readonly #forbiddenNamespaces = new Set<string>();
   #size = 0;
@@ -21,11 +20,9 @@ export class AuditConfigMaps {
   constructor(private readonly lister: Lister) {}
 
   async of(workload: Workload): Promise<ConfigLookup> {
-    const { namespace = '', containers } = workload;
-    const hooked = containers.filter(({ hooks }) => hooks.length > 0);
-    const names = new Set([...configNames(workload, 'ConfigMap', hooked), ...configNames(workload, 'ConfigMap')]);
+    const { namespace = '' } = workload;
     const found = new Map<string, ConfigData | 'missing'>();
-    for (const name of [...names].slice(0, MAX_PER_TEMPLATE)) {
+    for (const name of configNames(workload, 'ConfigMap')) {
       const key = `${namespace}/${name}`;
       const pending = this.#remembered.get(key) ?? this.#get(namespace, name);
       this.#remembered.set(key, pending);

@@ -90,12 +90,13 @@ t.test("the kubelet's own stops are timed from the deadline, or from its Event",
     version(podOf(spec), { app: ended(31, 137) }, { grace: null, phase: 'Failed', reason, startTime: at(-60) });
   const overdue = stopOf([last({ activeDeadlineSeconds: 60 }, 'DeadlineExceeded')]);
   t.hasStrict(overdue, { cause: 'deadline', shortened: false, containers: [{ seconds: 31, outcome: 'killed' }] });
+  const evictedAt = (seconds) => ({ events: [{ reason: 'Evicted', firstAt: BEGAN + seconds }] });
   const evicted = { cause: 'evicted', graceSeconds: null, shortened: true };
-  t.hasStrict(stopOf([last({}, 'Evicted')], { evictedAt: BEGAN + 29 }), { ...evicted, containers: [{ seconds: 2 }] });
+  t.hasStrict(stopOf([last({}, 'Evicted')], evictedAt(29)), { ...evicted, containers: [{ seconds: 2 }] });
   t.hasStrict(stopOf([last({}, 'Evicted')]), { ...evicted, containers: [{ seconds: null }] });
 
   const [unexplained, completed] = ['Always', 'Never'].map((restartPolicy) => last({ restartPolicy }));
-  t.hasStrict(stopOf([unexplained], { evictedAt: BEGAN }), evicted, 'an Event explains an end that has no reason');
+  t.hasStrict(stopOf([unexplained], evictedAt(0)), evicted, 'an Event explains an end that has no reason');
   t.strictSame([stopOf([unexplained]), stopOf([completed])], [undefined, undefined]);
 });
 

@@ -9,6 +9,7 @@ import {
   type LiveFault,
   type LiveRule,
   type LiveWorkload,
+  type MissedInjection,
   type PodCandidate,
 } from '../../findings/live-rule.js';
 
@@ -25,12 +26,6 @@ const MISSED = [
   },
   { what: 'record', lacks: 'the sidecar that is asked for, so its hooks are not recorded', pods: NO_SIDECAR },
 ] as const;
-
-/**
- * The most serious thing that a pod lacks: its hooks' timeouts, its drain delay, or the record of its observed hooks.
- * A `Skip` says why injection could not give the pod its drain delay.
- */
-export type MissedInjection = (typeof MISSED)[number]['what'] | 'no-room' | Skip;
 
 export const notInjected: LiveRule = {
   id: 'not-injected',

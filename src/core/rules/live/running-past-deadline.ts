@@ -1,7 +1,8 @@
 import { formatDuration } from '../../../base/duration.js';
 import { quote } from '../../../base/text.js';
 import { manual } from '../../findings/remedy.js';
-import { isReported, type ActiveDeadline, type PodState } from '../../pod/state.js';
+import { isReported } from '../../pod/evidence.js';
+import { type ActiveDeadline, type PodState } from '../../pod/state.js';
 import { oncePerCause, podSpecPath, type LiveRule, type ObservedPod, type PodFault } from '../../findings/live-rule.js';
 import { blockingPostStart, howToEnd } from '../../findings/running-poststart.js';
 

@@ -1,7 +1,8 @@
 import { quote } from '../../../base/text.js';
 import { INJECT_LABEL, INJECTED_NAME } from '../../workload/keys.js';
 import { manual } from '../../findings/remedy.js';
-import { isReported, isStopping, type ContainerState, type PodState } from '../../pod/state.js';
+import { isReported } from '../../pod/evidence.js';
+import { isStopping, type ContainerState, type PodState } from '../../pod/state.js';
 import { oncePerCause, podSpecPath, type LiveRule } from '../../findings/live-rule.js';
 
 /** The reasons for which the kubelet keeps a container waiting, other than that it is still being set up. */

@@ -1,6 +1,5 @@
 import t from 'tap';
 import { summarise, publishedFailure } from '#lib/core/index.js';
-import { sha256 } from '#lib/base/sha256.js';
 import { clean, killed, ran, stopsOf } from '../../../support/stop-history.js';
 import {
   DAY,
@@ -55,7 +54,7 @@ t.test('hook-failed rests on the record where there is one', async (t) => {
     const object = pod({
       containers: [{ ...running, lifecycle: { ...lifecycle, preStop: exec('sh', '-c', script) } }],
     });
-    const [{ preStop: digest }] = summarise(analysisOf(object), sha256).digests;
+    const [{ preStop: digest }] = summarise(analysisOf(object)).digests;
     const hookFailures = hasEvent ? [{ container: 'app', hook: 'preStop', digest, lastAt: NOW }] : [];
     const found = ofRule('hook-failed', [object], { owner: { hookFailures, stops: stopsOf(object, endings, NOW) } });
     const verdicts = found.map(({ severity, message }) => `${severity} ${/" (.*), last on/.exec(message)[1]}`);
@@ -64,15 +63,16 @@ t.test('hook-failed rests on the record where there is one', async (t) => {
 });
 
 t.test('hook digests are those that 0.1.0 published, with the hook wrapped or not', async (t) => {
-  const handlers = [exec('/drain'), { httpGet: { path: '/', port: 80 } }, { sleep: { seconds: 5 } }, { tcpSocket: {} }];
+  const request = { path: '/', port: 80, scheme: 'HTTP', httpHeaders: [{ name: 'a', value: 'b' }] };
+  const handlers = [exec('/drain'), { httpGet: request }, { sleep: { seconds: 5 } }, { tcpSocket: {} }];
   const object = pod({
     containers: handlers.map((postStart, at) => container(`c${at}`, { lifecycle: { postStart } })),
   });
   for (const form of [object, injected(object)]) {
-    const { digests } = summarise(analysisOf(form), sha256);
+    const { digests } = summarise(analysisOf(form));
     t.strictSame(
       digests.map(({ postStart }) => postStart),
-      ['82542b', 'a00604', 'ef2d12', '02d9bc'],
+      ['82542b', 'dc2854', 'ef2d12', '02d9bc'],
     );
   }
 });

@@ -2,7 +2,6 @@ import { readFileSync } from 'node:fs';
 import { loadAll } from 'js-yaml';
 import t from 'tap';
 import { parsePolicy, summarise, publishedFailure } from '#lib/core/index.js';
-import { sha256 } from '#lib/base/sha256.js';
 import {
   NOW,
   ago,
@@ -209,7 +208,7 @@ t.test("a delay that is skipped for a later webhook's container is reported once
   const metadata = { labels: delayLabels };
   const meshed = pod({ containers: [...server, proxy], metadata });
   const reported = (template) =>
-    findings([meshed], { templates: { inUse: [summarise(analysisOf(template), sha256)] } })
+    findings([meshed], { templates: { inUse: [summarise(analysisOf(template))] } })
       .filter(({ message }) => message.includes('a service mesh owns the hook'))
       .map(({ rule }) => rule);
   t.strictSame(reported(pod({ containers: server, metadata })), ['not-injected'], 'only the pod has the proxy');
@@ -279,7 +278,7 @@ t.test('findings rest on observation, and change neither with the clock nor with
   const containers = [app({ lifecycle: { ...lifecycle, preStop: exec('/drain') } })];
   const fields = { ...past(100), metadata: deleted(61), containers };
   const pods = [pod({ ...fields, name: 'web-1' }), pod(fields), pod({ ...missed, name: 'web-2' })];
-  const templates = { inUse: [], last: summarise(analysisOf(pods[0]), sha256) };
+  const templates = { inUse: [], last: summarise(analysisOf(pods[0])) };
   const options = { events: started, templates, owner: { hookFailures: [publishedFailure(published)] } };
   const found = findings(pods, options);
   t.strictSame(
@@ -293,7 +292,7 @@ t.test('findings rest on observation, and change neither with the clock nor with
 });
 
 const overGrace = (name) => container(name, { lifecycle: { preStop: exec('sleep', '75') } });
-const templateOf = (containers) => summarise(analysisOf(pod({ containers })), sha256);
+const templateOf = (containers) => summarise(analysisOf(pod({ containers })));
 
 t.test("a finding outside the owner's own spec says where it is, and offers no edit", async (t) => {
   const [own, other] = [templateOf([overGrace('a')]), templateOf([overGrace('b')])];

@@ -12,7 +12,6 @@ import {
   podEventSchema,
   podStateSchema,
 } from '#lib/core/index.js';
-import { sha256 } from '#lib/base/sha256.js';
 
 export const NOW = 1_800_000_000;
 export const DAY = 86_400;
@@ -69,7 +68,7 @@ export function observe(object, { now = NOW, job, behindWebhook = true, namespac
 export function diagnosis(pods, { events = [], onNode = node('True'), now = NOW, templates, owner, ...options } = {}) {
   const evidence = { events: events?.map((one) => podEventSchema.parse(one)), node: nodeSchema.parse(onNode) };
   const observed = pods.flatMap((one) => observe(one, { now, ...options }) ?? []);
-  return diagnose(templates ?? { inUse: [], last: summarise(analysisOf(pods[0]), sha256) }, {
+  return diagnose(templates ?? { inUse: [], last: summarise(analysisOf(pods[0])) }, {
     ...{ apiVersion: 'apps/v1', kind: 'StatefulSet', name: 'web', namespace: 'shop' },
     ...{ now, policy: parsePolicy({}), ignores: [], ignoresBelow: [], hookFailures: [], stops: [] },
     pods: observed.map((one) => (one.needsEvidence ? { ...one, ...evidence } : one)),
