@@ -14,3 +14,6 @@ export function truncate(text: string, length: number): string {
 export function quote(text: string): string {
   return `"${truncate(printable(text.slice(0, 64)), 63)}"`;
 }
+
+/** The name that stands for standard input wherever a file's would. */
+export const STANDARD_INPUT = '<stdin>';

@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { causeOf, GracekeeperError } from '../base/errors.js';
 import { formatPath, valueAt } from '../base/path.js';
-import { readDocuments } from '../manifests/read/document.js';
+import { readOneValue } from '../manifests/read/document.js';
 import { replaceFile } from '../manifests/write/replace.js';
 import { readText } from '../manifests/read/text.js';
 import { applyBaseline, BASELINE_VERSION, baselineOf, baselineSchema, renderBaseline } from '../report/baseline.js';
 import type { BaselineEntry } from '../report/baseline.js';
 import type { Result } from '../report/result.js';
 import { count } from '../report/words.js';
+import { namingFile } from './options.js';
 import { printRemarks } from './print.js';
 
 /** The flags that name a baseline. */
@@ -20,33 +20,23 @@ export interface BaselineOptions {
 /** Reads or vets the baseline file at once, so that a bad one costs no scan. Gives the step that applies it. */
 export function openBaseline({ baseline, writeBaseline }: BaselineOptions): (result: Result) => Promise<Result> {
   if (writeBaseline !== undefined) {
-    namingFile(writeBaseline, refuseToReplaceOtherFile);
+    namingFile('baseline', writeBaseline, () => {
+      refuseToReplaceOtherFile(writeBaseline);
+    });
     return (result) => write(writeBaseline, result);
   }
   if (baseline === undefined) return (result) => Promise.resolve(result);
-  const entries = namingFile(baseline, read);
+  const entries = namingFile('baseline', baseline, () => read(baseline));
   return (result) => Promise.resolve(applyBaseline(result, entries, dirname(baseline)));
 }
 
-function namingFile<Value>(file: string, use: (file: string) => Value): Value {
-  try {
-    return use(file);
-  } catch (error) {
-    throw new GracekeeperError('invalid-baseline', `baseline ${file}: ${causeOf(error)}`, { cause: error });
-  }
-}
-
 function read(file: string): BaselineEntry[] {
-  const values = [...readDocuments(readText(file))].flatMap((document) => {
-    if (document.type === 'broken') throw new Error(`line ${document.line}: ${document.message}`);
-    return document.value === null ? [] : [document.value];
-  });
-  const [value] = values;
+  const value = readOneValue(readText(file));
   const version = valueAt(value, ['version']);
   if (typeof version === 'number' && version > BASELINE_VERSION) {
     throw new Error(`has version ${version}, which needs a newer Gracekeeper`);
   }
-  if (values.length !== 1 || valueAt(value, ['accepted']) === undefined) {
+  if (valueAt(value, ['accepted']) === undefined) {
     throw new Error('is not a baseline; make one with --write-baseline');
   }
   const { data, error } = baselineSchema.safeParse(value);
@@ -65,11 +55,11 @@ function refuseToReplaceOtherFile(file: string): void {
 
 async function write(file: string, result: Result): Promise<Result> {
   if (result.problems.length > 0) {
-    await printRemarks(['No baseline was written, since some input could not be read. Mend it, or --exclude it.']);
+    await printRemarks(['No baseline was written, since some input could not be read. Fix it, or --exclude it.']);
     return result;
   }
   const entries = baselineOf(result, dirname(file));
-  namingFile(file, () => {
+  namingFile('baseline', file, () => {
     replaceFile(file, renderBaseline(entries));
   });
   await printRemarks([`Wrote ${count(entries.length, 'finding')} to the baseline.`]);

@@ -1,4 +1,6 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { causeOf, GracekeeperError } from '../base/errors.js';
+import { printable } from '../base/text.js';
 import {
   defaultPolicy,
   parseKubernetesVersion,
@@ -12,7 +14,9 @@ import {
   type Provider,
   type Severity,
 } from '../core/index.js';
-import { readPolicyFile } from '../manifests/read/policy-file.js';
+import { readOneValue } from '../manifests/read/document.js';
+import { readText } from '../manifests/read/text.js';
+import { printRemarks } from './print.js';
 
 const MAX_GLOB_LENGTH = 1024;
 const REPORT_FORMATS = ['text', 'json', 'sarif', 'html', 'policy-report', 'github'] as const;
@@ -93,7 +97,24 @@ function providerOption(): Option {
 }
 
 export function loadPolicy(file?: string): Policy {
-  return file === undefined ? defaultPolicy : readPolicyFile(file, parsePolicy);
+  if (file === undefined) return defaultPolicy;
+  return namingFile('policy', file, () => {
+    const text = readText(file);
+    // A failed `kubectl get ... >policy.yaml` leaves an empty file, and the defaults are not what its author meant.
+    if (text.trim() === '') throw new Error('is empty; for the default policy, leave out --policy or write {}');
+    const value = readOneValue(text);
+    if (value === undefined) void printRemarks([printable(`The policy ${file} sets nothing, so the defaults apply.`)]);
+    return parsePolicy(value ?? {});
+  });
+}
+
+/** Runs a step on the file that a flag names. Whatever goes wrong, the error names the file. */
+export function namingFile<Value>(role: 'policy' | 'baseline', file: string, step: () => Value): Value {
+  try {
+    return step();
+  } catch (error) {
+    throw new GracekeeperError(`invalid-${role}`, `${role} ${file}: ${causeOf(error)}`, { cause: error });
+  }
 }
 
 export function offlineContext(options: OfflineOptions): Context {

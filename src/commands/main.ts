@@ -1,7 +1,6 @@
 #!/usr/bin/env node
 import type { Command } from 'commander';
-import { withCommandFirst } from './kubectl-flags.js';
-import { runProgram } from './program.js';
+import { runProgram, withCommandFirst } from './program.js';
 
 /** Only the command that is named gets loaded: the server's memory should not hold the audit's modules. */
 const COMMANDS = new Map<string | undefined, () => Promise<Command>>([

@@ -1,4 +1,4 @@
-import { STANDARD_INPUT } from '../base/standard-input.js';
+import { STANDARD_INPUT } from '../base/text.js';
 import {
   SEVERITIES,
   type Finding,

@@ -93,16 +93,18 @@ t.test('the policy and the flags reach the rules', async (t) => {
       '      terminationGracePeriodSeconds: 100\n      nodeSelector: {karpenter.sh/capacity-type: spot}',
     ),
     'lenient.yaml': Buffer.from('\ufeff---\r\nrules:\r\n  prestop-over-grace: note\r\n---\r\n', 'utf16le'),
-    'empty.yaml': '# nothing yet\n',
+    'empty.yaml': '\n',
+    'comments.yaml': '# nothing yet\n',
     'typo.yaml': 'mod: enforce\n',
     'tab.yaml': 'rules:\n\tx: note\n',
     'two.yaml': 'mode: warn\n---\nmode: audit\n',
   });
   const under = (policy) => gracekeeper(['check', 'drain.yaml', '--policy', policy], { cwd });
   t.match(await under('lenient.yaml'), { code: 0, stdout: /note {2}prestop-over-grace/ });
-  t.match(await under('empty.yaml'), { code: 1 });
+  t.match(await under('empty.yaml'), { code: 2, stderr: /policy empty.yaml: is empty/ });
+  t.match(await under('comments.yaml'), { code: 1, stderr: /comments.yaml sets nothing, so the defaults apply/ });
   t.match(await under('typo.yaml'), { code: 2, stderr: /policy typo.yaml: unknown key "mod": did you mean "mode"/ });
-  t.match(await under('tab.yaml'), { code: 2, stderr: /policy tab.yaml:2: a tab/ });
+  t.match(await under('tab.yaml'), { code: 2, stderr: /policy tab.yaml: line 2: a tab/ });
   t.match(await under('two.yaml'), { code: 2, stderr: /policy two.yaml: holds 2 documents/ });
   t.match(await under('gone.yaml'), { code: 2, stderr: /policy gone.yaml: no such file/ });
   t.notMatch((await gracekeeper(['check', 'spot.yaml'], { cwd })).stdout, 'grace-over-limit');

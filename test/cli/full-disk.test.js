@@ -30,6 +30,7 @@ const FULL = 'ENOSPC: no space left on device, write';
 const cases = {
   'check web.yaml --fix >/dev/null': `web.yaml: was not fixed: ${FULL}`,
   'check web.yaml --write-baseline baseline.json >/dev/null': `gracekeeper: baseline baseline.json: ${FULL}`,
+  'check web.yaml --fix --dry-run >out': `gracekeeper: cannot write the output: ${FULL}`,
   'check web.yaml --format sarif >out': `gracekeeper: cannot write the output: ${FULL}`,
   'inject web.yaml >out': `gracekeeper: cannot write the output: ${FULL}`,
 };

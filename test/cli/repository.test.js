@@ -2,7 +2,7 @@
 import { chmodSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import t from 'tap';
-import { excluderOf } from '#lib/manifests/read/exclude.js';
+import { excluderOf } from '#lib/manifests/read/selection.js';
 import { helmTemplate, render } from '#lib/manifests/read/render.js';
 import { BIN, example, folderWith, gracekeeper } from '../support/cli.js';
 import { run } from '../support/processes.js';

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { readDocuments } from '#lib/manifests/read/document.js';
-import { MAX_DEPTH } from '#lib/manifests/read/input-limits.js';
+import { MAX_DEPTH } from '#lib/manifests/read/errors.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
 
@@ -22,6 +22,8 @@ t.test('values are what kubectl makes of the same text', async (t) => {
     'tagged: [!!str 30, !!int "30", !!float 1, !Ref name, !Join [a, b], !!binary aGk=]',
     'base: &base {a: 1, b: 2}',
     'merged: {<<: [*base, {c: 3}], b: 4}',
+    'mergedLate: {a: 0, c: 0, <<: [*base, {a: 5}], d: 0}',
+    'tagMerged: {!!merge <<: *base}',
     'dashes: [-, apply, -f, -]',
     'dash: {a: -}',
     'tight: "a"#comment',
@@ -92,6 +94,8 @@ items:
   own: 2
   own: 3
 - *shared
+- hook: 0
+  <<: *shared
 `;
   for (const newline of ['\n', '\r\n', '\r']) {
     const [, document] = read(text.replaceAll('\n', newline));
@@ -100,10 +104,11 @@ items:
       ['items', 0],
       ['items', 1, 'hook'],
       ['items', 2, 'hook'],
+      ['items', 3, 'hook'],
       ['items', 1, 'no'],
       [],
     ];
-    t.strictSame(paths.map(document.lineOf), [12, 9, 4, 4, 10, 3]);
+    t.strictSame(paths.map(document.lineOf), [12, 9, 4, 4, 4, 10, 3]);
   }
 });
 

@@ -102,6 +102,11 @@ const cases = {
   ],
   'a repeated key is removed each time that it is written': ['a: 1\nb: 2\na: 3\n', [remove(['a'])], 'b: 2\n'],
   'a key that means another value stays': ['on: 1\nb: 2\n', [remove(['b'])], 'on: 1\n'],
+  'an alias that is written out keeps every digit of its integers': [
+    'a: &x {big: 9007199254740993, hex: [-0x7FFFFFFFFFFFFFFF]}\nb: *x\n',
+    [set(['b', 'new'], 1)],
+    'a: &x {big: 9007199254740993, hex: [-0x7FFFFFFFFFFFFFFF]}\nb:\n  big: 9007199254740993\n  hex:\n    - -9223372036854775807\n  new: 1\n',
+  ],
   'a merge key gives way when one of its fields is removed': [
     'a: &x {j: 1, k: 2}\nb:\n  <<: *x\n  k: 3\nc:\n  <<: *x\n  own: 1\n',
     [remove(['b', 'k']), remove(['c', 'own'])],

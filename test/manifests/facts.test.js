@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import t from 'tap';
-import { scan } from '#lib/manifests/read/scan.js';
-import { rewrite } from '#lib/manifests/write/rewrite.js';
+import { listFiles } from '#lib/manifests/read/files.js';
+import { readInput } from '#lib/sources/files/index.js';
 
 const object = (apiVersion, kind, name, namespace, rest) => ({
   apiVersion,
@@ -15,7 +15,7 @@ function deployment({ name = 'web', namespace, labels = { app: 'web' }, volume }
   const containers = [{ name: 'web', volumeMounts: [{ name: 'scripts', mountPath: '/scripts' }] }];
   const volumes = [{ name: 'scripts', ...(volume ?? { configMap: { name: 'scripts' } }) }];
   const template = { metadata: { labels }, spec: { containers, volumes } };
-  return object('apps/v1', 'Deployment', name, namespace, { spec: { template } });
+  return object('apps/v1', 'Deployment', name, namespace, { spec: { selector: { matchLabels: labels }, template } });
 }
 const configMap = (text, namespace) => object('v1', 'ConfigMap', 'scripts', namespace, { data: { 'stop.sh': text } });
 const service = ({ namespace, ...spec } = {}) =>
@@ -31,7 +31,7 @@ const route = (namespace, backend) =>
     spec: { rules: [{ backendRefs: [{ name: 'web', port: 80, ...backend }] }] },
   });
 
-/** The facts of each workload, in the order of the files' names. `check` and `inject` must find the same. */
+/** The facts of each workload, in the order of the files' names. */
 async function factsOf(t, files) {
   const folder = t.testdir();
   for (const [name, objects] of Object.entries(files)) {
@@ -39,11 +39,9 @@ async function factsOf(t, files) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, objects.map((one) => `---\n${JSON.stringify(one)}\n`).join(''));
   }
-  const { workloads, problems } = await scan([relative('.', folder)], ({ facts }) => facts);
-  const rewritten = [];
-  await rewrite([folder], (_, facts) => (rewritten.push(facts), []));
-  t.strictSame({ problems, rewritten }, { problems: [], rewritten: workloads });
-  return workloads;
+  const { workloads, problems } = await readInput({ files: listFiles([relative('.', folder)]) });
+  t.strictSame(problems, []);
+  return workloads.map(({ facts }) => facts);
 }
 
 function table(title, view, cases) {
@@ -174,4 +172,11 @@ table('a route', ({ services }) => services[0].routes.map(({ kind }) => kind).jo
   ["to the pod's port by number", routed(openShift({ port: { targetPort: 8080 } })), ['Route']],
   ['to another port', routed(openShift({ port: { targetPort: 9090 } })), ['']],
   ["Knative's Route", routed(openShift({}, 'serving.knative.dev/v1')), ['']],
+]);
+
+const namespace = (name, labels) => ({ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } });
+
+table('a Namespace', ({ namespaceLabels }) => namespaceLabels, [
+  ['gives its labels', { 'app/w': [inShop], ns: [namespace('bank', {}), namespace('shop', { a: 'b' })] }, [{ a: 'b' }]],
+  ['is not that of a workload with none', { all: [web, namespace('shop', { a: 'b' })] }, [undefined]],
 ]);

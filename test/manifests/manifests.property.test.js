@@ -1,18 +1,19 @@
 import assert from 'node:assert/strict';
+import { applyPatch } from 'diff';
 import fc from 'fast-check';
 import jsonPatch from 'fast-json-patch';
 import t from 'tap';
 import YAML from 'yaml';
 import { evaluate, inject, readWorkload } from '#lib/index.js';
 import { analyse, defaultPolicy, rules } from '#lib/core/index.js';
-import { readManifests } from '#lib/manifests/read/objects.js';
-import { rewriteFile } from '#lib/manifests/write/rewrite.js';
-import { decode } from '#lib/manifests/read/text.js';
+import { readContents } from '#lib/manifests/read/objects.js';
+import { rewrite } from '#lib/manifests/write/rewrite.js';
+import { unifiedDiff } from '#lib/manifests/write/diff.js';
 import { property } from '../support/property.js';
 
 const context = { policy: defaultPolicy };
 const patchOf = (workload) => inject(workload, context).patch;
-const sourceOf = (text) => ({ file: 'sample.yaml', named: true, text });
+const contentsOf = (text) => readContents({ file: 'sample.yaml', named: true }, text);
 
 const word = fc.oneof(
   fc.constantFrom(
@@ -89,8 +90,9 @@ const written = fc
 const parse = (text) => JSON.parse(JSON.stringify(YAML.parse(text, { version: '1.1', maxAliasCount: -1 })));
 
 function rewritten(text) {
-  const result = rewriteFile(sourceOf(text), (workload) => analyse(workload, context).edits);
-  return { ...result, output: result.documents.join('') };
+  const { workloads, problems } = contentsOf(text);
+  const result = rewrite(text, workloads, ({ workload }) => analyse(workload, context).edits);
+  return { problems, reformatted: result.reformatted, output: result.text };
 }
 
 property(
@@ -159,12 +161,10 @@ property(
     (text) => {
       const lineCount = text.split(/\r\n|\r|\n/).length;
       const isLine = (line) => assert.ok(line >= 1 && line <= lineCount, `line ${line} of ${lineCount}`);
-      for (const { document, objects, problems } of readManifests(sourceOf(text))) {
-        for (const { line } of problems) isLine(line);
-        for (const { workload, path } of objects.filter((each) => each.workload)) {
-          for (const finding of evaluate(workload, context).findings)
-            isLine(document.lineOf([...path, ...finding.path]));
-        }
+      const { workloads, problems } = contentsOf(text);
+      for (const { line } of problems) isLine(line);
+      for (const { workload, document, path } of workloads) {
+        for (const finding of evaluate(workload, context).findings) isLine(document.lineOf([...path, ...finding.path]));
       }
       rewritten(text);
       assert.equal({}.polluted, undefined);
@@ -173,14 +173,15 @@ property(
   { numRuns: 600 },
 );
 
+const lines = fc.array(fc.constantFrom('a\n', 'b\n', 'c\r\n', '\n', '-- d\n'), { maxLength: 400, size: 'max' });
+const splice = fc.tuple(fc.nat(400), fc.oneof(fc.nat(3), fc.nat(150)), fc.array(fc.constantFrom('a\n', 'new\n')));
+
 property(
   t,
-  'every encoding gives the same text',
-  fc.property(fc.string({ unit: 'grapheme' }), fc.constantFrom('', '\ufeff'), (rest, mark) => {
-    const text = `a${rest}`;
-    const littleEndian = () => Buffer.from(mark + text, 'utf16le');
-    for (const bytes of [Buffer.from(mark + text), littleEndian(), littleEndian().swap16()]) {
-      assert.equal(decode(bytes), text);
-    }
+  'the diff of two texts turns the one into the other',
+  fc.property(lines, fc.array(splice, { minLength: 1 }), fc.boolean(), (old, splices, isEnded) => {
+    const edited = splices.reduce((all, [at, cut, added]) => all.toSpliced(at, cut, ...added), old);
+    const [before, after] = [old, edited].map((all) => `first\n${all.join('')}${isEnded ? '' : 'last'}`);
+    assert.equal(applyPatch(before, unifiedDiff('a.yaml', before, after), { autoConvertLineEndings: false }), after);
   }),
 );

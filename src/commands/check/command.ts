@@ -1,21 +1,20 @@
+import { join } from 'node:path';
 import { Option, type Command } from 'commander';
-import { analyse, editsUnder, wouldBeRefused, type Context } from '../../core/index.js';
-import { scan, type FoundWorkload } from '../../manifests/read/scan.js';
-import { selectInputs, setTemplatesAside, sourceOf } from '../../manifests/read/selection.js';
-import { lineChanges } from '../../manifests/write/line-changes.js';
-import { isFile, type Problem, type Result, type WorkloadResult } from '../../report/result.js';
 import { openBaseline, type BaselineOptions } from '../../cli/baseline-file.js';
-import type { FixOptions } from './fix.js';
-import {
-  excludeOption,
-  failOnOption,
-  fixRuleOption,
-  manifestCommand,
-  offlineContext,
-  reportFormatOption,
-} from '../../cli/options.js';
-import type { OfflineOptions, ReportOptions } from '../../cli/options.js';
+import { excludeOption, failOnOption, fixRuleOption, manifestCommand, offlineContext } from '../../cli/options.js';
+import { reportFormatOption, type OfflineOptions, type ReportOptions } from '../../cli/options.js';
 import { printProblems, printReport, subjectOf } from '../../cli/output.js';
+import { analyse, editsUnder, wouldBeRefused, type Context, type Remedy } from '../../core/index.js';
+import { isRegularFile } from '../../manifests/read/files.js';
+import { selectInputs } from '../../manifests/read/selection.js';
+import { lineChanges, type LineChange } from '../../manifests/write/diff.js';
+import { editDocument } from '../../manifests/write/editor.js';
+import type { Result, WorkloadResult } from '../../report/result.js';
+import { readInput, type InputWorkload } from '../../sources/files/index.js';
+import type { FixOptions } from './fix.js';
+
+/** Each of SARIF's suggested fixes edits the whole document, which would take hours for a List of thousands. */
+const MAX_LENGTH_FOR_SUGGESTIONS = 256 * 1024;
 
 type Flags = OfflineOptions & ReportOptions & BaselineOptions & FixOptions & { fix?: boolean };
 
@@ -39,44 +38,38 @@ export const check = manifestCommand('check')
     const context = offlineContext(flags);
     const withBaseline = openBaseline(flags);
     const unfixed = flags.fix ? await (await import('./fix.js')).fixPaths(paths, flags, context) : [];
-    const result = await checkPaths(paths, flags, context);
-    if (flags.dryRun) return printProblems([...result.problems, ...unfixed]);
-    await printReport(await withBaseline(result), flags);
+    if (!flags.dryRun) await printReport(await withBaseline(await checkPaths(paths, flags, context)), flags);
     return printProblems(unfixed);
   });
 
-async function checkPaths(paths: readonly string[], options: Flags, context: Context): Promise<Result> {
-  const { files, rendered, unrendered } = await selectInputs(paths, options);
-  const streams = new Set(rendered.map(({ file }) => file));
-  const scanned = await scan([...files, ...rendered], (found) => {
-    const result = checkWorkload(found, context, options.format === 'sarif' && isFile(found.file));
-    return streams.has(found.file) ? atSource(result, found) : result;
-  });
-  const { problems, templates } = setTemplatesAside(scanned.problems);
+async function checkPaths(paths: readonly string[], flags: Flags, context: Context): Promise<Result> {
+  const { workloads, skipped, skippedItems, problems } = await readInput(await selectInputs(paths, flags));
   return {
     command: 'check',
     subject: subjectOf(paths),
     time: new Date(),
-    ...scanned,
-    skippedItems: [...unrendered, ...templates],
-    problems: problems.map((problem) => (streams.has(problem.file) ? inStream(problem) : problem)),
+    workloads: workloads.map((found) => checkWorkload(found, context, flags.format === 'sarif')),
+    skipped,
+    skippedItems,
+    problems,
   };
 }
 
-function checkWorkload(found: FoundWorkload, context: Context, withChanges: boolean): WorkloadResult {
-  const { workload, facts, document, path, ...origin } = found;
+function checkWorkload(found: InputWorkload, context: Context, withChanges: boolean): WorkloadResult {
+  const { workload, apiVersion, facts, source, document, path } = found;
   const analysis = analyse(workload, { ...context, ...facts });
   const findings = analysis.findings.map((finding) => ({
-    line: document.lineOf([...path, ...finding.path]),
     ...finding,
-    ...(withChanges &&
-      finding.remedy.kind !== 'manual' && { changes: lineChanges(document, editsUnder(path, finding.remedy.edits)) }),
+    // A line of a rendered stream is in no file.
+    line: source.rendered ? undefined : document.lineOf([...path, ...finding.path]),
+    changes: withChanges ? changesFor(finding.remedy, found) : undefined,
   }));
   return {
     kind: workload.kind,
     name: workload.name,
     namespace: workload.namespace,
-    ...origin,
+    apiVersion,
+    ...originOf(found),
     findings,
     ignored: analysis.rawFindings.length - findings.length,
     refused: wouldBeRefused(analysis),
@@ -84,13 +77,17 @@ function checkWorkload(found: FoundWorkload, context: Context, withChanges: bool
   };
 }
 
-/** A line of a rendered stream is in no file, so a rendered workload is reported at its source, with no line. */
-function atSource(result: WorkloadResult, { file, template }: FoundWorkload): WorkloadResult {
-  const source = sourceOf(file, template);
-  const findings = result.findings.map((finding) => ({ ...finding, line: undefined, changes: undefined }));
-  return { ...result, file: source, template: source === file ? template : undefined, rendered: true, findings };
+function changesFor(remedy: Remedy, { source, document, path }: InputWorkload): LineChange[] {
+  if (remedy.kind === 'manual' || !source.realPath || document.text.length > MAX_LENGTH_FOR_SUGGESTIONS) return [];
+  const edited = editDocument(document, editsUnder(path, remedy.edits));
+  return lineChanges(document.text, edited ?? document.text, document.firstLine);
 }
 
-function inStream({ file, line, message }: Problem): Problem {
-  return { file, message: line === undefined ? message : `line ${line} of what it renders: ${message}` };
+/** A rendered workload is reported at its Helm template if that is on disk, and otherwise at the stream's own file. */
+function originOf({ source, document }: InputWorkload): Pick<WorkloadResult, 'file' | 'template' | 'rendered'> {
+  const { file, rendered } = source;
+  const template = /^---\r?\n# Source: (.+)/.exec(document.text)?.[1];
+  // Helm starts a template's path with the chart's name, which need not be its folder's.
+  const onDisk = rendered && template && join(file, '..', ...template.split('/').slice(1));
+  return onDisk && isRegularFile(onDisk) ? { file: onDisk, rendered } : { file, template, rendered };
 }

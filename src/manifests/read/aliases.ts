@@ -1,6 +1,5 @@
 import { EVENT_ID, type Event } from 'js-yaml';
-import { LimitError } from './errors.js';
-import { inMebibytes, MAX_ALIAS_BYTES, MAX_DEPTH, type ExpansionBudget } from './input-limits.js';
+import { LimitError, MAX_ALIAS_MIB, MAX_DEPTH, type ExpansionBudget } from './errors.js';
 
 /** The size of a value with its aliases written out. It is `open` until all of its members have been read. */
 interface ExpandedSize {
@@ -53,7 +52,7 @@ export function chargeAliases(source: string, events: readonly Event[], budget: 
 
 function refusalOf(target: ExpandedSize, depth: number, budget: ExpansionBudget): string | undefined {
   if (target.open) return 'an alias refers to a value that contains it';
-  if (budget.aliasBytes < 0) return `aliases expand to more than the limit of ${inMebibytes(MAX_ALIAS_BYTES)}`;
+  if (budget.aliasBytes < 0) return `aliases expand to more than the limit of ${MAX_ALIAS_MIB} MiB`;
   if (depth + target.depth > MAX_DEPTH) return `aliases nest deeper than the limit of ${MAX_DEPTH} levels`;
   return undefined;
 }

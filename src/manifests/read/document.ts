@@ -1,23 +1,24 @@
 import { constructFromEvents, YAMLException, type Schema } from 'js-yaml';
 import type { FieldPath } from '../../base/path.js';
 import { chargeAliases } from './aliases.js';
-import { explainParseError } from './parse-errors.js';
-import { InputError, LimitError } from './errors.js';
-import { parseLeniently } from './events.js';
-import { fullBudget, MAX_VALUES, type ExpansionBudget } from './input-limits.js';
+import { InputError, LimitError, MAX_ALIAS_MIB, MAX_FILE_BYTES, type ExpansionBudget } from './errors.js';
 import { lineCounter } from './lines.js';
-import { KUBECTL_SCHEMA } from './schema.js';
+import { explainParseError } from './parse-errors.js';
+import { parseLeniently, type ParsedText } from './repairs.js';
+import { EXACT_SCHEMA, KUBECTL_SCHEMA } from './schema.js';
 import { splitDocuments, type Chunk } from './split.js';
 import { buildTree, offsetOf, type SourceNode } from './tree.js';
 
+/** The most values in one document, since a document is held in memory whole. */
+const MAX_VALUES = 4_000_000;
+
 /** One YAML or JSON document of a file, parsed. */
-export interface Document {
+export interface Document extends Chunk {
   type: 'document';
-  text: string;
-  /** The line of the file on which `text` starts. */
-  firstLine: number;
   /** The value is null for a document that is empty or holds only comments. */
   value: unknown;
+  /** The value for writing out again, with a bigint for each integer that `value` has rounded. */
+  exactValue(): unknown;
   /** Where each value is in `text`. The tree is built on first use, since most documents never need it. */
   tree(): SourceNode;
   /** The line of the field, or of its nearest ancestor that is written down. */
@@ -34,20 +35,11 @@ export interface BrokenDocument {
   message: string;
 }
 
-/** Chooses the documents of a file that are parsed, by their text or by their position among all. */
-export type DocumentFilter = (text: string, index: number) => boolean;
-
-export function* readDocuments(
-  text: string,
-  schema = KUBECTL_SCHEMA,
-  isWanted?: DocumentFilter,
-): Generator<Document | BrokenDocument> {
-  const budget = fullBudget();
-  let index = 0;
+export function* readDocuments(text: string): Generator<Document | BrokenDocument> {
+  const budget = { aliasBytes: MAX_ALIAS_MIB * 2 ** 20, indentationBytes: MAX_FILE_BYTES };
   for (const chunk of splitDocuments(text)) {
-    if (isWanted?.(chunk.text, index++) === false) continue;
     try {
-      yield parseDocument(chunk, schema, budget);
+      yield parseDocument(chunk, budget);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       const { message, offset } = explainParseError(chunk.text, error);
@@ -57,32 +49,43 @@ export function* readDocuments(
   }
 }
 
-function parseDocument({ text, firstLine }: Chunk, schema: Schema, budget: ExpansionBudget): Document {
+/** The value of a file that holds one document, such as a policy. It is undefined if the file holds none. */
+export function readOneValue(text: string): unknown {
+  const values = [...readDocuments(text)].flatMap((document) => {
+    if (document.type === 'broken') throw new InputError(`line ${document.line}: ${document.message}`);
+    return document.value === null ? [] : [document.value];
+  });
+  if (values.length > 1) throw new InputError(`holds ${values.length} documents, and should hold one`);
+  return values[0];
+}
+
+function parseDocument(chunk: Chunk, budget: ExpansionBudget): Document {
+  const { text, firstLine } = chunk;
   refuseIfTooManyValues(text);
   const parsed = parseLeniently(text, budget);
-  const { source, events } = parsed;
-  if (source.includes('&')) chargeAliases(source, events, budget);
-  let values: unknown[];
-  try {
-    // Charts repeat keys, and kubectl takes the last. The alias budget already bounds merges.
-    values = constructFromEvents(events, { source, schema, json: true, maxTotalMergeKeys: -1 });
-  } catch (error) {
-    if (!(error instanceof YAMLException)) throw error;
-    throw new InputError(error.reason, parsed.toOriginal(error.mark?.position ?? 0));
-  }
-  if (values.length > 1) throw new InputError('a second document starts without a "---" line of its own', 0);
-
+  if (text.includes('&')) chargeAliases(parsed.source, parsed.events, budget);
   let root: SourceNode | undefined;
   const tree = (): SourceNode => (root ??= buildTree(text, parsed));
   const lineAt = lineCounter(text, firstLine);
   return {
     type: 'document',
-    firstLine,
-    text,
-    value: values[0] ?? null,
+    ...chunk,
+    value: construct(parsed, KUBECTL_SCHEMA),
+    exactValue: () => construct(parsed, EXACT_SCHEMA),
     tree,
     lineOf: (path) => lineAt(offsetOf(tree(), path)),
   };
+}
+
+function construct({ source, events, toOriginal }: ParsedText, schema: Schema): unknown {
+  try {
+    // Charts repeat keys, and kubectl takes the last.
+    const [value = null, ...more] = constructFromEvents(events, { source, schema, json: true });
+    if (more.length > 0) throw new InputError('a second document starts without a "---" line of its own', 0);
+    return value;
+  } catch (error) {
+    throw error instanceof YAMLException ? new InputError(error.reason, toOriginal(error.mark?.position ?? 0)) : error;
+  }
 }
 
 /** The values are estimated from their separators, since parsing too many of them would exhaust memory. */

@@ -1,7 +1,6 @@
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod';
-import { readDocuments } from './document.js';
-import { readText } from './text.js';
+import { peekValue } from './files.js';
 
 export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
@@ -34,7 +33,7 @@ const schema = z.object({
 
 /** Gives nothing for a file that cannot be read, which the scan reports, or for Flux's object of the same name. */
 export function readKustomization(file: string): Kustomization | undefined {
-  const fields = readFields(file);
+  const fields = schema.safeParse(peekValue(file)).data;
   if (!fields || fields.apiVersion?.startsWith('kustomize.config.k8s.io/') === false) return undefined;
   const folder = dirname(file);
   const absolute = (...lists: string[][]): string[] =>
@@ -46,16 +45,6 @@ export function readKustomization(file: string): Kustomization | undefined {
     resources: absolute(fields.resources, fields.bases, fields.components),
     patches: absolute(fields.patches, fields.patchesStrategicMerge, fields.patchesJson6902),
   };
-}
-
-function readFields(file: string): z.infer<typeof schema> | undefined {
-  try {
-    const documents = [...readDocuments(readText(file))];
-    const values = documents.flatMap((document) => (document.type === 'document' ? [document.value] : []));
-    return schema.safeParse(values.find((value) => value !== null)).data;
-  } catch {
-    return undefined;
-  }
 }
 
 /** The kustomizations that get deployed: no other of `all` builds on them, and they are not components. */

@@ -1,20 +1,24 @@
+// Sorts the documents of one file into workloads, other objects and problems.
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { formatPath, isRecord, valueAt, type FieldPath } from '../../base/path.js';
 import { quote } from '../../base/text.js';
 import { readWorkload, type Problem, type Workload } from '../../core/index.js';
-import { readDocuments, type BrokenDocument, type Document, type DocumentFilter } from './document.js';
-import type { InputFile } from './files.js';
+import { readDocuments, type Document } from './document.js';
+import type { ListedFile } from './files.js';
 import { KUSTOMIZATION_NAMES } from './kustomizations.js';
-import { isPlaceholder, isUnrenderedTemplate } from './placeholders.js';
+import { isPlaceholder, isUnrenderedTemplate, looksLikeManifest } from './unchecked.js';
 
-/** One object of a document: the document itself, or an item of a List. */
-export interface ManifestObject {
-  /** The path from the document's root. It is empty unless the object is an item of a List. */
+export type KubernetesObject = Record<string, unknown> & { apiVersion: string; kind: string };
+
+/** A workload, with the place in a file where it was found. */
+export interface FoundWorkload {
+  workload: Workload;
+  apiVersion: string;
+  file: string;
+  document: Document;
+  /** Where the workload is in its document, which may be a list. */
   path: FieldPath;
-  value: unknown;
-  /** The workload is absent for other kinds, and for YAML that is not a Kubernetes object. */
-  workload?: Workload;
 }
 
 /** A file, or a line of one, that could not be read, and the reason. */
@@ -22,68 +26,75 @@ export interface Unreadable {
   file: string;
   line?: number;
   message: string;
-  /** The cause is a placeholder in a file that was found in a folder, so the file is a template and not at fault. */
-  inTemplate?: boolean;
 }
 
-/** One document of a file. It has no `document` if it could not be parsed. */
-export interface Manifest {
-  text: string;
-  document?: Document;
-  objects: ManifestObject[];
+/** What one file holds. */
+export interface Contents {
+  workloads: FoundWorkload[];
+  /** The Kubernetes objects that are not workloads. */
+  objects: KubernetesObject[];
+  /** How many documents and list items are not workloads, whether or not they are Kubernetes objects. */
+  skipped: number;
   problems: Unreadable[];
+  /** Whether a placeholder caused one of the problems in a file that was found in a folder, so that it is not at fault. */
+  isTemplate: boolean;
+  /** The objects that have a name, and lack only their `apiVersion` or their `kind`. They count as skipped. */
+  incomplete: Unreadable[];
 }
 
-export function* readManifests(source: InputFile, isWanted?: DocumentFilter): Generator<Manifest> {
-  const { file } = source;
-  if ('unreadable' in source) {
-    yield { text: '', objects: [], problems: [{ file, message: source.unreadable }] };
+type Source = Pick<ListedFile, 'file' | 'named'>;
+
+export function readContents(source: Source, text: string): Contents {
+  const { file, named } = source;
+  const contents: Contents = {
+    workloads: [],
+    objects: [],
+    skipped: 0,
+    problems: [],
+    isTemplate: false,
+    incomplete: [],
+  };
+  let mustReport: boolean | undefined;
+  for (const document of readDocuments(text)) {
+    if (document.type === 'document') {
+      for (const { path, value } of flatten(document.value, [])) addObject(contents, source, value, { document, path });
+    } else if ((mustReport ??= named || looksLikeManifest(text))) {
+      contents.problems.push({ file, line: document.line, message: document.message });
+      contents.isTemplate ||= !named && isUnrenderedTemplate(document);
+    } else {
+      contents.skipped++;
+    }
+  }
+  return contents;
+}
+
+type Place = Pick<FoundWorkload, 'document' | 'path'>;
+
+function addObject(contents: Contents, { file, named }: Source, value: unknown, { document, path }: Place): void {
+  const read = readWorkload(value);
+  if (read.type === 'workload' && isKubernetesObject(value)) {
+    contents.workloads.push({ workload: read.workload, apiVersion: value.apiVersion, file, document, path });
     return;
   }
-  let mustReport: boolean | undefined;
-  for (const document of readDocuments(source.text, undefined, isWanted)) {
-    if (document.type === 'document') {
-      yield readObjects(document, source);
-    } else {
-      mustReport ??= source.named || looksLikeManifest(source.text);
-      yield toBrokenManifest(document, source, mustReport);
+  const problems = read.type === 'invalid' ? read.problems : misnamedWorkload(value);
+  if (problems.length > 0 && !isKustomizePatch(problems, file)) {
+    for (const { path: field, message } of problems) {
+      const line = document.lineOf([...path, ...field]);
+      contents.problems.push({ file, line, message: `${formatPath(field)}: ${message}` });
+      contents.isTemplate ||= !named && isPlaceholder(value, field, document.text);
     }
+    return;
   }
-}
-
-/** A folder also holds a tsconfig.json with comments, or a Jinja template, which are not errors when they fail to parse. */
-function looksLikeManifest(text: string): boolean {
-  return /\b(apiVersion|kind)["']?\s*:|\{\{-? *(include|template) "/.test(text);
-}
-
-function toBrokenManifest(document: BrokenDocument, { file, named }: InputFile, mustReport: boolean): Manifest {
-  const { text, line, message } = document;
-  if (!mustReport) return { text, objects: [{ path: [], value: text }], problems: [] };
-  const inTemplate = !named && isUnrenderedTemplate(document);
-  return { text, objects: [], problems: [{ file, line, message, ...(inTemplate && { inTemplate }) }] };
-}
-
-function readObjects(document: Document, { file, named }: InputFile): Manifest {
-  const manifest: Manifest = { text: document.text, document, objects: [], problems: [] };
-  for (const { path, value } of flatten(document.value, [])) {
-    const read = readWorkload(value);
-    const problems = read.type === 'invalid' ? read.problems : read.type === 'other' ? misnamedWorkload(value) : [];
-    if (problems.length === 0 || isKustomizePatch(problems, file)) {
-      manifest.objects.push({ path, value, ...(read.type === 'workload' && { workload: read.workload }) });
-      continue;
-    }
-    for (const problem of problems) {
-      const message = `${formatPath(problem.path)}: ${problem.message}`;
-      const line = document.lineOf([...path, ...problem.path]);
-      const inTemplate = !named && isPlaceholder(valueAt(value, problem.path), document.text);
-      manifest.problems.push({ file, line, message, ...(inTemplate && { inTemplate }) });
-    }
+  contents.skipped++;
+  if (isKubernetesObject(value)) contents.objects.push(value);
+  const missing = ['apiVersion', 'kind'].filter((key) => typeof valueAt(value, [key]) !== 'string');
+  if (missing.length === 1 && valueAt(value, ['metadata', 'name']) !== undefined) {
+    contents.incomplete.push({ file, line: document.lineOf(path), message: `${missing.join()}: is missing` });
   }
-  return manifest;
 }
 
 /** The objects of a document: itself, or the items of a List or a bare array. */
-export function* flatten(value: unknown, path: FieldPath): Generator<ManifestObject> {
+export function* flatten(value: unknown, path: FieldPath): Generator<{ path: FieldPath; value: unknown }> {
   if (Array.isArray(value) && value.some(isKubernetesObject)) {
     for (const [index, item] of value.entries()) yield* flatten(item, [...path, index]);
   } else if (isKubernetesObject(value) && value.kind.endsWith('List') && isList(value['items'])) {
@@ -101,9 +112,7 @@ function isList(items: unknown): items is unknown[] | null {
   return items === null || Array.isArray(items);
 }
 
-export function isKubernetesObject(
-  value: unknown,
-): value is Record<string, unknown> & { apiVersion: string; kind: string } {
+export function isKubernetesObject(value: unknown): value is KubernetesObject {
   return isRecord(value) && typeof value['apiVersion'] === 'string' && typeof value['kind'] === 'string';
 }
 

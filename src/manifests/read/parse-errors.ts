@@ -1,6 +1,5 @@
 import { truncate } from '../../base/text.js';
-import { LimitError, type InputError } from './errors.js';
-import { MAX_DEPTH } from './input-limits.js';
+import { LimitError, MAX_DEPTH, type InputError } from './errors.js';
 import { startOfNextLine, startOfLine } from './lines.js';
 import { isJson } from './split.js';
 
@@ -9,7 +8,7 @@ const TEMPLATE_ACTION = /(?:^[ \t]*|[:-][ \t]+)\{\{/m;
 
 /** Text that belongs nowhere in a manifest. It is blamed wherever the parser stopped. */
 const STRAY_TEXT: readonly (readonly [RegExp, string])[] = [
-  [/\0/, 'this is binary, not text; if it is a packaged chart, render it with helm template'],
+  [/\0/, 'this is binary, UTF-32, or UTF-16 with no byte order mark; save it as UTF-8, or render a packaged chart'],
   [/^<{7} /m, 'an unresolved merge conflict starts here'],
   [/^```/m, 'this is a Markdown code fence; remove it'],
   [/^\/\//m, 'a "//" comment is neither JSON nor YAML; remove it'],

@@ -1,9 +1,9 @@
 // Renders charts and kustomizations with the user's own programs.
 import { isAbsolute, normalize } from 'node:path';
+import { quote } from 'shell-quote';
 import { truncate } from '../../base/text.js';
 import { causeOf, codeOf } from '../../base/errors.js';
-import { InputError } from './errors.js';
-import { inMebibytes, MAX_FILE_BYTES } from './input-limits.js';
+import { InputError, MAX_FILE_BYTES, MAX_FILE_MIB } from './errors.js';
 import { decode } from './text.js';
 
 const MAX_RENDER_SECONDS = 60;
@@ -25,15 +25,6 @@ function asLocalPath(folder: string): string {
   return isAbsolute(path) || /^\.\.?([/\\]|$)/.test(path) ? path : `./${path}`;
 }
 
-/** The line that a user would type to check what a command prints. */
-export function checkCommandOf([program, verb, folder]: RenderCommand): string {
-  return `${program} ${verb} ${shellWord(folder)} | gracekeeper check -`;
-}
-
-function shellWord(text: string): string {
-  return /^[\w./+@:=-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
-}
-
 /** Runs a command with no shell and no input, and gives what it prints. */
 export async function render(command: RenderCommand, seconds = MAX_RENDER_SECONDS): Promise<string> {
   const [program, verb, folder] = command;
@@ -47,7 +38,7 @@ export async function render(command: RenderCommand, seconds = MAX_RENDER_SECOND
   const causes = new Map([
     ['ENOENT', `--render needs ${program}, which is not on the PATH`],
     ['ETIMEDOUT', `${program} ${verb} took longer than the limit of ${seconds}s`],
-    ['ENOBUFS', `${program} ${verb} printed more than the limit of ${inMebibytes(MAX_FILE_BYTES)}`],
+    ['ENOBUFS', `${program} ${verb} printed more than the limit of ${MAX_FILE_MIB} MiB`],
   ]);
   if (error) throw new InputError(causes.get(codeOf(error)) ?? `cannot run ${program}: ${causeOf(error)}`);
   if (status === 0) return decode(stdout);
@@ -60,7 +51,7 @@ function explainFailure([program, verb, folder]: RenderCommand, stderr: string):
   const said = fromError.replace(/^error: |Use --debug flag.*/gi, '').replace(/\s+/g, ' ');
   const failure = `${program} ${verb} failed: ${truncate(said.trim(), 300)}`;
   if (program === 'kubectl') return failure;
-  const chart = shellWord(folder);
+  const chart = quote([folder]);
   if (said.includes('missing in charts/ directory')) {
     return `the chart's dependencies are missing; run: helm dependency build ${chart}`;
   }

@@ -1,13 +1,11 @@
-// Decides what to do with each thing in a repository: read it, render it, skip it or leave it out.
-import { statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
-import { excluderOf } from './exclude.js';
-import { listFiles, type ListedFile } from './files.js';
+// Decides what to do with each thing in a repository: read it, render it, list it as not checked, or leave it out.
+import { basename, isAbsolute, join, normalize, relative, resolve, sep } from 'node:path';
+import { valueAt } from '../../base/path.js';
+import { isRegularFile, listFiles, peekValue, type ListedFile } from './files.js';
 import { buildersOf, KUSTOMIZATION_NAMES, readKustomization, topKustomizations } from './kustomizations.js';
 import type { Kustomization } from './kustomizations.js';
-import type { Unreadable } from './objects.js';
-import { checkCommandOf, helmTemplate, kubectlKustomize, render, type RenderCommand } from './render.js';
-import { readText } from './text.js';
+import { helmTemplate, kubectlKustomize, render, type RenderCommand } from './render.js';
+import { checkCommandOf, type UncheckedItem } from './unchecked.js';
 
 const CHART_FILE = 'Chart.yaml';
 
@@ -17,19 +15,10 @@ export interface SelectionOptions {
   render?: boolean;
 }
 
-/** Something in a folder that is not checked, since it has to be rendered first. */
-export interface Unrendered {
-  type: 'chart' | 'patch' | 'template';
-  path: string;
-  command?: string | undefined;
-}
-
-/** What is to be scanned, and what is not. */
+/** What is to be read, and what is not. */
 export interface Selection {
   files: ListedFile[];
-  /** The streams that `--render` adds. Each goes by the path of its Chart.yaml or its kustomization file. */
-  rendered: ListedFile[];
-  unrendered: Unrendered[];
+  unchecked?: UncheckedItem[];
 }
 
 export async function selectInputs(paths: readonly string[], options: SelectionOptions): Promise<Selection> {
@@ -38,14 +27,9 @@ export async function selectInputs(paths: readonly string[], options: SelectionO
   const builders = buildersOf(tops, kustomizations);
   const patches = new Set(kustomizations.flatMap((kustomization) => kustomization.patches));
 
-  const selection: Selection = { files: [], rendered: [], unrendered: [] };
-  if (options.render) {
-    selection.rendered = [
-      ...charts.map((folder) => renderedFile(join(folder, CHART_FILE), helmTemplate(folder))),
-      ...tops.map(({ file, folder }) => renderedFile(file, kubectlKustomize(folder))),
-    ];
-  } else {
-    selection.unrendered = charts.map((path) => ({ type: 'chart', path, command: checkCommandOf(helmTemplate(path)) }));
+  const selection: Required<Selection> = { files: [], unchecked: [] };
+  for (const path of options.render ? [] : charts) {
+    selection.unchecked.push({ type: 'chart', path, command: checkCommandOf(helmTemplate(path)) });
   }
   for (const listed of files) {
     const path = resolve(listed.file);
@@ -55,10 +39,18 @@ export async function selectInputs(paths: readonly string[], options: SelectionO
     if (listed.named || !patches.has(path)) selection.files.push(listed);
     else {
       const command = builder && checkCommandOf(kubectlKustomize(builder.folder));
-      selection.unrendered.push({ type: 'patch', path: listed.file, command });
+      selection.unchecked.push({ type: 'patch', path: listed.file, command });
     }
   }
+  if (options.render) {
+    for (const folder of charts) selection.files.push(renderedFile(join(folder, CHART_FILE), helmTemplate(folder)));
+    for (const { file, folder } of tops) selection.files.push(renderedFile(file, kubectlKustomize(folder)));
+  }
   return selection;
+}
+
+function renderedFile(file: string, command: RenderCommand): ListedFile {
+  return { file, named: true, rendered: true, read: () => render(command) };
 }
 
 /** Walks the paths. It does not enter a chart, so a chart's subcharts are part of it. */
@@ -73,7 +65,8 @@ function survey(
     const present = (name: string): boolean => names.includes(name) && isRegularFile(join(folder, name));
     if (present(CHART_FILE)) {
       const file = join(folder, CHART_FILE);
-      if (!isExcluded(file) && !isLibraryChart(file)) charts.push(folder);
+      // A library chart has no manifests of its own, and Helm refuses to render it.
+      if (!isExcluded(file) && valueAt(peekValue(file), ['type']) !== 'library') charts.push(folder);
       return false;
     }
     const name = KUSTOMIZATION_NAMES.find((each) => present(each) && !isExcluded(join(folder, each)));
@@ -81,44 +74,35 @@ function survey(
     if (kustomization) kustomizations.push(kustomization);
     return true;
   };
-  const files = [...listFiles(paths, enters)].filter(({ file }) => !isExcluded(file));
+  const files = listFiles(paths, enters).filter(({ file }) => !isExcluded(file));
   return { files, charts, kustomizations };
 }
 
-/** Opening a pipe that nobody named could block for ever. */
-function isRegularFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
-/** A library chart has no manifests of its own, and Helm refuses to render it. */
-function isLibraryChart(chartFile: string): boolean {
-  try {
-    return /^type:\s*["']?library\b/m.test(readText(chartFile));
-  } catch {
-    return false;
-  }
-}
-
-function renderedFile(file: string, command: RenderCommand): ListedFile {
-  return { file, named: true, read: () => render(command) };
-}
-
-/** The file that a rendered workload came from: its Helm template if that is on disk, or else the stream's own file. */
-export function sourceOf(renderedFile: string, template: string | undefined): string {
-  // Helm starts a template's path with the chart's name, which need not be its folder's.
-  const path = template && join(renderedFile, '..', ...template.split('/').slice(1));
-  return path && isRegularFile(path) ? path : renderedFile;
-}
-
-/** Takes the problems that only show a file to be a template, and makes one unrendered item of each such file. */
-export function setTemplatesAside(all: readonly Unreadable[]): { problems: Unreadable[]; templates: Unrendered[] } {
-  const files = new Set(all.filter(({ inTemplate }) => inTemplate).map(({ file }) => file));
-  return {
-    problems: all.filter(({ file }) => !files.has(file)),
-    templates: [...files].map((path) => ({ type: 'template', path })),
+/**
+ * Gives the test of `--exclude`. A glob with no slash matches a name at any depth. Any other matches a path as it is
+ * printed, or from the working folder, or from one of `roots`. What is in an excluded folder is excluded too.
+ */
+export async function excluderOf(
+  globs: readonly string[],
+  roots: readonly string[],
+): Promise<(path: string) => boolean> {
+  if (globs.length === 0) return () => false;
+  const { Minimatch } = await import('minimatch');
+  const matchers = globs.map((glob) => {
+    const pattern = glob.replace(/\/+$/, '');
+    const isName = !pattern.includes('/');
+    const stem = isName ? `**/${pattern}` : pattern.replace(/^\.\//, '');
+    const options = { dot: true, nocomment: true, nonegate: true };
+    return { isName, patterns: [stem, `${stem}/**`].map((each) => new Minimatch(each, options)) };
+  });
+  return (path) => {
+    const below = ['.', ...roots]
+      .map((root) => relative(root, path))
+      .filter((rest) => rest !== '' && rest.split(sep)[0] !== '..' && !isAbsolute(rest));
+    return matchers.some(({ isName, patterns }) => {
+      // The folders above a root are not the repository's, so a bare name must not match one of them.
+      const spellings = [...below, isName ? basename(path) : normalize(path)];
+      return spellings.some((spelling) => patterns.some((pattern) => pattern.match(spelling)));
+    });
   };
 }

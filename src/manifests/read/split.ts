@@ -4,6 +4,8 @@ import { DOUBLE_QUOTED } from './repairs.js';
 /** One document's share of a file. Joined in order, the chunks are the file again. */
 export interface Chunk {
   text: string;
+  /** The offset and the line of the file at which `text` starts. */
+  start: number;
   firstLine: number;
 }
 
@@ -14,7 +16,7 @@ export function* splitDocuments(text: string): Generator<Chunk> {
   for (const end of [...(jsonBoundaries(text) ?? yamlBoundaries(text)), text.length]) {
     if (end === start) continue;
     const chunk = text.slice(start, end);
-    yield { text: chunk, firstLine };
+    yield { text: chunk, start, firstLine };
     if (end < text.length) firstLine += countLineBreaks(chunk);
     start = end;
   }

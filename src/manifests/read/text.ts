@@ -1,6 +1,6 @@
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
-import { InputError } from './errors.js';
-import { inMebibytes, MAX_FILE_BYTES } from './input-limits.js';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { InputError, MAX_FILE_BYTES, MAX_FILE_MIB } from './errors.js';
 
 const PIPE_BYTES = 64 * 1024;
 
@@ -22,7 +22,10 @@ export function readText(path: string): string {
   }
 }
 
-export async function readStream(stream: AsyncIterable<Buffer>): Promise<string> {
+export async function readStandardInput(): Promise<string> {
+  // Node presents a folder as an empty stream, which would pass as clean.
+  if (fstatSync(0).isDirectory()) throw new InputError('is a folder; give its path in place of "-"');
+  const stream: AsyncIterable<Buffer> = process.stdin;
   const chunks: Buffer[] = [];
   let total = 0;
   for await (const chunk of stream) {
@@ -34,17 +37,11 @@ export async function readStream(stream: AsyncIterable<Buffer>): Promise<string>
 
 function refuseIfTooLarge(bytes: number): void {
   if (bytes > MAX_FILE_BYTES) {
-    throw new InputError(`is larger than the limit of ${inMebibytes(MAX_FILE_BYTES)}; split it into several files`);
+    throw new InputError(`is larger than the limit of ${MAX_FILE_MIB} MiB; split it into several files`);
   }
 }
 
-/** UTF-8, or UTF-16 as PowerShell's `>` writes it. Without a byte order mark, the first character's zero byte tells. */
+/** UTF-8, unless a byte order mark says UTF-16. YAML allows a mark before each document, as `cat *.yaml` leaves it. */
 export function decode(bytes: Buffer): string {
-  const mark = bytes.toString('hex', 0, 4);
-  if (/^(fffe0000|0000feff)/.test(mark)) throw new InputError('is UTF-32, which kubectl cannot read; save it as UTF-8');
-  if (/^(fffe|(?!00)..00)/.test(mark)) return new TextDecoder('utf-16le').decode(bytes);
-  if (/^(feff|00(?!00))/.test(mark)) return new TextDecoder('utf-16be').decode(bytes);
-  // `cat *.yaml` leaves each file's mark at the start of a line, where it would become part of a key.
-  const text = bytes.toString('utf8');
-  return text.includes('\uFEFF') ? text.replace(/^\uFEFF/gm, '') : text;
+  return legacyHookDecode(bytes).replace(/\n\uFEFF/g, '\n');
 }

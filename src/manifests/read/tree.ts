@@ -1,8 +1,9 @@
 // Where each value of a document is written, for the line of a finding and for the editor.
 import { COLLECTION_STYLE, EVENT_ID, getScalarValue, SCALAR_STYLE } from 'js-yaml';
 import type { FieldPath } from '../../base/path.js';
-import type { ParsedText } from './events.js';
+import type { ParsedText } from './repairs.js';
 import { skipFiller } from './lines.js';
+import { MERGE_KEY } from './schema.js';
 
 /** A value as it is written in a document's text. */
 export interface SourceNode {
@@ -31,7 +32,6 @@ export interface Member {
   value: SourceNode;
 }
 
-export const MERGE_KEY = '<<';
 const QUOTED_STYLES = new Set<number>([SCALAR_STYLE.SINGLE_QUOTED, SCALAR_STYLE.DOUBLE_QUOTED]);
 
 export function nodesOf({ key, value }: Member): SourceNode[] {
@@ -109,10 +109,12 @@ export function offsetOf(root: SourceNode, path: FieldPath): number {
   return (member.key ?? member.value).start;
 }
 
-/** A mapping's own or merged field. A list is searched as the value of a merge key would be. */
+/** A mapping's own or merged field. As for kubectl, the last one counts, but of a list of merged mappings the first. */
 export function fieldOf(node: SourceNode, name: string): Member | undefined {
   const { type, members } = node.target ?? node;
-  let field = members.findLast((member) => member.name === name);
-  for (const member of members) if (type === 'list' || member.name === MERGE_KEY) field ??= fieldOf(member.value, name);
-  return field;
+  for (const member of type === 'list' ? members : members.toReversed()) {
+    const field = type === 'list' || member.name === MERGE_KEY ? fieldOf(member.value, name) : member;
+    if (field?.name === name) return field;
+  }
+  return undefined;
 }

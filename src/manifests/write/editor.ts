@@ -2,7 +2,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { isRecord, valueAt } from '../../base/path.js';
 import { applyEdits, type Edit } from '../../core/index.js';
 import { readDocuments, type Document } from '../read/document.js';
-import { MERGE_KEY, fieldOf, nodesOf, type Member, type SourceNode } from '../read/tree.js';
+import { MERGE_KEY } from '../read/schema.js';
+import { fieldOf, nodesOf, type Member, type SourceNode } from '../read/tree.js';
 import { partsOf, revise, valueOf, type Draft, type SourceMember } from './draft.js';
 import { joinMembers, renderMember, renderNested, renderScalar, type MemberStyle } from './layout.js';
 import { Splices } from './splices.js';
@@ -12,12 +13,13 @@ import { Splices } from './splices.js';
  * trusted. Undefined means that the document is laid out in a way that cannot be edited in place.
  */
 export function editDocument(document: Document, edits: readonly Edit[]): string | undefined {
-  const root: Draft = { value: document.value, node: document.tree() };
+  const value = document.exactValue();
+  const root: Draft = { value, node: document.tree() };
   const splices = new Splices(document.text);
   if (!new Editor(splices, revise(root, edits)).editInPlace(root)) return undefined;
   const text = splices.apply();
   const [reread, ...more] = readDocuments(text);
-  const isRight = reread?.type === 'document' && isDeepStrictEqual(reread.value, applyEdits(document.value, edits));
+  const isRight = reread?.type === 'document' && isDeepStrictEqual(reread.exactValue(), applyEdits(value, edits));
   return isRight && more.length === 0 ? text : undefined;
 }
 

@@ -1,4 +1,4 @@
-import { DEFAULT_SCALAR_STYLE_RULES, dump, DUMP_SCHEMA, SCALAR_STYLE, type DumpOptions } from 'js-yaml';
+import { DEFAULT_SCALAR_STYLE_RULES, dump, intCoreTag, DUMP_SCHEMA, SCALAR_STYLE, type DumpOptions } from 'js-yaml';
 import { numberTag } from '../read/schema.js';
 import { isJson } from '../read/split.js';
 
@@ -21,9 +21,19 @@ export function layoutOf(text: string): Layout {
   };
 }
 
+/** JSON.stringify cannot write a bigint, so each passes through as a string that no manifest holds. */
+export function toExactJson(value: unknown, indentation: string): string {
+  const marker = crypto.randomUUID();
+  const mark = (_key: string, part: unknown): unknown => (typeof part === 'bigint' ? marker + String(part) : part);
+  return JSON.stringify(value, mark, indentation).replace(new RegExp(`"${marker}(-?\\d+)"`, 'g'), '$1');
+}
+
 const DUMP_OPTIONS: DumpOptions = {
   // This schema quotes whatever any reader, kubectl included, would take for something other than text.
-  schema: DUMP_SCHEMA.withTags(numberTag('!kubectl-number')),
+  schema: DUMP_SCHEMA.withTags(numberTag('!kubectl-number'), {
+    ...intCoreTag,
+    identify: (value) => typeof value === 'bigint' || intCoreTag.identify(value),
+  }),
   noRefs: true,
   lineWidth: -1,
   scalarStyleRules: [
@@ -58,7 +68,7 @@ export function renderMember(name: string | undefined, value: unknown, style: Me
   const collection = name === undefined ? [value] : { [name]: value };
   if (!flow) return renderDocument(collection, layout).slice(0, -1).replaceAll('\n', lineBreakAt(style));
   if (!layout.json) return dump(collection, { ...DUMP_OPTIONS, flowLevel: 0 }).slice(1, -2);
-  const json = JSON.stringify(collection, null, ownLine ? layout.indentation : '');
+  const json = toExactJson(collection, ownLine ? layout.indentation : '');
   return json.slice(1, -1).trim().replaceAll(`\n${layout.indentation}`, lineBreakAt(style));
 }
 

@@ -3,13 +3,13 @@ import { parseJson } from '../../base/json.js';
 import { printable } from '../../base/text.js';
 import { readDocuments } from '../read/document.js';
 import { flatten, isKubernetesObject } from '../read/objects.js';
-import { EXACT_SCHEMA } from '../read/schema.js';
-import { isJson } from '../read/split.js';
+import { isJson, splitDocuments } from '../read/split.js';
+import { toExactJson } from './layout.js';
 
-/** One YAML stream of several files, each of which is given as the texts of its documents. */
-export function toYamlStream(files: readonly (readonly string[])[]): string {
+export function toYamlStream(files: readonly string[]): string {
   // JSON objects may follow one another in a file, but YAML has to separate them.
   const texts = files
+    .map((file) => [...splitDocuments(file)].map(({ text }) => text))
     .flatMap((documents) => (documents.every(isJson) ? documents : documents.join('')))
     .filter(Boolean);
   if (texts.length === 1) return texts.join('');
@@ -36,13 +36,9 @@ function withYamlEscapes(text: string): string {
 
 /** The objects of a YAML stream as the JSON of a v1 List. */
 export function toJsonList(stream: string): string {
-  const items = [...readDocuments(stream, EXACT_SCHEMA)]
-    .flatMap((document) => (document.type === 'document' ? [...flatten(document.value, [])] : []))
+  const items = [...readDocuments(stream)]
+    .flatMap((document) => (document.type === 'document' ? [...flatten(document.exactValue(), [])] : []))
     .map(({ value }) => value)
     .filter(isKubernetesObject);
-  // JSON.stringify cannot write a bigint, so each passes through as a string that no manifest holds.
-  const marker = crypto.randomUUID();
-  const mark = (_key: string, value: unknown): unknown => (typeof value === 'bigint' ? marker + String(value) : value);
-  const json = JSON.stringify({ apiVersion: 'v1', kind: 'List', items }, mark, 2);
-  return `${json.replace(new RegExp(`"${marker}(-?\\d+)"`, 'g'), '$1')}\n`;
+  return `${toExactJson({ apiVersion: 'v1', kind: 'List', items }, '  ')}\n`;
 }

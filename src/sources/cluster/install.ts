@@ -7,7 +7,7 @@ import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import { labelSelectorSchema, type Requirement } from '../../kube/label-selector.js';
 import { resourcePath } from '../../kube/resources.js';
-import { readPolicyFrom } from '../../manifests/read/policy-file.js';
+import { readOneValue } from '../../manifests/read/document.js';
 import type { PolicyOrigin } from '../../report/result.js';
 import { Lister, orRefusal } from './lister.js';
 
@@ -95,7 +95,7 @@ async function readInstalledPolicy(
   const text = answer.spec.template.metadata.annotations[POLICY_ANNOTATION];
   if (text === undefined) return byDefault(`${where} has no annotation ${POLICY_ANNOTATION}`);
   try {
-    const policy = readPolicyFrom(where, () => text, parsePolicy);
+    const policy = parsePolicy(readOneValue(text) ?? {});
     return { policy, origin: { source: 'installed', description: `Used the installed policy, from ${where}.` } };
   } catch (error) {
     if (!(error instanceof GracekeeperError)) throw error;

@@ -2,101 +2,84 @@
 import { dirname } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 
-/** Where an object was found, and the namespace that it gives itself. */
-export interface Place {
-  readonly file: string;
-  readonly namespace: string | undefined;
-}
-
-/** A workload that looks for objects. Its copies in other overlays have the same `identity`. */
-export interface Seeker extends Place {
-  readonly identity: string;
-}
-
 /** The most different objects that are kept under one name in one scope. */
 const MAX_CANDIDATES = 16;
 const UNSET = '';
 const ANY = '*';
 
-interface Candidate<Value> {
-  readonly value: Value;
-  /** The scopes that the object lies in. */
-  readonly scopes: readonly Scope<Value>[];
-}
-
-interface Scope<Value> {
-  readonly candidates: Candidate<Value>[];
-  /** By identity, how near this scope is to each workload that looks in it. The nearest has rank 0. */
-  readonly ranks: Map<string, number>;
+/** Where a workload looks for objects. A scope is a namespace within a file, within a folder, or anywhere. */
+export interface Seeker {
+  /** The nearest comes first, so a scope's index is its distance. */
+  readonly scopes: readonly string[];
+  /** For each scope, its least distance from any workload of this kind and name, such as a copy in another overlay. */
+  readonly distancesOfCopies: ReadonlyMap<string, number>;
 }
 
 /**
- * The scopes in which a workload looks, the nearest first. A namespace that is unset is chosen when the object is
+ * Adds the workload's distances to those of its copies. A namespace that is unset is chosen when the object is
  * applied, so it may equal one that is set. We assume that only of objects that are kept together.
  */
-function scopesOfSeeker({ file, namespace }: Place): string[] {
-  const [same, maybe] = namespace ? [namespace, UNSET] : [UNSET, ANY];
-  const folder = `${dirname(file)}/`;
-  return [`${same}\0${file}`, `${maybe}\0${file}`, `${same}\0${folder}`, `${maybe}\0${folder}`, same];
+export function seekerAt(file: string, namespace: string | undefined, distancesOfCopies: Map<string, number>): Seeker {
+  const scopes = namespace ? scopesAt(file, namespace, UNSET) : scopesAt(file, UNSET, ANY);
+  scopes.forEach((scope, distance) => {
+    distancesOfCopies.set(scope, Math.min(distance, distancesOfCopies.get(scope) ?? distance));
+  });
+  return { scopes, distancesOfCopies };
 }
 
-function scopesOfObject({ file, namespace = UNSET }: Place): string[] {
-  const folder = `${dirname(file)}/`;
-  return [`${namespace}\0${file}`, `${ANY}\0${file}`, `${namespace}\0${folder}`, `${ANY}\0${folder}`, namespace];
+function scopesAt(file: string, namespace: string, alternative: string): string[] {
+  const near = [file, `${dirname(file)}/`].flatMap((path) => [`${namespace}\0${path}`, `${alternative}\0${path}`]);
+  return [...near, namespace];
 }
 
-/** Objects by name. Every `want` comes before the first `offer`, so that an object that nobody wants is never kept. */
+interface Candidate<Value> {
+  readonly value: Value;
+  /** The scopes that the object lies in. */
+  readonly scopes: readonly string[];
+}
+
+/** Objects of one kind, by name and scope. */
 export class Nearest<Value> {
-  readonly #names = new Map<string, Map<string, Scope<Value>>>();
+  readonly #names = new Map<string, Map<string, Candidate<Value>[]>>();
 
-  get isWanted(): boolean {
-    return this.#names.size > 0;
+  get isEmpty(): boolean {
+    return this.#names.size === 0;
   }
 
-  want(seeker: Seeker, name: string): void {
-    const scopes = this.#names.get(name) ?? new Map<string, Scope<Value>>();
-    this.#names.set(name, scopes);
-    scopesOfSeeker(seeker).forEach((key, rank) => {
-      const scope = scopes.get(key) ?? { candidates: [], ranks: new Map<string, number>() };
-      scopes.set(key, scope);
-      scope.ranks.set(seeker.identity, rank);
-    });
-  }
-
-  offer(place: Place, name: string, read: () => Value): void {
-    const wanted = this.#names.get(name);
-    const scopes = wanted ? scopesOfObject(place).flatMap((key) => wanted.get(key) ?? []) : [];
-    if (scopes.length === 0) return;
-    // A string that is sliced from a file's text keeps all of that text in memory.
-    const candidate = { value: structuredClone(read()), scopes };
-    for (const { candidates } of scopes) {
-      const isKnown = candidates.some(({ value }) => isDeepStrictEqual(value, candidate.value));
-      if (!isKnown && candidates.length < MAX_CANDIDATES) candidates.push(candidate);
+  add(file: string, namespace: string | undefined, name: string, value: Value): void {
+    const byScope = this.#names.get(name) ?? new Map<string, Candidate<Value>[]>();
+    this.#names.set(name, byScope);
+    const candidate = { value, scopes: scopesAt(file, namespace ?? UNSET, ANY) };
+    for (const scope of candidate.scopes) {
+      const known = byScope.get(scope) ?? [];
+      const isWanted = known.length < MAX_CANDIDATES && !known.some((other) => isDeepStrictEqual(other.value, value));
+      if (isWanted) byScope.set(scope, [...known, candidate]);
     }
   }
 
-  /** The object in the nearest scope that has any. Where those differ, or it is a copy's, we cannot tell. */
+  /** The object in the nearest scope that has any. There is none if that scope has several that differ. */
   one(seeker: Seeker, name: string): Value | undefined {
-    const scopes = this.#scopesOf(seeker, name);
-    const rank = scopes.findIndex((candidates) => candidates.length > 0);
-    const [only, ...others] = scopes[rank] ?? [];
-    return only && others.length === 0 && !isNearerToCopy(only, seeker, rank) ? only.value : undefined;
+    const scopes = this.#candidates(seeker, name);
+    const distance = scopes.findIndex((candidates) => candidates.length > 0);
+    const [only, ...others] = scopes[distance] ?? [];
+    return only && others.length === 0 && !belongsToCopy(only, seeker, distance) ? only.value : undefined;
   }
 
-  /** The objects in all of the workload's scopes, but for those of its copies. */
+  /** The objects in all of the workload's scopes. */
   all(seeker: Seeker, name: string): Value[] {
-    const found = this.#scopesOf(seeker, name).flatMap((candidates, rank) =>
-      candidates.filter((candidate) => !isNearerToCopy(candidate, seeker, rank)),
+    const found = this.#candidates(seeker, name).flatMap((candidates, distance) =>
+      candidates.filter((candidate) => !belongsToCopy(candidate, seeker, distance)),
     );
     return [...new Set(found)].map(({ value }) => value);
   }
 
-  #scopesOf(seeker: Seeker, name: string): Candidate<Value>[][] {
-    return scopesOfSeeker(seeker).map((key) => this.#names.get(name)?.get(key)?.candidates ?? []);
+  #candidates({ scopes }: Seeker, name: string): Candidate<Value>[][] {
+    const byScope = this.#names.get(name);
+    return byScope ? scopes.map((scope) => byScope.get(scope) ?? []) : [];
   }
 }
 
 /** An object that lies nearer to the same workload in another overlay belongs to that overlay. */
-function isNearerToCopy({ scopes }: Candidate<unknown>, { identity }: Seeker, rank: number): boolean {
-  return scopes.some(({ ranks }) => (ranks.get(identity) ?? rank) < rank);
+function belongsToCopy({ scopes }: Candidate<unknown>, { distancesOfCopies }: Seeker, distance: number): boolean {
+  return scopes.some((scope) => (distancesOfCopies.get(scope) ?? distance) < distance);
 }
