@@ -157,6 +157,7 @@ type volumeOptions struct {
 	container string // await and release
 	all       bool   // release
 	record    string // sidecar
+	json      bool   // status
 }
 
 func parseVolumeCommand(command string, args []string) (volumeOptions, error) {
@@ -169,6 +170,8 @@ func parseVolumeCommand(command string, args []string) (volumeOptions, error) {
 	case "release":
 		flags.StringVar(&options.container, "container", "", "")
 		flags.BoolVar(&options.all, "all", false, "")
+	case "status":
+		flags.BoolVar(&options.json, "json", false, "")
 	case "sidecar":
 		flags.StringVar(&options.record, "record", sidecar.DefaultRecordPath, "")
 	}

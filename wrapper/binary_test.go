@@ -72,9 +72,14 @@ func (p pod) wrap(flags string, command ...string) []string {
 
 func (p pod) hook(flags, script string) *child { return p.start(p.wrap(flags, "sh", "-c", script)...) }
 
-func (p pod) sidecar() *child {
+// sidecar starts one with these settings, each a variable without its prefix.
+func (p pod) sidecar(settings ...string) *child {
 	p.write("record", "", 0o644) // the kubelet gives each start of a container an empty termination log
-	sidecar := p.start(binary, "sidecar", "--dir", p.dir, "--record", "record")
+	cmd := exec.Command(binary, "sidecar", "--dir", p.dir, "--record", "record")
+	for _, setting := range settings {
+		cmd.Env = append(cmd.Env, "GRACEKEEPER_"+setting)
+	}
+	sidecar := p.launch(cmd)
 	sidecar.awaitOutput("waiting for hooks")
 	return sidecar
 }

@@ -196,19 +196,20 @@ func TestPreStopLeavesADetachedPostStartRunning(t *testing.T) {
 	p.hook("--container web --hook preStop", "kill -0 $(cat main)").exits(0)
 }
 
-func TestReleaseAllAlsoSkipsLaterPostStarts(t *testing.T) {
-	const standing = "every postStart that has yet to start in this pod will be skipped\n"
+func TestReleaseAllFailsRunningAndLaterPostStarts(t *testing.T) {
+	const standing = "every unfinished postStart of this pod now fails, so the pod stops without turning Ready\n"
 	p := newPod(t)
 	sidecar := p.sidecar()
 	web, webProcess := p.hung(sidecar, "web", "postStart")
 	// The hook may find the order by itself before the sidecar passes it on, and is then not listed.
 	receipt := p.release("--all").exits(0).stdout.String()
 	equal(t, "receipt", strings.TrimPrefix(receipt, "released the postStart of container \"web\"\n"), standing)
-	web.exits(0)
+	web.exits(143)
 	equal(t, "the hook lives", webProcess.alive(), false)
+	p.recordBecomes(postStartRecord("web", `"interrupted","podStopping":true`))
 
-	p.hook("--container db --hand-over", "echo run >runs; exit 1").exits(0).complains("was released")
-	p.await("db").exits(0)
+	p.hook("--container db --hand-over --on-timeout detach", "echo run >runs").exits(143)
+	p.await("db").exits(143)
 	equal(t, "runs", p.read("runs"), "")
 	p.hook("--container db --hook preStop", "exit 4").exits(4)
 	equal(t, "receipt with none running", p.release("--all").exits(0).stdout.String(), standing)
@@ -219,5 +220,5 @@ func TestReleaseAllReachesAHookThatTheSidecarDoesNot(t *testing.T) {
 	hook := p.hook("", gated)
 	p.process("main")
 	p.release("--all").exits(0)
-	hook.exits(0).complains("was released")
+	hook.exits(143)
 }

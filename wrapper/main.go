@@ -1,4 +1,4 @@
-// Command gracekeeper-hook gives a container's lifecycle hooks a time limit, and is the sidecar that reports on them.
+// Command gracekeeper-hook gives a container's lifecycle hooks a timeout, and is the sidecar that reports on them.
 // It runs inside users' images, so it is static and uses the standard library only.
 package main
 
@@ -20,17 +20,18 @@ const usage = `Usage: gracekeeper-hook COMMAND
   run --hook postStart|preStop --timeout DURATION|none [--on-timeout kill|detach]
       [--container NAME] [--output tail|all|none] [--delay DURATION] [--hand-over]
       -- PROGRAM [ARGUMENT...]
-                              run a hook under a time limit
+                              run a hook under a timeout
   await --container NAME      wait for the container's postStart, and exit as it did
   http-get [--port N] JSON    send an httpGet hook's request as the kubelet would
   sleep SECONDS               stand in for a sleep handler
   sidecar [--record FILE]     log and record what the pod's hooks report, and serve release
   install                     copy this program into the shared volume
   release [--container NAME]  end the running postStart now, as a success
-  release --all               do that, and skip every postStart that has yet to start
+  release --all               for a deleted pod: fail every postStart, now and later
+  status [--json]             show each hook's state, processes and last output
   version                     print the version
 
-run, await, sidecar, install and release take --dir, the shared volume (default ` + volume.DefaultDir + `).
+run, await, sidecar, install, release and status take --dir, the shared volume (default ` + volume.DefaultDir + `).
 `
 
 const (
@@ -69,7 +70,7 @@ func dispatch(args []string) (int, error) {
 		return httpGet(args)
 	case "sleep":
 		return sleep(args)
-	case "sidecar", "install", "release":
+	case "sidecar", "install", "release", "status":
 		return inSidecar(command, args)
 	case "version", "--version":
 		fmt.Println(version)
@@ -136,9 +137,11 @@ func inSidecar(command string, args []string) (int, error) {
 	}
 	switch {
 	case command == "sidecar":
-		sidecar.Serve(options.dir, options.record, version, os.Stdout)
+		sidecar.Serve(options.dir, sidecar.ReadSettings(), options.record, version, os.Stdout)
 	case command == "install":
-		err = options.dir.Install()
+		err = options.dir.Install(sidecar.ReadSettings().Doubling)
+	case command == "status":
+		err = sidecar.Status(options.dir, options.json, os.Stdout)
 	case options.all:
 		err = sidecar.ReleaseAll(options.dir, os.Stdout)
 	default:

@@ -126,6 +126,7 @@ func TestTheRecordSaysWhetherPID1CanActOnSigterm(t *testing.T) {
 			blockTerm, syscall.SYS_RT_SIGTIMEDWAIT)), "handled"},
 		"the image may stop with SIGQUIT": {perl(`$SIG{QUIT} = sub {}`), ""},
 		"the image may stop with SIGINT":  {perl(`$SIG{INT} = sub {}`), ""},
+		"Node, whose mask says nothing":   {[]string{"node", "-e", `fs.writeFileSync("ready", ""); setTimeout(() => {}, 60000)`}, ""},
 		"a shell with no trap":            {[]string{"sh", "-c", idle}, "unhandled"},
 		"a shell that traps SIGINT":       {[]string{"sh", "-c", "trap exit INT; " + idle}, ""},
 		"a shell that traps SIGTERM":      {[]string{"sh", "-c", "trap exit TERM; " + idle}, "handled"},

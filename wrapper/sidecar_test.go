@@ -191,6 +191,19 @@ func TestInstall(t *testing.T) {
 	p.start(binary, "install", "--dir", p.path("missing")).exits(1).complains("cannot install the wrapper")
 }
 
+func TestInstallReplacesACopyThatDiffers(t *testing.T) {
+	p := newPod(t)
+	original, _ := os.ReadFile(binary)
+	for content, mode := range map[string]os.FileMode{strings.Repeat("x", len(original)): 0o755, string(original): 0o600} {
+		os.Remove(p.path("gracekeeper-hook"))
+		p.write("gracekeeper-hook", content, mode)
+		p.start(binary, "install", "--dir", p.dir).exits(0)
+		equal(t, "the copy is ours", p.read("gracekeeper-hook") == string(original), true)
+		info, _ := os.Stat(p.path("gracekeeper-hook"))
+		equal(t, "mode", info.Mode(), 0o755)
+	}
+}
+
 func TestSidecarInstallsWithoutItsPostStart(t *testing.T) {
 	p := newPod(t)
 	p.start(binary, "sidecar", "--dir", p.dir)

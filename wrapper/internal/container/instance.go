@@ -5,6 +5,7 @@ import (
 	"bufio"
 	"fmt"
 	"hash/fnv"
+	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -62,6 +63,20 @@ func devCreation() string {
 func Holds(pid int) bool {
 	own := firstMount("self")
 	return own != "" && own == firstMount(strconv.Itoa(pid))
+}
+
+// HoldsPeer says whether the other end of a socket is a process of this user and this container.
+func HoldsPeer(conn *net.UnixConn) bool {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return false
+	}
+	var peer *syscall.Ucred
+	raw.Control(func(fd uintptr) {
+		peer, err = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+	})
+	// A process outside this PID namespace has the id 0, which no container holds.
+	return err == nil && int(peer.Uid) == os.Geteuid() && Holds(int(peer.Pid))
 }
 
 func firstMount(process string) string {

@@ -45,10 +45,11 @@ func Sigterm() report.Sigterm {
 	if !Holds(1) {
 		return ""
 	}
-	heeded, known := heededSignals(readPID1("status"))
-	if !known {
+	masks, known := readMasks(readPID1("status"))
+	if !known || masks.areNodes() {
 		return ""
 	}
+	heeded := masks.caught | masks.blocked
 	// While a process is inside sigwait, as tini and dumb-init are, its masks lack the signals that it waits for.
 	waitingIn := readPID1("wchan")
 	if heeded&setOf(syscall.SIGTERM) != 0 || strings.Contains(waitingIn, "sigtimedwait") {
@@ -74,18 +75,26 @@ func readPID1(file string) string {
 	return string(content)
 }
 
-// heededSignals returns the signals that are caught or blocked.
-func heededSignals(status string) (heeded signalSet, known bool) {
-	for _, field := range []string{"\nSigCgt:\t", "\nSigBlk:\t"} {
-		_, rest, _ := strings.Cut(status, field)
+type signalMasks struct{ caught, blocked, ignored signalSet }
+
+func readMasks(status string) (masks signalMasks, known bool) {
+	for field, set := range map[string]*signalSet{"SigCgt": &masks.caught, "SigBlk": &masks.blocked, "SigIgn": &masks.ignored} {
+		_, rest, _ := strings.Cut(status, "\n"+field+":\t")
 		digits, _, _ := strings.Cut(rest, "\n")
 		mask, err := strconv.ParseUint(digits, 16, 64)
 		if err != nil {
-			return 0, false
+			return masks, false
 		}
-		heeded |= signalSet(mask)
+		*set = signalSet(mask)
 	}
-	return heeded, true
+	return masks, true
+}
+
+// areNodes recognises Node.js, whatever its program is called, by the signals that it sets up for itself. Node catches
+// SIGTERM even when the app has no handler, only to raise it again, which PID 1 survives. So its mask says nothing.
+func (m signalMasks) areNodes() bool {
+	ignored := setOf(syscall.SIGPIPE, syscall.SIGXFSZ)
+	return m.ignored&ignored == ignored && m.caught&setOf(syscall.SIGUSR1, syscall.SIGSEGV) != 0
 }
 
 // isShellWithoutTraps recognises `sh -c SCRIPT` where the script sets no trap and reads in no other code.

@@ -107,7 +107,7 @@ func startSupervisor(args []string) (*front, error) {
 }
 
 func (f *front) await(deadline time.Time) result {
-	var encoded [3]byte
+	var encoded [4]byte
 	f.control.SetReadDeadline(deadline)
 	if _, err := io.ReadFull(f.control, encoded[:]); err != nil {
 		return result{ending: unsupervised, lingers: true}

@@ -77,7 +77,7 @@ func joinedAt(last report.Message, spec Spec) joined {
 	case report.Exited:
 		r = result{ending: exited, code: last.Code}
 	case report.Killed, report.Detached:
-		r.ending = timedOut
+		r = result{ending: timedOut, doubled: last.Doubled}
 	case report.Released:
 		r.ending = released
 	case report.Interrupted:

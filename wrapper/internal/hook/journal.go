@@ -4,18 +4,11 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"gracekeeper/wrapper/internal/container"
 	"gracekeeper/wrapper/internal/report"
-)
-
-const (
-	tailBytes = 4096
-	tailLines = 20
 )
 
 // journal tells the sidecar about one run of a hook, in constant memory however much the hook prints.
@@ -26,6 +19,7 @@ type journal struct {
 
 	mutex   sync.Mutex
 	tail    []byte
+	fresh   int       // bytes of output since the last outcome
 	partial [2][]byte // with OutputAll, each stream's unfinished line
 	budget  report.Budget
 	skipped uint32 // lines left out since the last one sent
@@ -36,10 +30,16 @@ func newJournal(spec Spec) *journal {
 	if spec.Hook == report.PreStop && spec.Container != "" {
 		pid1 = container.OpenPID1()
 	}
-	return &journal{
+	j := &journal{
 		spec: spec, start: time.Now(), sidecar: report.NewClient(spec.Dir.Socket(), pid1),
-		tail: make([]byte, 0, tailBytes), budget: report.Budget{Burst: 200, PerSecond: 20},
+		tail: make([]byte, 0, report.MaxTail), budget: report.Budget{Burst: 200, PerSecond: 20},
 	}
+	go func() {
+		for range j.sidecar.Snapshots {
+			j.sendSnapshot()
+		}
+	}()
+	return j
 }
 
 func (j *journal) message(event report.Event) report.Message {
@@ -53,7 +53,17 @@ func (j *journal) announce(m report.Message) {
 	j.sidecar.Send(m)
 }
 
-// conclude reports an outcome and, if it is a failure, the output that the sidecar has not seen.
+// sendSnapshot tells the sidecar what the hook is doing. The sidecar never logs that.
+func (j *journal) sendSnapshot() {
+	m := j.message(report.Snapshot)
+	m.Processes = describeDescendants()
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	m.Tail = j.tail
+	j.sidecar.Send(m)
+}
+
+// conclude reports an outcome and the hook's last output. That is for the log only after a failure, and if asked for.
 func (j *journal) conclude(outcome report.Message) {
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
@@ -65,24 +75,24 @@ func (j *journal) conclude(outcome report.Message) {
 	}
 
 	outcome.Skipped = j.skipped
-	messages := []report.Message{outcome}
 	failed := outcome.Event != report.Exited || outcome.Code != 0
+	outcome.Withheld = failed && j.spec.Output == OutputNone && len(j.tail) > 0
+	snapshot := j.message(report.Snapshot)
+	snapshot.Tail = j.tail
+	messages := []report.Message{snapshot, outcome}
 	if failed && (j.spec.Output == OutputTail || j.skipped > 0) {
-		for _, line := range lastLines(j.tail) {
+		for _, line := range report.LastLines(j.tail[max(0, len(j.tail)-j.fresh):]) {
 			output := j.message(report.Output)
 			output.Text = line
 			messages = append(messages, output)
 		}
 	}
 	j.sidecar.Send(messages...)
-	j.tail, j.skipped = j.tail[:0], 0
+	j.fresh, j.skipped = 0, 0
 }
 
 // recorder returns the writer for stream 0 (stdout) or 1 (stderr).
 func (j *journal) recorder(stream int) io.Writer {
-	if j.spec.Output == OutputNone {
-		return io.Discard
-	}
 	return recorder{j, stream}
 }
 
@@ -95,9 +105,10 @@ func (r recorder) Write(chunk []byte) (int, error) {
 	j := r.journal
 	j.mutex.Lock()
 	defer j.mutex.Unlock()
-	recent := chunk[max(0, len(chunk)-tailBytes):]
-	kept := j.tail[max(0, len(j.tail)+len(recent)-tailBytes):]
+	recent := chunk[max(0, len(chunk)-report.MaxTail):]
+	kept := j.tail[max(0, len(j.tail)+len(recent)-report.MaxTail):]
 	j.tail = append(append(j.tail[:0], kept...), recent...)
+	j.fresh += len(recent)
 	if j.spec.Output == OutputAll {
 		j.sendLines(r.stream, chunk)
 	}
@@ -126,28 +137,11 @@ func (j *journal) sendPartial(stream int) (sent bool) {
 	j.partial[stream] = line[:0]
 	if j.budget.Take(time.Now()) {
 		output := j.message(report.Output)
-		output.Text, output.Skipped = text(line), j.skipped
+		output.Text, output.Skipped = report.Text(line), j.skipped
 		sent = j.sidecar.Send(output)
 	}
 	if j.skipped++; sent {
 		j.skipped = 0
 	}
 	return sent
-}
-
-func lastLines(output []byte) []string {
-	var lines []string
-	for output = bytes.TrimRight(output, "\r\n"); len(output) > 0 && len(lines) < tailLines; {
-		start := bytes.LastIndexByte(output, '\n') + 1
-		// Of a long line, such as a progress bar's, the end is the news.
-		lines = append(lines, text(output[max(start, len(output)-report.MaxText):]))
-		output = output[:max(0, start-1)]
-	}
-	slices.Reverse(lines)
-	return lines
-}
-
-// text makes a line fit for JSON without making it longer.
-func text(line []byte) string {
-	return strings.ToValidUTF8(string(bytes.TrimSuffix(line, []byte("\r"))), "?")
 }

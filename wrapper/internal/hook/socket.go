@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"gracekeeper/wrapper/internal/container"
@@ -33,19 +32,6 @@ func socketAddress(spec Spec) *net.UnixAddr {
 	return &net.UnixAddr{Name: fmt.Sprintf("@gracekeeper.%016x.%s", hash.Sum64(), spec.Hook)}
 }
 
-func fromThisContainer(conn *net.UnixConn) bool {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return false
-	}
-	var peer *syscall.Ucred
-	raw.Control(func(fd uintptr) {
-		peer, err = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
-	})
-	// A process outside this PID namespace has the id 0, which no container holds.
-	return err == nil && int(peer.Uid) == os.Geteuid() && container.Holds(int(peer.Pid))
-}
-
 // askSupervisor sends an order, if there is one, to the supervisor of a hook in this container. It returns the last
 // message that it gets in time, and whether there was any.
 func askSupervisor(spec Spec, order string, patience time.Duration) (last report.Message, found bool) {
@@ -57,7 +43,7 @@ func askSupervisor(spec Spec, order string, patience time.Duration) (last report
 		return last, false
 	}
 	defer conn.Close()
-	if !fromThisContainer(conn) {
+	if !container.HoldsPeer(conn) {
 		return last, false
 	}
 	conn.SetDeadline(time.Now().Add(patience))
@@ -102,7 +88,7 @@ func (c *callers) serve(listener *net.UnixListener) {
 		conn, err := listener.AcceptUnix()
 		if err != nil {
 			time.Sleep(redialEvery)
-		} else if fromThisContainer(conn) {
+		} else if container.HoldsPeer(conn) {
 			go c.attend(conn)
 		} else {
 			conn.Close()

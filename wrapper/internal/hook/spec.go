@@ -26,7 +26,7 @@ const (
 	Detach = "detach"
 )
 
-// How much of the hook's output the sidecar is sent.
+// How much of the hook's output goes to the sidecar's log.
 const (
 	OutputTail = "tail"
 	OutputAll  = "all"
@@ -58,12 +58,19 @@ type Spec struct {
 	Command   []string
 
 	instance string // of the container; without one, every wrapper runs the hook itself
+	kills    killCounter
 }
 
-// located returns the spec with the instance of its container filled in.
+// located returns the spec with the instance of its container filled in, and with the timeout that this start gets.
 func (s Spec) located() Spec {
 	if s.Container != "" {
 		s.instance = container.Instance(s.Container)
+	}
+	if s.Hook == report.PostStart && s.OnTimeout == Kill {
+		s.kills = countKills(s.Dir, s.Container)
+		for range min(s.kills.count, maxDoublings) {
+			s.Limit = min(2*s.Limit, Forever)
+		}
 	}
 	return s
 }
@@ -83,7 +90,7 @@ func (s Spec) longestRun() time.Duration {
 func (s Spec) message(event report.Event) report.Message {
 	return report.Message{
 		Event: event, Container: s.Container, Instance: s.instance, Hook: s.Hook,
-		Limit: s.Limit, Delay: s.Delay, Detaches: s.OnTimeout == Detach,
+		Limit: s.Limit, Delay: s.Delay, Detaches: s.OnTimeout == Detach, Kills: s.kills.count,
 	}
 }
 
@@ -94,7 +101,7 @@ const (
 	exited ending = iota
 	timedOut
 	released
-	interrupted  // by preStop
+	interrupted  // by preStop, or because the pod is stopping
 	handedOver   // the hook runs on, and await will give its outcome
 	unsupervised // the supervisor died or froze
 )
@@ -104,18 +111,22 @@ type result struct {
 	ending  ending
 	code    uint8 // the hook's own, if it exited
 	lingers bool  // the supervisor stays on after the front has returned
+	doubled bool  // the timeout that killed the hook is doubled for its next start
 }
 
 func (r result) encode() []byte {
-	encoded := []byte{byte(r.ending), r.code, 0}
+	encoded := []byte{byte(r.ending), r.code, 0, 0}
 	if r.lingers {
 		encoded[2] = 1
+	}
+	if r.doubled {
+		encoded[3] = 1
 	}
 	return encoded
 }
 
-func decodeResult(encoded [3]byte) result {
-	return result{ending: ending(encoded[0]), code: encoded[1], lingers: encoded[2] == 1}
+func decodeResult(encoded [4]byte) result {
+	return result{ending: ending(encoded[0]), code: encoded[1], lingers: encoded[2] == 1, doubled: encoded[3] == 1}
 }
 
 // exitCode is what the kubelet is told.
@@ -144,7 +155,7 @@ func (s Spec) notice(r result) string {
 	}
 	switch r.ending {
 	case timedOut:
-		return fmt.Sprintf("%s timed out after %v and was %s", s.Hook, s.Limit, fate)
+		return fmt.Sprintf("%s timed out after %v and was %s", s.Hook, s.Limit, fate) + report.NextStart(s.Limit, r.doubled)
 	case released:
 		return s.Hook + " was released"
 	case interrupted:

@@ -39,6 +39,9 @@ type supervisor struct {
 	state   *volume.StateWriter // nil until the sidecar has given one
 	streams []*stream
 	sigterm report.Sigterm // as it stood when preStop began
+
+	podStopping bool // that is why the postStart is ended
+	killCounted bool // the default timeout has killed it
 }
 
 // Supervise runs the hook, tells the front how it ended, and returns when nothing can write to the hook's pipes any
@@ -62,7 +65,8 @@ func Supervise(spec Spec, control int) {
 	}
 	s.announce(report.Started)
 	if s.allReleased() {
-		s.finish(result{ending: released}, report.Released)
+		s.podStopping = true
+		s.finish(result{ending: interrupted}, report.Interrupted)
 	} else if hook, code := s.start(); hook == nil {
 		s.finish(result{ending: exited, code: code}, report.Exited)
 	} else {
@@ -231,8 +235,12 @@ func (s *supervisor) watch(hook *tree) {
 		case code := <-over:
 			s.finish(result{ending: exited, code: code}, report.Exited)
 			return
-		case <-s.journal.sidecar.Release:
-			s.end(hook, released, report.Released)
+		case order := <-s.journal.sidecar.Endings:
+			if order == report.ReleaseOrder {
+				s.end(hook, released, report.Released)
+			} else {
+				s.failForStop(hook)
+			}
 			return
 		case <-s.callers.interrupt:
 			s.end(hook, interrupted, report.Interrupted)
@@ -253,10 +261,11 @@ func (s *supervisor) watch(hook *tree) {
 			s.announce(report.HandedOver)
 		case <-heartbeat.C:
 			s.announce(report.Running)
+			s.journal.sendSnapshot() // in case the hook dies with its container
 			heartbeat.Reset(heartbeatAfter(time.Since(s.journal.start)))
 		case <-redial:
 			if s.allReleased() { // the sidecar's order misses a hook that is not connected
-				s.end(hook, released, report.Released)
+				s.failForStop(hook)
 				return
 			}
 			if s.journal.sidecar.Connect() {
@@ -274,6 +283,13 @@ func (s *supervisor) end(hook *tree, why ending, event report.Event) {
 	s.finish(result{ending: why}, event)
 }
 
+// failForStop ends the postStart of a pod that is stopping. After a success the pod would turn Ready, and get requests
+// although the hook's work is undone.
+func (s *supervisor) failForStop(hook *tree) {
+	s.podStopping = true
+	s.end(hook, interrupted, report.Interrupted)
+}
+
 // heartbeatAfter is often while someone may be watching the log, and then seldom.
 func heartbeatAfter(elapsed time.Duration) time.Duration {
 	if elapsed < 30*time.Second {
@@ -284,7 +300,10 @@ func heartbeatAfter(elapsed time.Duration) time.Duration {
 
 func (s *supervisor) timeOut(hook *tree, over <-chan uint8) {
 	if s.spec.OnTimeout == Kill {
-		s.end(hook, timedOut, report.Killed)
+		// Counted first, because the hook's processes may take the container with them.
+		s.killCounted = s.spec.kills.add()
+		hook.terminate()
+		s.finish(result{ending: timedOut, doubled: s.killCounted && s.spec.kills.count < maxDoublings}, report.Killed)
 		return
 	}
 	s.finish(result{ending: timedOut, lingers: true}, report.Detached)
@@ -319,6 +338,10 @@ func (s *supervisor) finish(r result, event report.Event) {
 	}
 	outcome := s.journal.message(event)
 	outcome.Code, outcome.Sigterm = r.code, s.finalSigterm()
+	outcome.Doubled, outcome.PodStopping = r.doubled, s.podStopping
+	if s.killCounted {
+		outcome.Kills++
+	}
 	s.store(outcome)
 	s.journal.conclude(outcome)
 	if s.state != nil {

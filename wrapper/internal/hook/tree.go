@@ -2,10 +2,13 @@ package hook
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"strconv"
 	"syscall"
 	"time"
+
+	"gracekeeper/wrapper/internal/report"
 )
 
 const (
@@ -115,6 +118,22 @@ func descendants() []process {
 		delete(children, found[i].pid)
 	}
 	return found
+}
+
+// describeDescendants returns the first of the hook's processes, parents before their children.
+func describeDescendants() (described []report.Process) {
+	for _, p := range descendants() {
+		file, err := os.Open("/proc/" + strconv.Itoa(p.pid) + "/cmdline")
+		if err != nil {
+			continue
+		}
+		command, _ := io.ReadAll(io.LimitReader(file, report.MaxCommand))
+		file.Close()
+		if described = append(described, report.Process{PID: p.pid, Command: command}); len(described) == report.MaxProcesses {
+			break
+		}
+	}
+	return described
 }
 
 func readProcess(name string) (p process, ok bool) {

@@ -15,8 +15,8 @@ const claimPatience = 250 * time.Millisecond
 
 // Client reports to the sidecar if there is one. A hook never depends on it: what cannot be sent at once is dropped.
 type Client struct {
-	// Release receives when the sidecar orders the hook's release.
-	Release chan struct{}
+	// Endings receives the sidecar's order to end the hook, and Snapshots its requests for a snapshot.
+	Endings, Snapshots chan Order
 
 	socket string
 	pid1   *os.File
@@ -28,7 +28,7 @@ type Client struct {
 
 // NewClient returns a client that is not yet connected. pid1, unless nil, is a pidfd for the sidecar to watch.
 func NewClient(socket string, pid1 *os.File) *Client {
-	return &Client{socket: socket, pid1: pid1, Release: make(chan struct{}, 1)}
+	return &Client{socket: socket, pid1: pid1, Endings: make(chan Order, 1), Snapshots: make(chan Order, 1)}
 }
 
 // Connect dials the sidecar unless it is connected already, and says whether it made a new connection.
@@ -70,16 +70,18 @@ func (c *Client) Send(messages ...Message) bool {
 }
 
 func (c *Client) awaitOrder(conn *net.UnixConn) {
-	order := make([]byte, len(ReleaseOrder))
+	order := make([]byte, 1)
 	for {
 		if _, err := conn.Read(order); err != nil {
 			break
 		}
-		if string(order) == ReleaseOrder {
-			select {
-			case c.Release <- struct{}{}:
-			default:
-			}
+		queue := c.Endings
+		if Order(order[0]) == SnapshotOrder {
+			queue = c.Snapshots
+		}
+		select {
+		case queue <- Order(order[0]):
+		default:
 		}
 	}
 	c.mutex.Lock()

@@ -23,13 +23,15 @@ type hookLog struct {
 	// Apart, so that a hook that prints a lot cannot crowd out its own outcome.
 	events, output report.Budget
 	dropped        uint64
+	statusCommand  string
 }
 
-func newHookLog(out io.Writer) *hookLog {
+func newHookLog(out io.Writer, statusCommand string) *hookLog {
 	return &hookLog{
-		out:    out,
-		events: report.Budget{Burst: 100, PerSecond: 10},
-		output: report.Budget{Burst: 400, PerSecond: 50},
+		out:           out,
+		statusCommand: statusCommand,
+		events:        report.Budget{Burst: 100, PerSecond: 10},
+		output:        report.Budget{Burst: 400, PerSecond: 50},
 	}
 }
 
@@ -54,7 +56,18 @@ func (l *hookLog) write(m report.Message) {
 		fmt.Fprintf(l.out, "%s has exited%s\n", nameOf(m.Container), gap)
 		return
 	}
-	fmt.Fprintf(l.out, "%s reports: %s %s%s\n", nameOf(m.Container), m.Hook, describe(m), gap)
+	hint := ""
+	if m.Withheld && l.statusCommand != "" {
+		hint = "; for its output, run: " + l.statusCommand
+	}
+	fmt.Fprintf(l.out, "%s reports: %s %s%s%s\n", nameOf(m.Container), m.Hook, describe(m), gap, hint)
+}
+
+// say writes a line of the sidecar's own.
+func (l *hookLog) say(text string) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	fmt.Fprintln(l.out, "gracekeeper-hook:", text)
 }
 
 func nameOf(container string) string {
@@ -78,6 +91,9 @@ func describe(m report.Message) string {
 	case report.HandedOver:
 		return "was handed over to the startup probe"
 	case report.Interrupted:
+		if m.PodStopping {
+			return fmt.Sprintf("was interrupted after %v, because the pod is stopping", elapsed)
+		}
 		return fmt.Sprintf("was ended by preStop after %v", elapsed)
 	case report.Running:
 		return fmt.Sprintf("still running after %v, %s", elapsed.Round(time.Second), limit)
@@ -87,7 +103,7 @@ func describe(m report.Message) string {
 		}
 		return fmt.Sprintf("failed with exit code %d after %v", m.Code, elapsed)
 	case report.Killed:
-		return fmt.Sprintf("timed out after %v and was killed", m.Limit)
+		return fmt.Sprintf("timed out after %v and was killed", m.Limit) + report.NextStart(m.Limit, m.Doubled)
 	case report.Detached:
 		return fmt.Sprintf("timed out after %v and was left running", m.Limit)
 	case report.Released:

@@ -30,6 +30,8 @@ type record struct {
 	mutex sync.Mutex
 	hooks []*hookEntry
 	size  int // of the file
+	// earlier holds the last failure of each hook before its container restarted. Only status shows it.
+	earlier []*hookEntry
 }
 
 // hookEntry is what the sidecar knows of one hook.
@@ -37,6 +39,8 @@ type hookEntry struct {
 	last  report.Message
 	heard time.Time
 	from  *peer // nil if it was read from a state file
+
+	snapshot report.Message
 }
 
 // The record's JSON. Other programs read it, so a field may be added but never changed.
@@ -51,10 +55,12 @@ type (
 		Hooks   []hookJSON     `json:"hooks"`
 	}
 	hookJSON struct {
-		Hook     string  `json:"hook"`
-		Seconds  float64 `json:"seconds"`
-		Outcome  string  `json:"outcome"`
-		ExitCode uint8   `json:"exitCode,omitempty"`
+		Hook        string  `json:"hook"`
+		Seconds     float64 `json:"seconds"`
+		Outcome     string  `json:"outcome"`
+		ExitCode    uint8   `json:"exitCode,omitempty"`
+		Kills       uint8   `json:"kills,omitempty"`
+		PodStopping bool    `json:"podStopping,omitempty"`
 	}
 )
 
@@ -81,20 +87,43 @@ func (r *record) note(m report.Message, from *peer) {
 	r.write()
 }
 
-func (r *record) put(m report.Message, from *peer) {
+// put returns the hook's new entry, or nil if the message does not count.
+func (r *record) put(m report.Message, from *peer) *hookEntry {
 	r.hooks = slices.DeleteFunc(r.hooks, func(e *hookEntry) bool {
-		return e.last.Container == m.Container && e.last.Instance != m.Instance
+		restarted := e.last.Container == m.Container && e.last.Instance != m.Instance
+		if restarted && e.outcome() != "succeeded" {
+			if e.last.Event.Unfinished() {
+				e.markInterrupted()
+			}
+			r.earlier = append(slices.DeleteFunc(r.earlier, func(old *hookEntry) bool { return old.isOf(e.last) }), e)
+		}
+		return restarted
 	})
 	entry := &hookEntry{last: m, heard: time.Now(), from: from}
-	i := slices.IndexFunc(r.hooks, func(e *hookEntry) bool { return e.last.Container == m.Container && e.last.Hook == m.Hook })
-	switch {
+	switch i := indexOf(r.hooks, m); {
 	case i >= 0 && r.hooks[i].last.Event == report.Detached && m.Event == report.Exited:
-		// A hook that was left running at its limit has timed out, however it ends.
+		return nil // a hook that was left running at its timeout has timed out, however it ends
 	case i >= 0:
-		r.hooks[i] = entry
+		entry.snapshot, r.hooks[i] = r.hooks[i].snapshot, entry
 	case m.Container != "" && len(r.hooks) < 2*maxContainers:
 		r.hooks = append(r.hooks, entry)
+	default:
+		return nil
 	}
+	return entry
+}
+
+func indexOf(hooks []*hookEntry, m report.Message) int {
+	return slices.IndexFunc(hooks, func(e *hookEntry) bool { return e.isOf(m) })
+}
+
+func (e *hookEntry) isOf(m report.Message) bool {
+	return e.last.Container == m.Container && e.last.Hook == m.Hook
+}
+
+func (e *hookEntry) markInterrupted() {
+	e.last.Elapsed = e.elapsed()
+	e.last.Event = report.Interrupted
 }
 
 // interrupt records that a connection has closed with no outcome, unless its hook has been heard from on another.
@@ -103,8 +132,7 @@ func (r *record) interrupt(from *peer) {
 	defer r.mutex.Unlock()
 	for _, e := range r.hooks {
 		if e.from == from && e.last.Event.Unfinished() {
-			e.last.Elapsed = e.elapsed()
-			e.last.Event = report.Interrupted
+			e.markInterrupted()
 		}
 	}
 	r.write()
@@ -156,9 +184,14 @@ func (r *recordJSON) add(e *hookEntry) {
 	}
 	container := r.Containers[i]
 	container.Sigterm = cmp.Or(container.Sigterm, e.last.Sigterm)
-	container.Hooks = append(container.Hooks, hookJSON{
+	container.Hooks = append(container.Hooks, e.json())
+}
+
+func (e *hookEntry) json() hookJSON {
+	return hookJSON{
 		Hook: e.last.Hook, Seconds: float64(e.elapsed().Milliseconds()) / 1000, Outcome: e.outcome(), ExitCode: e.last.Code,
-	})
+		Kills: e.last.Kills, PodStopping: e.last.PodStopping,
+	}
 }
 
 // importance puts trouble before success, and then preStop before postStart, since the record is read after a stop.

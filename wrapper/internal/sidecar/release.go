@@ -53,7 +53,8 @@ func Release(dir volume.Dir, container string, out io.Writer) error {
 	}
 }
 
-// ReleaseAll ends every running postStart, and leaves an order by which each later one succeeds without running.
+// ReleaseAll is for a deleted pod. It ends every running postStart as a failure, so that the pod never turns Ready, and
+// leaves an order by which each later one fails without running.
 func ReleaseAll(dir volume.Dir, out io.Writer) error {
 	if err := dir.ReleaseAll(); err != nil {
 		return cannotWrite(err)
@@ -62,7 +63,7 @@ func ReleaseAll(dir volume.Dir, out io.Writer) error {
 	if err := Release(dir, "", out); err != nil && !errors.Is(err, errNoneRunning) && !errors.Is(err, errNoAnswer) {
 		return err
 	}
-	fmt.Fprintln(out, "every postStart that has yet to start in this pod will be skipped")
+	fmt.Fprintln(out, "every unfinished postStart of this pod now fails, so the pod stops without turning Ready")
 	return nil
 }
 
@@ -91,10 +92,15 @@ func (s *server) release(conn net.Conn, ticket string) {
 		return
 	}
 	deadline := time.Now().Add(confirmWait)
-	hooks := s.runningPostStarts(container)
+	hooks := s.peersWhere(func(m report.Message) bool {
+		return m.Event.Unfinished() && m.Hook == report.PostStart && (container == "" || m.Container == container)
+	})
+	order := report.ReleaseOrder
+	if s.dir.AllReleased() {
+		order = report.FailOrder
+	}
 	for _, p := range hooks {
-		p.conn.SetWriteDeadline(deadline)
-		io.WriteString(p.conn, report.ReleaseOrder)
+		p.order(order, deadline)
 	}
 
 	var answer receipt
@@ -107,23 +113,11 @@ func (s *server) release(conn net.Conn, ticket string) {
 		last := p.last
 		s.mutex.Unlock()
 		// Any other outcome means that the hook ended by itself just then.
-		if last.Event == report.Released {
+		if last.Event == report.Released || last.PodStopping {
 			answer.Released = append(answer.Released, last.Container)
 		} else if last.Event.Unfinished() {
 			answer.Unconfirmed = append(answer.Unconfirmed, last.Container)
 		}
 	}
 	json.NewEncoder(conn).Encode(answer)
-}
-
-func (s *server) runningPostStarts(container string) []*peer {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	var hooks []*peer
-	for _, p := range s.peers {
-		if p.last.Event.Unfinished() && p.last.Hook == report.PostStart && (container == "" || p.last.Container == container) {
-			hooks = append(hooks, p)
-		}
-	}
-	return hooks
 }

@@ -33,11 +33,13 @@ const (
 )
 
 type server struct {
-	dir    volume.Dir
-	log    *hookLog
-	record *record
-	exits  *exitWatch
-	slots  chan struct{}
+	dir      volume.Dir
+	settings Settings
+	watcher  *watcher
+	log      *hookLog
+	record   *record
+	exits    *exitWatch
+	slots    chan struct{}
 
 	mutex sync.Mutex
 	peers []*peer // oldest first
@@ -45,21 +47,31 @@ type server struct {
 
 // peer is one connection.
 type peer struct {
-	conn net.Conn
-	gone chan struct{}
-	last report.Message // the latest that was not output; guarded by the server's mutex
+	conn      net.Conn
+	gone      chan struct{}
+	snapshots chan struct{}  // receives when the hook has sent one
+	guarded   bool           // the watcher is being asked about its hook
+	last      report.Message // the latest that was not output; guarded by the server's mutex
+}
+
+func (p *peer) order(order report.Order, deadline time.Time) {
+	p.conn.SetWriteDeadline(deadline)
+	p.conn.Write([]byte{byte(order)})
 }
 
 // Serve runs until the kubelet stops the container. It outlasts every error, because a sidecar in back-off makes its
 // pod unready and delays the restart of the app.
-func Serve(dir volume.Dir, recordPath, version string, out io.Writer) {
+func Serve(dir volume.Dir, settings Settings, recordPath, version string, out io.Writer) {
 	debug.SetGCPercent(25)
 	signal.Ignore(syscall.SIGPIPE, syscall.SIGHUP, syscall.SIGQUIT)
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM, syscall.SIGINT)
 
-	s := newServer(dir, recordPath, out)
-	go install(dir, out)
+	s := newServer(dir, settings, recordPath, out)
+	go install(dir, settings, out)
+	if s.listenForStatus() != nil {
+		go persist(out, "status cannot be served yet", s.listenForStatus)
+	}
 	go func() {
 		listener := listen(dir.Socket(), out)
 		// After listening, so that a hook which ends meanwhile is either in its file or waiting to be accepted.
@@ -79,19 +91,22 @@ func Serve(dir volume.Dir, recordPath, version string, out io.Writer) {
 	s.record.close()
 }
 
-func newServer(dir volume.Dir, recordPath string, out io.Writer) *server {
-	log := newHookLog(out)
-	return &server{dir: dir, log: log, record: newRecord(recordPath), exits: newExitWatch(log), slots: make(chan struct{}, maxPeers)}
+func newServer(dir volume.Dir, settings Settings, recordPath string, out io.Writer) *server {
+	log := newHookLog(out, settings.statusCommand())
+	return &server{
+		dir: dir, settings: settings, watcher: newWatcher(settings, log), log: log,
+		record: newRecord(recordPath), exits: newExitWatch(log), slots: make(chan struct{}, maxPeers),
+	}
 }
 
 // install does the work of the sidecar's postStart as well. A kubelet that restarts as the sidecar starts never runs
 // that hook, and every wrapped hook of the pod would then fail for as long as the pod lives.
-func install(dir volume.Dir, out io.Writer) {
-	persist(out, "wrapped hooks cannot run yet", dir.Install)
+func install(dir volume.Dir, settings Settings, out io.Writer) {
+	persist(out, "wrapped hooks cannot run yet", func() error { return dir.Install(settings.Doubling) })
 }
 
 func listen(socket string, out io.Writer) (listener net.Listener) {
-	persist(out, "hooks keep their limits but cannot report", func() (err error) {
+	persist(out, "hooks keep their timeouts but cannot report", func() (err error) {
 		os.Remove(socket) // left by the run before a restart
 		if listener, err = net.Listen("unix", socket); err != nil {
 			return err
@@ -122,7 +137,7 @@ func persist(out io.Writer, meanwhile string, try func() error) {
 // admit serves a connection. When full it drops the oldest, so that idle ones cannot lock a hook out: a supervisor
 // that is dropped dials again.
 func (s *server) admit(conn net.Conn) *peer {
-	p := &peer{conn: conn, gone: make(chan struct{})}
+	p := &peer{conn: conn, gone: make(chan struct{}), snapshots: make(chan struct{}, 1)}
 	s.mutex.Lock()
 	if len(s.peers) == maxPeers {
 		s.peers[0].conn.Close()
@@ -149,6 +164,10 @@ func (s *server) admit(conn net.Conn) *peer {
 func (s *server) read(p *peer) {
 	source := &report.FileReader{Conn: p.conn}
 	defer func() { source.Take().Close() }()
+	// A supervisor keeps its connection after the outcome, for as long as a daemon holds the hook's output.
+	finished := make(chan struct{})
+	finish := sync.OnceFunc(func() { close(finished) })
+	defer finish()
 	lines := bufio.NewReaderSize(source, report.MaxMessage)
 	for {
 		line, err := lines.ReadSlice('\n')
@@ -171,6 +190,8 @@ func (s *server) read(p *peer) {
 			return
 		case report.Output:
 			s.log.write(m)
+		case report.Snapshot:
+			s.keepSnapshot(m, p)
 		default:
 			s.mutex.Lock()
 			p.last = m
@@ -180,8 +201,27 @@ func (s *server) read(p *peer) {
 			if pid1 := source.Take(); pid1 != nil {
 				s.exits.watch(m, pid1)
 			}
+			if !p.guarded && m.Event.Unfinished() && s.watcher.guards(m) {
+				p.guarded = true
+				go s.endAtDelete(p, m.Elapsed, finished)
+			} else if !m.Event.Unfinished() {
+				finish()
+			}
 		}
 	}
+}
+
+func (s *server) endAtDelete(p *peer, age time.Duration, finished <-chan struct{}) {
+	if s.watcher.awaitYes(age, finished) {
+		p.order(report.FailOrder, time.Now().Add(confirmWait))
+	}
+}
+
+// peersWhere returns the connections whose latest event passes a test.
+func (s *server) peersWhere(test func(report.Message) bool) []*peer {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.DeleteFunc(slices.Clone(s.peers), func(p *peer) bool { return !test(p.last) })
 }
 
 func (s *server) hungUp(p *peer) {

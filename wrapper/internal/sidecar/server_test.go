@@ -67,7 +67,7 @@ func FuzzSocket(f *testing.F) {
 	output := report.Message{Event: report.Output, Hook: report.PreStop, Text: "a\nb\x1b[2J\u202e\"", Skipped: 3}
 	for _, seed := range [][]byte{
 		append(started.Encode(), released.Encode()...), output.Encode(), bytes.Repeat(started.Encode(), 200),
-		releaseWith(""), releaseWith("A"), releaseWith("A/../empty"), []byte(report.ReleaseOrder + "\n"),
+		releaseWith(""), releaseWith("A"), releaseWith("A/../empty"), []byte(string(report.ReleaseOrder) + "\n"),
 		[]byte(`{"event":"exited","hook":"preStop","code":255,"elapsed":9223372036854775807}` + "\n"),
 		[]byte(`{"event":"started","hook":"postStart","container":"a\nb"}` + "\n"),
 		[]byte(`{"event":"started","hook":"postStart\n"}` + "\n"),
@@ -78,7 +78,7 @@ func FuzzSocket(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		var log bytes.Buffer
-		s := newServer(volume.Dir(dir), "", &log)
+		s := newServer(volume.Dir(dir), Settings{}, "", &log)
 		wasReleased := runHook(s)
 		exchange(s, sent)
 		if wasReleased() {
@@ -97,7 +97,7 @@ func FuzzSocket(f *testing.F) {
 }
 
 func TestATicketReleasesItsContainerOnce(t *testing.T) {
-	s := newServer(volume.Dir(t.TempDir()), "", io.Discard)
+	s := newServer(volume.Dir(t.TempDir()), Settings{}, "", io.Discard)
 	elsewhere, _ := s.dir.WriteTicket("web")
 	ticket, _ := s.dir.WriteTicket("other")
 	for _, c := range []struct {
@@ -114,7 +114,7 @@ func TestATicketReleasesItsContainerOnce(t *testing.T) {
 
 func TestTheLogIsLimitedInRateAcrossConnections(t *testing.T) {
 	var log bytes.Buffer
-	s := newServer(volume.Dir(t.TempDir()), "", &log)
+	s := newServer(volume.Dir(t.TempDir()), Settings{}, "", &log)
 	output := report.Message{Event: report.Output, Hook: report.PostStart, Text: "x"}
 	start := time.Now()
 	for range 100 {
@@ -133,7 +133,7 @@ func TestTheLogIsLimitedInRateAcrossConnections(t *testing.T) {
 }
 
 func TestConnectionsThatStayOpenAreBounded(t *testing.T) {
-	s := newServer(volume.Dir(t.TempDir()), "", io.Discard)
+	s := newServer(volume.Dir(t.TempDir()), Settings{}, "", io.Discard)
 	before := runtime.NumGoroutine()
 	for range 20 * maxPeers {
 		client, conn := net.Pipe()

@@ -35,7 +35,7 @@ func (d Dir) TakeTicket(ticket string) (container string, err error) {
 // releasedMarker is the standing order of `release --all`. It is empty, so it fits in a volume that is full.
 const releasedMarker = "all-released"
 
-// ReleaseAll orders the release of every postStart for the rest of the pod's life.
+// ReleaseAll orders every postStart to fail, for the rest of the pod's life.
 func (d Dir) ReleaseAll() error { return os.WriteFile(d.path(releasedMarker), nil, 0o644) }
 
 // AllReleased says whether that order has been given.
