@@ -44,8 +44,8 @@ policy:
     # server's version, so set init while any kubelet is older than 1.29.
     # delivery: sidecar
     postStartTimeout: 300s
-    # tail | all | none
-    hookOutput: tail
+    # How much of a hook's output goes to the sidecar's log, which the view role can read: none | tail | all
+    hookOutput: none
     # Names of pull secrets to add to injected pods. Each must exist in the pod's namespace.
     imagePullSecrets: []
 

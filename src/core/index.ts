@@ -22,6 +22,7 @@ export {
   defaultPolicy,
   PROVIDERS,
   SEVERITIES,
+  withoutWatcher,
   type Mode,
   type Policy,
   type Provider,
@@ -56,7 +57,7 @@ export {
 export type { Revisions } from './workload/revisions.js';
 export { readRouter, ROUTER_KINDS, type Router } from './workload/routers.js';
 export { readService, selects, toSelectingService, type SelectingService, type Service } from './workload/services.js';
-export { needs, type Context, type FactKey, type Facts } from './workload/facts.js';
+export { needs, type Context, type FactKey, type Facts, type WatcherEndpoint } from './workload/facts.js';
 export { WORKLOAD_KINDS, workloadKindOf, type WorkloadKind } from './workload/kinds.js';
 export {
   isMirrorPod,
@@ -68,7 +69,7 @@ export {
   type Workload,
 } from './workload/workload.js';
 export { wantsInjection } from './injection/eligibility.js';
-export { reserveOf } from './workload/injection.js';
+export { longestTimeout, reserveOf } from './workload/injection.js';
 export { restoreEdits } from './injection/index.js';
 export {
   BLOCK_REASONS,
@@ -85,11 +86,19 @@ export { isPastGraceLimit, onlyGraceLimit } from './policy/grace-limit.js';
 export { isDeniedIn, modeOf } from './policy/mode.js';
 export { applyOverrides, type Ignored } from './policy/overrides.js';
 export { withHistory, type Change, type HistoryOutcome, type Review, type Verdict } from './policy/verdict.js';
+export { refuseRetiredWrapper } from './policy/read.js';
 export { wayOut } from './policy/way-out.js';
 export { oneLine, type Finding } from './findings/finding.js';
 export { manual, type Remedy } from './findings/remedy.js';
 export { rules } from './rules/index.js';
 export type { RuleDoc } from './findings/rule.js';
-export { longestWaitOfDelete, type HookRun, type Start, type Stop, type Timeline } from './timeline/timeline.js';
+export {
+  END_AT_DELETE_SECONDS,
+  longestWaitOfDelete,
+  type HookRun,
+  type Start,
+  type Stop,
+  type Timeline,
+} from './timeline/timeline.js';
 export * from './diagnose.js';
 export * from './pod/index.js';

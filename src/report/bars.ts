@@ -161,6 +161,8 @@ export function horizonOf(bars: readonly Bar[]): number {
 /** The stop is drawn from when it begins, which a postStart with no limit can put off for ever. */
 export function describeHeldDeletes({ starts }: Timeline): string[] {
   return starts
-    .filter(({ postStart }) => postStart?.duration.greatest === Infinity && !postStart.handedOver)
+    .filter(
+      ({ postStart }) => postStart?.duration.greatest === Infinity && !postStart.handedOver && !postStart.endsAtDelete,
+    )
     .map(({ container }) => `No stop begins while the postStart of ${quote(container)} runs, and nothing limits that.`);
 }

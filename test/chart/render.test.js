@@ -2,12 +2,11 @@ import { readFileSync } from 'node:fs';
 import { load } from 'js-yaml';
 import t from 'tap';
 import { VERSION } from '#lib/base/version.js';
-import { inject, parsePolicy, readWorkload } from '#lib/index.js';
+import { parsePolicy } from '#lib/index.js';
 import { defaultPolicy } from '#lib/core/index.js';
 import { archives } from '../../scripts/images/archives.js';
 import { chart, render, template } from '../support/chart.js';
 import { BIN } from '../support/cli.js';
-import { hang, hookedPod } from '../support/hooked-pod.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
 
@@ -111,23 +110,14 @@ if (requireTools(t, ['helm3', 'helm4'])) {
     }
   });
 
-  t.test('a hook is handed over only to a wrapper that is known to be of this release', async (t) => {
-    const digest = `sha256:${'a'.repeat(64)}`;
-    const { workload } = readWorkload(hookedPod('hung', { postStart: hang }));
-    for (const [values, isKnown] of [
-      [{}, true],
-      [{ wrapperImage: { repository: 'registry.example:5000/hook' } }, true],
-      [{ wrapperImage: { tag: VERSION } }, true],
-      [{ wrapperImage: { tag: '0.1.0' } }, false],
-      [{ wrapperImage: { tag: 'stable' } }, false],
-      [{ wrapperImage: { digest } }, false],
-      [{ wrapperImage: { tag: VERSION, digest } }, false],
-      [{ policy: { injection: { image: 'registry.example/hook' } } }, false],
-      [{ wrapperImage: { digest }, policy: { injection: { wrapperVersion: VERSION } } }, true],
-    ]) {
-      const [{ blocks }] = inject(workload, { policy: policyOf(await render(values)) }).plan.hooks;
-      t.equal(blocks, isKnown ? undefined : 'old-wrapper', JSON.stringify(values));
-    }
+  t.test("the wrapper of 0.1 is refused, and values that name a wrapper's version still open", async (t) => {
+    for (const values of [
+      { wrapperImage: { tag: '0.1.0' } },
+      { policy: { injection: { image: 'hook:v0.1@sha256:00' } } },
+    ])
+      await t.rejects(render(values), /is the wrapper of 0\.1.* Remove wrapperImage\.tag/);
+    const pinned = { wrapperImage: { tag: '0.2.0' }, policy: { injection: { wrapperVersion: '0.2' } } };
+    t.equal(policyOf(await render(pinned)).injection.image, 'localhost/gracekeeper-hook:0.2.0');
   });
 
   t.test('OpenShift is known by its API, unless the policy names a provider', async (t) => {

@@ -17,8 +17,8 @@ t.test('it only adds to a workload, and leaves other documents as they were', as
   const { code, stdout, stderr } = await inject(input);
   t.equal(code, 0);
   t.strictSame(stderr.replaceAll('StatefulSet messaging/broker: ', '').split('\n'), [
-    `The postStart of "broker" gets a limit of 300s (kill), because it is the policy's default. It is handed over to a startup probe, so a delete does not wait for it.`,
-    'The preStop of "broker" gets a limit of 60s (detach), because the hook keeps the whole grace period that it had.',
+    `The postStart of "broker" gets a timeout of 300s (kill), because it is the policy's default. Each kill doubles it, up to 2400s. It is handed over to a startup probe, so a delete does not wait for it.`,
+    'The preStop of "broker" gets a timeout of 60s (detach), because the hook keeps the whole grace period that it had.',
     'Grace goes from 60s to 70s, which adds 10s for the app to act on SIGTERM.',
     '',
   ]);

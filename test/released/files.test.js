@@ -35,7 +35,7 @@ for (const { version, folder, has, read, readAll } of releases) {
   });
 
   t.test(`a policy file of ${version} keeps its meaning`, async (t) => {
-    t.hasStrict(parsePolicy(read('policy.yaml')), read('policy.yaml'));
+    t.hasStrict(parsePolicy(read('policy.yaml')), withoutRetiredKeys(read('policy.yaml')));
     const policy = `--policy=${join(folder, 'policy.yaml')}`;
     const { stdout } = await gracekeeper(['check', '--format=json', policy, join(folder, 'inputs/audited.yaml')]);
     t.equal(JSON.parse(stdout).findings.find(({ rule }) => rule === 'prestop-over-grace').severity, 'warning');
@@ -74,13 +74,23 @@ for (const { version, folder, has, read, readAll } of releases) {
   t.test(`chart values of ${version} render`, async (t) => {
     if (!requireTools(t, ['helm3', 'helm4'])) return;
     const values = read('values.yaml');
+    if (values.wrapperImage.tag === '0.1.0') {
+      await t.rejects(render(values), /is the wrapper of 0\.1.* Remove wrapperImage\.tag/, 'after the upgrade step');
+      delete values.wrapperImage.tag;
+    }
     for (const helm of ['helm3', 'helm4']) {
       const objects = await render(values, { helm });
       const { replicas, template } = objects.named('Deployment', values.fullnameOverride).spec;
       t.equal(replicas, values.replicas, helm);
-      t.hasStrict(parsePolicy(load(template.metadata.annotations['gracekeeper-policy'])), values.policy, helm);
+      t.hasStrict(parsePolicy(load(template.metadata.annotations['gracekeeper-policy'])), withoutRetiredKeys(values.policy), helm);
     }
   });
+}
+
+function withoutRetiredKeys(policy) {
+  const kept = structuredClone(policy);
+  delete kept.injection.wrapperVersion;
+  return kept;
 }
 
 /** Injecting again wraps no hook twice, adds no second sidecar, and shortens no limit. */

@@ -42,8 +42,7 @@ helm.sh/chart: {{ printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace 
 
 {{/*
 Takes (list $ .Values.image). A released chart lists its images in an annotation, as REPOSITORY:VERSION@DIGEST, and one
-of those is used only for that very repository and when no tag is set. The version stays in the name, because the
-webhook reads from it what the wrapper can do.
+of those is used only for that very repository and when no tag is set.
 */}}
 {{- define "gracekeeper.image" -}}
 {{- $chart := (index . 0).Chart -}}

@@ -3,8 +3,8 @@
 {{- end }}
 
 {{/*
-The policy that the pods run with: the user's, plus the platform, the delivery and the image that only the chart knows.
-The chart never sets wrapperVersion. Its default image has the release in its tag, and it cannot vouch for any other.
+The policy that the pods run with: the user's, plus the platform, the delivery, the image and whether there
+is a watcher, which only the chart knows.
 */}}
 {{- define "gracekeeper.policy" -}}
 {{- $policy := deepCopy (.Values.policy | default dict) -}}
@@ -18,6 +18,12 @@ The chart never sets wrapperVersion. Its default image has the release in its ta
 {{- end -}}
 {{- $_ := set $injection "delivery" ($injection.delivery | default (ternary "sidecar" "init" $hasSidecars)) -}}
 {{- $_ = set $injection "image" ($injection.image | default (include "gracekeeper.image" (list . .Values.wrapperImage))) -}}
+{{- if regexMatch ":v?0\\.1(\\.[0-9]+)?(-[\\w.-]+)?(@.*)?$" $injection.image -}}
+{{- fail (printf "%s is the wrapper of 0.1, which cannot run the hooks that this version injects. Remove wrapperImage.tag and policy.injection.image, or name the wrapper of %s there." $injection.image .Chart.AppVersion) -}}
+{{- end -}}
+{{- if not (include "gracekeeper.runsWatcher" .) -}}
+{{- $_ = set $injection "askWatcher" false -}}
+{{- end -}}
 {{- $_ = set $policy "injection" $injection -}}
 {{ toYaml $policy }}
 {{- end }}

@@ -16,7 +16,8 @@ import {
   sidecarIndex,
   volume,
 } from './sidecar-container.js';
-import { lacksAny, sidecarResources, type Resources } from './sidecar-resources.js';
+import { lacksAny, sidecarResources } from './sidecar-resources.js';
+import { sidecarEnvironment, updateEnvironment } from './sidecar-settings.js';
 
 const NOT_BACKED_UP = 'backup.velero.io/backup-volumes-excludes';
 
@@ -54,16 +55,19 @@ function addPullSecrets(workload: Workload, wanted: readonly string[]): Edit[] {
     .map((name, offset) => insert(specPath(workload, 'imagePullSecrets', present.length + offset), { name }));
 }
 
-function addSidecar(resources: Resources, users: readonly Container[], { workload, context }: MutationInput): Edit[] {
+function addSidecar(plan: Plan, users: readonly Container[], input: MutationInput): Edit[] {
+  const { workload, context } = input;
+  const { resources = {} } = plan;
   const path = specPath(workload, 'initContainers', sidecarIndex(workload));
   if (presentSidecar(workload)) {
-    return Object.entries(resources).flatMap(([field, amounts]) =>
-      Object.entries(amounts).map(([resource, amount]) => set([...path, 'resources', field, resource], amount)),
+    const amounts = Object.entries(resources).flatMap(([field, byResource]) =>
+      Object.entries(byResource).map(([resource, amount]) => set([...path, 'resources', field, resource], amount)),
     );
+    return [...amounts, ...updateEnvironment(plan, input)];
   }
   return [
     ...addPullSecrets(workload, context.policy.injection.imagePullSecrets),
-    insert(path, sidecar(workload, context, resources, users)),
+    insert(path, sidecar(workload, context, { resources, env: sidecarEnvironment(plan, input) }, users)),
   ];
 }
 
@@ -81,8 +85,7 @@ export const delivery: Mutation = {
   edits(plan, input) {
     const users = usersOfWrapper(plan, input);
     if (users.length === 0) return [];
-    const sidecarEdits = plan.resources ? addSidecar(plan.resources, users, input) : [];
-    return [...users.flatMap(addMount), ...addVolume(input.workload), ...sidecarEdits];
+    return [...users.flatMap(addMount), ...addVolume(input.workload), ...addSidecar(plan, users, input)];
   },
 
   restore(update) {

@@ -12,7 +12,6 @@ import { hasLowMemory } from './hook-limit.js';
 import type { Mutation, MutationInput } from './mutation.js';
 import type { Plan, Skip, SkipReason } from './plan.js';
 import { obstacleToWrapping, withWrappedPreStop } from './unlimited-prestop.js';
-import { hasCurrentWrapper } from './wrapper-version.js';
 
 /**
  * A native sidecar is signalled only after the app has gone, so it has to wait only if it has a preStop. A mesh's own
@@ -59,11 +58,7 @@ function ownWait(container: AnalysedContainer, workload: Workload): number {
 
 function obstacle(container: AnalysedContainer, plan: Plan, input: MutationInput): SkipReason | undefined {
   const { preStop } = container;
-  if (preStop && !waitsInSleep(container, plan))
-    return (
-      obstacleToWrapping(preStop, plan, input, 'prestop-request') ??
-      (hasCurrentWrapper(input) ? undefined : 'old-wrapper')
-    );
+  if (preStop && !waitsInSleep(container, plan)) return obstacleToWrapping(preStop, plan, input, 'prestop-request');
   return !sleepsNatively(container, input) && hasLowMemory(container, input.workload) ? 'low-memory' : undefined;
 }
 

@@ -2,12 +2,13 @@
 import type { Context } from '../workload/facts.js';
 import { DRAIN_DELAY_LABEL, INJECT_LABEL, INJECTED_NAME, MIRROR_POD_ANNOTATION, MOUNT_PATH } from '../workload/keys.js';
 import { isPinnedTo, runsOnWindows } from '../workload/placement.js';
+import { isRetiredWrapper } from '../workload/policy.js';
 import { declaresPort } from '../workload/ports.js';
 import { memberOf, parseDelay } from '../workload/settings.js';
 import type { Container, Workload } from '../workload/workload.js';
 import type { MutationInput } from './mutation.js';
 import { NO_CHANGE, type Plan, type SkipReason } from './plan.js';
-import { isVeleroHelper } from './sidecar-container.js';
+import { isVeleroHelper, presentSidecar } from './sidecar-container.js';
 
 export const INJECT_VALUES = ['enabled', 'observe', 'disabled'] as const;
 
@@ -60,12 +61,17 @@ function hasWindowsHook({ hooks }: Container): boolean {
   return hooks.some(({ handler }) => handler.type === 'exec' && WINDOWS_PROGRAM.test(handler.command[0] ?? ''));
 }
 
-export function podSkip({ template: { metadata, spec }, containers }: Workload): SkipReason | undefined {
+export function podSkip(workload: Workload): SkipReason | undefined {
+  const {
+    template: { metadata, spec },
+    containers,
+  } = workload;
   if (metadata.labels[INJECT_LABEL] === 'disabled') return 'disabled';
   if (runsOnWindows(spec) || containers.some(hasWindowsHook)) return 'windows';
   if (isPinnedTo(spec, 'kubernetes.io/arch', (arch) => OTHER_ARCHITECTURES.includes(arch))) return 'architecture';
   if (metadata.annotations[MIRROR_POD_ANNOTATION] !== undefined) return 'mirror-pod';
   if (spec.priorityClassName === 'system-node-critical') return 'node-critical';
+  if (isRetiredWrapper(presentSidecar(workload)?.image ?? '')) return 'injected-earlier';
   const volumeTaken = spec.volumes?.some(({ name, emptyDir }) => name === INJECTED_NAME && !emptyDir);
   return volumeTaken || containers.some(takesOurNames) ? 'name-taken' : undefined;
 }

@@ -3,7 +3,7 @@
 import { valueAt } from '../../base/path.js';
 import type { AnalysedContainer, AnalysedHook } from '../container/pod.js';
 import { remove, set, type Edit } from '../workload/edit.js';
-import { entryFor } from '../workload/injection.js';
+import { entryFor, longestTimeout } from '../workload/injection.js';
 import { HAND_OVER_ANNOTATION } from '../workload/keys.js';
 import type { KubernetesVersion } from '../workload/kubernetes-version.js';
 import { parseHandOver, settingFor, type HandOver } from '../workload/settings.js';
@@ -12,10 +12,10 @@ import { wasInjectedEarlier } from './eligibility.js';
 import type { Mutation, MutationInput } from './mutation.js';
 import type { BlockReason, Plan } from './plan.js';
 import { hasSidecarDelivery } from './sidecar-container.js';
+import { isListed } from './sidecar-settings.js';
 import { obstacleToWrapping, withWrappedPreStop } from './unlimited-prestop.js';
-import { hasCurrentWrapper } from './wrapper-version.js';
 
-/** The probe must outlast the hook's limit, and the wrapper's wait between SIGTERM and SIGKILL. */
+/** The probe must outlast the hook's longest timeout, and the wrapper's wait between SIGTERM and SIGKILL. */
 const PROBE_MARGIN_SECONDS = 10;
 const LONGEST_PROBE_SECONDS = 2 ** 31 - 1;
 
@@ -68,17 +68,30 @@ function obstacle(
     return 'injected-earlier';
   if (setting === 'never') return 'never';
   if (!hasSidecarDelivery(input.workload, input.context)) return 'init-delivery';
-  if (!hasCurrentWrapper(input)) return 'old-wrapper';
   if (spec.startupProbe && !awaitsPostStart) return 'startup-probe';
   if (mustEndPostStart(preStop) && obstacleToWrapping(preStop, plan, input)) return 'prestop-unwrapped';
   return orderObstacle(container, setting, input);
+}
+
+/** Whether the sidecar will ask the watcher about a hook that blocks. `never` opts out of that as it does of hand-over. */
+function endsAtDelete(
+  { name, postStart }: AnalysedContainer,
+  setting: HandOver,
+  { workload, context }: MutationInput,
+): boolean {
+  if (setting === 'never' || postStart?.wrapping?.injected === false || !hasSidecarDelivery(workload, context))
+    return false;
+  if (isListed('endsAtDelete', name, workload)) return true;
+  // A pod that `inject` has prepared may never pass through the webhook, which is what adds the watcher's address.
+  const willHaveAddress = context.watcher !== undefined || workload.injectedIndex === undefined;
+  return willHaveAddress && context.policy.injection.askWatcher !== false;
 }
 
 function editProbe({ name, path, postStart, awaitsPostStart }: AnalysedContainer, plan: Plan, object: unknown): Edit[] {
   const probePath = [...path, 'startupProbe'];
   const planned = postStart && entryFor(plan.hooks, postStart);
   if (!planned?.handedOver) return awaitsPostStart ? [remove(probePath)] : [];
-  const timeoutSeconds = Math.min(Math.ceil(planned.limit.seconds) + PROBE_MARGIN_SECONDS, LONGEST_PROBE_SECONDS);
+  const timeoutSeconds = Math.min(Math.ceil(longestTimeout(planned)) + PROBE_MARGIN_SECONDS, LONGEST_PROBE_SECONDS);
   if (awaitsPostStart && valueAt(object, [...probePath, 'timeoutSeconds']) === timeoutSeconds) return [];
   return [
     set(probePath, { exec: { command: awaitCommand(name) }, timeoutSeconds, periodSeconds: 1, failureThreshold: 1 }),
@@ -102,8 +115,11 @@ export const handOver: Mutation = {
       const { name, postStart, preStop } = container;
       const planned = postStart && entryFor(plan.hooks, postStart);
       if (!planned) return plan;
-      const blocks = obstacle(container, settingFor(settings, name) ?? 'auto', plan, input);
-      const decided = blocks ? { ...planned, blocks } : { ...planned, handedOver: true };
+      const setting = settingFor(settings, name) ?? 'auto';
+      const blocks = obstacle(container, setting, plan, input);
+      const decided = blocks
+        ? { ...planned, blocks, ...(endsAtDelete(container, setting, input) && { endsAtDelete: true }) }
+        : { ...planned, handedOver: true };
       const next = { ...plan, hooks: plan.hooks.with(plan.hooks.indexOf(planned), decided) };
       return !blocks && mustEndPostStart(preStop) ? withWrappedPreStop(next, preStop, 'ends-poststart') : next;
     }, first);

@@ -14,7 +14,7 @@ import type { MutationInput } from './mutation.js';
 import type { LimitReason, PlannedHook, SkipReason } from './plan.js';
 import { MEBIBYTE, parseQuantity } from '../workload/quantity.js';
 import { sidecarIndex } from './sidecar-container.js';
-import { hasCurrentWrapper } from './wrapper-version.js';
+import { isListed } from './sidecar-settings.js';
 
 /** What a pod's annotations say of all its postStart hooks, or of all its preStop hooks. */
 export interface HookSettings {
@@ -83,7 +83,7 @@ function defaultTiming(hook: AnalysedHook, input: MutationInput): Timing | SkipR
   if (isBounded) return 'bounded';
   if (hook.name === 'preStop' && hook.handler.type === 'httpGet') return 'prestop-request';
   if (hasLowMemory(hook.container, workload)) return 'low-memory';
-  if (isObserved) return hasCurrentWrapper(input) ? [Infinity, 'observe'] : 'old-wrapper';
+  if (isObserved) return [Infinity, 'observe'];
   const timing = usualTiming(hook, input);
   // The grace period of such a pod may hold a reserve already, and must not get a second one.
   return timing[1] === 'whole-grace' && wasInjectedEarlier(workload) ? 'injected-earlier' : timing;
@@ -109,6 +109,15 @@ function timingOf(hook: AnalysedHook, timeout: Timeout | undefined, input: Mutat
   return timeout === 'none' ? 'timeout-none' : defaultTiming(hook, input);
 }
 
+/** A default timeout is a guess. If it stayed the same, a hook that needs more would restart its container for ever. */
+function doubles({ container, hook, limit, reason }: PlannedHook, { workload, context }: MutationInput): boolean {
+  if (hook !== 'postStart' || limit.onTimeout !== 'kill') return false;
+  if (reason !== 'kept') return reason === 'default' || reason === 'visible-time';
+  // Only the sidecar records which timeouts are defaults. In a copy that has lost it, the value has to tell.
+  if (workload.injectedIndex === undefined) return limit.seconds === defaultPostStartLimit(0, context.policy);
+  return isListed('doubles', container, workload);
+}
+
 export function chooseLimit(
   hook: AnalysedHook,
   settings: HookSettings,
@@ -125,5 +134,6 @@ export function chooseLimit(
   const seconds = wanted === Infinity ? wanted : Math.min(wanted, MAX_DURATION_SECONDS);
   const onTimeout =
     settingFor(settings.actions, container) ?? wrapping?.limit.onTimeout ?? defaultAction(hook, input.workload);
-  return { container, hook: name, limit: { seconds, onTimeout }, annotated: reason === 'annotation', reason };
+  const planned = { container, hook: name, limit: { seconds, onTimeout }, annotated: reason === 'annotation', reason };
+  return doubles(planned, input) ? { ...planned, doubles: true } : planned;
 }

@@ -15,6 +15,7 @@ import { wantedDelay } from './eligibility.js';
 import { chooseLimit, hookSettings } from './hook-limit.js';
 import type { Mutation, MutationInput } from './mutation.js';
 import type { PlannedHook, Skip } from './plan.js';
+import { listedFor } from './sidecar-settings.js';
 
 function isSame(one: Wrapping, other: Wrapping): boolean {
   const fieldsOf = ({ limit, output, delaySeconds, handedOver }: Wrapping): string =>
@@ -52,9 +53,18 @@ function rewrap(hook: Hook, container: Container, old: Workload): Edit[] {
 }
 
 export const hookTimeout: Mutation = {
-  recognise(found, { pod }) {
+  recognise(found, { pod, workload }) {
     const hooks = pod.hooks.flatMap(({ name, container, wrapping }) =>
-      wrapping ? [{ container: container.name, hook: name, limit: wrapping.limit }] : [],
+      wrapping
+        ? [
+            {
+              container: container.name,
+              hook: name,
+              limit: wrapping.limit,
+              ...listedFor(name, container.name, workload),
+            },
+          ]
+        : [],
     );
     return { ...found, hooks };
   },

@@ -21,10 +21,9 @@ const SKIPS = {
   'prestop-request': 'an httpGet preStop is wrapped only on annotation',
   'low-memory': 'the memory limit is under 64Mi',
   'short-grace': 'grace is under 20s',
-  'own-limit': 'it declares as much time as the default limit would give',
+  'own-limit': 'it declares as much time as the default timeout would give',
   'grace-capped': 'the policy or the platform does not let grace be raised',
   'injected-earlier': 'the pod was injected before, and is left as it is',
-  'old-wrapper': "the wrapper's image is not known to be of 0.2 or later",
 };
 
 /** Why a hook, or every hook of a pod, is left alone. Each completes the sentence "It is not wrapped because". */
@@ -49,7 +48,7 @@ export const BLOCK_REASONS = {
   never: ['its annotation says never', 'Remove the annotation gracekeeper.dev/poststart-hand-over'],
   'not-last': [
     'other containers start after it',
-    'If they need not wait for it, annotate gracekeeper.dev/poststart-hand-over: always; otherwise shorten its limit',
+    'If they need not wait for it, annotate gracekeeper.dev/poststart-hand-over: always; otherwise shorten its timeout',
   ],
   'sidecar-in-job': ['it is a native sidecar in a pod that runs once', SHORTEN],
   'sidecar-probe-bug': [
@@ -66,7 +65,6 @@ export const BLOCK_REASONS = {
     'If that probe can pass without the hook, annotate gracekeeper.dev/poststart-hand-over: always',
   ],
   'init-delivery': ['delivery is init', 'Use delivery: sidecar, on Kubernetes 1.29 or later'],
-  'old-wrapper': ['the wrapper may be of 0.1', 'Use the wrapper of 0.2, or set injection.wrapperVersion'],
   'injected-earlier': ['it was wrapped without hand-over', 'Inject the original manifest again'],
 } as const satisfies Readonly<Record<string, readonly [cause: string, advice: string]>>;
 

@@ -86,7 +86,7 @@ function lifeOf(workload: Workload, context: Context): object {
 export function sidecar(
   workload: Workload,
   context: Context,
-  resources: Resources,
+  { resources, env }: { resources: Resources; env: readonly object[] },
   users: readonly Container[],
 ): object {
   return {
@@ -94,6 +94,7 @@ export function sidecar(
     image: context.policy.injection.image,
     imagePullPolicy: 'IfNotPresent',
     ...lifeOf(workload, context),
+    ...(env.length > 0 && { env }),
     resources,
     securityContext: securityContext(workload, context, users),
     // The API server gives a token to every container that has nothing else mounted at its path.

@@ -5,7 +5,16 @@ import { GracekeeperError } from '../../base/errors.js';
 import { nearest } from '../../base/nearest.js';
 import { formatPath, isRecord, toFieldPath, valueAt, type FieldPath } from '../../base/path.js';
 import { quote } from '../../base/text.js';
-import { defaultPolicy, HOOK_OUTPUTS, MODES, PROVIDERS, SEVERITIES, type Policy } from '../workload/policy.js';
+import { VERSION } from '../../base/version.js';
+import {
+  defaultPolicy,
+  HOOK_OUTPUTS,
+  isRetiredWrapper,
+  MODES,
+  PROVIDERS,
+  SEVERITIES,
+  type Policy,
+} from '../workload/policy.js';
 
 const RELEASE = /^\d+\.\d+(?:\.\d+)?$/;
 
@@ -24,7 +33,6 @@ function policySchema(): z.ZodType<Policy> {
   const flag = z.boolean('must be true or false');
   const duration = 'must be a duration of at least 1s, such as 90s or 5m';
   const seconds = 'must be a whole number of seconds';
-  const version = 'must be a release such as "0.2.0"';
   const release = 'must be a version such as "0.2", or latest';
   const image = 'must be an image reference';
   return z.object({
@@ -48,9 +56,7 @@ function policySchema(): z.ZodType<Policy> {
         postStartTimeout: numberOrText(duration).refine((text) => (parseDuration(text) ?? 0) >= 1, duration),
         hookOutput: oneOf(HOOK_OUTPUTS),
         addReserve: flag,
-        wrapperVersion: numberOrText(version)
-          .refine((text) => RELEASE.test(text), version)
-          .nullable(),
+        askWatcher: flag,
       },
       mapping,
     ),
@@ -79,8 +85,25 @@ function unknownKeys(input: unknown, section: FieldPath, known: readonly string[
     .map((key) => `unknown key ${quote(spell(key))}: did you mean ${quote(meant(key))}?`);
 }
 
+/** Drops the keys that earlier versions had and that no longer mean anything, so that their policy files still open. */
+function migrate(input: unknown): unknown {
+  if (!isRecord(input) || !isRecord(input['injection'])) return input;
+  const kept = Object.entries(input['injection']).filter(([key]) => key !== 'wrapperVersion');
+  return { ...input, injection: Object.fromEntries(kept) };
+}
+
+/** For the commands that inject. Those that only read take such a policy as it is. */
+export function refuseRetiredWrapper({ injection: { image } }: Policy): void {
+  if (!isRetiredWrapper(image)) return;
+  throw new GracekeeperError(
+    'invalid-policy',
+    `injection.image names the wrapper of 0.1, which cannot run the hooks that this version injects. Change ${quote(image)} to the wrapper of ${VERSION}`,
+  );
+}
+
 /** Checks a parsed policy file and fills in its defaults. Every fault is named in the one error. */
-export function readPolicy(input: unknown, ruleIds: readonly string[]): Policy {
+export function readPolicy(written: unknown, ruleIds: readonly string[]): Policy {
+  const input = migrate(written);
   if (!isRecord(input ?? {})) throw new GracekeeperError('invalid-policy', 'the policy must be a mapping of keys');
   const result = policySchema().safeParse(withDefaults(input, defaultPolicy));
   const problems = [

@@ -3,7 +3,7 @@ import { sitsOutGrace } from '../container/main-process.js';
 import type { AnalysedContainer, AnalysedHook, AnalysedPod } from '../container/pod.js';
 import { ANY_TIME, earlier, exactly, hull, INSTANT, later, sum, type Span } from '../shell/span.js';
 import type { Context } from '../workload/facts.js';
-import { entryFor, type Injection } from '../workload/injection.js';
+import { entryFor, longestTimeout, type Injection } from '../workload/injection.js';
 import { isBefore } from '../workload/kubernetes-version.js';
 import type { Handler, Limit, Role, Workload } from '../workload/workload.js';
 import { deadlinesOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM, type Deadline } from './grace.js';
@@ -12,6 +12,8 @@ import { deadlinesOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM, type Deadline } from
 const KILL_WAIT_SECONDS = 1;
 /** The longest that the wrapper of a handed-over postStart holds the kubelet. */
 const HOLD: Span = { least: 0, greatest: 1 };
+/** The longest that the sidecar takes to learn of a delete from the watcher, and to end a postStart that blocks. */
+export const END_AT_DELETE_SECONDS = 3;
 
 /** One run of a hook. */
 export interface HookRun {
@@ -21,6 +23,10 @@ export interface HookRun {
   readonly limit?: Limit | undefined;
   /** Whether a startup probe waits for this postStart, so that the kubelet is free to act on a delete. */
   readonly handedOver?: true | undefined;
+  /** Whether the sidecar ends this blocking postStart when the pod is deleted. */
+  readonly endsAtDelete?: true | undefined;
+  /** What the timeout of this postStart can grow to, if it doubles after each kill. `duration` is of the first start. */
+  readonly doublesTo?: number | undefined;
   /** Whether it fails before it has done anything. */
   readonly failsAtOnce?: true | undefined;
 }
@@ -91,15 +97,26 @@ function runOf(hook: AnalysedHook | undefined, { injection, context }: Kubelet):
     duration: earlier(name === 'postStart' ? behaviour.duration : behaviour.untilOutputCloses, cutOff),
     limit: seconds < Infinity ? wrapped.limit : undefined,
     handedOver: wrapped.handedOver ? true : undefined,
+    ...(wrapped.endsAtDelete && { endsAtDelete: true }),
+    ...(wrapped.doubles && { doublesTo: longestTimeout(wrapped) }),
   };
 }
 
+function mayBeKilled({ limit, duration }: HookRun): boolean {
+  return limit?.onTimeout === 'kill' && duration.greatest >= limit.seconds;
+}
+
+/** The longest that a blocking postStart runs on after a delete, at any start of its container. */
+function longestAfterDelete(run: HookRun): number {
+  if (run.endsAtDelete) return Math.min(run.duration.greatest, END_AT_DELETE_SECONDS);
+  return run.doublesTo && mayBeKilled(run) ? run.doublesTo + KILL_WAIT_SECONDS : run.duration.greatest;
+}
+
 /**
- * A postStart that is killed has failed, and the kubelet does nothing else until it has stopped that container. No version
+ * When a postStart fails, the kubelet does nothing else until it has stopped that container. No version
  * starts the grace period again after the preStop of such a stop.
  */
-function stopIfKilled({ container, postStart }: Start, stops: readonly Stop[], grace: number): Span {
-  if (postStart?.limit?.onTimeout !== 'kill' || postStart.duration.greatest < postStart.limit.seconds) return INSTANT;
+function stopAfterFailure(container: string, stops: readonly Stop[], grace: number): Span {
   const stop = stops.find((each) => each.container === container);
   return { least: 0, greatest: stop ? usualSigkill(stop.sigterm, exactly(grace)).greatest : 0 };
 }
@@ -112,7 +129,7 @@ function holdsNext(start: Start, stops: readonly Stop[], grace: number): Span {
   const { role, postStart } = start;
   if (!postStart) return role === 'init' ? ANY_TIME : INSTANT;
   if (postStart.handedOver && role === 'app') return earlier(postStart.duration, HOLD);
-  const stop = stopIfKilled(start, stops, grace);
+  const stop = mayBeKilled(postStart) ? stopAfterFailure(start.container, stops, grace) : INSTANT;
   return sum(postStart.duration, role === 'sidecar' && stop.greatest > 0 ? ANY_TIME : stop);
 }
 
@@ -139,9 +156,10 @@ export function longestWaitOfDelete({ starts, stops, grace }: Timeline, containe
   const index = starts.findIndex((start) => start.container === container);
   const started = starts[index]?.role === 'app' ? starts : starts.slice(0, index + 1);
   const isAlone = started.filter(({ role }) => role !== 'init').length === 1;
-  return started.slice(index).reduce((total, start) => {
-    if (!start.postStart || start.postStart.handedOver) return total;
-    return total + start.postStart.duration.greatest + (isAlone ? 0 : stopIfKilled(start, stops, grace).greatest);
+  return started.slice(index).reduce((total, { container: name, postStart }) => {
+    if (!postStart || postStart.handedOver) return total;
+    const waitsForStop = !isAlone && (postStart.endsAtDelete ?? mayBeKilled(postStart));
+    return total + longestAfterDelete(postStart) + (waitsForStop ? stopAfterFailure(name, stops, grace).greatest : 0);
   }, 0);
 }
 

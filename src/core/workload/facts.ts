@@ -41,9 +41,18 @@ export interface Facts {
 /** The name of one kind of fact. */
 export type FactKey = keyof Facts;
 
+/** Where a sidecar asks whether its pod is stopping, and the key by which it checks the answer. */
+export interface WatcherEndpoint {
+  /** An IP address and a port. */
+  readonly address: string;
+  readonly publicKey: string;
+}
+
 /** The facts, together with the settings under which a workload is judged. */
 export interface Context extends Facts {
   readonly policy: Policy;
+  /** Only the webhook knows this. Elsewhere the policy says whether pods will be given a watcher to ask. */
+  readonly watcher?: WatcherEndpoint | undefined;
   /** Whether the object comes from a cluster. If it is a Pod, it is past injection, whatever its labels ask for. */
   readonly live?: boolean | undefined;
   /** The time, in seconds since the epoch. Where it is absent, no `ignore` annotation has reached its end date. */

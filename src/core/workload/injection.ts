@@ -11,6 +11,18 @@ export interface WrappedHook {
   readonly handedOver?: boolean;
   /** How long the wrapper of this preStop waits before it runs the hook. */
   readonly delaySeconds?: number;
+  /** Whether the timeout of this postStart is a default one, which doubles each time that it has killed the hook. */
+  readonly doubles?: boolean;
+  /** Whether the sidecar ends this blocking postStart once the watcher says that the pod is deleted or past its deadline. */
+  readonly endsAtDelete?: boolean;
+}
+
+/** The wrapper doubles a timeout at most three times. */
+const LONGEST_TIMEOUT_FACTOR = 8;
+
+/** The timeout that a hook can have after any number of restarts. */
+export function longestTimeout({ limit, doubles }: WrappedHook): number {
+  return limit.seconds * (doubles ? LONGEST_TIMEOUT_FACTOR : 1);
 }
 
 /** The changes that injection makes to how a pod starts and stops. */

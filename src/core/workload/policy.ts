@@ -10,7 +10,6 @@ export const HOOK_OUTPUTS = ['tail', 'all', 'none'] as const;
 
 /** A minor version of Gracekeeper that added a rule. */
 export type Version = '0.1' | '0.2' | '0.3';
-export const FIRST_RELEASE: Version = '0.1';
 
 /** How far the webhook goes with a finding: from only logging it to denying even a warning. */
 export type Mode = (typeof MODES)[number];
@@ -49,8 +48,8 @@ export interface Policy {
     readonly hookOutput: HookOutput;
     /** Whether injection may raise a grace period. */
     readonly addReserve?: boolean;
-    /** The release of the wrapper in `image`, for an image whose tag does not say. */
-    readonly wrapperVersion?: string | null;
+    /** Whether the webhook has a watcher, which the sidecar of a blocking postStart can ask about a delete. */
+    readonly askWatcher?: boolean;
   };
 }
 
@@ -69,9 +68,9 @@ export const defaultPolicy: Policy = {
     image: WRAPPER_IMAGE,
     imagePullSecrets: [],
     postStartTimeout: '300s',
-    hookOutput: 'tail',
+    hookOutput: 'none',
     addReserve: true,
-    wrapperVersion: null,
+    askWatcher: true,
   },
 };
 
@@ -83,4 +82,14 @@ export function isAfter(release: string, other: string): boolean {
 
 function numbersOf(release: string): number[] {
   return release.split('.').map(Number);
+}
+
+/** The policy for an entry point that has no watcher's address to give to pods. */
+export function withoutWatcher(policy: Policy): Policy {
+  return { ...policy, injection: { ...policy.injection, askWatcher: false } };
+}
+
+/** The wrapper of 0.1 refuses the arguments that injection now writes, and so would fail every hook that has them. */
+export function isRetiredWrapper(image: string): boolean {
+  return /:v?0\.1(?:\.\d+)?(?:-[\w.-]+)?(?:@[\w:]+)?$/.test(image);
 }

@@ -36,12 +36,6 @@ t.test('every container that has to waits first, and grace grows by as much', as
     ['native sidecars', '-, sleep 7, sleep 5, 35', server({ spec: { initContainers: sidecars } })],
     ['a kubelet with no sleep handler', 'sidecar, hook sleep 5, 35', server(), old],
     [
-      'the same with a wrapper of 0.1',
-      'sidecar, hook sleep 5, 35',
-      server(),
-      { ...old, policy: { injection: { image: 'w:0.1.0' } } },
-    ],
-    [
       'room for the delay, but not the reserve too',
       'sidecar, timeout none delay 5s, 35',
       server({ preStop: exec('/drain.sh') }),
@@ -100,7 +94,6 @@ t.test('if one container cannot wait, none does, and a warning says why', async 
     [server({ others: [request] }), /in "b", with host or hostNetwork/],
     [server({ spec: { nodeSelector: { 'cloud.google.com/gke-spot': 'true' } } }), /does not let grace be raised/],
     [server(), /does not let grace be raised/, { policy: { injection: { addReserve: false } } }],
-    [server({ preStop: sh('sleep 1') }), /not known to be of 0.2/, { policy: { injection: { image: 'w:0.1.0' } } }],
     [server({ container: { resources: { limits: { memory: '32Mi' } } } }), /under 64Mi/, old],
     [server({ spec: { os: { name: 'windows' } } }), /runs on Windows/],
   ];

@@ -12,7 +12,6 @@ const afterProbe = (probe) => ({
   container: { [probe]: exec('up') },
   others: [{ name: 'b', lifecycle: { postStart } }],
 });
-const image = (image, wrapperVersion) => ({ policy: { injection: { image, wrapperVersion } } });
 const commandOf = (container, hook) => container.lifecycle[hook].exec.command.join(' ');
 
 t.test('which hooks are handed over', async (t) => {
@@ -49,12 +48,12 @@ t.test('which hooks are handed over', async (t) => {
     ['a preStop that cannot end it', 'prestop-unwrapped', { postStart, preStop: { httpGet: { port: 80 } } }],
     ['a preStop that only sleeps', 'yes', { postStart, preStop: { sleep: { seconds: 5 } } }],
     ['no sidecar', 'init-delivery', { postStart }, { kubernetesVersion: parseKubernetesVersion('1.28') }],
-    ['a wrapper of 0.1', 'old-wrapper', { postStart }, image('mirror:5000/hook:0.1.0')],
-    ['one pinned by digest', 'old-wrapper', { postStart }, image('mirror:5000/hook@sha256:00')],
-    ["a tag of somebody's own", 'old-wrapper', { postStart }, image('hook:7.1')],
-    ['a digest and a tag', 'yes', { postStart }, image('hook:v0.2.0@sha256:00')],
-    ['a digest that the policy explains', 'yes', { postStart }, image('hook@sha256:00', '0.2.0')],
-    ['a tag that the policy corrects', 'old-wrapper', { postStart }, image('hook:0.2.0', '0.1.0')],
+    [
+      'a wrapper that is pinned by digest',
+      'yes',
+      { postStart },
+      { policy: { injection: { image: 'hook@sha256:00' } } },
+    ],
   ];
   for (const [name, expected, options, context] of rows) {
     const { hooks } = inject(read(pod(options)), contextOf(context)).plan;
@@ -84,20 +83,35 @@ t.test('hand-over is taken back when a later webhook changes the order or the pr
   t.strictSame(injected(probed), injected(pod({ postStart, container: { startupProbe: exec('up') } })));
 });
 
-t.test('the warning says how long a delete may wait, and how to avoid that', async (t) => {
+t.test('the warning says how long a delete may wait only where no watcher ends the hook', async (t) => {
   const hooked = (name) => ({ name, lifecycle: { postStart } });
-  const object = pod({ postStart, labels, grace: 5, others: [hooked('b'), hooked('c')] });
-  for (const findings of [findingsOf(object), findingsOf(injected(object), { live: true })]) {
+  const three = (annotations) => pod({ postStart, labels, annotations, grace: 5, others: [hooked('b'), hooked('c')] });
+  const plain = (name) =>
+    `postStart of "${name}" has no timeout of its own, so the default of 300s applies, doubled after each kill.`;
+  const held = (name, seconds, cause = 'other containers start after it') =>
+    `postStart of "${name}" has the default timeout of 300s, and a delete may wait ${seconds}s: ${cause}.`;
+  const live = { live: true };
+  const waiting = [held('web', 4812), held('b', 2406), plain('c')];
+  const watcher = { address: '10.0.0.1:9465', publicKey: 'key' };
+  for (const [name, findings, expected] of [
+    ['a manifest', findingsOf(three()), ['web', 'b', 'c'].map(plain)],
+    ['a pod from the webhook', findingsOf(injected(three(), { watcher }), live), ['web', 'b', 'c'].map(plain)],
+    ['no watcher', findingsOf(three(), { policy: { injection: { askWatcher: false } } }), waiting],
+    ['a manifest from inject', findingsOf(injected(three())), waiting],
+    ['a pod from inject', findingsOf(injected(three()), live), waiting],
+    [
+      'one that opts out',
+      findingsOf(three(handOver('b=never'))),
+      [plain('web'), held('b', 2406, 'its annotation says never'), plain('c')],
+    ],
+  ]) {
     t.strictSame(
       findings.map(({ message }) => message),
-      [
-        'postStart of "web" has the default limit of 300s, and a delete may wait 612s: other containers start after it.',
-        'postStart of "b" has the default limit of 300s, and a delete may wait 306s: other containers start after it.',
-        'postStart of "c" has no timeout of its own, so the default of 300s applies.',
-      ],
+      expected,
+      name,
     );
-    t.match(findings[0].fix, 'gracekeeper.dev/poststart-hand-over: always');
   }
+  t.match(findingsOf(injected(three()))[0].fix, 'gracekeeper.dev/poststart-hand-over: always');
 });
 
 t.test('an annotation that cannot be honoured is reported', async (t) => {

@@ -17,14 +17,14 @@ t.test('the injected pod', async (t) => {
         image: 'web:1',
         lifecycle: {
           postStart: exec(
-            ...`${WRAPPER} run --hook postStart --timeout 300s --on-timeout kill --container web --hand-over -- warm --all`.split(
+            ...`${WRAPPER} run --hook postStart --timeout 300s --on-timeout kill --container web --output none --hand-over -- warm --all`.split(
               ' ',
             ),
           ),
         },
         startupProbe: {
           exec: { command: [WRAPPER, 'await', '--container', 'web'] },
-          timeoutSeconds: 310,
+          timeoutSeconds: 2410,
           periodSeconds: 1,
           failureThreshold: 1,
         },
@@ -40,6 +40,14 @@ t.test('the injected pod', async (t) => {
         command: ['/gracekeeper-hook', 'sidecar'],
         restartPolicy: 'Always',
         lifecycle: { postStart: exec('/gracekeeper-hook', 'install') },
+        env: [
+          { name: 'GRACEKEEPER_DOUBLE_TIMEOUT', value: 'web' },
+          { name: 'GRACEKEEPER_KEEP_OUTPUT', value: 'true' },
+          ...['namespace', 'name', 'uid'].map((field) => ({
+            name: `GRACEKEEPER_POD_${field.toUpperCase()}`,
+            valueFrom: { fieldRef: { apiVersion: 'v1', fieldPath: `metadata.${field}` } },
+          })),
+        ],
         resources: {},
         securityContext: {
           allowPrivilegeEscalation: false,

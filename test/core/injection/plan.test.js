@@ -122,12 +122,6 @@ table('observe wraps hooks, and limits only those that an annotation limits', [
   ['a sleep handler', 'bounded', observed({ preStop: { sleep: { seconds: 2 } } })],
   ['annotated', '9 kill', observed({ postStart: program, annotations: set('poststart-timeout', '9s') })],
   ['by its namespace', 'Infinity kill', { postStart: program }, { namespaceLabels: set('inject', 'observe') }],
-  [
-    'a wrapper of 0.1',
-    'old-wrapper',
-    observed({ postStart: program }),
-    { policy: { injection: { image: 'w:0.1.0' } } },
-  ],
 ]);
 
 const hooked = (spec, more) => ({ postStart: program, spec, ...more });

@@ -26,6 +26,10 @@ function annotateLimit(hook: AnalysedHook, { workload, plan, context }: RuleInpu
     : [];
 }
 
+function holdsDelete({ handedOver, endsAtDelete }: WrappedHook): boolean {
+  return !handedOver && !endsAtDelete;
+}
+
 /** How long a delete waits for a wrapped hook that is not handed over, why, and how to avoid it. */
 function heldDelete(hook: AnalysedHook, { plan, timeline }: RuleInput): { wait: string; advice: string } {
   const [cause, advice] = BLOCK_REASONS[entryFor(plan.hooks, hook)?.blocks ?? 'injected-earlier'];
@@ -33,13 +37,13 @@ function heldDelete(hook: AnalysedHook, { plan, timeline }: RuleInput): { wait: 
   return { wait: `a delete may wait ${formatDuration(seconds)}: ${cause}.`, advice: `${advice}.` };
 }
 
-function underDefaultLimit(hook: AnalysedHook, { limit, handedOver }: WrappedHook, input: RuleInput): Fault {
-  const seconds = formatDuration(limit.seconds);
-  if (!handedOver) {
+function underDefaultLimit(hook: AnalysedHook, wrapped: WrappedHook, input: RuleInput): Fault {
+  const seconds = formatDuration(wrapped.limit.seconds);
+  if (holdsDelete(wrapped)) {
     const { wait, advice } = heldDelete(hook, input);
-    return hookFault('warning', hook, `has the default limit of ${seconds}, and ${wait}`, manual(advice));
+    return hookFault('warning', hook, `has the default timeout of ${seconds}, and ${wait}`, manual(advice));
   }
-  const problem = `has no timeout of its own, so the default of ${seconds} applies.`;
+  const problem = `has no timeout of its own, so the default of ${seconds} applies${wrapped.doubles ? ', doubled after each kill' : ''}.`;
   const advice = `Choose one with the pod annotation ${ANNOTATION}.`;
   const edits = annotateLimit(hook, input);
   return hookFault('warning', hook, problem, edits.length > 0 ? choice(advice, ...edits) : manual(advice));
@@ -50,17 +54,17 @@ function cutShortByDefault(hook: AnalysedHook, input: RuleInput): Fault | undefi
   const limit = entryFor(input.injection.hooks, hook)?.limit.seconds ?? Infinity;
   const needed = hook.behaviour.declaredSeconds;
   if (hook.sources.size === 0 || needed < limit || entryFor(input.plan.hooks, hook)?.annotated) return undefined;
-  const problem = `may need ${formatDuration(needed)}, but gets the default limit of ${formatDuration(limit)}.`;
+  const problem = `may need ${formatDuration(needed)}, but gets the default timeout of ${formatDuration(limit)}.`;
   const advice = `Choose a longer one with the pod annotation ${ANNOTATION}.`;
   const edits = annotateLimit(hook, input);
   return hookFault('warning', hook, problem, edits.length > 0 ? choice(advice, ...edits) : manual(advice));
 }
 
-function onlyObserved(hook: AnalysedHook, { handedOver }: WrappedHook, input: RuleInput): Fault {
-  const effect = handedOver ? 'the pod is not ready until it ends.' : heldDelete(hook, input).wait;
-  const severity = hook.behaviour.risk === 'wait' && !handedOver ? 'error' : 'warning';
-  const remedy = manual(`Once you know its time, choose a limit with the pod annotation ${ANNOTATION}.`);
-  return hookFault(severity, hook, `is only observed, so it has no limit, and ${effect}`, remedy);
+function onlyObserved(hook: AnalysedHook, wrapped: WrappedHook, input: RuleInput): Fault {
+  const effect = holdsDelete(wrapped) ? heldDelete(hook, input).wait : 'the pod is not ready until it ends.';
+  const severity = hook.behaviour.risk === 'wait' && holdsDelete(wrapped) ? 'error' : 'warning';
+  const remedy = manual(`Once you know its time, choose a timeout with the pod annotation ${ANNOTATION}.`);
+  return hookFault(severity, hook, `is only observed, so it has no timeout, and ${effect}`, remedy);
 }
 
 /** An init container runs before the app, so it cannot wait for that. */
@@ -114,8 +118,8 @@ export const postStartUnbounded: StaticRule = {
     'The kubelet waits for postStart without limit, and until it returns acts on no delete, eviction or deadline. ' +
     'A visible wait with no limit is an error; a program or httpGet that cannot be seen into is a warning. ' +
     "It is silent on a mesh's hook, under timeout, a timeout flag or a counted retry loop, and on builtins and local " +
-    'file tools. A hook that injection limits gets a warning that names the default limit, until an annotation chooses one. ' +
-    'If the hook cannot be handed over, that warning also says how long a delete may wait.',
+    'file tools. A hook that injection wraps gets a warning that names the default timeout, until an annotation chooses one. ' +
+    'If it is not handed over and there is no watcher to end it, the warning says how long a delete may wait.',
   fix:
     'Give a wait a limit of its own, or move one for another service to an init container. To limit the whole hook, ' +
     `label the pod template ${INJECT_LABEL}: enabled and annotate it with ${ANNOTATION}, or run the hook under timeout.`,
