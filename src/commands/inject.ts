@@ -1,5 +1,5 @@
 import { groupBy } from '../base/group-by.js';
-import { analyse, type Edit } from '../core/index.js';
+import { analyse, refuseRetiredWrapper, withoutWatcher, type Edit } from '../core/index.js';
 import { listFiles } from '../manifests/read/files.js';
 import { rewrite } from '../manifests/write/rewrite.js';
 import { toJsonList, toYamlStream } from '../manifests/write/stream.js';
@@ -15,6 +15,9 @@ export const inject = manifestCommand('inject')
   .addOption(formatOption(['yaml', 'json']))
   .action(async (paths: string[], options: OfflineOptions & { format: 'yaml' | 'json' }) => {
     const context = offlineContext(options);
+    refuseRetiredWrapper(context.policy);
+    // Only the webhook can tell a pod where the watcher is.
+    const policy = withoutWatcher(context.policy);
     const { files, workloads } = await readInput({ files: listFiles(paths) });
     const problems = files.flatMap((file) => [...file.problems, ...file.incomplete]);
     // The output goes to `kubectl apply` or to Helm, where a missing document is a deleted object.
@@ -23,7 +26,7 @@ export const inject = manifestCommand('inject')
     const remarks =
       workloads.length > 0 ? [] : [describeNoWorkload({ subject: subjectOf(paths), skipped: 0, problems })];
     const editsOf = ({ workload, facts }: InputWorkload): readonly Edit[] => {
-      const { edits, plan, plannedTimeline } = analyse(workload, { ...context, ...facts });
+      const { edits, plan, plannedTimeline } = analyse(workload, { ...context, ...facts, policy });
       remarks.push(...describePlan(plan, plannedTimeline).map((sentence) => `${titleOf(workload)}: ${sentence}`));
       return edits;
     };

@@ -77,12 +77,17 @@ for (const { version, folder, has, read, readAll } of releases) {
     if (values.wrapperImage.tag === '0.1.0') {
       await t.rejects(render(values), /is the wrapper of 0\.1.* Remove wrapperImage\.tag/, 'after the upgrade step');
       delete values.wrapperImage.tag;
+      delete values.policy.injection.image;
     }
     for (const helm of ['helm3', 'helm4']) {
       const objects = await render(values, { helm });
       const { replicas, template } = objects.named('Deployment', values.fullnameOverride).spec;
       t.equal(replicas, values.replicas, helm);
-      t.hasStrict(parsePolicy(load(template.metadata.annotations['gracekeeper-policy'])), withoutRetiredKeys(values.policy), helm);
+      t.hasStrict(
+        parsePolicy(load(template.metadata.annotations['gracekeeper-policy'])),
+        withoutRetiredKeys(values.policy),
+        helm,
+      );
     }
   });
 }
