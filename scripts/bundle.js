@@ -11,7 +11,7 @@ for (const folder of ['dist/lib', 'dist/bin']) rmSync(folder, { recursive: true,
 await build({ ...common, entryPoints: sources.map((path) => `src/${path}`), outdir: 'dist/lib', sourcemap: true });
 const { metafile } = await build({
   ...common,
-  entryPoints: { gracekeeper: 'src/commands/main.ts', thread: 'src/commands/serve/thread.ts' },
+  entryPoints: { gracekeeper: 'src/commands/main.ts' },
   outdir: 'dist/bin',
   bundle: true,
   splitting: true,

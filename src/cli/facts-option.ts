@@ -1,12 +1,12 @@
 import { InvalidArgumentError, Option } from 'commander';
 import { splitList } from '../core/index.js';
-import { OPTIONAL_FACTS, type OptionalFact } from '../sources/cluster/fact-request.js';
+import { OPTIONAL_FACTS, type OptionalFact } from '../sources/cluster/facts.js';
 
 /** The flag of `serve` and `audit` that says what they read of the cluster besides workloads. */
-export function factsOption(): Option {
+export function factsOption(byDefault: readonly OptionalFact[] = OPTIONAL_FACTS): Option {
   return new Option('--facts <list>', 'what else to read from the cluster, comma-separated, or none')
     .argParser(parseFacts)
-    .default(OPTIONAL_FACTS, OPTIONAL_FACTS.join(','));
+    .default(byDefault, byDefault.join(','));
 }
 
 function parseFacts(text: string): OptionalFact[] {

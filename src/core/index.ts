@@ -2,7 +2,6 @@
 export { analyse, explain, parsePolicy, review, wouldBeRefused, type Analysis, type Explanation } from './engine.js';
 export { fix } from './fix.js';
 export { ReviewBudget } from './container/budget.js';
-export { StepLimitReached } from './shell/trace.js';
 export type { Span } from './shell/span.js';
 export { ignoreAnnotationsSchema, ignoresOf, readIgnores, type Ignore } from './workload/ignore.js';
 export type { Image, ImageConfig, ImageEntry, ImageFile, ImageLookup } from './workload/image.js';

@@ -4,7 +4,7 @@ import { progressLine } from './progress.js';
 import { NO_REPORT_API, publish } from './publish.js';
 import { scan, type ScanOptions } from './scan.js';
 import type { Client } from '../../kube/client.js';
-import type { OptionalFact } from '../../sources/cluster/fact-request.js';
+import type { OptionalFact } from '../../sources/cluster/facts.js';
 import { GracekeeperError } from '../../base/errors.js';
 import { isExemptNamespace, splitList } from '../../core/index.js';
 import { printable } from '../../base/text.js';

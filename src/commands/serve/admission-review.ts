@@ -1,8 +1,8 @@
 // Reads and writes the AdmissionReview of admission.k8s.io/v1.
 import * as z from 'zod';
+import { GracekeeperError } from '../../base/errors.js';
 import { extentOf } from '../../base/json.js';
-import { StepLimitReached } from '../../core/index.js';
-import { BadRequest } from './bad-request.js';
+import type { GiveUpReason } from './decision.js';
 
 const API_VERSION = 'admission.k8s.io/v1';
 const KIND = 'AdmissionReview';
@@ -33,8 +33,8 @@ const requestSchema = z.object({
 });
 const reviewSchema = z.object({ apiVersion: z.literal(API_VERSION), kind: z.literal(KIND), request: requestSchema });
 
-/** The fields of the API server's request that the webhook reads. */
-export type AdmissionRequest = z.infer<typeof requestSchema>;
+/** The fields of the API server's request that the webhook reads, and the number of JSON values in all of it. */
+export type AdmissionRequest = z.infer<typeof requestSchema> & { values: number };
 
 /** The response to the API server, without the `uid` that it echoes. */
 export interface AdmissionResponse {
@@ -47,14 +47,24 @@ export interface AdmissionResponse {
   patch?: string;
 }
 
-/** Throws `StepLimitReached`, and parses nothing, if the body holds more values than the caller would wait for. */
-export function readRequest(body: Buffer, mostValues = Infinity): AdmissionRequest {
+/** A request that gets an HTTP error in place of a review. Its message never quotes the body, so it is safe to log. */
+export class BadRequest extends GracekeeperError {
+  constructor(
+    readonly statusCode: number,
+    message: string,
+    /** This is set where the request may be a sound review, and we are the ones who cannot take it. */
+    readonly gaveUp?: GiveUpReason,
+  ) {
+    super('refused', message);
+  }
+}
+
+export function readRequest(body: Buffer): AdmissionRequest {
   const { values, depth } = extentOf(body);
   if (depth > MAX_DEPTH) throw new BadRequest(400, `the body is nested more than ${MAX_DEPTH} deep`, 'too-large');
   if (values > MAX_VALUES) throw new BadRequest(413, `the body holds more than ${MAX_VALUES} values`, 'too-large');
-  if (values > mostValues) throw new StepLimitReached();
   const { data, error } = reviewSchema.safeParse(parseBody(body));
-  if (data) return data.request;
+  if (data) return { values, ...data.request };
   // Neither the paths nor the messages of this schema hold anything of the input.
   const causes = error.issues.slice(0, 3).map(({ path, message }) => `${path.join('.') || 'top level'}: ${message}`);
   throw new BadRequest(400, `the body is not an ${KIND} request of ${API_VERSION}: ${causes.join('; ')}`);

@@ -1,41 +1,27 @@
-// The path of one review, on any thread: read the request, read its workload, gather facts, and decide.
+// Takes one admission request to its verdict.
 import { formatPath, valueAt } from '../../base/path.js';
 import { printable, truncate } from '../../base/text.js';
-import {
-  configNames,
-  type Facts,
-  isMirrorPod,
-  isPastGraceLimit,
-  MAX_MESSAGE_LENGTH,
-  needs,
-  onlyGraceLimit,
-  type Policy,
-  readWithoutContainers,
-  readWorkload,
-  ReviewBudget,
-  StepLimitReached,
-} from '../../core/index.js';
-import type { Change, Problem, Workload } from '../../core/index.js';
-import { type FactRequest, factRequestFor } from '../../sources/cluster/fact-request.js';
+import { isDeniedIn, isMirrorPod, isPastGraceLimit, MAX_MESSAGE_LENGTH, modeOf } from '../../core/index.js';
+import { onlyGraceLimit, readWithoutContainers, readWorkload, ReviewBudget } from '../../core/index.js';
+import type { Change, Context, Policy, Problem, Revisions, Workload } from '../../core/index.js';
 import { traceOf } from '../../daemon/error-trace.js';
-import { type AdmissionRequest, readRequest, writeResponse } from './admission-review.js';
-import { BadRequest } from './bad-request.js';
-import {
-  allow,
-  allowUnchecked,
-  type Decision,
-  type RequestIdentity,
-  type ReviewSummary,
-  type Route,
-} from './decision.js';
-import { hasSmallConfig, isSmallWorkload, type WorkLimits } from './main-thread.js';
+import { type AdmissionRequest, BadRequest, readRequest, writeResponse } from './admission-review.js';
+import { allow, type Decision, type RequestIdentity, type ReviewSummary, type Route } from './decision.js';
 import { mutate } from './mutate.js';
+import type { Throttle } from './throttle.js';
 import { validate } from './validate.js';
 
-/** All that a review depends on besides its own body. */
+/** About 40 ms of the shell interpreter. The costliest real workloads that we know take a third of it. */
+const STEPS_PER_REVIEW = 15_000;
+/** The work of the rules grows with the JSON values in a review. A large real one has a few thousand. */
+const MAX_VALUES_TO_CHECK = 40_000;
+
+/** What a review depends on besides its own body. */
 export interface ReviewInputs {
-  policy: Policy;
-  factsFor: (request: FactRequest) => Facts | Promise<Facts>;
+  readonly policy: Policy;
+  readonly factsFor: (workload: Workload, route: Route) => Promise<Omit<Context, 'policy'>>;
+  /** Resolves with undefined where there is no cluster to ask. */
+  readonly revisionsOf: (workload: Workload) => Promise<Revisions | undefined>;
 }
 
 /** The HTTP response to one request, with what logs and metrics may know of it. */
@@ -47,40 +33,91 @@ export interface Answer {
   request?: RequestIdentity;
 }
 
-/** Answers the bytes of an AdmissionReview. It rejects only with `StepLimitReached`, for one that is past `limits`. */
-export async function answer(route: Route, body: Buffer, inputs: ReviewInputs, limits?: WorkLimits): Promise<Answer> {
-  let request: AdmissionRequest;
-  try {
-    request = readRequest(body, limits?.values);
-  } catch (error) {
-    if (error instanceof StepLimitReached) throw error;
-    return failure(error);
-  }
-  return answerWith(request, await decide(route, request, inputs, limits).catch(allowDespite));
-}
+/** Answers the reviews of one route. */
+export class Reviewer {
+  constructor(
+    private readonly route: Route,
+    private readonly inputs: ReviewInputs,
+    private readonly throttle: Throttle,
+  ) {}
 
-export function answerWith(request: AdmissionRequest, { response, summary }: Decision): Answer {
-  return { status: 200, body: writeResponse(request.uid, response), summary, request: identityOf(request) };
-}
-
-async function decide(
-  route: Route,
-  request: AdmissionRequest,
-  inputs: ReviewInputs,
-  limits?: WorkLimits,
-): Promise<Decision> {
-  const { operation, subResource, object } = request;
-  if ((operation !== 'CREATE' && operation !== 'UPDATE') || subResource) return allow('ignored');
-  // Templates stay as their owners wrote them, or every GitOps tool would report drift.
-  if (route === 'mutate' && valueAt(object, ['kind']) !== 'Pod') return allow('ignored');
-  const read = readWorkload(object);
-  if (read.type === 'invalid') {
-    const denial = route === 'validate' ? await denyPastGraceLimit(request, inputs, limits) : undefined;
-    const { response, summary } = denial ?? allowUnread(route, read.problems);
-    return { response, summary: { ...summary, gaveUp: 'unreadable' } };
+  /** Rejects with a `BadRequest` if the body is no review. `deadline` is on the clock of `performance.now()`. */
+  async answer(body: Buffer, deadline: number): Promise<Answer> {
+    const request = readRequest(body);
+    try {
+      const { response, summary } = await this.#decide(request, deadline).catch((error: unknown) =>
+        this.#despite(error, request),
+      );
+      return { status: 200, body: writeResponse(request.uid, response), summary, request: identityOf(request) };
+    } catch (error) {
+      return { ...failure(error), request: identityOf(request) };
+    }
   }
-  if (read.type === 'other' || isMirrorPod(read.workload)) return allow('ignored');
-  return judge(route, changeOf(request, read.workload, readWorkload), inputs, limits);
+
+  async #decide(request: AdmissionRequest, deadline: number): Promise<Decision> {
+    const { route, inputs } = this;
+    const { operation, subResource, object, namespace = '' } = request;
+    if ((operation !== 'CREATE' && operation !== 'UPDATE') || subResource) return allow('ignored');
+    // Templates stay as their owners wrote them, or every GitOps tool would report drift.
+    if (route === 'mutate' && valueAt(object, ['kind']) !== 'Pod') return allow('ignored');
+    if (request.values > MAX_VALUES_TO_CHECK)
+      return this.#giveUp(request, 'too-large', `the review holds more than ${MAX_VALUES_TO_CHECK} values`);
+
+    const read = readWorkload(object);
+    if (read.type === 'invalid') return this.#giveUp(request, 'unreadable', describe(read.problems));
+    if (read.type === 'other' || isMirrorPod(read.workload)) return allow('ignored');
+    const change = changeOf(request, read.workload, readWorkload);
+
+    const facts = await inputs.factsFor(change.workload, route);
+    const budget = new ReviewBudget(STEPS_PER_REVIEW);
+    // Any pod can send a review that names another namespace, so the answer must quote nothing from there.
+    const context = { policy: inputs.policy, budget, confidential: true, now: Date.now() / 1000, ...facts };
+    const decision = await this.throttle.run(namespace, deadline, () =>
+      route === 'validate' ? validate(change, context, inputs.revisionsOf) : mutate(change, context),
+    );
+    if (!decision) return this.#tooLate(request, context);
+    if (budget.ranOut) decision.summary.gaveUp = 'budget';
+    return decision;
+  }
+
+  /** Load never changes a verdict. Where a review might have denied or injected, `failurePolicy` decides. */
+  async #tooLate(request: AdmissionRequest, context: Context): Promise<Decision> {
+    const cause = 'costly reviews in this namespace used up the timeout';
+    const decision = await this.#giveUp(request, 'timeout', cause);
+    if (!decision.response.allowed || (this.route === 'validate' && !isDeniedIn(modeOf(context), 'error')))
+      return decision;
+    throw new BadRequest(503, cause, 'timeout');
+  }
+
+  /** A bug of ours is no reason to hold up someone's pod. */
+  async #despite(error: unknown, request: AdmissionRequest): Promise<Decision> {
+    if (error instanceof BadRequest) throw error;
+    const denial = await this.#denyPastGraceLimit(request).catch(() => undefined);
+    const { response, summary } = denial ?? allow('error');
+    return { response, summary: { ...summary, gaveUp: 'error', trace: traceOf(error) } };
+  }
+
+  /** The API server has accepted this object, so silence from /validate would read as a clean result. */
+  async #giveUp(request: AdmissionRequest, gaveUp: ReviewSummary['gaveUp'], cause: string): Promise<Decision> {
+    const denial = await this.#denyPastGraceLimit(request);
+    const { response, summary } = denial ?? allow('unreadable');
+    if (!denial && this.route === 'validate')
+      response.warnings = [truncate(`gracekeeper: not checked: ${cause}`, MAX_MESSAGE_LENGTH)];
+    return { response, summary: { ...summary, gaveUp, cause } };
+  }
+
+  /** A workload that is not checked is still held to the policy's `maxGracePeriodSeconds`. */
+  async #denyPastGraceLimit(request: AdmissionRequest): Promise<Decision | undefined> {
+    const { policy, factsFor, revisionsOf } = this.inputs;
+    if (this.route === 'mutate' || policy.maxGracePeriodSeconds === null) return undefined;
+    const read = readWithoutContainers(request.object);
+    if (read.type !== 'workload' || !isPastGraceLimit(read.workload, policy)) return undefined;
+    const change = changeOf(request, read.workload, readWithoutContainers);
+    const { namespaceLabels } = await factsFor(change.workload, 'mutate');
+    const context = { policy: onlyGraceLimit(policy), namespaceLabels, now: Date.now() / 1000 };
+    const decision = await validate(change, context, revisionsOf);
+    return decision.response.allowed ? undefined : decision;
+  }
 }
 
 function changeOf(request: AdmissionRequest, workload: Workload, readOld: typeof readWorkload): Change {
@@ -90,90 +127,24 @@ function changeOf(request: AdmissionRequest, workload: Workload, readOld: typeof
   return { operation, workload: inNamespaceOf(request, workload), oldWorkload, user: request.userInfo ?? {} };
 }
 
-/** A workload whose containers cannot be read is still held to the policy's limit on grace. */
-export async function denyPastGraceLimit(
-  request: AdmissionRequest,
-  { policy, factsFor }: ReviewInputs,
-  limits?: WorkLimits,
-): Promise<Decision | undefined> {
-  const read = readWithoutContainers(request.object);
-  if (read.type !== 'workload' || !isPastGraceLimit(read.workload, policy)) return undefined;
-  const change = changeOf(request, read.workload, readWithoutContainers);
-  const decision = await judge('validate', change, { policy: onlyGraceLimit(policy), factsFor }, limits);
-  return decision.response.allowed ? undefined : decision;
-}
-
-async function judge(
-  route: Route,
-  change: Change,
-  { policy, factsFor }: ReviewInputs,
-  limits?: WorkLimits,
-): Promise<Decision> {
-  const { workload, oldWorkload } = change;
-  const versions = oldWorkload ? [workload, oldWorkload] : [workload];
-  if (limits && !versions.every((version) => isSmallWorkload(version, limits))) throw new StepLimitReached();
-  const facts = await factsFor(factsNeededBy(workload, versions));
-  if (limits && !hasSmallConfig(workload, facts, limits)) throw new StepLimitReached();
-
-  const budget = new ReviewBudget(limits?.steps);
-  const context = { ...facts, policy, budget };
-  const decision = route === 'validate' ? await validate(change, context, factsFor) : mutate(change, context);
-  if (budget.ranOut) decision.summary.gaveUp = 'budget';
-  return decision;
-}
-
-function factsNeededBy(workload: Workload, versions: readonly Workload[]): FactRequest {
-  const keys = [...new Set(versions.flatMap(needs))];
-  // What a controller creates comes in bursts, and nobody reads its warnings.
-  if (workload.controlled)
-    return factRequestFor(
-      workload,
-      keys.filter((key) => key !== 'services'),
-    );
-  const configMaps = keys.includes('configMaps') ? [...new Set(versions.flatMap(readableConfigMaps))] : [];
-  return { ...factRequestFor(workload, keys), ...(configMaps.length > 0 && { configMaps }) };
-}
-
-/** The ConfigMaps that a hook or a command could read, those of hooks first. */
-function readableConfigMaps(workload: Workload): string[] {
-  const running = workload.containers.filter(({ role }) => role !== 'init');
-  const hooked = running.filter(({ hooks }) => hooks.some(({ handler }) => handler.type === 'exec'));
-  const commanded = running.filter(({ spec }) => Boolean(spec.command?.length) || Boolean(spec.args?.length));
-  return configNames(workload, 'ConfigMap', [...hooked, ...commanded]);
-}
-
 /** An object may leave its namespace to the URL that it was sent to. */
 function inNamespaceOf({ namespace }: AdmissionRequest, workload: Workload): Workload {
   return namespace && namespace !== workload.namespace ? { ...workload, namespace } : workload;
 }
 
-function allowUnread(route: Route, problems: readonly Problem[]): Decision {
+function describe(problems: readonly Problem[]): string {
   const causes = problems.map(({ path, message }) => `${formatPath(path)}: ${message}`);
-  return allowUnchecked(truncate(printable(causes.join('; ')), MAX_MESSAGE_LENGTH), route === 'validate');
+  return truncate(printable(causes.join('; ')), MAX_MESSAGE_LENGTH);
 }
 
-/** A bug of ours is no reason to hold up someone's pod. */
-function allowDespite(error: unknown): Decision {
-  if (error instanceof StepLimitReached) throw error;
-  return { response: { allowed: true }, summary: { outcome: 'error', gaveUp: 'error', trace: traceOf(error) } };
-}
-
-export function identityOf({
-  uid,
-  operation,
-  kind,
-  namespace,
-  name,
-  object,
-  dryRun,
-}: AdmissionRequest): RequestIdentity {
+function identityOf({ uid, operation, kind, namespace, name, object, dryRun }: AdmissionRequest): RequestIdentity {
   // A controller's pod has no name until the mutating webhooks are through with it.
   const known = name === undefined || name === '' ? valueAt(object, ['metadata', 'generateName']) : name;
   const shown = typeof known === 'string' ? known : undefined;
   return { uid, operation, kind: kind?.kind, namespace, name: shown, dryRun: dryRun ? true : undefined };
 }
 
-/** An HTTP error, for when there is no review to answer. The webhook's `failurePolicy` then decides. */
+/** An HTTP error in place of a verdict. The webhook's `failurePolicy` then decides. */
 export function failure(error: unknown): Answer {
   if (!(error instanceof BadRequest)) {
     const summary: ReviewSummary = { outcome: 'error', gaveUp: 'error', trace: traceOf(error) };

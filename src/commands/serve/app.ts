@@ -1,17 +1,14 @@
-// The HTTP side of the webhook: its routes, and its limits on connections and bodies.
+// The HTTP side of the webhook: its routes, and its limits on connections.
 import type { Server } from 'node:https';
-import type { Readable } from 'node:stream';
-import { finished } from 'node:stream/promises';
 import { fastify, type FastifyError, type FastifyInstance, type FastifyReply } from 'fastify';
 import { parseDuration } from '../../base/duration.js';
-import { type Answer, failure, type ReviewInputs } from './answer.js';
-import { BadRequest } from './bad-request.js';
-import { BodyBudget } from './body-budget.js';
+import { BadRequest } from './admission-review.js';
+import { type Answer, failure, Reviewer, type ReviewInputs } from './answer.js';
+import { Bodies } from './bodies.js';
 import type { Route } from './decision.js';
-import { giveUp } from './give-up.js';
 import type { GracefulShutdown } from './graceful-shutdown.js';
 import type { Recorder } from './recorder.js';
-import { Reviewer } from './reviewer.js';
+import { Throttle } from './throttle.js';
 
 /** What the routes need from the rest of the server. */
 export interface AppOptions extends ReviewInputs {
@@ -22,30 +19,20 @@ export interface AppOptions extends ReviewInputs {
   requestTimeoutMs?: number;
 }
 
-/** The API server takes objects of 3 MiB, and a review of an update holds two. */
-const MAX_BODY_MIB = 8;
 const MAX_CONNECTIONS = 4096;
 /** The longest `timeoutSeconds` that a webhook can have. After that, nobody is waiting for the answer. */
 const REQUEST_TIMEOUT_MS = 30_000;
 /** The API server closes an idle connection after 90 s. If we closed it first, a review sent just then would fail. */
 const KEEP_ALIVE_MS = 120_000;
-const LINGER_MS = 2000;
-const NO_BODY = Buffer.alloc(0);
+/** We stop waiting before the API server does, so that our own answer still arrives. */
+const SHARE_OF_TIMEOUT = 0.75;
 const ROUTES = 'POST /validate, POST /mutate, GET /healthz and GET /readyz';
-
-/** What to say of the errors that fastify raises while it reads a body, by their status code. */
-const BODY_ERRORS = new Map([
-  [400, 'the connection broke before the end of the body'],
-  [413, `the body is larger than ${MAX_BODY_MIB} MiB`],
-  [415, 'the Content-Type header is malformed'],
-]);
 
 /** The caller gives `app.server` its certificate, and has it listen. */
 export function createApp(options: AppOptions): FastifyInstance<Server> {
   const { waitingFor, shutdown, requestTimeoutMs: timeoutMs = REQUEST_TIMEOUT_MS } = options;
   const app = fastify({
     https: { handshakeTimeout: timeoutMs, connectionsCheckingInterval: Math.ceil(timeoutMs / 10) },
-    bodyLimit: MAX_BODY_MIB * 1024 * 1024,
     requestTimeout: timeoutMs,
     // This ends the connection of a caller that does not read its answer.
     connectionTimeout: timeoutMs * 2,
@@ -54,9 +41,11 @@ export function createApp(options: AppOptions): FastifyInstance<Server> {
   app.server.headersTimeout = timeoutMs;
   app.server.maxConnections = MAX_CONNECTIONS;
 
-  // Only the review routes get a parser, so no other request has its body read.
+  // The review routes read their own bodies, whatever the type. Fastify finds a named type with less work than `*`.
   app.removeAllContentTypeParsers();
-  void app.register(reviewRoutes, options);
+  app.addContentTypeParser('application/json', leaveUnread);
+  app.addContentTypeParser('*', leaveUnread);
+  addReviewRoutes(app, options);
   app.get('/healthz', (_request, reply) => reply.send('ok\n'));
   app.get('/readyz', (_request, reply) => {
     if (shutdown.begun) return reply.code(503).send('shutting down\n');
@@ -67,21 +56,13 @@ export function createApp(options: AppOptions): FastifyInstance<Server> {
   return app;
 }
 
-function reviewRoutes(app: FastifyInstance<Server>, options: AppOptions, registered: () => void): void {
-  const { recorder, shutdown } = options;
-  const budget = new BodyBudget();
-  const reviewer = new Reviewer(options, budget);
-  app.addHook('onClose', reviewer.close.bind(reviewer));
-  app.addHook('preParsing', ({ raw, headers }, _reply, _body, done) => {
-    done(null, budget.meter(raw, Number(headers['content-length'])));
-  });
-  // Any type is read as JSON. The API server's is named as well, because fastify finds a named type with less work.
-  for (const type of ['application/json', '*']) {
-    app.addContentTypeParser(type, { parseAs: 'buffer' }, (_request, body, done) => {
-      done(null, body);
-    });
-  }
+function leaveUnread(_request: unknown, _body: unknown, done: (error: null) => void): void {
+  done(null);
+}
 
+function addReviewRoutes(app: FastifyInstance<Server>, options: AppOptions): void {
+  const { recorder, shutdown } = options;
+  const [bodies, throttle] = [new Bodies(), new Throttle()];
   const send = (reply: FastifyReply, route: Route, result: Answer, seconds?: number): string => {
     recorder.review(route, result, seconds);
     shutdown.noteReview();
@@ -90,43 +71,26 @@ function reviewRoutes(app: FastifyInstance<Server>, options: AppOptions, registe
     return result.body;
   };
   for (const route of ['validate', 'mutate'] as const) {
-    app.route<{ Body: Buffer | undefined; Querystring: { timeout?: unknown } }>({
+    const reviewer = new Reviewer(route, options, throttle);
+    app.route<{ Querystring: { timeout?: unknown } }>({
       method: 'POST',
       url: `/${route}`,
-      async handler({ body = NO_BODY, query, raw }, reply) {
-        const start = performance.now();
-        const result = await reviewer.answer(route, raw, body, timeoutMsOf(query.timeout));
-        budget.release(raw);
+      async handler({ query, raw }, reply) {
+        let start = performance.now();
+        const deadline = start + timeoutMsOf(query.timeout) * SHARE_OF_TIMEOUT;
+        const review = (body: Buffer): Promise<Answer> => {
+          start = performance.now();
+          return reviewer.answer(body, deadline);
+        };
+        const result = await bodies.read(raw, review).catch(failure);
         return send(reply, route, result, (performance.now() - start) / 1000);
       },
-      errorHandler(error: FastifyError, { raw }, reply) {
-        const skim = budget.skimOf(raw);
-        budget.release(raw);
-        const failed = failure(toBadRequest(error));
-        void discardRest(raw)
-          .then((isWhole) => (skim && isWhole ? giveUp(route, failed, skim, options) : failed))
-          .then((result) => reply.send(send(reply, route, result)));
+      errorHandler(error: FastifyError, _request, reply) {
+        const cause = error.statusCode === 415 ? new BadRequest(415, 'the Content-Type header is malformed') : error;
+        void reply.send(send(reply, route, failure(cause)));
       },
     });
   }
-  registered();
-}
-
-function toBadRequest(error: FastifyError): Error {
-  const { statusCode = 500 } = error;
-  const cause = BODY_ERRORS.get(statusCode);
-  return cause ? new BadRequest(statusCode, cause, statusCode === 413 ? 'too-large' : undefined) : error;
-}
-
-/**
- * Closing on a caller that is still sending would reset the connection, and our error would be lost with it. This
- * resolves with whether the body came to its end.
- */
-function discardRest(body: Readable): Promise<boolean> {
-  return finished(body.resume(), { signal: AbortSignal.timeout(LINGER_MS) }).then(
-    () => true,
-    () => false,
-  );
 }
 
 /** The API server says how long it will wait, as `?timeout=3s`. */

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { Command, Option } from 'commander';
 import { exampleRequest } from './example.js';
 import type { Client } from '../../kube/client.js';
-import type { OptionalFact } from '../../sources/cluster/fact-request.js';
+import type { OptionalFact } from '../../sources/cluster/facts.js';
 import { GracekeeperError } from '../../base/errors.js';
 import { LOG_LEVELS, type LogLevel } from '../../daemon/levels.js';
 import type { CertificateOptions } from './tls/certificates.js';
@@ -42,7 +42,8 @@ export const serve = new Command('serve')
   .option('--host <address>', `address to listen on (default: ${LOOPBACK}; in a pod, all)`, address)
   .option('--port <number>', 'HTTPS port; 0 picks a free one', port, 8443)
   .option('--metrics-port <number>', 'serve GET /metrics on this port, in plain HTTP', port)
-  .addOption(factsOption())
+  // Whoever can reach the port could learn what a ConfigMap holds, so those are read only on request.
+  .addOption(factsOption(['services']))
   .addOption(policyOption())
   .addOption(kubeconfigOption())
   .addOption(contextOption())

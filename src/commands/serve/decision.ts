@@ -1,6 +1,4 @@
 // What the webhook decides on a review, and what logs and metrics learn of it.
-import { truncate } from '../../base/text.js';
-import { MAX_MESSAGE_LENGTH } from '../../core/index.js';
 import type { Finding, HistoryOutcome, Plan } from '../../core/index.js';
 import type { ErrorTrace } from '../../daemon/error-trace.js';
 import type { AdmissionResponse } from './admission-review.js';
@@ -54,15 +52,6 @@ export interface ReviewSummary {
 export interface Decision {
   response: AdmissionResponse;
   summary: ReviewSummary;
-}
-
-/** The API server has accepted this object, so silence from /validate would read as a clean result. */
-export function allowUnchecked(cause: string, warns: boolean): Decision {
-  const warnings = [truncate(`gracekeeper: not checked: ${cause}`, MAX_MESSAGE_LENGTH)];
-  return {
-    response: warns ? { allowed: true, warnings } : { allowed: true },
-    summary: { outcome: 'unreadable', cause },
-  };
 }
 
 export function allow(outcome: ReviewOutcome): Decision {

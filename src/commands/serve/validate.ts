@@ -1,9 +1,8 @@
 // POST /validate: turns the engine's verdict into warnings or a denial.
 import { groupBy } from '../../base/group-by.js';
 import { truncate } from '../../base/text.js';
-import { type Change, type Context, type Facts, type Finding, type HistoryOutcome } from '../../core/index.js';
-import { MAX_MESSAGE_LENGTH, oneLine, review, type Review, wayOut, withHistory } from '../../core/index.js';
-import { type FactRequest, factRequestFor } from '../../sources/cluster/fact-request.js';
+import { MAX_MESSAGE_LENGTH, oneLine, review, wayOut, withHistory } from '../../core/index.js';
+import type { Change, Context, Finding, HistoryOutcome, Review, Revisions, Workload } from '../../core/index.js';
 import { type AdmissionResponse, MAX_ANNOTATION_LENGTH } from './admission-review.js';
 import type { Decision, FindingSummary } from './decision.js';
 
@@ -20,11 +19,10 @@ const EXCUSES: Partial<Record<HistoryOutcome, string>> = {
 export async function validate(
   change: Change,
   context: Context,
-  factsFor: (request: FactRequest) => Facts | Promise<Facts>,
+  revisionsOf: (workload: Workload) => Promise<Revisions | undefined>,
 ): Promise<Decision> {
-  const first = review(change, { ...context, now: Date.now() / 1000 });
-  const { revisions } =
-    first.history === 'wanted' ? await factsFor(factRequestFor(change.workload, ['revisions'])) : {};
+  const first = review(change, context);
+  const revisions = first.history === 'wanted' ? await revisionsOf(change.workload) : undefined;
   const verdict = withHistory(first, change, revisions);
   const { allowed, mode, denials } = verdict;
   const history = verdict.history === 'wanted' ? undefined : verdict.history;

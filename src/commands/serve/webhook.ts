@@ -1,8 +1,9 @@
 // Puts the webhook's tasks together: the facts, the certificate, the metrics and the server itself.
 import { once } from 'node:events';
 import type { Client } from '../../kube/client.js';
-import type { OptionalFact } from '../../sources/cluster/fact-request.js';
-import { WatchedFacts } from '../../sources/cluster/facts.js';
+import type { OptionalFact } from '../../sources/cluster/facts.js';
+import { readRevisions } from '../../sources/cluster/revisions.js';
+import { WatchedFacts } from '../../sources/cluster/watched-facts.js';
 import type { Policy } from '../../core/index.js';
 import { VERSION } from '../../base/version.js';
 import { type Address, listen } from '../../daemon/address.js';
@@ -41,7 +42,9 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
   const shutdown = new GracefulShutdown();
   const app = createApp({
     policy,
-    factsFor: (request) => facts?.factsFor(request) ?? {},
+    factsFor: async (workload, route) =>
+      facts?.factsFor(workload, route === 'validate' ? 'warnings' : 'injection') ?? {},
+    revisionsOf: async (workload) => client && readRevisions(client, workload),
     waitingFor: () => manager.waitingFor(),
     recorder,
     shutdown,

@@ -8,7 +8,7 @@ import {
   type Behaviour,
 } from './command.js';
 import { recall, record, type Memo, type Readers } from '../shell/memo.js';
-import { StepLimitReached, type FailingCalls } from '../shell/trace.js';
+import type { FailingCalls } from '../shell/trace.js';
 
 /** Once a pod has used this many steps, the answer for its other commands is "cannot tell". */
 const STEPS_PER_POD = 2 * STEPS_PER_COMMAND;
@@ -30,11 +30,11 @@ function analyseOrRecall(
   limit: number,
 ): Memo<AnalysedCommand> {
   const known = recall(recent.get(key), readers);
-  if (known) return known;
+  if (known && known.value.steps <= limit) return known;
   const memo = record(({ readEnv, readFile }) => analyseCommand(command, readEnv, readFile, limit), readers);
   const { bareNumbers, localCalls, clientCalls } = memo.value.behaviour;
   const calls = bareNumbers.length + localCalls.length + clientCalls.length;
-  if (key.length + memo.length <= MAX_RECENT_LENGTH && calls <= MAX_RECENT_CALLS) {
+  if (!memo.value.ranOut && key.length + memo.length <= MAX_RECENT_LENGTH && calls <= MAX_RECENT_CALLS) {
     if (recent.size >= MAX_RECENT_COMMANDS) recent.clear();
     recent.set(key, memo);
   }
@@ -52,14 +52,13 @@ export class ReviewBudget {
   ranOut = false;
   readonly #analysed = new Map<string, Memo<AnalysedCommand>>();
 
-  /** A caller that cannot wait for a whole budget gives a `limit`. Work past it throws `StepLimitReached`. */
-  constructor(private readonly limit = Infinity) {}
+  constructor(private readonly limit = STEPS_PER_REVIEW) {}
 
   /** Gives undefined for a new command once the budget is used up. */
   analyse(command: readonly string[], readers: Readers): AnalysedCommand | undefined {
     const key = JSON.stringify(command);
     const known = recall(this.#analysed.get(key), readers);
-    if (known || this.spent >= STEPS_PER_REVIEW) return known?.value;
+    if (known || this.spent >= this.limit) return known?.value;
     const memo = analyseOrRecall(key, command, readers, this.limit - this.spent);
     this.#analysed.set(key, memo);
     return this.#payFor(memo.value);
@@ -70,13 +69,12 @@ export class ReviewBudget {
     calls: FailingCalls,
     readers: Readers,
   ): ReturnType<typeof canSucceed> | undefined {
-    if (this.spent >= STEPS_PER_REVIEW) return undefined;
+    if (this.spent >= this.limit) return undefined;
     return this.#payFor(canSucceed(command, calls, readers, this.limit - this.spent));
   }
 
   #payFor<Result extends { readonly steps: number }>(result: Result): Result {
     this.spent += result.steps;
-    if (this.spent > this.limit) throw new StepLimitReached();
     return result;
   }
 }

@@ -165,10 +165,10 @@ function interpret(command: readonly string[], trace: Trace): Behaviour {
 /** Reading a command's items is the first thing that its budget pays for. */
 function startTrace(command: readonly string[], { readEnv, readFile }: Readers, limit: number): Trace {
   const steps = command.reduce((left, item) => left - 1 - item.length / CHARACTERS_PER_STEP, STEPS_PER_COMMAND);
-  return new Trace(readEnv, readFile, steps, STEPS_PER_COMMAND - limit);
+  return new Trace(readEnv, readFile, steps, Math.max(STEPS_PER_COMMAND - limit, 0));
 }
 
-/** Throws `StepLimitReached` if the command takes more steps than `limit`. */
+/** A command that takes more steps than `limit` goes unread. */
 export function analyseCommand(
   command: readonly string[],
   readEnv: ReadEnv,
@@ -176,9 +176,9 @@ export function analyseCommand(
   limit = Infinity,
 ): AnalysedCommand {
   const trace = startTrace(command, { readEnv, readFile }, limit);
-  if (trace.steps < 0) return { behaviour: CANNOT_TELL, steps: 0, ranOut: true };
+  if (trace.steps < trace.floor) return { behaviour: CANNOT_TELL, steps: 0, ranOut: true };
   let behaviour = interpret(command, trace);
-  const [steps, ranOut] = [STEPS_PER_COMMAND - trace.steps, trace.steps < 0];
+  const [steps, ranOut] = [STEPS_PER_COMMAND - trace.steps, trace.steps < trace.floor];
   if (behaviour === CANNOT_TELL && trace.readScript) {
     // A script that cannot be followed is an opaque program, and the rest of the command is still worth reading.
     const rest = analyseCommand(command, readEnv, () => undefined, limit - steps);

@@ -38,9 +38,6 @@ export interface OpaqueCall {
 /** Thrown when a script is too long, too deep or too much work, or shells disagree on it. */
 export class CannotFollow extends Error {}
 
-/** Thrown when an analysis needs more work than its caller would wait for. It ends the analysis, with no result. */
-export class StepLimitReached extends Error {}
-
 /** The notes that the interpreter takes on one command, over all the paths through it. */
 export class Trace {
   readonly calls = new Map<string, OpaqueCall>();
@@ -91,14 +88,13 @@ export class Trace {
     readonly readFile: ReadFile,
     /** What is left of the budget of work. */
     public steps: number,
-    /** When fewer steps than this are left, the caller's own limit has been passed. */
-    private readonly floor: number,
+    /** The steps that the caller cannot afford. The interpreter stops when no more than these are left. */
+    readonly floor: number,
   ) {}
 
   charge(steps: number): void {
     this.steps -= steps;
-    if (this.steps < this.floor) throw new StepLimitReached();
-    if (this.steps < 0) throw new CannotFollow();
+    if (this.steps < this.floor) throw new CannotFollow();
   }
 
   /** Every recursion of the interpreter passes through `descend` and `ascend`, which keeps it within the stack. */

@@ -77,16 +77,12 @@ function namesInEnv({ spec: { env, envFrom } }: Container, kind: ConfigKind): Na
 const MAX_CONFIG_NAMES = 16;
 
 /**
- * The names of the ConfigMaps or Secrets that these containers mount or take variables from. Every command reads these
+ * The names of the ConfigMaps or Secrets that a workload's containers mount or take variables from. Every command reads these
  * and no others, so that all agree. Those of containers with hooks come first, and init containers are gone before a stop.
  */
-export function configNames(
-  workload: Workload,
-  kind: ConfigKind,
-  containers = workload.containers
-    .filter(({ role }) => role !== 'init')
-    .sort((a, b) => b.hooks.length - a.hooks.length),
-): string[] {
+export function configNames(workload: Workload, kind: ConfigKind): string[] {
+  const running = workload.containers.filter(({ role }) => role !== 'init');
+  const containers = running.sort((a, b) => b.hooks.length - a.hooks.length);
   const unread = new Map(workload.template.spec.volumes?.map((volume) => [volume.name, volume]));
   const mounted = ({ name }: { name?: Name }): Name[] => {
     const volume = unread.get(name);

@@ -11,10 +11,7 @@ import type { SelectingService } from './services.js';
 import type { RecordedStop } from './stop-report.js';
 import type { Labels, Workload } from './workload.js';
 
-/**
- * The facts around one workload. They are plain data, so they can be sent to another thread. Each door gathers them in
- * its own way, and a fact that is absent means "cannot tell".
- */
+/** The facts around one workload. Each command gathers them in its own way, and an absent fact means "cannot tell". */
 export interface Facts {
   /** The version of the kubelets. Where it is absent, a current one is assumed. */
   readonly kubernetesVersion?: KubernetesVersion | undefined;
@@ -30,7 +27,7 @@ export interface Facts {
   readonly configMaps?: ConfigLookup | undefined;
   /** The Secrets that the pod template names. They come from files only, and never from a cluster. */
   readonly secrets?: ConfigLookup | undefined;
-  /** The containers' images. Only the command line reads them, so they are never sent to another thread. */
+  /** The containers' images. Only the command line reads them. */
   readonly images?: ImageLookup | undefined;
   /** The Services that are known to select the workload's pods. There may be others, outside the input. */
   readonly services?: readonly SelectingService[] | undefined;
@@ -55,6 +52,8 @@ export interface Context extends Facts {
   readonly watcher?: WatcherEndpoint | undefined;
   /** Whether the object comes from a cluster. If it is a Pod, it is past injection, whatever its labels ask for. */
   readonly live?: boolean | undefined;
+  /** Whether a stranger may read the findings. They then reveal no name or number of a Service, route or namespace. */
+  readonly confidential?: boolean | undefined;
   /** The time, in seconds since the epoch. Where it is absent, no `ignore` annotation has reached its end date. */
   readonly now?: number | undefined;
 }

@@ -102,10 +102,13 @@ function readContainers(
   return { containers, injectedIndex };
 }
 
-function readIdentity(metadata: MetadataSpec): Pick<Workload, 'name' | 'namespace' | 'metadata' | 'controlled'> {
+function readIdentity(
+  metadata: MetadataSpec,
+): Pick<Workload, 'name' | 'namespace' | 'uid' | 'metadata' | 'controlled'> {
   return {
     name: metadata?.name ?? metadata?.generateName ?? '',
     namespace: metadata?.namespace ?? undefined,
+    uid: metadata?.uid ?? undefined,
     metadata: toMetadata(metadata),
     controlled: metadata?.ownerReferences?.some(({ controller }) => controller) ?? false,
   };
@@ -124,7 +127,7 @@ export function readWorkload(object: unknown): ReadResult {
   return readWith(podTemplateSchema, object);
 }
 
-/** Reads what can still be known of a workload that has too many containers. */
+/** Reads only the metadata and the grace period, of a workload that is too large or too malformed to check. */
 export function readWithoutContainers(object: unknown): ReadResult {
   return readWith(bareTemplateSchema, object);
 }

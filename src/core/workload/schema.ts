@@ -169,6 +169,7 @@ export const metadataSchema = z
     name: scalar.nullish(),
     generateName: scalar.nullish(),
     namespace: scalar.nullish(),
+    uid: scalar.nullish(),
     labels: scalars,
     annotations: scalars,
     ownerReferences: z.array(z.object({ controller: z.boolean().nullish() })).nullish(),
@@ -187,9 +188,9 @@ const leftOut = z
   .optional()
   .transform((): ContainerSpec[] => []);
 
-/** A pod template as if it had no containers. */
+/** A pod template as if its spec had nothing but a grace period. */
 export const bareTemplateSchema = podTemplateSchema.extend({
-  spec: podSpecSchema.extend({ containers: leftOut, initContainers: leftOut }),
+  spec: z.object({ containers: leftOut, terminationGracePeriodSeconds: seconds }),
 });
 
 export const jobSpecSchema = z.object({

@@ -68,6 +68,8 @@ export interface Workload {
   readonly kind: string;
   readonly name: string;
   readonly namespace: string | undefined;
+  /** Only an object that comes from a cluster has one. */
+  readonly uid: string | undefined;
   readonly metadata: Metadata;
   /** Whether a controller owns the object. */
   readonly controlled: boolean;

@@ -5,10 +5,9 @@ import { type ConfigData, type ConfigLookup, readConfigData } from '../../core/i
 import type { Client, RequestOptions } from '../../kube/client.js';
 import { CONFIG_MAPS, resourcePath } from '../../kube/resources.js';
 
-const MAX_CALLS_PER_REVIEW = 4;
 const MAX_CALLS_PER_SECOND = 50;
 const REVIEW_WAIT_MS = 200;
-/** A ConfigMap is parsed on the main thread, and one with a hundred thousand keys would hold it up. */
+/** Parsing a ConfigMap with a hundred thousand keys would hold up other reviews. */
 const MAX_VALUES_FOR_REVIEW = 4000;
 
 /** A pod template may hold any text as a name, and `..` must not become part of a URL. */
@@ -41,7 +40,7 @@ export class ReviewConfigMaps {
   async get(namespace: string, names: readonly string[]): Promise<ConfigLookup> {
     const now = performance.now();
     this.#calls = this.#calls.filter((at) => now - at < 1000);
-    const allowed = names.slice(0, Math.min(MAX_CALLS_PER_REVIEW, MAX_CALLS_PER_SECOND - this.#calls.length));
+    const allowed = names.slice(0, MAX_CALLS_PER_SECOND - this.#calls.length);
     this.#calls.push(...allowed.map(() => now));
 
     const found = new Map<string, ConfigData>();

@@ -1,13 +1,12 @@
 // Reads what a command needs to judge a cluster's workloads: its clock, the policy, and the facts.
 import * as z from 'zod';
 import { GracekeeperError } from '../../base/errors.js';
-import { INJECT_LABEL, needs, type Context, type Facts, type RecordedStop, type Workload } from '../../core/index.js';
+import { INJECT_LABEL, type Context, type Facts, type RecordedStop, type Workload } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
-import { factRequestFor, type OptionalFact } from './fact-request.js';
 import { readSettings, type AuditSettings, type GivenSettings } from './install.js';
-import { listFacts, type ListObjects } from './facts.js';
+import { listFacts, type ListObjects, type OptionalFact } from './facts.js';
 import { NAMESPACES, resourcePath } from '../../kube/resources.js';
 import { Lister, orRefusal, type Gap, type ListerScope } from './lister.js';
 
@@ -58,14 +57,12 @@ export async function gatherFacts(client: Client, scope: FactScope): Promise<Gat
   const factsFor = await listFacts(version, list, scope.facts);
   const terminating = namespaces.flatMap(({ metadata }) => (metadata.deletionTimestamp ? metadata.name : []));
   const now = time.getTime() / 1000;
-  const labelsOf: GatheredFacts['labelsOf'] = (namespace) =>
-    factsFor({ workload: { namespace }, keys: ['namespaceLabels'] }).namespaceLabels;
+  const labelsOf: GatheredFacts['labelsOf'] = (namespace) => factsFor({ namespace }).namespaceLabels;
   const isBehindWebhook = (name: string): boolean => webhookSees(name, labelsOf(name));
-  const stopsOf: GatheredFacts['stopsOf'] = (owner) => factsFor({ workload: owner, keys: ['stops'] }).stops ?? [];
+  const stopsOf: GatheredFacts['stopsOf'] = (owner) => factsFor(owner).stops ?? [];
   const contextOf: GatheredFacts['contextOf'] = (workload, owner) => {
-    const keys = needs(workload).filter((key) => key !== 'stops');
     const context = {
-      ...factsFor(factRequestFor(workload, keys)),
+      ...factsFor(workload),
       stops: owner && stopsOf(owner),
       policy,
       now,

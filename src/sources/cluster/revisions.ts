@@ -3,16 +3,15 @@ import { once } from 'node:events';
 import * as z from 'zod';
 import { messageOf } from '../../base/errors.js';
 import { valueAt } from '../../base/path.js';
-import type { Revisions } from '../../core/index.js';
+import type { Revisions, Workload } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
-import type { FactRequest } from './fact-request.js';
 import { labelSelectorSchema, toQuery } from '../../kube/label-selector.js';
 import { ownerReferencesSchema } from '../../kube/owner-references.js';
 import { CONTROLLER_REVISIONS, REPLICA_SETS, resourcePath } from '../../kube/resources.js';
 
 /** This leaves time to answer within a second, the shortest timeout that a webhook can have. */
 const WAIT_MS = 800;
-/** The answer is parsed on the main thread. Ten revisions of a usual workload take a twentieth of this. */
+/** Parsing the answer holds up other reviews. Ten revisions of a usual workload take a twentieth of this. */
 const MAX_BYTES = 4 * 1024 * 1024;
 const MAX_VALUES = 50_000;
 
@@ -21,10 +20,10 @@ const listSchema = z.object({
 });
 
 /** Reads the revision history of a Deployment, StatefulSet or DaemonSet. It never rejects. */
-export async function readRevisions(client: Client, request: FactRequest): Promise<Revisions> {
+export async function readRevisions(client: Client, workload: Workload): Promise<Revisions> {
   const signal = AbortSignal.timeout(WAIT_MS);
   const tooSlow = { failure: `the API server did not answer within ${WAIT_MS} ms` };
-  const listed = listTemplates(client, request, signal).then(
+  const listed = listTemplates(client, workload, signal).then(
     (templates) => ({ templates }),
     (error: unknown) => (signal.aborted ? tooSlow : { failure: messageOf(error) }),
   );
@@ -34,14 +33,13 @@ export async function readRevisions(client: Client, request: FactRequest): Promi
 
 async function listTemplates(
   client: Client,
-  { workload, selector }: FactRequest,
+  { kind, namespace, uid, object }: Workload,
   signal: AbortSignal,
 ): Promise<unknown[]> {
-  const { kind, namespace, uid } = workload;
   if (!namespace || !uid) return [];
   const [resource, templatePath] =
     kind === 'Deployment' ? [REPLICA_SETS, ['spec', 'template']] : [CONTROLLER_REVISIONS, ['data', 'spec', 'template']];
-  const labelSelector = toQuery(labelSelectorSchema.parse(selector));
+  const labelSelector = toQuery(labelSelectorSchema.parse(valueAt(object, ['spec', 'selector'])));
   // Version 0 is served from the API server's cache, where a current list would read the whole namespace from etcd.
   const options = { query: { labelSelector, resourceVersion: 0 }, maxBytes: MAX_BYTES, maxValues: MAX_VALUES, signal };
   const { items } = await client.get(resourcePath(resource, namespace), listSchema, options);

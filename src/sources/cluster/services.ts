@@ -1,9 +1,9 @@
 // The fact `services`, from the cluster's Services, Ingresses and Gateway routes.
 import * as z from 'zod';
+import { valueAt } from '../../base/path.js';
 import { readRouter, readService, ROUTER_KINDS, selects, toSelectingService } from '../../core/index.js';
-import type { Router, SelectingService } from '../../core/index.js';
+import type { Labels, Router, SelectingService, Workload } from '../../core/index.js';
 import { Cache, type CachedCollection } from '../../kube/cache.js';
-import type { FactRequest } from './fact-request.js';
 import { identitySchema, type KubeObject } from '../../kube/informer.js';
 import { type Resource, SERVICES } from '../../kube/resources.js';
 
@@ -30,6 +30,17 @@ function reduced<Value>(
   return { resource, schema, optional: true, absentRetryMs: ABSENT_RETRY_MS, cache: new Cache() };
 }
 
+const selectorSchema = z.object({
+  matchLabels: z.record(z.string(), z.string()),
+  matchExpressions: z.array(z.unknown()).max(0).nullish(),
+});
+
+/** The labels by which a workload finds its pods. The pods of a ReplicaSet have siblings in its Deployment's others. */
+function ownSelector({ kind, controlled, object }: Workload): Labels | undefined {
+  if (kind === 'Pod' || (kind === 'ReplicaSet' && controlled)) return undefined;
+  return selectorSchema.safeParse(valueAt(object, ['spec', 'selector'])).data?.matchLabels;
+}
+
 /** Holds the objects that the fact comes from, once an informer or an audit has filled its `collections`. */
 export class ClusterServices {
   readonly #services = reduced(SERVICES, readService);
@@ -38,16 +49,15 @@ export class ClusterServices {
   );
   readonly collections: readonly CachedCollection<KubeObject>[] = [this.#services, ...this.#routers];
 
-  read({ workload: { namespace }, pods }: FactRequest): SelectingService[] | undefined {
-    const { cache } = this.#services;
-    if (!namespace || !pods || !cache.synced) return undefined;
-    const selecting = cache
+  selecting(workload: Workload, namespace: string): SelectingService[] {
+    const selecting = this.#services.cache
       .inNamespace(namespace)
-      .flatMap(({ value }) => (value && selects(value, pods.labels) ? value : []));
-    const routers = selecting.length > 0 ? this.#routersInto(namespace) : [];
+      .flatMap(({ value }) => (value && selects(value, workload.template.metadata.labels) ? value : []));
+    if (selecting.length === 0) return [];
+    const [routers, selector] = [this.#routersInto(namespace), ownSelector(workload)];
     return selecting.map((service) => {
       // Workloads' selectors must not overlap, so a Service that asks for all of this one's has no other pods.
-      const isOwn = pods.selector !== undefined && selects({ selector: pods.selector }, service.selector);
+      const isOwn = selector !== undefined && selects({ selector }, service.selector);
       return toSelectingService(service, routers, isOwn ? false : undefined);
     });
   }

@@ -24,9 +24,9 @@ export const packedStopReportSchema = z
  * The stops of a workload's report. There are none if the report belongs to an earlier workload of the same name, which
  * either left it as an orphan or has another UID.
  */
-export function unpackStops(report: z.infer<typeof packedStopReportSchema>, uid: string | undefined): RecordedStop[] {
+export function unpackStops(report: z.infer<typeof packedStopReportSchema>, uid: string): RecordedStop[] {
   const [owner] = report.metadata.ownerReferences;
-  if (!owner || owner.uid !== (uid ?? owner.uid)) return [];
+  if (owner?.uid !== uid) return [];
   const json = inflateRawSync(Buffer.from(report.packed, 'latin1')).toString();
   return storedStopReportSchema.shape.stops.parse(JSON.parse(json));
 }

@@ -18,6 +18,10 @@ interface Source {
 }
 
 const MOST_REPORTED = 20;
+const WITHOUT_THE_LABEL = {
+  message: `a ${KEY_PREFIX} label of the namespace is not understood, or has no effect.`,
+  remedy: manual('Run "gracekeeper audit" to see which.'),
+};
 
 function sourcesOf({ workload: { metadata, template, templatePath, jobTemplate }, context }: RuleInput): Source[] {
   const { labels, annotations } = template.metadata;
@@ -72,11 +76,9 @@ function faultsIn(source: Source, input: RuleInput): Fault[] {
       if (!complaint) return [];
       const [problem, fix, restsOn] = complaint;
       const message = `the ${place} ${quote(key)} ${problem}`;
-      const where =
-        place === 'namespace label'
-          ? ({ path, restsOn: 'namespaceLabels' } as const)
-          : { path: [...path, key], restsOn };
-      return { severity: 'warning', ...where, message, remedy: manual(fix) };
+      const fault = { severity: 'warning', path: [...path, key], restsOn, message, remedy: manual(fix) } as const;
+      if (place !== 'namespace label') return fault;
+      return { ...fault, path, restsOn: 'namespaceLabels', ...(input.context.confidential && WITHOUT_THE_LABEL) };
     });
 }
 

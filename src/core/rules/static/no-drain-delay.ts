@@ -63,16 +63,34 @@ function serverOf(
   return others.length === 0 && typeof targetPort === 'number' ? only : undefined;
 }
 
-function exposuresOf(service: SelectingService, { pod, workload }: RuleInput): Exposure[] {
+/** Guesses the server without comparing ports, since the finding would then tell which port the Service uses. */
+function onlyServer(
+  { name = '', targetPort }: ServicePort,
+  containers: readonly AnalysedContainer[],
+): AnalysedContainer | undefined {
+  if (ONLY_METRICS.test(`${name} ${targetPort}`)) return undefined;
+  const apps = containers.filter(({ role }) => role === 'app');
+  const declaring = apps.filter(({ spec }) => spec.ports?.some((port) => !ONLY_METRICS.test(port.name ?? '')));
+  const [only, ...others] =
+    apps.some(({ spec }) => spec.ports?.length) || typeof targetPort === 'string' ? declaring : apps;
+  return others.length === 0 ? only : undefined;
+}
+
+function mention(kind: string, name: string, { context }: RuleInput): string {
+  return context.confidential ? `its ${kind}` : `${kind} ${quote(name)}`;
+}
+
+function exposuresOf(service: SelectingService, input: RuleInput): Exposure[] {
+  const { pod, workload, context } = input;
   if (!service.shared && !hasOtherPods(workload)) return [];
   return service.ports.flatMap((port) => {
     const route = service.routes.find((one) => one.port.port === port.port);
     const balancer =
-      service.type === 'LoadBalancer' ? `the load balancer of Service ${quote(service.name)}` : undefined;
-    const from = route ? `${route.kind} ${quote(route.name)}` : balancer;
+      service.type === 'LoadBalancer' ? `the load balancer of ${mention('Service', service.name, input)}` : undefined;
+    const from = route ? mention(route.kind, route.name, input) : balancer;
     // The clients of a headless Service choose a pod themselves, and a Service that is named for metrics is only scraped.
     const isUnbalanced = !from && (service.headless || ONLY_METRICS.test(service.name));
-    const container = isUnbalanced ? undefined : serverOf(port, pod.containers);
+    const container = isUnbalanced ? undefined : (context.confidential ? onlyServer : serverOf)(port, pod.containers);
     // A server that never gets SIGTERM goes on serving, and has a finding of its own.
     return container && !sitsOutGrace(container.onSigterm) ? { service, container, from } : [];
   });
@@ -121,12 +139,12 @@ function faultIn(exposure: Exposure, input: RuleInput): Fault | undefined {
   const ownDelay = isIstioProxy(container) ? istioProxySeconds(input.workload, container) : 0;
   const seconds = servesOnFor(container, input) + ownDelay;
   if (seconds === 0) {
-    const source = from ?? `Service ${quote(service.name)}`;
+    const source = from ?? mention('Service', service.name, input);
     const message = `${quote(container.name)} gets SIGTERM while ${source} still sends it requests.`;
     return { ...where, severity: from ? 'warning' : 'note', message, remedy: remedy(exposure, input) };
   }
   const { deregistrationSeconds: declared = 0 } = service;
-  if (!from || seconds >= declared) return undefined;
+  if (!from || seconds >= declared || input.context.confidential) return undefined;
   const message = `${quote(container.name)} gets SIGTERM after ${formatDuration(seconds)}, but ${from} drains it for ${formatDuration(declared)}.`;
   return {
     ...where,
