@@ -56,7 +56,7 @@ export {
 export type { Revisions } from './workload/revisions.js';
 export { readRouter, ROUTER_KINDS, type Router } from './workload/routers.js';
 export { readService, selects, toSelectingService, type SelectingService, type Service } from './workload/services.js';
-export { needs, type Context, type FactKey, type Facts, type WatcherEndpoint } from './workload/facts.js';
+export type { Context, FactKey, Facts, WatcherEndpoint } from './workload/facts.js';
 export { WORKLOAD_KINDS, workloadKindOf, type WorkloadKind } from './workload/kinds.js';
 export {
   isMirrorPod,

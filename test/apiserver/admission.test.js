@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import t from 'tap';
 import { connect } from '#lib/kube/connect.js';
-import { WatchedFacts } from '#lib/sources/cluster/facts.js';
+import { WatchedFacts } from '#lib/sources/cluster/watched-facts.js';
 import { readRevisions } from '#lib/sources/cluster/revisions.js';
 import { validPods } from '../webhook/arbitraries.js';
 import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, pod, reviewOf, shell } from '../webhook/reviews.js';
@@ -44,7 +44,7 @@ await t.test('the webhook on a real API server', async (t) => {
   const kubeconfig = join(folder, 'kubeconfig');
   writeFileSync(kubeconfig, readFileSync(api.kubeconfig, 'utf8').replace(api.url, `https://127.0.0.1:${relay.port}`));
   const { flags, ca } = await writeCertificate(folder);
-  const server = await startServe(t, [...flags, '--kubeconfig', kubeconfig]);
+  const server = await startServe(t, ['--facts=services,configMaps', ...flags, '--kubeconfig', kubeconfig]);
 
   const create = (namespace, object, query = '?dryRun=All') => {
     const collection = object.kind === 'Pod' ? '/api/v1/namespaces' : `/apis/${object.apiVersion}/namespaces`;
@@ -81,7 +81,7 @@ await t.test('the webhook on a real API server', async (t) => {
     const facts = new WatchedFacts(client, () => {});
     facts.run(background.signal).catch(() => {});
     await waitFor('the caches', () => facts.waitingFor().length === 0);
-    const { kubernetesVersion } = await facts.factsFor({ workload: {}, keys: ['kubernetesVersion'] });
+    const { kubernetesVersion } = await facts.factsFor({}, 'injection');
     t.match(kubernetesVersion, { major: 1, minor: Number((await api.get('/version')).minor) });
   });
 
@@ -237,8 +237,8 @@ await t.test('the webhook on a real API server', async (t) => {
       { key: 'tier', operator: 'NotIn', values: ['b', 'c'] },
       { key: 'canary', operator: 'DoesNotExist' },
     ];
-    const workload = { kind: 'Deployment', namespace: 'history', uid: owner.metadata.uid };
-    const request = { workload, selector: { matchLabels: { app: 'web' }, matchExpressions } };
+    const object = { spec: { selector: { matchLabels: { app: 'web' }, matchExpressions } } };
+    const request = { kind: 'Deployment', namespace: 'history', uid: owner.metadata.uid, object };
     const rules = (resource) => ({ '*': [{ apiGroups: ['apps'], resources: [resource], verbs: ['list'] }] });
     const [allowed, refused] = await Promise.all(
       ['replicasets', 'deployments'].map(async (name) =>

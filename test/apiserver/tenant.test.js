@@ -7,11 +7,12 @@ import { deploymentOf } from '../webhook/costly.js';
 const POLICY = { mode: 'enforce', maxGracePeriodSeconds: 600 };
 const DEPLOYMENTS = '/apis/apps/v1/namespaces/default/deployments';
 
-/** The API server writes each `<` as six bytes, so an object that it can store makes a review that we cannot take. */
+/** The API server writes each `<` as six bytes, so an object that it can store makes a review of 8 MiB. */
 function specOf(length, terminationGracePeriodSeconds) {
   const env = [{ name: 'PADDING', value: '<'.repeat(length) }];
   const livenessProbe = { tcpSocket: { port: 80 }, terminationGracePeriodSeconds: 86400 };
-  return { terminationGracePeriodSeconds, containers: [{ name: 'web', image: 'web', env, livenessProbe }] };
+  const args = Array(40_000).fill('');
+  return { terminationGracePeriodSeconds, containers: [{ name: 'web', image: 'web', args, env, livenessProbe }] };
 }
 
 await t.test('under failurePolicy Ignore, too large a review is no way past the limit on grace', async (t) => {

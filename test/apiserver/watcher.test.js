@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { connect } from '#lib/kube/connect.js';
-import { WatchedFacts } from '#lib/sources/cluster/facts.js';
+import { WatchedFacts } from '#lib/sources/cluster/watched-facts.js';
 import { StopFollower } from '#lib/sources/cluster/stop-follower.js';
 import { startApiServer } from '../support/apiserver.js';
 import { runAudit } from '../support/audit.js';
@@ -47,8 +47,8 @@ t.test('the watcher', async (t) => {
     const errors = [];
     const facts = new WatchedFacts(connect({ kubeconfig: api.kubeconfig }), (source) => errors.push(source));
     await inBackground(t, facts);
-    const request = { workload: { kind: 'Deployment', namespace: 'default', name: 'web' }, keys: ['stops'] };
-    t.strictSame([await facts.factsFor(request), errors], [{ stops: undefined }, []]);
+    const workload = { kind: 'Deployment', namespace: 'default', name: 'web', uid: 'any' };
+    t.strictSame([(await facts.factsFor(workload, 'warnings')).stops, errors], [undefined, []]);
     await (await place('early')).workload('Deployment', 'web');
     const { code, stdout, stderr } = await runAudit(api, ['-A']);
     t.strictSame([code, /stopreports/.test(stdout + stderr)], [0, false]);
@@ -117,7 +117,7 @@ t.test('the watcher', async (t) => {
       const facts = new WatchedFacts(connect({ kubeconfig }), (_, error) => t.error(error));
       await inBackground(t, facts);
       const factOf = async (which) =>
-        (await facts.factsFor({ workload: { ...owner, namespace: 'kill', ...which }, keys: ['stops'] })).stops;
+        (await facts.factsFor({ ...owner, namespace: 'kill', ...which }, 'warnings')).stops;
       t.strictSame(await waitFor("the webhook's fact", factOf), stops, 'the webhook has it as a fact');
       t.strictSame([await factOf({ name: 'other' }), await factOf({ uid: 'made-again' })], [[], []]);
     },

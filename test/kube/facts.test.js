@@ -9,23 +9,27 @@ const OBJECTS = {
   limitranges: [object('caps', { namespace: 'shop' }, { spec: { limits: [] } })],
 };
 
-async function factsIn(namespace, keys, gaps = {}) {
+async function factsIn(namespace, gaps = {}) {
   const factsFor = await listFacts('v1.34.3', async ({ plural }, visit) => {
     OBJECTS[plural]?.forEach(visit);
     return gaps[plural] ?? [];
   });
-  return factsFor({ workload: { kind: 'Pod', namespace, name: 'web' }, keys });
+  return factsFor({ namespace });
 }
 
-t.test("a request gets the facts that it names, of its workload's namespace", async (t) => {
-  t.strictSame(await factsIn('shop', ['namespaceLabels']), { namespaceLabels: { team: 'a' } });
-  t.strictSame(await factsIn('shop', ['limitRanges']), { limitRanges: OBJECTS.limitranges });
-  t.strictSame(await factsIn('bare', ['namespaceLabels', 'limitRanges']), { namespaceLabels: {}, limitRanges: [] });
-  t.equal((await factsIn(undefined, ['kubernetesVersion'])).kubernetesVersion.minor, 34);
+t.test('a workload gets the facts of its own namespace', async (t) => {
+  const some = ({ namespaceLabels, limitRanges, kubernetesVersion }) => [
+    namespaceLabels,
+    limitRanges,
+    kubernetesVersion.minor,
+  ];
+  t.strictSame(some(await factsIn('shop')), [{ team: 'a' }, OBJECTS.limitranges, 34]);
+  t.strictSame(some(await factsIn('bare')), [{}, [], 34]);
+  t.strictSame(some(await factsIn(undefined)), [undefined, undefined, 34]);
 });
 
 t.test('what could not be listed is unknown rather than empty', async (t) => {
-  const limitRangesWith = async (gap) => (await factsIn('bare', ['limitRanges'], { limitranges: [gap] })).limitRanges;
+  const limitRangesWith = async (gap) => (await factsIn('bare', { limitranges: [gap] })).limitRanges;
   t.equal(await limitRangesWith({}), undefined);
   t.equal(await limitRangesWith({ namespace: 'bare' }), undefined);
   t.strictSame(await limitRangesWith({ namespace: 'other' }), []);
@@ -48,7 +52,12 @@ t.test("a Service is a workload's own only if it asks for all of the workload's 
   const services = [service('own', labels), service('wide', { app: 'web' }), service('other', { app: 'db' })];
   const list = async ({ plural }, visit) => (plural === 'services' && services.forEach(visit), []);
   const factsFor = await listFacts('v1.34.3', list, ['services']);
-  const facts = factsFor({ workload: { namespace: 'shop' }, keys: ['services'], pods: { labels, selector: labels } });
+  const facts = factsFor({
+    kind: 'Deployment',
+    namespace: 'shop',
+    object: { spec: { selector: { matchLabels: labels } } },
+    template: { metadata: { labels } },
+  });
   t.strictSame(Object.fromEntries(facts.services.map(({ name, shared }) => [name, shared])), {
     own: false,
     wide: undefined,
@@ -64,7 +73,7 @@ t.test("a review's ConfigMaps are bounded in calls and in time", async (t) => {
   // The deadline's timer does not keep a process alive, as a real call would.
   const alive = setInterval(() => {}, 1000);
   t.teardown(() => clearInterval(alive));
-  const found = await new ReviewConfigMaps({ get }).get('shop', ['a', 'hung', '..', 'b', 'fifth']);
+  const found = await new ReviewConfigMaps({ get }).get('shop', ['a', 'hung', '..', 'b']);
   t.strictSame(
     [[...found.keys()], asked.splice(0)],
     [

@@ -1,11 +1,9 @@
 import jsonPatch from 'fast-json-patch';
 import t from 'tap';
-import { needs, readWorkload } from '#lib/core/index.js';
 import { patchResponse } from '#lib/commands/serve/mutate.js';
-import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, patchOf, pod, reviewOf, shell } from './reviews.js';
+import { CLEAN, deployment, OPAQUE, OVER_GRACE, patchOf, pod, reviewOf, shell } from './reviews.js';
 import { appFor } from './serve.js';
 
-t.setTimeout(300_000);
 const PASSED = { uid: 'the-uid', allowed: true };
 const enforce = { policy: { mode: 'enforce' } };
 
@@ -21,7 +19,10 @@ t.test('a denial gives the errors, and still carries the warnings', async (t) =>
   const { ask, logs, metrics } = appFor(t, enforce);
   const response = await ask('/validate', reviewOf(pod({ ...OVER_GRACE, ...OPAQUE })));
   t.match(response, { allowed: false, status: { code: 403, message: /^prestop-over-grace: "web" .*75s/ } });
-  t.match(response.warnings, [/^poststart-unbounded: /]);
+  t.strictSame(
+    response.warnings.map((line) => line.split(':')[0]),
+    ['poststart-unbounded'],
+  );
   t.notOk('patch' in response || 'patchType' in response);
   t.match(logs, [{ level: 'info', msg: 'validate', outcome: 'denied', kind: 'Pod', namespace: 'shop', name: 'web' }]);
   t.match(await metrics(), 'gracekeeper_admission_requests_total{route="validate",outcome="denied"} 1');
@@ -50,29 +51,26 @@ t.test('an ignored finding is counted and logged, until its end date', async (t)
   t.match(await metrics(), 'admission_ignored_findings_total{rule="prestop-over-grace",severity="error"} 1');
 });
 
-t.test('the history is looked up only for an update that would be denied, on either thread', async (t) => {
-  for (const padding of ['', 'x'.repeat(1_000_000)]) {
-    const answers = [{ templates: [] }, { templates: [deployment(OVER_GRACE).spec.template] }, { failure: 'no right' }];
-    const factsFor = ({ keys }) => (keys.includes('revisions') ? { revisions: answers.shift() } : {});
-    const { ask, logs, metrics } = appFor(t, { ...enforce, factsFor });
-    const update = (to, from) =>
-      ask('/validate', reviewOf({ ...deployment(to), padding }, { operation: 'UPDATE', oldObject: deployment(from) }));
-    await update(CLEAN, OVER_GRACE);
-    await update(OVER_GRACE, OVER_GRACE);
-    t.match(
-      (await ask('/validate', reviewOf(deployment(OVER_GRACE)))).status.message,
-      /\ngracekeeper: if this is a rollback or a/,
-    );
-    t.equal(answers.length, 3);
+t.test('the history is looked up only for an update that would be denied', async (t) => {
+  const answers = [{ templates: [] }, { templates: [deployment(OVER_GRACE).spec.template] }, { failure: 'no right' }];
+  const { ask, logs, metrics } = appFor(t, { ...enforce, revisionsOf: async () => answers.shift() });
+  const update = (to, from) =>
+    ask('/validate', reviewOf(deployment(to), { operation: 'UPDATE', oldObject: deployment(from) }));
+  await update(CLEAN, OVER_GRACE);
+  await update(OVER_GRACE, OVER_GRACE);
+  t.match(
+    (await ask('/validate', reviewOf(deployment(OVER_GRACE)))).status.message,
+    /\ngracekeeper: if this is a rollback or a/,
+  );
+  t.equal(answers.length, 3);
 
-    t.hasStrict(await update(OVER_GRACE, CLEAN), { allowed: false, auditAnnotations: { history: 'new' } });
-    const warned = (why) => ({ allowed: true, warnings: [/^prestop-over-grace: /, why] });
-    t.match(await update(OVER_GRACE, CLEAN), warned(/this is a rollback/));
-    t.match(await update(OVER_GRACE, CLEAN), warned(/history could not be read/));
-    t.hasStrict(logs.at(-1), { level: 'warn', outcome: 'warned', history: 'unreadable', cause: 'no right' });
-    for (const outcome of ['new', 'rollback', 'unreadable'])
-      t.match(await metrics(), `gracekeeper_admission_history_lookups_total{outcome="${outcome}"} 1`);
-  }
+  t.hasStrict(await update(OVER_GRACE, CLEAN), { allowed: false, auditAnnotations: { history: 'new' } });
+  const warned = (why) => ({ allowed: true, warnings: [/^prestop-over-grace: /, why] });
+  t.match(await update(OVER_GRACE, CLEAN), warned(/this is a rollback/));
+  t.match(await update(OVER_GRACE, CLEAN), warned(/history could not be read/));
+  t.hasStrict(logs.at(-1), { level: 'warn', outcome: 'warned', history: 'unreadable', cause: 'no right' });
+  for (const outcome of ['new', 'rollback', 'unreadable'])
+    t.match(await metrics(), `gracekeeper_admission_history_lookups_total{outcome="${outcome}"} 1`);
 });
 
 t.test('a workload that cannot be read gets no grace past the limit, and excuses none', async (t) => {
@@ -217,7 +215,7 @@ t.test('a body that is no review gets an error that says why, and does not quote
     [reviewOf({}, { userInfo: { groups: Array(500_000).fill(1) } }), 400, /groups: expected a list of strings$/],
     ['['.repeat(101), 400, 'nested more than 100 deep'],
     [`[${'0,'.repeat(1_000_000)}0]`, 413, 'more than 1000000 values'],
-    [' '.repeat(8 * 1024 * 1024 + 1), 413, 'larger than 8 MiB'],
+    [' '.repeat(20 * 1024 * 1024 + 1), 413, 'larger than 20 MiB'],
   ];
   for (const [body, status, error] of bodies) {
     const answer = await post('/validate', body, { 'content-type': 'application/json' });
@@ -233,7 +231,7 @@ t.test('the limits leave alone what is just within them', async (t) => {
   const { post } = appFor(t);
   const brackets = JSON.stringify(reviewOf(pod(CLEAN, { note: `\\"${'[{'.repeat(200)}` })));
   t.equal((await post('/validate', brackets)).statusCode, 200, 'brackets in a string are not nesting');
-  t.equal((await post('/validate', brackets.padEnd(8 * 1024 * 1024))).statusCode, 200, 'exactly 8 MiB');
+  t.equal((await post('/validate', brackets.padEnd(20 * 1024 * 1024))).statusCode, 200, 'exactly 20 MiB');
 });
 
 t.test('a large review gets the same answer as a small one', async (t) => {
@@ -246,55 +244,23 @@ t.test('a large review gets the same answer as a small one', async (t) => {
   }
 });
 
-t.test('either thread asks for the facts that the workload needs, afresh for each review', async (t) => {
-  const asked = [];
-  const modes = ['enforce', 'warn', 'enforce', 'warn'];
-  const factsFor = async (request) => ({ namespaceLabels: { 'gracekeeper.dev/mode': modes[asked.push(request) - 1] } });
-  const { ask } = appFor(t, { factsFor });
-  const body = JSON.stringify(reviewOf(pod(OVER_GRACE)));
-  const allowed = [];
-  for (const length of [0, 0, 300_000, 300_000]) allowed.push((await ask('/validate', body.padEnd(length))).allowed);
-  t.strictSame(allowed, [false, true, false, true]);
-  const keys = needs(readWorkload(pod(OVER_GRACE)).workload);
-  t.strictSame(
-    asked,
-    Array(4).fill({ workload: { kind: 'Pod', namespace: 'shop', name: 'web', uid: undefined }, keys }),
-  );
-
+t.test('facts are asked for afresh in each review of a workload', async (t) => {
+  const modes = ['enforce', 'warn'];
+  const { ask } = appFor(t, { factsFor: async () => ({ namespaceLabels: { 'gracekeeper.dev/mode': modes.shift() } }) });
   await ask('/validate', reviewOf({ apiVersion: 'v1', kind: 'ConfigMap' }));
-  t.equal(asked.length, 4, 'an object that is no workload needs none');
+  t.equal((await ask('/validate', reviewOf(pod(OVER_GRACE)))).allowed, false);
+  t.equal((await ask('/validate', reviewOf(pod(OVER_GRACE)))).allowed, true);
 });
 
-t.test('small reviews overtake a 3 MiB pod', async (t) => {
-  const { ask } = appFor(t);
-  let large;
-  const answered = ask('/validate', reviewOf(largePod(3 * 1024 * 1024))).then((response) => (large = response));
-  let overtaken = 0;
-  while (!large) {
-    if ((await ask('/validate', reviewOf(pod(CLEAN)))).allowed) overtaken++;
-    await new Promise((resolve) => setTimeout(resolve, 5));
-  }
-  t.match((await answered).warnings[0], /^poststart-unbounded: /);
-  t.ok(overtaken > 10, `${overtaken} small ones were answered meanwhile`);
-});
-
-t.test('a large review is dropped once its caller has given up, and the next is answered', async (t) => {
-  const { post } = appFor(t, enforce);
-  const body = JSON.stringify(reviewOf(pod(CLEAN))).padEnd(300_000);
-  const late = await Promise.all([post('/validate?timeout=1ms', body), post('/validate?timeout=1ms', body)]);
-  for (const answer of late) t.match([answer.statusCode, answer.body], [503, 'within its timeout']);
-  t.equal((await post('/validate?timeout=30s', body)).statusCode, 200);
-});
-
-t.test('large bodies share a bounded room, which is free again afterwards', async (t) => {
-  const { post } = appFor(t, enforce);
-  const body = JSON.stringify(reviewOf(pod(CLEAN))).padEnd(7 * 1024 * 1024);
-  const statuses = async (count) => {
-    const answers = await Promise.all(Array.from({ length: count }, () => post('/validate', body)));
-    return answers.map(({ statusCode }) => statusCode).sort();
-  };
-  t.strictSame(await statuses(4), [200, 200, 503, 503]);
-  t.strictSame(await statuses(2), [200, 200]);
+t.test('an error that passes under enforce says why', async (t) => {
+  const object = deployment(OVER_GRACE);
+  const { warnings } = await appFor(t, enforce).ask(
+    '/validate',
+    reviewOf(object, { operation: 'UPDATE', oldObject: object }),
+  );
+  t.strictSame(warnings.slice(1), [
+    'gracekeeper: not denied for prestop-over-grace, because this update does not make it worse.',
+  ]);
 });
 
 t.test('/readyz says what it waits for, /healthz does not wait, and other paths are told the routes', async (t) => {

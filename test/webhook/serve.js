@@ -23,7 +23,8 @@ export function appFor(t, { policy = {}, namespaceLabels, ...options } = {}) {
   const recorder = new Recorder(createLogger('debug', { write: (line) => logs.push(JSON.parse(line)) }));
   const app = createApp({
     policy: parsePolicy(policy),
-    factsFor: () => ({ namespaceLabels }),
+    factsFor: async () => ({ namespaceLabels }),
+    revisionsOf: async () => undefined,
     waitingFor: () => [],
     recorder,
     shutdown: new GracefulShutdown(),

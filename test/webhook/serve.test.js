@@ -78,7 +78,7 @@ test('over TLS it answers large pods and oversized bodies, and logs no hook text
     for (const path of ['/validate', '/mutate']) await post(path, reviewOf(pod(lifecycle, { container })));
   }
   t.match((await post('/mutate', reviewOf(largePod(400_000)))).body.response, { patchType: 'JSONPatch' });
-  const oversized = 'hunter2 '.repeat(1_100_000);
+  const oversized = 'hunter2 '.repeat(2_700_000);
   t.equal((await post('/validate', oversized)).status, 413);
   t.equal((await post('/validate', oversized, { 'transfer-encoding': 'chunked' })).status, 413);
   t.equal(await metric('gracekeeper_internal_errors_total{route="validate"}'), 0);
@@ -172,23 +172,11 @@ test('slow and half-open connections are closed, and an idle one between request
 
 test('a large body gives its room back, however it ends', async (t) => {
   const address = await listening(t, { policy: { mode: 'enforce' } });
-  // Five of these would use up the room for large bodies, if one that is abandoned kept its share.
-  for (let count = 0; count < 5; count++) {
-    const socket = tls.connect(address);
-    socket.end(`${head}Content-Length: 8000000\r\n\r\n${' '.repeat(7_000_000)}`);
-    await new Promise((resolve) =>
-      socket
-        .on('error', () => {})
-        .on('close', resolve)
-        .resume(),
-    );
-  }
-  const large = JSON.stringify(clean).padEnd(7_000_000);
-  t.equal((await call({ ...address, path: '/validate', body: large })).status, 200);
-
-  const chunked = { ...address, path: '/validate', headers: { 'transfer-encoding': 'chunked' } };
-  const answers = await Promise.all(Array.from({ length: 12 }, () => call({ ...chunked, body: large })));
-  t.strictSame([...new Set(answers.map(({ status }) => status))].sort(), [200, 503], 'chunked bodies share that room');
-  for (let count = 0; count < 5; count++) t.equal((await call({ ...chunked, body: large + large })).status, 413);
-  t.equal((await call({ ...chunked, body: large })).status, 200, 'and an oversized one gives its share back');
+  // One of these would leave no room for another, if it kept its share.
+  const large = JSON.stringify(clean).padEnd(17_000_000);
+  const socket = tls.connect(address).on('error', () => {});
+  await once(socket.end(`${head}Content-Length: 18000000\r\n\r\n${large}`).resume(), 'close');
+  const post = async (body) => (await call({ ...address, path: '/validate', body })).status;
+  t.ok(await waitFor('an abandoned body to give its room back', async () => (await post(large)) === 200));
+  t.strictSame([await post(large + large), await post(large)], [413, 200]);
 });

@@ -1,15 +1,11 @@
 // One tenant cannot stall the rest, and gains nothing by trying.
 import t from 'tap';
-import { parsePolicy } from '#lib/index.js';
-import { answer } from '#lib/commands/serve/answer.js';
-import { Reviewer } from '#lib/commands/serve/reviewer.js';
-import { Skim } from '#lib/commands/serve/skim.js';
+import { Throttle } from '#lib/commands/serve/throttle.js';
 import { waitFor } from '../support/wait.js';
-import { costlyDeployment, deploymentOf, SHAPES, withPreStop } from './costly.js';
-import { CLEAN, deployment, OPAQUE, OVER_GRACE, pod, reviewOf } from './reviews.js';
+import { costlyDeployment, deploymentOf, withPreStop } from './costly.js';
+import { CLEAN, pod, reviewOf } from './reviews.js';
 import { appFor } from './serve.js';
 
-t.setTimeout(300_000);
 const MIB = 1024 * 1024;
 const policy = { mode: 'enforce', maxGracePeriodSeconds: 600 };
 const text = (object, request) => JSON.stringify(reviewOf(object, request));
@@ -22,99 +18,85 @@ function withGrace(grace, metadata) {
   return { ...object, metadata: { ...object.metadata, ...metadata } };
 }
 
-t.test('the main thread takes a usual review, and leaves one that is costly in any way', async (t) => {
-  const data = new Map(Array.from({ length: 3000 }, (_, index) => [`K${index}`, '1']));
-  const factsFor = ({ configMaps }) => (configMaps ? { configMaps: new Map([['all', data]]) } : {});
-  const reviewer = new Reviewer({ policy: parsePolicy(policy), factsFor });
-  const isCheap = async (...review) => Boolean(await reviewer.answerIfCheap('validate', Buffer.from(text(...review))));
-  const usual = deployment(OVER_GRACE);
-  t.ok(await isCheap(usual, updating(usual)));
-  const short = costlyDeployment({ length: 0 });
-  t.notOk(await isCheap(short), 'short scripts with long loops');
-  t.notOk(await isCheap(usual, updating(short)), 'the same in the old object');
-  t.notOk(await isCheap(pod(CLEAN, { container: { envFrom: [{ configMapRef: { name: 'all' } }] } })), 'many keys');
-  const ignoring = { annotations: { 'gracekeeper.dev/ignore': 'a,'.repeat(50_000) } };
-  t.notOk(await isCheap(withGrace(30, ignoring)), 'a long setting');
-  for (const [name, specOf] of Object.entries(SHAPES)) t.notOk(await isCheap(deploymentOf(specOf(100_000))), name);
+t.test("after a costly review its namespace's next ones wait in order, and no other's do", async (t) => {
+  const [throttle, done] = [new Throttle(), []];
+  const run = (namespace, name, { costMs = 0, deadline = Infinity } = {}) =>
+    throttle.run(namespace, deadline, () => {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, costMs);
+      return done.push(name);
+    });
+  const results = await Promise.all([
+    run('tenant', 'costly', { costMs: 20 }),
+    run('tenant', 'second', { costMs: 20 }),
+    run('tenant', 'late', { deadline: 0 }),
+    run('tenant', 'third'),
+    run('shop', 'other'),
+  ]);
+  t.strictSame(done, ['costly', 'other', 'second', 'third']);
+  t.strictSame(results, [1, 3, undefined, 4, 2]);
 });
 
-t.test('a review that moves to a thread gets the answer that it would have had', async (t) => {
-  const { post } = appFor(t, { policy });
-  const object = costlyDeployment({ length: 0 });
-  object.spec.template.spec.containers[0].lifecycle.postStart = OPAQUE.postStart;
-  const bodies = { validate: text(object), mutate: text(pod(undefined, object.spec.template.spec)) };
-  for (const [route, body] of Object.entries(bodies)) {
-    const expected = await answer(route, Buffer.from(body), { policy: parsePolicy(policy), factsFor: () => ({}) });
-    t.match(expected.body, route === 'validate' ? '"allowed":false' : 'JSONPatch');
-    t.equal((await post(`/${route}`, body)).body, expected.body);
-  }
-});
-
-t.test("a namespace whose reviews never end holds up no other's, and leaves room for them", async (t) => {
-  let release;
-  const stuck = new Promise((resolve) => (release = resolve));
-  const factsFor = ({ workload, keys }) => (workload.namespace === 'tenant' && keys.length > 1 ? stuck : {});
+t.test('large bodies share a bounded room, which takes a smaller one and is free again afterwards', async (t) => {
+  const held = [];
+  const factsFor = ({ namespace }) => (namespace === 'tenant' ? new Promise((resolve) => held.push(resolve)) : {});
   const { post, logs } = appFor(t, { policy, factsFor });
-  const send = (namespace, bytes = 7 * MIB) => post('/validate', text(pod(CLEAN), { namespace }).padEnd(bytes));
-  const flood = Array.from({ length: 5 }, () => send('tenant'));
-  t.equal((await Promise.race(flood)).statusCode, 503);
-  t.match((await send('shop', 300_000)).json().response, { allowed: true, warnings: undefined });
-  const largest = send('shop');
-  await waitFor('three to be refused', () => logs.filter(({ gaveUp }) => gaveUp).length === 3);
-  release({});
-  t.equal((await largest).statusCode, 200);
-  t.strictSame((await Promise.all(flood)).map(({ statusCode }) => statusCode).sort(), [200, 200, 503, 503, 503]);
-  t.match(logs[0], { level: 'warn', namespace: 'tenant', name: 'web', outcome: 'bad_request', gaveUp: 'no-room' });
+  const send = async (namespace, bytes) =>
+    (await post('/validate', text(pod(CLEAN), { namespace }).padEnd(bytes))).statusCode;
+  const first = send('tenant', 17 * MIB);
+  await waitFor('the first review to begin', () => held.length);
+  t.strictSame([await send('shop', 17 * MIB), await send('shop', 3 * MIB)], [503, 200]);
+  t.hasStrict(logs[0], { level: 'warn', outcome: 'bad_request', gaveUp: 'no-room' });
+  held[0]({});
+  t.strictSame([await first, await send('shop', 17 * MIB)], [200, 200]);
 });
 
 t.test('a review whose budget ran out has its verdict, and is logged and counted', async (t) => {
   const { ask, logs, metrics } = appFor(t, { policy });
   const response = await ask('/validate', text(costlyDeployment({ salt: 'new' }), updating(costlyDeployment())));
-  t.match(response, { allowed: true, warnings: [/^prestop-over-grace: "faulty"/] });
+  t.match(response, { allowed: true, warnings: { length: 2, 0: /^prestop-over-grace: "faulty"/ } });
   t.match(logs, [{ level: 'warn', outcome: 'warned', gaveUp: 'budget', namespace: 'shop', name: 'costly' }]);
   t.match(await metrics(), givenUp('budget', 1));
+  const raised = costlyDeployment({ salt: 'new', terminationGracePeriodSeconds: 86400 });
+  t.match(await ask('/validate', text(raised, updating(costlyDeployment()))), {
+    status: { message: /^grace-over-limit/ },
+  });
 });
 
-t.test('a review that is given up on is denied for its grace period exactly when the whole one is', async (t) => {
-  const { post, logs, metrics } = appFor(t, { policy: { ...policy, exemptions: { users: ['velero'] } } });
-  const ignoring = { annotations: { 'gracekeeper.dev/ignore': 'uneven-shutdown, grace-over-limit' } };
-  const probed = withGrace(30);
-  probed.spec.template.spec.containers[0].livenessProbe = { terminationGracePeriodSeconds: 86400 };
-  const cases = {
-    'past the limit': [true, withGrace(86400)],
-    'at the limit': [false, withGrace(600)],
-    raised: [true, withGrace(86400), updating(withGrace(700))],
-    kept: [false, withGrace(700), updating(withGrace(700))],
-    lowered: [false, withGrace(30), updating(withGrace(700))],
-    "a probe's": [false, probed],
-    "raised to a probe's": [true, withGrace(86400), updating(probed)],
-    'behind a key named oldObject': [
-      true,
-      withGrace(86400, { oldObject: null }),
-      updating(withGrace(30, { oldObject: {} })),
-    ],
-    'a pod': [true, pod(CLEAN, { terminationGracePeriodSeconds: 86400 })],
-    ignored: [false, withGrace(86400, ignoring)],
-    'an exempt user': [false, withGrace(86400), { userInfo: { username: 'velero' } }],
-    "a controller's": [false, withGrace(86400, { ownerReferences: [{ controller: true }] })],
-  };
-  for (const [name, [isDenied, ...review]] of Object.entries(cases)) {
-    const whole = (await post('/validate', text(...review))).json().response;
-    const late = await post('/validate?timeout=1ms', text(...review).padEnd(300_000));
-    t.equal(whole.allowed, !isDenied, name);
-    if (isDenied) t.strictSame(late.json().response.status, whole.status, name);
-    else t.equal(late.statusCode, 503, name);
-  }
-  t.match(logs[1], { level: 'warn', outcome: 'denied', gaveUp: 'timeout', namespace: 'shop', name: 'costly' });
-  t.match(await metrics(), givenUp('timeout', Object.keys(cases).length));
-});
+t.test(
+  'a review that is too large to check is denied for its grace period exactly when the whole one is',
+  async (t) => {
+    const { ask, logs, metrics } = appFor(t, { policy: { ...policy, exemptions: { users: ['velero'] } } });
+    const ignoring = { annotations: { 'gracekeeper.dev/ignore': 'uneven-shutdown, grace-over-limit' } };
+    const probed = withGrace(30);
+    probed.spec.template.spec.containers[0].livenessProbe = { terminationGracePeriodSeconds: 86400 };
+    const cases = {
+      'past the limit': [true, withGrace(86400)],
+      'at the limit': [false, withGrace(600)],
+      raised: [true, withGrace(86400), updating(withGrace(700))],
+      kept: [false, withGrace(700), updating(withGrace(700))],
+      lowered: [false, withGrace(30), updating(withGrace(700))],
+      "a probe's": [false, probed],
+      "raised to a probe's": [true, withGrace(86400), updating(probed)],
+      'a pod': [true, pod(CLEAN, { terminationGracePeriodSeconds: 86400 })],
+      ignored: [false, withGrace(86400, ignoring)],
+      'an exempt user': [false, withGrace(86400), { userInfo: { username: 'velero' } }],
+      "a controller's": [false, withGrace(86400, { ownerReferences: [{ controller: true }] })],
+    };
+    for (const [name, [isDenied, object, request]] of Object.entries(cases)) {
+      const whole = await ask('/validate', text(object, request));
+      const large = await ask('/validate', text({ ...object, padding: Array(40_000).fill(0) }, request));
+      t.strictSame([whole.allowed, large.allowed, large.status], [!isDenied, !isDenied, whole.status], name);
+      if (!isDenied)
+        t.strictSame(large.warnings, ['gracekeeper: not checked: the review holds more than 40000 values']);
+    }
+    t.match(logs[1], { level: 'warn', outcome: 'denied', gaveUp: 'too-large', namespace: 'shop', name: 'costly' });
+    t.match(await metrics(), givenUp('too-large', Object.keys(cases).length));
+  },
+);
 
 t.test('no other way of giving up lets a grace period past the limit', async (t) => {
   const having = (fields) => deploymentOf({ containers: [], ...fields, terminationGracePeriodSeconds: 86400 });
   const cases = [
-    ['too-large', having({ note: ' '.repeat(9 * MIB) })],
-    ['too-large', having({ note: Array(1_000_001).fill(0) })],
-    ['too-large', having({ note: JSON.parse('['.repeat(101) + ']'.repeat(101)) })],
     ['unreadable', having({ initContainers: Array(501).fill({ name: 'init' }) })],
     ['error', withGrace(86400)],
   ];
@@ -126,24 +108,19 @@ t.test('no other way of giving up lets a grace period past the limit', async (t)
   }
 });
 
-t.test('where nothing is ever denied, a review that is given up on passes', async (t) => {
-  const body = text(withGrace(86400)).padEnd(300_000);
-  const late = (mode, route = 'validate') =>
-    appFor(t, { policy: { ...policy, mode } }).post(`/${route}?timeout=1ms`, body);
-  t.match((await late('warn')).json().response, { allowed: true, warnings: [/^gracekeeper: not checked: .*timeout/] });
-  t.strictSame((await late('audit')).json().response, { uid: 'the-uid', allowed: true });
-  t.equal((await late('warn', 'mutate')).statusCode, 503, 'but failurePolicy decides on a pod that is not injected');
-});
-
-t.test('a skim is the same wherever the chunks end', async (t) => {
-  const metadata = { annotations: { 'gracekeeper.dev/ignore': 'grace-over-limit' } };
-  const body = Buffer.from(text(withGrace(86400, metadata), updating(withGrace(700))));
-  for (const size of [1, 7, 100, body.length]) {
-    const skim = new Skim();
-    for (let at = 0; at < body.length; at += size) skim.write(body.subarray(at, at + size));
-    t.strictSame(
-      [skim.head.namespace, skim.object, skim.oldObject],
-      ['shop', { ignoresGraceLimit: true, grace: 86400 }, { grace: 700 }],
+t.test('a review whose turn comes too late is left to failurePolicy, unless its verdict is certain', async (t) => {
+  t.capture(Throttle.prototype, 'run', async () => undefined);
+  const late = async (mode, route, grace) => {
+    const answer = await appFor(t, { policy: { ...policy, mode } }).post(
+      route,
+      text(pod(CLEAN, { terminationGracePeriodSeconds: grace })),
     );
-  }
+    const { error, response } = answer.json();
+    return [answer.statusCode, error ?? response.status?.message.split(':')[0] ?? response.warnings];
+  };
+  const cause = 'costly reviews in this namespace used up the timeout';
+  t.strictSame(await late('enforce', '/validate', 86400), [200, 'grace-over-limit']);
+  t.strictSame(await late('enforce', '/validate', 30), [503, cause]);
+  t.strictSame(await late('warn', '/validate', 86400), [200, [`gracekeeper: not checked: ${cause}`]]);
+  t.strictSame(await late('warn', '/mutate', 30), [503, cause]);
 });

@@ -1,15 +1,13 @@
 // What the core can know of the world outside a workload.
-import { configNames, type ConfigLookup } from './config-data.js';
+import type { ConfigLookup } from './config-data.js';
 import type { ImageLookup } from './image.js';
-import { DRAIN_DELAY_LABEL } from './keys.js';
 import type { KubernetesVersion } from './kubernetes-version.js';
 import type { LimitRange, ResourceQuota } from './namespace-limits.js';
 import type { Policy } from './policy.js';
-import { declaresPort } from './ports.js';
 import type { Revisions } from './revisions.js';
 import type { SelectingService } from './services.js';
 import type { RecordedStop } from './stop-report.js';
-import type { Labels, Workload } from './workload.js';
+import type { Labels } from './workload.js';
 
 /** The facts around one workload. Each command gathers them in its own way, and an absent fact means "cannot tell". */
 export interface Facts {
@@ -56,40 +54,4 @@ export interface Context extends Facts {
   readonly confidential?: boolean | undefined;
   /** The time, in seconds since the epoch. Where it is absent, no `ignore` annotation has reached its end date. */
   readonly now?: number | undefined;
-}
-
-/** Only a pod with a hook, or one that a drain delay can reach, may get the sidecar. */
-function mayGetSidecar(workload: Workload): boolean {
-  const { containers, template } = workload;
-  return (
-    containers.some(({ hooks }) => hooks.length > 0) ||
-    declaresPort(workload) ||
-    DRAIN_DELAY_LABEL in template.metadata.labels
-  );
-}
-
-const BEARS_ON: Readonly<Record<FactKey, (workload: Workload) => boolean>> = {
-  kubernetesVersion: () => true,
-  namespaceLabels: () => true,
-  limitRanges: mayGetSidecar,
-  resourceQuotas: mayGetSidecar,
-  // Stops are recorded for the top owner, and a pod that has none leaves no report.
-  stops: ({ kind, controlled }) => kind !== 'Pod' && !controlled,
-  configMaps: (workload) => configNames(workload, 'ConfigMap').length > 0,
-  secrets: (workload) => configNames(workload, 'Secret').length > 0,
-  // A Service selects by labels. A Job's pods are not rolled, so only their postStart can depend on one.
-  services: ({ template, job, containers }) =>
-    Object.keys(template.metadata.labels).length > 0 &&
-    (!job || containers.some(({ hooks }) => hooks.some(({ name }) => name === 'postStart'))),
-  // Images are read only if the user asks, and then for every workload.
-  images: () => false,
-  // No rule reads the history. A verdict says when it is wanted.
-  revisions: () => false,
-};
-
-/** The facts that can bear on this workload. A door need gather no others. */
-export function needs(workload: Workload): FactKey[] {
-  return Object.keys(BEARS_ON)
-    .filter((key): key is FactKey => key in BEARS_ON)
-    .filter((key) => BEARS_ON[key](workload));
 }

@@ -1,8 +1,6 @@
-import assert from 'node:assert/strict';
 import t from 'tap';
 import { STEPS_PER_REVIEW } from '#lib/core/container/budget.js';
-import { STEPS_PER_COMMAND } from '#lib/core/container/command.js';
-import { analyse, review, ReviewBudget, StepLimitReached } from '#lib/core/index.js';
+import { analyse, review, ReviewBudget } from '#lib/core/index.js';
 import { contextOf, read } from '../../support/workloads.js';
 import { costlyScript, deploymentOf, withPreStop } from '../../webhook/costly.js';
 import { shell } from '../../webhook/reviews.js';
@@ -34,9 +32,9 @@ t.test('a command is paid for once, in the old object and the new, with ConfigMa
   t.strictSame(reviewed(object, object, { configMaps }), { ...created, denied: [], warned: ['prestop-over-grace'] });
 });
 
-t.test('all analyses of a review end with the command that uses up its one budget', async (t) => {
+t.test('all analyses of a review share one budget', async (t) => {
   const { spent, ranOut, denied } = reviewed(of([faulty, ...costly('abcd')]), of([faulty, ...costly('efgh')]));
-  t.ok(spent >= STEPS_PER_REVIEW && spent < STEPS_PER_REVIEW + STEPS_PER_COMMAND, `${spent} steps`);
+  t.ok(spent >= STEPS_PER_REVIEW && spent < STEPS_PER_REVIEW + 1000, `${spent} steps`);
   t.strictSame({ ranOut, denied }, { ranOut: true, denied: [] });
 });
 
@@ -45,7 +43,7 @@ t.test('a command that an earlier review has read costs as many steps', async (t
   const [first, second] = [reviewed(object), reviewed(object)];
   t.ok(first.spent > 0);
   t.strictSame(second, first);
-  assert.throws(() => reviewed(object, undefined, { limit: first.spent - 1 }), StepLimitReached);
+  t.ok(reviewed(object, undefined, { limit: first.spent - 1 }).ranOut);
   t.strictSame(reviewed(object, undefined, { limit: first.spent }), first);
 });
 
@@ -53,7 +51,7 @@ t.test('a limit ends the interpreter in the middle of a command', async (t) => {
   let reads = 0;
   const readers = { readEnv: () => void reads++, readFile: () => undefined };
   const command = ['sh', '-c', 'for i in $(seq 1 5000); do echo $HOME; done'];
-  assert.throws(() => new ReviewBudget(100).analyse(command, readers), StepLimitReached);
+  t.ok(new ReviewBudget(100).analyse(command, readers).ranOut);
   t.ok(reads <= 100, `${reads} passes`);
 });
 
