@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { groupBy } from '../../base/group-by.js';
 import { valueAt } from '../../base/path.js';
-import { configNames, needs, readConfigData, readRouter, readService } from '../../core/index.js';
+import { configNames, readConfigData, readRouter, readService } from '../../core/index.js';
 import { limitRangeSchema, resourceQuotaSchema, selects, toSelectingService } from '../../core/index.js';
 import type { ConfigData, ConfigKind, ConfigLookup, Facts, Router, SelectingService } from '../../core/index.js';
 import type { Service, Workload } from '../../core/index.js';
@@ -135,9 +135,10 @@ function selectorKeyOf({ namespace, name, selector }: Service): string {
 }
 
 /** A chart's test or hook pod often carries the labels of the server that it calls, but it takes no requests. */
-function mayServe(workload: Workload): boolean {
-  const isChartHook = workload.kind === 'Pod' && 'helm.sh/hook' in workload.template.metadata.annotations;
-  return !isChartHook && needs(workload).includes('services');
+function mayServe({ kind, template, job, containers }: Workload): boolean {
+  if (kind === 'Pod' && 'helm.sh/hook' in template.metadata.annotations) return false;
+  // A Job's pods are not rolled, so only their postStart can depend on a Service.
+  return !job || containers.some(({ hooks }) => hooks.some(({ name }) => name === 'postStart'));
 }
 
 /** Gives a quick way to find the workloads whose pods a selector matches: it tries those that have its rarest label. */
