@@ -30,7 +30,7 @@ export const explain = manifestCommand('explain')
         : renderExplanations(workloads, terminal()),
     );
     if (workloads.length === 0)
-      await printRemarks([describeNoWorkload({ subject: subjectOf(paths), skipped, problems })]);
-    await printRemarks(skippedItems.map((item) => `Skipped ${describeSkippedItem(item)}`));
+      await printRemarks([describeNoWorkload({ subject: subjectOf(paths), skipped, skippedItems, problems })]);
+    await printRemarks(skippedItems.map((item) => `Not checked: ${describeSkippedItem(item)}`));
     await printProblems(problems);
   });

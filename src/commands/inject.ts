@@ -30,6 +30,9 @@ export const inject = manifestCommand('inject')
       remarks.push(...describePlan(plan, plannedTimeline).map((sentence) => `${titleOf(workload)}: ${sentence}`));
       return edits;
     };
+    for (const { workload } of workloads.filter(({ processed }) => processed)) {
+      remarks.push(`${titleOf(workload)}: It is left as it is. Run its Template through oc process first.`);
+    }
     const bySource = groupBy(workloads, ({ source }) => source);
     const texts = files.map((source) => {
       const { text, reformatted } = rewrite(source.text, bySource.get(source) ?? [], editsOf);

@@ -21,8 +21,8 @@ export function problemJson({ message, file, line }: Problem): object {
   return { message, file: file ?? null, line: line ?? null };
 }
 
-function skippedItemJson({ type, path, command }: SkippedItem): object {
-  return { type, path, command: command ?? null };
+function skippedItemJson({ type, kind, path, line, command }: SkippedItem): object {
+  return { type, kind, path, line, command: command ?? null };
 }
 
 function pasteJson(paste: Paste | undefined): object | undefined {

@@ -57,10 +57,13 @@ export interface Problem {
   readonly line?: number | undefined;
 }
 
-/** Something that was found in a folder, and has to be rendered before it can be checked. */
+/** Something in the input that has to be rendered before it can be checked. */
 export interface SkippedItem {
   readonly type: 'chart' | 'patch' | 'template';
+  /** What it is, where it is not a whole chart, patch or template. */
+  readonly kind?: 'HelmRelease' | 'Application' | 'ApplicationSet' | 'Template' | 'values' | 'label';
   readonly path: string;
+  readonly line?: number | undefined;
   /** The shell command that would check it, where one is known. */
   readonly command?: string | undefined;
 }

@@ -17,7 +17,10 @@ export function renderSarif(result: Result, rules: readonly RuleDoc[]): string {
       message: plainMessage(describeProblem(problem)),
       locations: isFile(problem.file) ? [{ physicalLocation: physicalLocation(problem.file, problem.line) }] : [],
     })),
-    ...skippedItems.map((item) => ({ level: 'note', message: plainMessage(`Skipped ${describeSkippedItem(item)}`) })),
+    ...skippedItems.map((item) => ({
+      level: 'note',
+      message: plainMessage(`Not checked: ${describeSkippedItem(item)}`),
+    })),
   ];
   return toJson({
     $schema: 'https://json.schemastore.org/sarif-2.1.0.json',

@@ -7,7 +7,7 @@ import * as words from './words.js';
 
 const INDENT = 6;
 
-/** The most places of one repeated note, and the most skipped items of one type, that the text lists. */
+/** The most places of one repeated finding, and the most skipped items of one type, that the text lists. */
 const MAX_LISTED = 10;
 
 /** A finding, with the workload that it is on. */
@@ -17,11 +17,12 @@ interface Occurrence {
 }
 
 /**
- * Lists what was skipped, the findings by file or for an audit by namespace, the repeated notes, and what annotations
+ * Lists what was not checked, the findings by file or for an audit by namespace, the repeated warnings and notes, and
+ * what annotations
  * hide. Problems are left out, since they go to standard error.
  */
 export function renderText(result: Result, terminal: Terminal): string {
-  const repeated = repeatedNotes(result.workloads);
+  const repeated = repeatedFindings(result.workloads);
   const gathered = new Set(repeated.flat().map(({ finding }) => finding));
   const reported = result.workloads
     .map((workload) => ({ ...workload, findings: workload.findings.filter((finding) => !gathered.has(finding)) }))
@@ -32,8 +33,12 @@ export function renderText(result: Result, terminal: Terminal): string {
       paint(terminal, 'underline', printable(heading)),
       ...workloads.flatMap((workload) => workloadLines(workload, terminal)),
     ]),
-    ...(repeated.length > 0 ? [paint(terminal, 'underline', 'Repeated notes')] : []),
-    ...repeated.flatMap((occurrences) => repeatedNoteLines(occurrences, terminal)),
+    ...SEVERITIES.flatMap((severity) => {
+      const lines = repeated.flatMap((group) =>
+        group[0].finding.severity === severity ? repeatedLines(group, terminal) : [],
+      );
+      return lines.length > 0 ? [paint(terminal, 'underline', `Repeated ${severity}s`), ...lines] : [];
+    }),
     ...ignoredLines(result.workloads, terminal),
     ...summaryLines(result, terminal),
     '',
@@ -42,10 +47,10 @@ export function renderText(result: Result, terminal: Terminal): string {
 
 function skippedItemLines(items: readonly SkippedItem[], terminal: Terminal): string[] {
   if (items.length === 0) return [];
-  const lines = [...groupBy(items, ({ type }) => type).values()].flatMap((group) =>
+  const lines = [...words.groupSkippedItems(items).values()].flatMap((group) =>
     firstFew(group, words.describeSkippedItem),
   );
-  return [paint(terminal, 'underline', 'Skipped'), ...lines.map((line) => `  ${asTyped(line, terminal)}`), ''];
+  return [paint(terminal, 'underline', 'Not checked'), ...lines.map((line) => `  ${asTyped(line, terminal)}`), ''];
 }
 
 function firstFew<Item>(items: readonly Item[], describe: (item: Item) => string): string[] {
@@ -54,20 +59,21 @@ function firstFew<Item>(items: readonly Item[], describe: (item: Item) => string
   return [...items.slice(0, MAX_LISTED).map(describe), ...rest];
 }
 
-/** The notes that several workloads share: the same rule and words, whatever the names and numbers in them. */
-function repeatedNotes(workloads: readonly WorkloadResult[]): [Occurrence, ...Occurrence[]][] {
-  const notes = workloads.flatMap((workload) =>
+/** The warnings and notes that several workloads share: the same rule and words, whatever the names and numbers in them. */
+function repeatedFindings(workloads: readonly WorkloadResult[]): [Occurrence, ...Occurrence[]][] {
+  const occurrences = workloads.flatMap((workload) =>
     workload.findings
-      .filter(({ severity, pods }) => severity === 'note' && !pods?.length)
+      .filter(({ severity, pods }) => severity !== 'error' && !pods?.length)
       .map((finding) => ({ workload, finding })),
   );
-  const groups = groupBy(notes, ({ finding: { rule, message, fix } }) =>
-    `${rule} ${message} ${fix}`.replace(/"[^"]*"|\d+/g, ''),
+  const groups = groupBy(occurrences, ({ finding: { severity, rule, message, fix } }) =>
+    `${severity} ${rule} ${message} ${fix}`.replace(/"[^"]*"|\d+/g, ''),
   );
   return [...groups.values()].filter((group) => group.some(({ workload }) => workload !== group[0].workload));
 }
 
-function repeatedNoteLines(occurrences: [Occurrence, ...Occurrence[]], terminal: Terminal): string[] {
+function repeatedLines(occurrences: [Occurrence, ...Occurrence[]], terminal: Terminal): string[] {
+  const { severity, rule } = occurrences[0].finding;
   const [, ...details] = findingLines(occurrences[0].finding, terminal);
   const places = firstFew(occurrences, ({ workload, finding: { line, container } }) => {
     const place = workload.file === undefined ? '' : `${words.placeOf(workload.file, line)}  `;
@@ -75,7 +81,7 @@ function repeatedNoteLines(occurrences: [Occurrence, ...Occurrence[]], terminal:
   });
   const times = `${words.count(occurrences.length, 'time')}, of which the first is:`;
   return [
-    `    ${paint(terminal, SEVERITY_STYLES.note, 'note')}  ${occurrences[0].finding.rule}  ${times}`,
+    `    ${paint(terminal, SEVERITY_STYLES[severity], severity)}  ${rule}  ${times}`,
     ...details,
     ...places.map((place) => ' '.repeat(INDENT) + paint(terminal, 'dim', place)),
     '',

@@ -28,14 +28,24 @@ export function describeProblem({ file, line, message }: Problem): string {
   return file === undefined ? printable(message) : `${placeOf(file, line)}: ${printable(message)}`;
 }
 
-/** One line for each problem, but a cause that many places share is given once, with how often it recurs. */
+/**
+ * One line for each problem, but a cause that many places share is given once. A whole file's failure, such as a
+ * chart's, is gathered as soon as it recurs, whatever paths its message holds.
+ */
 export function describeProblems(problems: readonly Problem[]): string[] {
-  const byCause = groupBy(problems, ({ message }) => message);
+  const isOfFile = ({ file, line }: Problem): boolean => file !== undefined && line === undefined;
+  const causeOf = (problem: Problem): string =>
+    isOfFile(problem) ? problem.message.replace(/\S+/g, (word) => (word.includes('/') ? '' : word)) : problem.message;
+  const byCause = groupBy(problems, causeOf);
   return problems.flatMap((problem) => {
-    const alike = byCause.get(problem.message) ?? [problem];
-    if (alike.length <= MAX_ALIKE_PROBLEMS) return describeProblem(problem);
-    const rest = ` (and in ${figure(alike.length - 1)} more places, which --format json lists)`;
-    return problem === alike[0] ? describeProblem(problem) + rest : [];
+    const [first, ...others] = byCause.get(causeOf(problem)) ?? [problem];
+    if (others.length < (isOfFile(problem) ? 1 : MAX_ALIKE_PROBLEMS)) return describeProblem(problem);
+    if (problem !== first) return [];
+    const rest =
+      others.length <= 3 && isOfFile(problem)
+        ? printable(others.map(({ file }) => file).join(', '))
+        : `${figure(others.length)} more places, which --format json lists`;
+    return `${describeProblem(problem)} (and in ${rest})`;
   });
 }
 
@@ -48,24 +58,42 @@ export function describeSkipped(skipped: number): string {
   return `Skipped ${count(skipped, 'document')} with no workload.`;
 }
 
-const SKIPPED_NOUNS = {
-  chart: ['Helm chart', 'Helm charts'],
-  patch: ['Kustomize patch', 'Kustomize patches'],
-  template: ['templated file', 'templated files'],
+const RENDER_IT = 'render it, and pipe it to gracekeeper check -';
+
+/** What each thing that is not checked is called, and how to check it where no command is known. */
+const SKIPPED_WORDS = {
+  chart: ['Helm chart', 'Helm charts', RENDER_IT],
+  values: ['values file', 'values files', RENDER_IT],
+  patch: ['Kustomize patch', 'Kustomize patches', 'no kustomization here builds it'],
+  template: ['templated file', 'templated files', RENDER_IT],
+  label: ['templated label', 'templated labels', `it hides which Services select the pods; ${RENDER_IT}`],
+  Template: ['OpenShift Template that needs parameters', 'OpenShift Templates that need parameters', RENDER_IT],
+  HelmRelease: ['Flux HelmRelease', 'Flux HelmReleases', RENDER_IT],
+  Application: ['Argo CD Application', 'Argo CD Applications', RENDER_IT],
+  ApplicationSet: [
+    'Argo CD ApplicationSet',
+    'Argo CD ApplicationSets',
+    'for each of its Applications, pipe argocd app manifests NAME to gracekeeper check -',
+  ],
 } as const;
 
-/** Counts the items by type, and says how to have them checked. */
-export function describeSkippedItems(items: readonly SkippedItem[]): string {
-  const counts = [...groupBy(items, ({ type }) => type).values()].map(
-    (group) => `${figure(group.length)} ${SKIPPED_NOUNS[group[0].type][group.length === 1 ? 0 : 1]}`,
-  );
-  const hint = items.some(({ command }) => command) ? ' check --render renders charts and kustomizations.' : '';
-  return `Not checked: ${counts.join(', ')}.${hint}`;
+export function groupSkippedItems(items: readonly SkippedItem[]): Map<keyof typeof SKIPPED_WORDS, SkippedItem[]> {
+  return groupBy(items, ({ type, kind }) => kind ?? type);
 }
 
-export function describeSkippedItem({ type, path, command }: SkippedItem): string {
-  const advice = type === 'patch' ? 'no kustomization here builds it' : 'render it, and pipe it to gracekeeper check -';
-  return printable(`${SKIPPED_NOUNS[type][0]} ${path}: ${command ?? advice}`);
+/** Counts the items by what they are, and says how to have them checked. */
+export function describeSkippedItems(items: readonly SkippedItem[]): string {
+  const groups = groupSkippedItems(items);
+  const counts = [...groups].map(
+    ([what, { length }]) => `${figure(length)} ${SKIPPED_WORDS[what][length === 1 ? 0 : 1]}`,
+  );
+  const canRender = items.some(({ kind, command }) => command && !kind);
+  return `Not checked: ${counts.join(', ')}.${canRender ? ' check --render renders charts and kustomizations.' : ''}`;
+}
+
+export function describeSkippedItem({ type, kind, path, line, command }: SkippedItem): string {
+  const [noun, , advice] = SKIPPED_WORDS[kind ?? type];
+  return `${noun} ${placeOf(path, line)}: ${printable(command ?? advice)}`;
 }
 
 /** The sentences that count the findings which a result does not show. */
@@ -83,9 +111,10 @@ export function describeLeftOut({ command, workloads, baseline }: Result): strin
 export function describeNoWorkload({
   subject,
   skipped,
+  skippedItems = [],
   problems,
-}: Pick<Result, 'subject' | 'skipped' | 'problems'>): string {
-  const sentence = `No workload ${problems.length > 0 ? 'could be read' : 'found'} in ${printable(subject)}.`;
+}: Pick<Result, 'subject' | 'skipped' | 'skippedItems' | 'problems'>): string {
+  const sentence = `No workload ${problems.length + skippedItems.length > 0 ? 'could be read' : 'found'} in ${printable(subject)}.`;
   return skipped > 0 ? `${sentence} ${describeSkipped(skipped)}` : sentence;
 }
 

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { example, folderWith, gracekeeper } from '../support/cli.js';
@@ -86,4 +86,16 @@ t.test('a bad baseline is refused with its cause, and no other file is replaced 
   }
   t.strictSame([readFileSync(join(cwd, 'web.yaml'), 'utf8'), existsSync(join(cwd, 'new.json'))], [drain, false]);
   t.match(await gracekeeper(['check', '.', '--write-baseline=conflict.json'], { cwd }), { code: 0 });
+});
+
+t.test('writing it for one folder keeps the entries of the files outside that folder', async (t) => {
+  const cwd = folderWith(t, { 'a/web.yaml': drain, 'ab/web.yaml': drain, 'gone/web.yaml': drain });
+  const filesAfterWriting = async (path) => {
+    await gracekeeper(['check', path, '--write-baseline', 'baseline.json'], { cwd });
+    return JSON.parse(readFileSync(join(cwd, 'baseline.json'))).accepted.map(({ file }) => file);
+  };
+  t.strictSame(await filesAfterWriting('.'), ['a/web.yaml', 'ab/web.yaml', 'gone/web.yaml']);
+  writeFileSync(join(cwd, 'a/web.yaml'), example('graceful'));
+  rmSync(join(cwd, 'gone'), { recursive: true });
+  t.strictSame(await filesAfterWriting('a'), ['ab/web.yaml']);
 });

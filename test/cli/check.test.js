@@ -203,6 +203,10 @@ t.test('so are an empty path and an archive', async (t) => {
   t.match(await gracekeeper(['check', '-'], { input: 'PK\x03\x04\0\0' }), { code: 2, stderr: /this is binary/ });
 });
 
+t.test('an empty pipe does not pass as clean', async (t) => {
+  t.match(await gracekeeper(['check', '-'], { input: '' }), { code: 2, stderr: /^<stdin>: is empty/ });
+});
+
 t.test('a folder on standard input does not pass as clean', async (t) => {
   const result = await run(['sh', '-c', '"$0" "$1" check - <.', process.execPath, BIN], { mayFail: true });
   t.match(result, { code: 2, stderr: /^<stdin>: is a folder; give its path/ });

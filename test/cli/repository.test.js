@@ -1,10 +1,10 @@
 // `check` on a whole repository: what it skips, what it renders, and what it leaves out.
-import { chmodSync } from 'node:fs';
+import { chmodSync, readdirSync, readFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import t from 'tap';
 import { excluderOf } from '#lib/manifests/read/selection.js';
 import { helmTemplate, render } from '#lib/manifests/read/render.js';
-import { BIN, example, folderWith, gracekeeper } from '../support/cli.js';
+import { BIN, example, folderWith, gracekeeper, ROOT } from '../support/cli.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
 
@@ -52,7 +52,7 @@ t.test('a chart or a patch in a folder is one skipped item with its command, and
     { type: 'patch', path: 'test/patches/grace.yaml', command: 'kubectl kustomize ./test | gracekeeper check -' },
   ]);
   const { stdout } = await gracekeeper(['check', '.'], { cwd });
-  t.match(stdout, /^Skipped\n {2}Helm chart charts\/web: helm template \.\/charts\/web \| gracekeeper check -\n/);
+  t.match(stdout, /^Not checked\n {2}Helm chart charts\/web: helm template \.\/charts\/web \| gracekeeper check -\n/);
   t.match(stdout, /\nNot checked: 1 Helm chart, 2 Kustomize patches\./);
   t.match(await gracekeeper(['inject', '.'], { cwd }), { code: 2, stdout: /^$/ }, 'inject never leaves a chart out');
 });
@@ -126,10 +126,151 @@ t.test('--render checks each chart and overlay as it gets deployed, at its sourc
   }
 });
 
+t.test('--values go to the charts that they belong to, and unused values files are listed', async (t) => {
+  if (!requireTools(t, ['helm'])) return;
+  const optional = `{{ if .Values.enabled }}\n${withGrace('{{ .Values.grace | default 30 }}')}{{ end }}`;
+  const cwd = folderWith(t, {
+    'a/Chart.yaml': chartFile('a'),
+    'a/templates/web.yaml': optional,
+    'a/values-prod.yaml': 'enabled: true',
+    'b/Chart.yaml': chartFile('b'),
+    'b/templates/web.yaml': optional,
+    'b/values-prod.yaml': 'enabled: true',
+    'env/slow.yaml': 'grace: 90',
+  });
+  const unused = (chart) => `gracekeeper check ./${chart} --values ./${chart}/values-prod.yaml`;
+  const cases = [
+    [['--render'], [0, 0, [unused('a'), unused('b')]]],
+    [['--values=a/values-prod.yaml'], [1, 1, [unused('b')]]],
+    [['--values=values-prod.yaml'], [2, 2, []]],
+    [
+      ['--values=values-prod.yaml', '--values=env/slow.yaml'],
+      [2, 0, []],
+    ],
+  ];
+  const options = { cwd, env: pathWith('helm') };
+  for (const [flags, expected] of cases) {
+    const { summary, skippedItems } = await check(['.', ...flags], options);
+    t.strictSame(
+      [summary.workloads, summary.errors, skippedItems.map(({ command }) => command)],
+      expected,
+      flags.join(' '),
+    );
+  }
+  t.match(await gracekeeper(['check', '.', '--values=typo.yaml'], options), {
+    code: 2,
+    stderr: /typo.yaml: no such file/,
+  });
+});
+
+t.test('--render takes file:// dependencies from their folders, and writes nothing there', async (t) => {
+  if (!requireTools(t, ['helm3', 'helm4'])) return;
+  const needs = (name) => `dependencies: [{name: ${name}, version: 1.0.0, repository: "file://../${name}"}]\n`;
+  const cwd = folderWith(t, {
+    'shop/Chart.yaml': chartFile('shop', needs('app')),
+    'shop/charts/app-0.9.0.tgz': 'stale',
+    'shop/values.yaml': 'app: {grace: 10}',
+    'app/Chart.yaml': chartFile('app', needs('common')),
+    'app/templates/web.yaml': withGrace('{{ include "grace" . }}'),
+    'common/Chart.yaml': chartFile('common', 'type: library\n'),
+    'common/templates/_grace.tpl': '{{ define "grace" }}{{ .Values.grace }}{{ end }}',
+    'loop/Chart.yaml': chartFile('loop', needs('loop')),
+  });
+  const before = readdirSync(cwd, { recursive: true });
+  for (const helm of ['helm3', 'helm4']) {
+    const { findings, problems } = await check(['shop', 'loop', '--render'], {
+      cwd,
+      env: { ...pathWith(helm), TMPDIR: cwd },
+    });
+    t.match(
+      findings.map(({ file, message }) => `${file} ${message}`).join('\n'),
+      /^shop\/Chart.yaml .*grace is 10s.*$/,
+      helm,
+    );
+    t.strictSame(
+      problems.map(({ message }) => message),
+      ['its file:// dependencies form a cycle'],
+    );
+  }
+  t.strictSame(readdirSync(cwd, { recursive: true }), before);
+});
+
+t.test('what stands for workloads that were not read is listed, with the way to check it', async (t) => {
+  const argo = (kind) => `apiVersion: argoproj.io/v1alpha1\nkind: ${kind}\nmetadata: {name: shop}\n`;
+  const cwd = folderWith(t, {
+    'argo.yaml': `${argo('Application')}---\n${argo('ApplicationSet')}---\n${argo('AppProject')}`,
+    'flux.yaml':
+      'apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: web, namespace: flux}\nspec: {targetNamespace: shop}',
+    'label.yaml': readFileSync(join(ROOT, 'test/wrong/placeholder-label.yaml')),
+    'nginx.conf.tmpl': 'listen {{ .Port }};',
+    'web.tpl': drain,
+    'web.yaml.tmpl': template,
+  });
+  const { code, stdout } = await gracekeeper(['check', '.'], { cwd });
+  const renderIt = 'render it, and pipe it to gracekeeper check -';
+  t.equal(code, 0);
+  t.strictSame(stdout.replace(/label.yaml:\d+/, 'label.yaml').split('\n'), [
+    'Not checked',
+    `  templated file web.tpl: ${renderIt}`,
+    `  templated file web.yaml.tmpl: ${renderIt}`,
+    '  Argo CD Application argo.yaml:1: argocd app manifests shop | gracekeeper check -',
+    '  Argo CD ApplicationSet argo.yaml:5: for each of its Applications, pipe argocd app manifests NAME to gracekeeper check -',
+    '  Flux HelmRelease flux.yaml:1: helm get manifest shop-web -n flux | gracekeeper check -',
+    `  templated label label.yaml: it hides which Services select the pods; ${renderIt}`,
+    '',
+    'No findings in 1 workload. Skipped 2 documents with no workload.',
+    'Not checked: 2 templated files, 1 Argo CD Application, 1 Argo CD ApplicationSet, 1 Flux HelmRelease, 1 templated label.',
+    '',
+  ]);
+  t.match((await gracekeeper(['check', 'flux.yaml'], { cwd })).stdout, /\nNo workload could be read in flux.yaml\.\n/);
+});
+
+t.test("an OpenShift Template is checked with its parameters' defaults, and never edited", async (t) => {
+  const templateWith = (parameters) => `apiVersion: v1
+kind: Template
+parameters: ${parameters}
+objects:
+- apiVersion: v1
+  kind: DeploymentConfig
+  metadata: {name: '\${NAME}-web'}
+  spec:
+    template:
+      spec:
+        terminationGracePeriodSeconds: \${{GRACE}}
+        containers:
+        - name: web
+          lifecycle: {preStop: {exec: {command: [sleep, '\${WAIT}']}}}
+`;
+  const files = {
+    'defaults.yaml': templateWith("[{name: NAME, value: shop}, {name: GRACE, value: '20'}, {name: WAIT, value: 45}]"),
+    'no-grace.yaml': templateWith('[{name: GRACE}, {name: WAIT, value: 45}]'),
+    'no-wait.yaml': templateWith("[{name: GRACE, value: '20'}, {name: WAIT, required: true}]"),
+  };
+  const cwd = folderWith(t, files);
+  const { findings, skippedItems, problems } = await check([...Object.keys(files), '--fix'], { cwd });
+  t.strictSame(
+    findings.map(({ rule, workload, file, line }) => [rule, workload.name, file, line]),
+    [['prestop-over-grace', 'shop-web', 'defaults.yaml', 14]],
+  );
+  t.strictSame(
+    [problems, skippedItems.map(({ kind, path }) => `${kind} ${path}`)],
+    [[], ['Template no-grace.yaml', 'Template no-wait.yaml']],
+  );
+  t.equal(readFileSync(join(cwd, 'defaults.yaml'), 'utf8'), files['defaults.yaml']);
+  const injected = await gracekeeper(['inject', 'defaults.yaml'], { cwd });
+  t.match(injected, { code: 0, stderr: /shop-web: It is left as it is/ });
+  t.equal(injected.stdout, files['defaults.yaml']);
+});
+
 t.test('what cannot be rendered is named with its cause, and the rest is checked', async (t) => {
   if (!requireTools(t, ['helm3', 'helm4', 'kubectl'])) return;
   const cwd = folderWith(t, {
-    'a/Chart.yaml': chartFile('a', 'dependencies: [{name: db, version: 1.0.0, repository: "file://../db"}]\n'),
+    'a/Chart.yaml': chartFile(
+      'a',
+      'dependencies: [{name: db, version: 1.0.0, repository: "https://charts.example"}]\n',
+    ),
+    'b2/Chart.yaml': chartFile('b2'),
+    'b2/templates/other.yaml': '\nkey: {{ required "set a password" .Values.password }}',
     'b/Chart.yaml': chartFile('b'),
     'b/templates/secret.yaml': 'key: {{ required "set a password" .Values.password }}',
     'c/kustomization.yaml': 'resources: [gone.yaml]\n',
@@ -139,16 +280,15 @@ t.test('what cannot be rendered is named with its cause, and the rest is checked
     const { code, stderr, errors } = await check(['.', '--render'], { cwd, env: pathWith(helm, 'kubectl') });
     t.strictSame([code, errors], [2, [['web.yaml', 21]]], helm);
     t.match(stderr.split('\n'), [
-      /^a\/Chart.yaml: the chart's dependencies are missing; run: helm dependency build \.\/a$/,
-      /^b\/Chart.yaml: helm template failed: .*set a password\. .*helm template \.\/b -f VALUES/,
+      /^a\/Chart.yaml: the chart's dependencies are missing; run helm dependency build in its folder$/,
+      /^b\/Chart.yaml: helm template failed: .*set a password\. .*--values FILE \(and in b2\/Chart.yaml\)$/,
       /^c\/kustomization.yaml: kubectl kustomize failed: .*gone.yaml/,
     ]);
   }
   const { code, stderr } = await check(['.', '--render'], { cwd, env: { PATH: cwd } });
   t.equal(code, 2);
   t.strictSame(stderr.split('\n'), [
-    'a/Chart.yaml: --render needs helm, which is not on the PATH',
-    'b/Chart.yaml: --render needs helm, which is not on the PATH',
+    'a/Chart.yaml: --render needs helm, which is not on the PATH (and in b/Chart.yaml, b2/Chart.yaml)',
     'c/kustomization.yaml: --render needs kubectl, which is not on the PATH',
     '',
   ]);

@@ -6,14 +6,14 @@ import t from 'tap';
 import YAML from 'yaml';
 import { evaluate, inject, readWorkload } from '#lib/index.js';
 import { analyse, defaultPolicy, rules } from '#lib/core/index.js';
-import { readContents } from '#lib/manifests/read/objects.js';
+import { Contents } from '#lib/manifests/read/objects.js';
 import { rewrite } from '#lib/manifests/write/rewrite.js';
 import { unifiedDiff } from '#lib/manifests/write/diff.js';
 import { property } from '../support/property.js';
 
 const context = { policy: defaultPolicy };
 const patchOf = (workload) => inject(workload, context).patch;
-const contentsOf = (text) => readContents({ file: 'sample.yaml', named: true }, text);
+const contentsOf = (text) => new Contents({ file: 'sample.yaml', named: true }, text);
 
 const word = fc.oneof(
   fc.constantFrom(

@@ -24,6 +24,11 @@ export const check = manifestCommand('check')
   .addOption(failOnOption())
   .addOption(excludeOption())
   .option('--render', 'render the charts and kustomizations in a folder, with your helm and kubectl')
+  .addOption(
+    new Option('--values <file>', "as --render, with this file over a chart's default values; may be repeated")
+      .implies({ render: true })
+      .argParser((file, earlier: string[] | undefined) => [...(earlier ?? []), file]),
+  )
   .option('--baseline <file>', 'report only the findings that this file does not have')
   .addOption(
     new Option('--write-baseline <file>', 'accept every finding, and list them in this file').conflicts('baseline'),
@@ -36,7 +41,7 @@ export const check = manifestCommand('check')
   .action(async (paths: string[], flags: Flags, command: Command) => {
     if (flags.dryRun && !flags.fix) command.error('error: --dry-run needs --fix or --fix-rule');
     const context = offlineContext(flags);
-    const withBaseline = openBaseline(flags);
+    const withBaseline = openBaseline(flags, paths);
     const unfixed = flags.fix ? await (await import('./fix.js')).fixPaths(paths, flags, context) : [];
     if (!flags.dryRun) await printReport(await withBaseline(await checkPaths(paths, flags, context)), flags);
     return printProblems(unfixed);
@@ -77,8 +82,9 @@ function checkWorkload(found: InputWorkload, context: Context, withChanges: bool
   };
 }
 
-function changesFor(remedy: Remedy, { source, document, path }: InputWorkload): LineChange[] {
-  if (remedy.kind === 'manual' || !source.realPath || document.text.length > MAX_LENGTH_FOR_SUGGESTIONS) return [];
+function changesFor(remedy: Remedy, { source, document, path, processed }: InputWorkload): LineChange[] {
+  const isEditable = source.realPath && !processed && document.text.length <= MAX_LENGTH_FOR_SUGGESTIONS;
+  if (remedy.kind === 'manual' || !isEditable) return [];
   const edited = editDocument(document, editsUnder(path, remedy.edits));
   return lineChanges(document.text, edited ?? document.text, document.firstLine);
 }

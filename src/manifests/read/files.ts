@@ -101,10 +101,19 @@ export function isRegularFile(path: string): boolean {
   }
 }
 
-/** The value of a file such as Chart.yaml. It is undefined if that cannot be read, which helm or kubectl will report. */
+/** The text of a file that the user did not name. It is empty if the file cannot be read. */
+export function peekText(file: string): string {
+  try {
+    return isRegularFile(file) ? readText(file) : '';
+  } catch {
+    return '';
+  }
+}
+
+/** The value of a file such as Chart.yaml. It is undefined if the file is broken, which helm or kubectl will report. */
 export function peekValue(file: string): unknown {
   try {
-    return isRegularFile(file) ? readOneValue(readText(file)) : undefined;
+    return readOneValue(peekText(file));
   } catch {
     return undefined;
   }

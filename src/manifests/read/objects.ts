@@ -7,7 +7,9 @@ import { readWorkload, type Problem, type Workload } from '../../core/index.js';
 import { readDocuments, type Document } from './document.js';
 import type { ListedFile } from './files.js';
 import { KUSTOMIZATION_NAMES } from './kustomizations.js';
-import { isPlaceholder, isUnrenderedTemplate, looksLikeManifest } from './unchecked.js';
+import { processTemplate, type Processed } from './openshift.js';
+import { checkCommandOf, deployedBy, isPlaceholder, isUnrenderedTemplate, looksLikeManifest } from './unchecked.js';
+import { placeholderLabelIn, type UncheckedItem } from './unchecked.js';
 
 export type KubernetesObject = Record<string, unknown> & { apiVersion: string; kind: string };
 
@@ -19,6 +21,8 @@ export interface FoundWorkload {
   document: Document;
   /** Where the workload is in its document, which may be a list. */
   path: FieldPath;
+  /** The OpenShift Template that holds the workload. Its text then differs from its value, and cannot be edited. */
+  processed?: Processed | undefined;
 }
 
 /** A file, or a line of one, that could not be read, and the reason. */
@@ -28,69 +32,117 @@ export interface Unreadable {
   message: string;
 }
 
+type Place = Pick<FoundWorkload, 'document' | 'path' | 'processed'>;
+
 /** What one file holds. */
-export interface Contents {
-  workloads: FoundWorkload[];
+export class Contents {
+  readonly workloads: FoundWorkload[] = [];
   /** The Kubernetes objects that are not workloads. */
-  objects: KubernetesObject[];
+  readonly objects: KubernetesObject[] = [];
   /** How many documents and list items are not workloads, whether or not they are Kubernetes objects. */
-  skipped: number;
-  problems: Unreadable[];
+  skipped = 0;
+  readonly problems: Unreadable[] = [];
   /** Whether a placeholder caused one of the problems in a file that was found in a folder, so that it is not at fault. */
-  isTemplate: boolean;
+  isTemplate = false;
   /** The objects that have a name, and lack only their `apiVersion` or their `kind`. They count as skipped. */
-  incomplete: Unreadable[];
-}
+  readonly incomplete: Unreadable[] = [];
+  readonly unchecked: UncheckedItem[] = [];
 
-type Source = Pick<ListedFile, 'file' | 'named'>;
-
-export function readContents(source: Source, text: string): Contents {
-  const { file, named } = source;
-  const contents: Contents = {
-    workloads: [],
-    objects: [],
-    skipped: 0,
-    problems: [],
-    isTemplate: false,
-    incomplete: [],
-  };
-  let mustReport: boolean | undefined;
-  for (const document of readDocuments(text)) {
-    if (document.type === 'document') {
-      for (const { path, value } of flatten(document.value, [])) addObject(contents, source, value, { document, path });
-    } else if ((mustReport ??= named || looksLikeManifest(text))) {
-      contents.problems.push({ file, line: document.line, message: document.message });
-      contents.isTemplate ||= !named && isUnrenderedTemplate(document);
-    } else {
-      contents.skipped++;
+  constructor(
+    private readonly source: Pick<ListedFile, 'file' | 'named'>,
+    text: string,
+  ) {
+    const { file, named } = source;
+    let mustReport: boolean | undefined;
+    for (const document of readDocuments(text)) {
+      if (document.type === 'document') {
+        this.#addAll(document.value, { document, path: [] });
+      } else if ((mustReport ??= named || looksLikeManifest(text))) {
+        this.problems.push({ file, line: document.line, message: document.message });
+        this.isTemplate ||= !named && isUnrenderedTemplate(document);
+      } else {
+        this.skipped++;
+      }
     }
   }
-  return contents;
+
+  #addAll(objects: unknown, place: Place): void {
+    for (const { path, value } of flatten(objects, place.path)) {
+      const processed = place.processed ? undefined : processTemplate(value);
+      if (processed) this.#addAll(processed.objects, { ...place, path: [...path, 'objects'], processed });
+      else this.#add(value, { ...place, path });
+    }
+  }
+
+  #add(value: unknown, place: Place): void {
+    const { file, named } = this.source;
+    const read = readWorkload(value);
+    if (read.type === 'workload') {
+      this.#addWorkload(read.workload, place);
+      return;
+    }
+    const problems = read.type === 'invalid' ? read.problems : misnamedWorkload(value);
+    if (problems.length === 0 || isKustomizePatch(problems, file)) {
+      this.#addOther(value, place);
+      return;
+    }
+    const isTemplated = problems.some(({ path }) => isPlaceholder(value, path, place.document.text));
+    if (isTemplated && place.processed) {
+      this.#listTemplate(place, []);
+      return;
+    }
+    this.isTemplate ||= isTemplated && !named;
+    for (const { path, message } of problems) {
+      this.problems.push({ file, line: lineAt(place, path), message: `${formatPath(path)}: ${message}` });
+    }
+  }
+
+  #addWorkload(workload: Workload, place: Place): void {
+    const { object, templatePath, containers } = workload;
+    // A parameter in a hook would be taken for a shell variable that nothing expands.
+    if (place.processed?.isUnfilled(containers.map(({ spec }) => spec.lifecycle))) {
+      this.#listTemplate(place, []);
+      return;
+    }
+    this.workloads.push({
+      workload,
+      apiVersion: String(valueAt(object, ['apiVersion'])),
+      file: this.source.file,
+      ...place,
+    });
+    const label = placeholderLabelIn(object, [...templatePath, 'metadata', 'labels']);
+    if (label) this.#listTemplate(place, label);
+  }
+
+  #addOther(value: unknown, place: Place): void {
+    const { file } = this.source;
+    const deployed = deployedBy(value);
+    if (deployed) this.unchecked.push({ ...deployed, path: file, line: lineAt(place, []) });
+    else this.skipped++;
+    if (isKubernetesObject(value)) {
+      this.objects.push(value);
+      const label = value.kind === 'Service' && placeholderLabelIn(value, ['spec', 'selector']);
+      if (label) this.#listTemplate(place, label);
+    }
+    const missing = ['apiVersion', 'kind'].filter((key) => typeof valueAt(value, [key]) !== 'string');
+    if (missing.length === 1 && valueAt(value, ['metadata', 'name']) !== undefined) {
+      this.incomplete.push({ file, line: lineAt(place, []), message: `${missing.join()}: is missing` });
+    }
+  }
+
+  /** Lists the file as not fully checked, once, at its first placeholder. */
+  #listTemplate(place: Place, field: FieldPath): void {
+    const { file: path } = this.source;
+    const kind = place.processed ? 'Template' : 'label';
+    if (this.unchecked.some((item) => item.kind === kind)) return;
+    const command =
+      place.processed && checkCommandOf(['oc', 'process', '--local', '-f', path, '--param-file', 'PARAMETERS']);
+    this.unchecked.push({ type: 'template', kind, path, line: lineAt(place, field), command });
+  }
 }
 
-type Place = Pick<FoundWorkload, 'document' | 'path'>;
-
-function addObject(contents: Contents, { file, named }: Source, value: unknown, { document, path }: Place): void {
-  const read = readWorkload(value);
-  if (read.type === 'workload' && isKubernetesObject(value)) {
-    contents.workloads.push({ workload: read.workload, apiVersion: value.apiVersion, file, document, path });
-    return;
-  }
-  const problems = read.type === 'invalid' ? read.problems : misnamedWorkload(value);
-  if (problems.length > 0 && !isKustomizePatch(problems, file)) {
-    for (const { path: field, message } of problems) {
-      const line = document.lineOf([...path, ...field]);
-      contents.problems.push({ file, line, message: `${formatPath(field)}: ${message}` });
-      contents.isTemplate ||= !named && isPlaceholder(value, field, document.text);
-    }
-    return;
-  }
-  contents.skipped++;
-  if (isKubernetesObject(value)) contents.objects.push(value);
-  const missing = ['apiVersion', 'kind'].filter((key) => typeof valueAt(value, [key]) !== 'string');
-  if (missing.length === 1 && valueAt(value, ['metadata', 'name']) !== undefined) {
-    contents.incomplete.push({ file, line: document.lineOf(path), message: `${missing.join()}: is missing` });
-  }
+function lineAt({ document, path }: Place, field: FieldPath): number {
+  return document.lineOf([...path, ...field]);
 }
 
 /** The objects of a document: itself, or the items of a List or a bare array. */

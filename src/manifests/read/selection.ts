@@ -1,18 +1,24 @@
 // Decides what to do with each thing in a repository: read it, render it, list it as not checked, or leave it out.
 import { basename, isAbsolute, join, normalize, relative, resolve, sep } from 'node:path';
+import { quote } from 'shell-quote';
 import { valueAt } from '../../base/path.js';
-import { isRegularFile, listFiles, peekValue, type ListedFile } from './files.js';
+import { renderChart, valuesByChart } from './charts.js';
+import { InputError } from './errors.js';
+import { isRegularFile, listFiles, peekText, peekValue, type ListedFile } from './files.js';
 import { buildersOf, KUSTOMIZATION_NAMES, readKustomization, topKustomizations } from './kustomizations.js';
 import type { Kustomization } from './kustomizations.js';
-import { helmTemplate, kubectlKustomize, render, type RenderCommand } from './render.js';
-import { checkCommandOf, type UncheckedItem } from './unchecked.js';
+import { asLocalPath, helmTemplate, kubectlKustomize, render } from './render.js';
+import { checkCommandOf, looksLikeManifest, TEMPLATE_NAME, type UncheckedItem } from './unchecked.js';
 
 const CHART_FILE = 'Chart.yaml';
+/** A values file for one environment, such as values-prod.yaml or prod.values.yaml. */
+const OTHER_VALUES = /^(?!values\.yaml$).*values.*\.ya?ml$/;
 
 /** The flags that say which parts of a repository are checked. */
 export interface SelectionOptions {
   exclude?: readonly string[];
   render?: boolean;
+  values?: readonly string[];
 }
 
 /** What is to be read, and what is not. */
@@ -22,60 +28,109 @@ export interface Selection {
 }
 
 export async function selectInputs(paths: readonly string[], options: SelectionOptions): Promise<Selection> {
-  const { files, charts, kustomizations } = survey(paths, await excluderOf(options.exclude ?? [], paths));
+  const { files, charts, kustomizations, templates } = survey(paths, await excluderOf(options.exclude ?? [], paths));
   const tops = topKustomizations(kustomizations);
   const builders = buildersOf(tops, kustomizations);
   const patches = new Set(kustomizations.flatMap((kustomization) => kustomization.patches));
 
-  const selection: Required<Selection> = { files: [], unchecked: [] };
-  for (const path of options.render ? [] : charts) {
-    selection.unchecked.push({ type: 'chart', path, command: checkCommandOf(helmTemplate(path)) });
-  }
+  const chartParts = options.render
+    ? renderedCharts(charts, options.values ?? [])
+    : {
+        files: [],
+        unchecked: [...charts.keys()].map((path): UncheckedItem => ({
+          type: 'chart',
+          path,
+          command: checkCommandOf(helmTemplate(path)),
+        })),
+      };
+  const plain: ListedFile[] = [];
+  const unchecked = [...chartParts.unchecked];
   for (const listed of files) {
     const path = resolve(listed.file);
     const builder = builders.get(path);
     // What goes into a rendered kustomization is checked there, as it gets deployed.
     if (!listed.named && options.render && builder) continue;
-    if (listed.named || !patches.has(path)) selection.files.push(listed);
-    else {
-      const command = builder && checkCommandOf(kubectlKustomize(builder.folder));
-      selection.unchecked.push({ type: 'patch', path: listed.file, command });
-    }
+    if (listed.named || !patches.has(path)) plain.push(listed.realPath ? listed : refusingEmpty(listed));
+    else
+      unchecked.push({
+        type: 'patch',
+        path: listed.file,
+        command: builder && checkCommandOf(kubectlKustomize(builder.folder)),
+      });
   }
-  if (options.render) {
-    for (const folder of charts) selection.files.push(renderedFile(join(folder, CHART_FILE), helmTemplate(folder)));
-    for (const { file, folder } of tops) selection.files.push(renderedFile(file, kubectlKustomize(folder)));
+  const built = (options.render ? tops : []).map(({ file, folder }) =>
+    renderedFile(file, () => render(kubectlKustomize(folder))),
+  );
+  return {
+    files: [...plain, ...chartParts.files, ...built],
+    unchecked: [...unchecked, ...templates.map((path): UncheckedItem => ({ type: 'template', path }))],
+  };
+}
+
+/** A chart's defaults often turn off most of what production runs, so values files that go unused are listed. */
+function renderedCharts(charts: Survey['charts'], given: readonly string[]): Required<Selection> {
+  const selection: Required<Selection> = { files: [], unchecked: [] };
+  for (const [chart, values] of valuesByChart([...charts.keys()], given)) {
+    selection.files.push(renderedFile(join(chart, CHART_FILE), () => renderChart(chart, values)));
+    for (const path of values.length > 0 ? [] : (charts.get(chart) ?? [])) {
+      const command = quote(['gracekeeper', 'check', asLocalPath(chart), '--values', asLocalPath(path)]);
+      selection.unchecked.push({ type: 'chart', kind: 'values', path, command });
+    }
   }
   return selection;
 }
 
-function renderedFile(file: string, command: RenderCommand): ListedFile {
-  return { file, named: true, rendered: true, read: () => render(command) };
+function renderedFile(file: string, read: ListedFile['read']): ListedFile {
+  return { file, named: true, rendered: true, read };
+}
+
+/** In `helm template CHART | gracekeeper check -`, the shell gives only our exit code, even if helm has failed. */
+function refusingEmpty(pipe: ListedFile): ListedFile {
+  const read = async (): Promise<string> => {
+    const text = await pipe.read();
+    if (text === '') throw new InputError('is empty; did the command that feeds it fail?');
+    return text;
+  };
+  return { ...pipe, read };
+}
+
+/** What the paths hold. */
+interface Survey {
+  files: ListedFile[];
+  /** Each chart's folder, with the values files in it other than its defaults. */
+  charts: Map<string, string[]>;
+  kustomizations: Kustomization[];
+  templates: string[];
 }
 
 /** Walks the paths. It does not enter a chart, so a chart's subcharts are part of it. */
-function survey(
-  paths: readonly string[],
-  isExcluded: (path: string) => boolean,
-): { files: ListedFile[]; charts: string[]; kustomizations: Kustomization[] } {
-  const charts: string[] = [];
-  const kustomizations: Kustomization[] = [];
+function survey(paths: readonly string[], isExcluded: (path: string) => boolean): Survey {
+  const found: Omit<Survey, 'files'> = { charts: new Map(), kustomizations: [], templates: [] };
   const enters = (folder: string, names: readonly string[]): boolean => {
     if (isExcluded(folder)) return false;
-    const present = (name: string): boolean => names.includes(name) && isRegularFile(join(folder, name));
-    if (present(CHART_FILE)) {
-      const file = join(folder, CHART_FILE);
+    const matching = (isWanted: (name: string) => boolean): string[] =>
+      names.flatMap((name) => (isWanted(name) ? join(folder, name) : [])).filter((file) => !isExcluded(file));
+    const chartFile = join(folder, CHART_FILE);
+    if (names.includes(CHART_FILE) && isRegularFile(chartFile)) {
       // A library chart has no manifests of its own, and Helm refuses to render it.
-      if (!isExcluded(file) && valueAt(peekValue(file), ['type']) !== 'library') charts.push(folder);
+      const isWanted = !isExcluded(chartFile) && valueAt(peekValue(chartFile), ['type']) !== 'library';
+      if (isWanted)
+        found.charts.set(
+          folder,
+          matching((name) => OTHER_VALUES.test(name)),
+        );
       return false;
     }
-    const name = KUSTOMIZATION_NAMES.find((each) => present(each) && !isExcluded(join(folder, each)));
-    const kustomization = name && readKustomization(join(folder, name));
-    if (kustomization) kustomizations.push(kustomization);
+    const [file] = matching((name) => KUSTOMIZATION_NAMES.includes(name));
+    const kustomization = file && readKustomization(file);
+    if (kustomization) found.kustomizations.push(kustomization);
+    found.templates.push(
+      ...matching((name) => TEMPLATE_NAME.test(name)).filter((each) => looksLikeManifest(peekText(each))),
+    );
     return true;
   };
   const files = listFiles(paths, enters).filter(({ file }) => !isExcluded(file));
-  return { files, charts, kustomizations };
+  return { ...found, files };
 }
 
 /**

@@ -1,6 +1,6 @@
 // Recognises what stands for workloads that we cannot read: templates, and objects that a controller renders.
 import { quote } from 'shell-quote';
-import { valueAt, type FieldPath } from '../../base/path.js';
+import { isRecord, valueAt, type FieldPath } from '../../base/path.js';
 import type { BrokenDocument } from './document.js';
 import { startOfLine, startOfNextLine } from './lines.js';
 
@@ -8,7 +8,9 @@ import { startOfLine, startOfNextLine } from './lines.js';
 export interface UncheckedItem {
   type: 'chart' | 'patch' | 'template';
   path: string;
-  line?: number;
+  line?: number | undefined;
+  /** What it is, where it is not the whole chart, patch or template. */
+  kind?: 'HelmRelease' | 'Application' | 'ApplicationSet' | 'Template' | 'values' | 'label';
   /** The shell command that would check it, where one is known. */
   command?: string | undefined;
 }
@@ -17,6 +19,27 @@ export interface UncheckedItem {
 export function checkCommandOf(command: readonly string[]): string {
   return `${quote(command)} | gracekeeper check -`;
 }
+
+/** What a Flux HelmRelease or an Argo CD Application stands for. Its workloads exist only once it has been rendered. */
+export function deployedBy(object: unknown): Omit<UncheckedItem, 'path'> | undefined {
+  const text = (...path: string[]): string | undefined => {
+    const value = valueAt(object, path);
+    return typeof value === 'string' && value !== '' ? value : undefined;
+  };
+  const [group, kind, name = ''] = [text('apiVersion')?.split('/')[0], text('kind'), text('metadata', 'name')];
+  if (group === 'helm.toolkit.fluxcd.io' && kind === 'HelmRelease') {
+    const release = text('spec', 'releaseName') ?? [text('spec', 'targetNamespace') ?? [], name].flat().join('-');
+    const namespace = text('spec', 'storageNamespace') ?? text('metadata', 'namespace');
+    const command = checkCommandOf(['helm', 'get', 'manifest', release, ...(namespace ? ['-n', namespace] : [])]);
+    return { type: 'chart', kind, command };
+  }
+  if (group !== 'argoproj.io' || (kind !== 'Application' && kind !== 'ApplicationSet')) return undefined;
+  const command = kind === 'Application' ? checkCommandOf(['argocd', 'app', 'manifests', name]) : undefined;
+  return { type: 'template', kind, command };
+}
+
+/** A file that is a template by its name, such as `web.yaml.tmpl`. */
+export const TEMPLATE_NAME = /\.(tpl|tmpl|gotmpl|tftpl|template|j2|jinja2?|erb|envsubst)$/i;
 
 /** The start of a placeholder of Go, Jinja, ERB, envsubst, Terraform or Make, or a word such as `__NAME__` or `{NAME}`. */
 const PLACEHOLDER = /\{[{%]|\{\w+\}|<%|[$%]\{|\$\(?[A-Za-z_]|__[A-Z]|[@%<][A-Z_]{2}/;
@@ -43,4 +66,11 @@ export function isUnrenderedTemplate({ text, offset }: BrokenDocument): boolean 
 export function isPlaceholder(object: unknown, path: FieldPath, documentText: string): boolean {
   const value = valueAt(object, path);
   return (typeof value === 'string' && PLACEHOLDER.test(value)) || YTT_CODE.test(documentText);
+}
+
+/** The path of a label that is still to be filled in. Until it is, we cannot tell which Services select which pods. */
+export function placeholderLabelIn(object: unknown, path: FieldPath): FieldPath | undefined {
+  const labels = valueAt(object, path);
+  const found = Object.entries(isRecord(labels) ? labels : {}).find((label) => PLACEHOLDER.test(label.join('=')));
+  return found && [...path, found[0]];
 }

@@ -12,7 +12,7 @@ export interface Rewritten {
   reformatted: Document[];
 }
 
-/** Makes the edits of a file's workloads in its text. No file is written. */
+/** Makes the edits of a file's workloads in its text, except in an OpenShift Template. No file is written. */
 export function rewrite<Found extends FoundWorkload>(
   before: string,
   workloads: readonly Found[],
@@ -20,7 +20,10 @@ export function rewrite<Found extends FoundWorkload>(
 ): Rewritten {
   const reformatted: Document[] = [];
   let [text, position] = ['', 0];
-  for (const [document, inDocument] of groupBy(workloads, (found) => found.document)) {
+  for (const [document, inDocument] of groupBy(
+    workloads.filter(({ processed }) => !processed),
+    (found) => found.document,
+  )) {
     const edits = inDocument.flatMap((found) => editsUnder(found.path, editsOf(found)));
     if (edits.length === 0) continue;
     let edited = editDocument(document, edits);

@@ -1,13 +1,13 @@
 // Reads the input of check, explain and inject. Each file is read and parsed once.
 import type { Facts } from '../../core/index.js';
 import { causeAt, type ListedFile } from '../../manifests/read/files.js';
-import { readContents, type Contents, type FoundWorkload, type Unreadable } from '../../manifests/read/objects.js';
+import { Contents, type FoundWorkload, type Unreadable } from '../../manifests/read/objects.js';
 import type { Selection } from '../../manifests/read/selection.js';
 import type { UncheckedItem } from '../../manifests/read/unchecked.js';
 import { FileFacts } from './facts.js';
 
 /** A file that has been read. */
-export interface InputFile extends ListedFile, Pick<Contents, 'problems' | 'isTemplate' | 'incomplete'> {
+export interface InputFile extends ListedFile, Pick<Contents, 'problems' | 'isTemplate' | 'incomplete' | 'unchecked'> {
   /** It is empty for a file such as a values.yaml, which was found in a folder and holds no Kubernetes object. */
   text: string;
 }
@@ -35,36 +35,36 @@ export async function readInput(selection: Selection): Promise<Input> {
   const facts = new FileFacts();
   let skipped = 0;
   for (const listed of selection.files) {
-    const { text, workloads, objects, ...contents } = await readFile(listed);
-    const isManifest = listed.named || workloads.length + objects.length > 0;
+    const { text, failure } = await textOf(listed);
+    const { workloads, objects, ...contents } = new Contents(listed, text);
+    if (failure) contents.problems.push(failure);
+    const isManifest = listed.named || workloads.length + objects.length + contents.unchecked.length > 0;
     const source = { ...listed, ...contents, text: isManifest ? text : '' };
     files.push(source);
     for (const workload of workloads) found.push({ ...workload, source });
     for (const object of objects) facts.add(listed.file, object);
     skipped += contents.skipped;
   }
-  const templates = files.filter(({ isTemplate }) => isTemplate);
   return {
     files,
     workloads: facts.about(found),
     skipped,
-    skippedItems: [
-      ...(selection.unchecked ?? []),
-      ...templates.map(({ file }) => ({ type: 'template' as const, path: file })),
-    ],
+    skippedItems: [...(selection.unchecked ?? []), ...files.flatMap(uncheckedIn)],
     problems: files.flatMap((source) => (source.isTemplate ? [] : problemsOf(source))),
   };
 }
 
-async function readFile(listed: ListedFile): Promise<Contents & { text: string }> {
-  const { file, read } = listed;
-  let text: string;
+async function textOf({ file, read }: ListedFile): Promise<{ text: string; failure?: Unreadable }> {
   try {
-    text = await read();
+    return { text: await read() };
   } catch (error) {
-    return { ...readContents(listed, ''), text: '', problems: [{ file, message: causeAt(file, error) }] };
+    return { text: '', failure: { file, message: causeAt(file, error) } };
   }
-  return { ...readContents(listed, text), text };
+}
+
+function uncheckedIn({ file, isTemplate, rendered, unchecked }: InputFile): UncheckedItem[] {
+  if (isTemplate) return [{ type: 'template', path: file }];
+  return rendered ? unchecked.map((item) => ({ ...item, line: undefined })) : unchecked;
 }
 
 /** A line of a rendered stream is in no file. */
