@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { releasePostStart } from './release.js';
 import { objectName } from '../../cli/arguments.js';
 import { contextOption, kubeconfigOption, loadPolicy, policyOption } from '../../cli/options.js';
+import { print, printRemarks } from '../../cli/print.js';
 
 interface Flags {
   namespace?: string;
@@ -12,7 +13,7 @@ interface Flags {
 }
 
 export const release = new Command('release')
-  .description('end the running postStart of an injected pod, or every postStart of a deleted one')
+  .description('end the running postStart of an injected pod, or fail every postStart of a deleted one')
   // kubectl prints and takes both forms.
   .argument('<pod>', 'its name', (text) => objectName(text.replace(/^pods?\//, '')))
   .option('-n, --namespace <name>', "its namespace (default: the context's)", objectName)
@@ -28,8 +29,11 @@ export const release = new Command('release')
     try {
       const target = { pod, namespace: flags.namespace ?? client.namespace, container: flags.container };
       const { released, lines } = await releasePostStart(client, target);
-      for (const line of lines) (released ? console.log : console.error)(line);
-      if (!released) process.exitCode = 1;
+      if (released) await print(lines.map((line) => `${line}\n`).join(''));
+      else {
+        await printRemarks(lines);
+        process.exitCode = 1;
+      }
     } finally {
       client.close();
     }

@@ -1,43 +1,18 @@
 // Ends a pod's postStart hooks by running the wrapper's `release` in its sidecar.
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { formatDuration } from '../../base/duration.js';
 import { GracekeeperError, messageOf } from '../../base/errors.js';
 import { printable, quote } from '../../base/text.js';
-import { INJECTED_NAME, readWorkload, WRAPPER_IMAGE_PATH, type Limit } from '../../core/index.js';
+import { INJECTED_NAME, podStateSchema, readWorkload, WRAPPER_IMAGE_PATH } from '../../core/index.js';
+import type { ContainerState, PodState } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import { PODS, resourcePath } from '../../kube/resources.js';
 
-/** How long a sidecar of 0.1 is asked again and again to release the hooks of a deleted pod. */
-const REPEAT_FOR_SECONDS = 60;
-const REPEAT_EVERY_MS = 500;
-/** What the wrapper of 0.1 says to `release --all`. */
-const LACKS_ALL = 'flag provided but not defined: -all';
+const STATUS_LAG_SECONDS = 4;
 /** What the kubelet and the runtimes say to an exec in a container that has ended. */
 const CONTAINER_HAS_ENDED =
   /container not found|CONTAINER_EXITED|stopped (?:container|state)|not (?:created or )?running/;
-
-const statusesSchema = z
-  .array(
-    z.object({
-      name: z.string(),
-      started: z.boolean().optional(),
-      state: z.object({ running: z.object({}).optional(), terminated: z.object({}).optional() }).optional(),
-    }),
-  )
-  .default([]);
-
-const podSchema = z.looseObject({
-  metadata: z.looseObject({ uid: z.string(), deletionTimestamp: z.string().optional() }),
-  status: z.object({
-    phase: z.string().optional(),
-    initContainerStatuses: statusesSchema,
-    containerStatuses: statusesSchema,
-  }),
-});
-
-type PodWithStatus = z.infer<typeof podSchema>;
 
 /** The pod whose postStart is to be released, and the one container if the user named it. */
 export interface ReleaseTarget {
@@ -56,34 +31,54 @@ export interface Release {
 /** A postStart that runs under the injected wrapper. */
 interface ReleasableHook {
   container: string;
-  limit: Limit;
+  hasTimeout: boolean;
   handedOver: boolean;
 }
 
-/** In a deleted pod this also ends the hooks that have yet to start, unless the target names one container. */
+/**
+ * In a live pod the hook ends as a success. In a deleted pod every postStart ends as a failure, whichever container the
+ * target names, since a success would let the pod turn Ready and get requests with the hook's work undone.
+ */
 export async function releasePostStart(client: Client, target: ReleaseTarget): Promise<Release> {
-  const pod = await getPod(client, target);
-  if (!pod) throw refusal(`there is no pod ${quote(target.pod)} in namespace ${quote(target.namespace)}`);
-  const hooks = releasableHooks(pod, target);
-  if (hasStopped(pod)) throw refusal(`pod ${target.pod} has already stopped, so no hook of it is running`);
+  const object = await getPod(client, target);
+  if (!object) throw refusal(`there is no pod ${quote(target.pod)} in namespace ${quote(target.namespace)}`);
+  const pod = podStateSchema.parse(object);
+  const hooks = releasableHooks(object, pod, target);
+  const freed = { released: true, lines: [`pod ${target.pod} is deleted, and no postStart holds it any more`] };
+  if (pod.finished && pod.deletion) return freed;
+  if (pod.finished) throw refusal(`pod ${target.pod} has already stopped, so no hook of it is running`);
 
   // The pod's status can be behind either way while a hook blocks the kubelet, so the sidecar is asked whatever it says.
   try {
-    if (target.container) return await askSidecar(client, target, '--container', target.container);
-    if (!pod.metadata.deletionTimestamp) return await askSidecar(client, target);
-    const all = await askSidecar(client, target, '--all');
-    return all.lines.some((line) => line.includes(LACKS_ALL)) ? await releaseInTurn(client, target, pod, hooks) : all;
+    if (pod.deletion) {
+      const answer = await askSidecar(client, target, '--all');
+      // The command is killed with the sidecar if the pod goes just then.
+      return answer.released || !(await stopsSoon(client, target, pod)) ? answer : freed;
+    }
+    return await askSidecar(client, target, ...(target.container ? ['--container', target.container] : []));
   } catch (error) {
-    const isDown = !hasRunningSidecar(pod) || CONTAINER_HAS_ENDED.test(messageOf(error));
+    if (pod.deletion && (await stopsSoon(client, target, pod))) return freed;
+    const isDown = !pod.injected?.status?.state.running || CONTAINER_HAS_ENDED.test(messageOf(error));
     throw isDown ? sidecarIsDown(pod, hooks, target) : error;
   }
 }
 
-function getPod(client: Client, { namespace, pod }: ReleaseTarget): Promise<PodWithStatus | undefined> {
-  return client.get(resourcePath(PODS, namespace, pod), podSchema).catch((error: unknown) => {
+function getPod(client: Client, { namespace, pod }: ReleaseTarget): Promise<unknown> {
+  return client.get(resourcePath(PODS, namespace, pod), z.unknown()).catch((error: unknown) => {
     if (hasStatus(error, 404)) return undefined;
     throw error;
   });
+}
+
+/** The sidecar is the last container to stop, and the pod's status says so only a moment later. */
+async function stopsSoon(client: Client, target: ReleaseTarget, { uid }: PodState): Promise<boolean> {
+  for (let tries = 0; tries < STATUS_LAG_SECONDS; tries++) {
+    await sleep(1000);
+    const pod = podStateSchema.safeParse(await getPod(client, target)).data;
+    // A StatefulSet gives the name to a new pod.
+    if (pod?.uid !== uid || pod.finished) return true;
+  }
+  return false;
 }
 
 async function askSidecar(client: Client, { namespace, pod }: ReleaseTarget, ...flags: string[]): Promise<Release> {
@@ -95,49 +90,12 @@ async function askSidecar(client: Client, { namespace, pod }: ReleaseTarget, ...
   return { released: succeeded, lines: lines.map(printable) };
 }
 
-/** A sidecar of 0.1 can release only the hook that is running, and the kubelet then starts the next container's. */
-async function releaseInTurn(
-  client: Client,
-  target: ReleaseTarget,
-  deleted: PodWithStatus,
-  hooks: readonly ReleasableHook[],
-): Promise<Release> {
-  const hasHookLeft = async (): Promise<boolean> => {
-    const pod = await getPod(client, target);
-    // A StatefulSet gives the name to a new pod, whose hooks must run.
-    if (pod?.metadata.uid !== deleted.metadata.uid || hasStopped(pod)) return false;
-    return hooks.some(({ container }) => {
-      const state = statusOf(pod, container)?.state;
-      return !state?.running && !state?.terminated;
-    });
-  };
-
-  const lines: string[] = [];
-  const deadline = performance.now() + REPEAT_FOR_SECONDS * 1000;
-  do {
-    try {
-      const answer = await askSidecar(client, target);
-      if (answer.released) lines.push(...answer.lines);
-    } catch (error) {
-      // The sidecar goes with the pod, which may have happened just now.
-      if (await hasHookLeft()) throw error;
-    }
-    if (!(await hasHookLeft())) {
-      return lines.length > 0 ? { released: true, lines } : { released: false, lines: ['no postStart is running'] };
-    }
-    await sleep(REPEAT_EVERY_MS);
-  } while (performance.now() < deadline);
-  const advice = `a container has still not started after ${REPEAT_FOR_SECONDS}s: if the pod stays, release it again`;
-  return { released: false, lines: [...lines, advice] };
-}
-
 /** The hooks that the target names, in the order in which they run. It throws if the sidecar could end none. */
-function releasableHooks(pod: PodWithStatus, target: ReleaseTarget): ReleasableHook[] {
+function releasableHooks(object: unknown, { injected }: PodState, target: ReleaseTarget): ReleasableHook[] {
   const cannot = (reason: string): GracekeeperError => refusal(`pod ${target.pod} ${reason}`);
-  const read = readWorkload(pod);
+  const read = readWorkload(object);
   if (read.type !== 'workload') throw cannot('cannot be read');
-  const { containers, injectedIndex, template } = read.workload;
-  const chosen = containers.filter(({ name }) => name === (target.container ?? name));
+  const chosen = read.workload.containers.filter(({ name }) => name === (target.container ?? name));
   if (chosen.length === 0) throw cannot(`has no container ${quote(target.container ?? '')}`);
   const postStarts = chosen.flatMap(({ name: container, hooks }) =>
     hooks.filter(({ name }) => name === 'postStart').map(({ wrapping }) => ({ container, wrapping })),
@@ -145,30 +103,32 @@ function releasableHooks(pod: PodWithStatus, target: ReleaseTarget): ReleasableH
   if (!postStarts[0]) throw cannot(`has no postStart hook${target.container ? ` in ${quote(target.container)}` : ''}`);
 
   const instead = howToKill(postStarts[0].container, target);
-  if (injectedIndex === undefined) throw cannot(`is not injected, so nothing in it can end a hook. ${instead}`);
-  if (template.spec.initContainers?.[injectedIndex]?.restartPolicy !== 'Always') {
-    throw cannot(`was injected with "delivery: init", which leaves no sidecar. Its hook ends at its limit. ${instead}`);
+  if (!injected) throw cannot(`is not injected, so nothing in it can end a hook. ${instead}`);
+  if (injected.role !== 'sidecar') {
+    throw cannot(
+      `was injected with "delivery: init", which leaves no sidecar. Its hook ends at its timeout. ${instead}`,
+    );
   }
   const hooks = postStarts.flatMap(({ container, wrapping }) =>
-    wrapping?.injected ? [{ container, limit: wrapping.limit, handedOver: wrapping.handedOver }] : [],
+    wrapping?.injected
+      ? [{ container, hasTimeout: wrapping.limit.seconds < Infinity, handedOver: wrapping.handedOver }]
+      : [],
   );
   if (hooks.length === 0) throw cannot(`has the sidecar, but its postStart is not wrapped. ${instead}`);
   return hooks;
 }
 
-function sidecarIsDown(pod: PodWithStatus, hooks: readonly ReleasableHook[], target: ReleaseTarget): GracekeeperError {
+function sidecarIsDown(pod: PodState, hooks: readonly ReleasableHook[], target: ReleaseTarget): GracekeeperError {
   const kubectl = (verb: string): string => `kubectl ${verb} pod ${target.pod} -n ${target.namespace}`;
   const sentences = [`pod ${target.pod} has no running sidecar, so nothing can release a hook.`];
   const [hook, ...later] = hooks.filter(({ container }) => !statusOf(pod, container)?.started);
   if (hook) {
-    const { container, limit, handedOver } = hook;
+    const { container, hasTimeout, handedOver } = hook;
     const subject = `The postStart of ${quote(container)}`;
     sentences.push(
-      limit.seconds === Infinity
-        ? `${subject} has no limit.`
-        : `${subject} keeps its limit of ${formatDuration(limit.seconds)}, which fires without the sidecar.`,
+      hasTimeout ? `${subject} keeps its timeout, which fires without the sidecar.` : `${subject} has no timeout.`,
       // The kubelet shows a container as running only once its postStart has returned.
-      handedOver && statusOf(pod, container)?.state?.running
+      handedOver && statusOf(pod, container)?.state.running
         ? `It was handed over and does not hold up a delete, so you can replace the pod: ${kubectl('delete')}.`
         : howToKill(container, target),
     );
@@ -182,16 +142,8 @@ function howToKill(container: string, { pod, namespace }: ReleaseTarget): string
   return `Kill the hook's process instead, from ${shell}, or from the node.`;
 }
 
-function statusOf({ status }: PodWithStatus, container: string): z.infer<typeof statusesSchema>[number] | undefined {
-  return [...status.initContainerStatuses, ...status.containerStatuses].find(({ name }) => name === container);
-}
-
-function hasRunningSidecar(pod: PodWithStatus): boolean {
-  return statusOf(pod, INJECTED_NAME)?.state?.running !== undefined;
-}
-
-function hasStopped({ status }: PodWithStatus): boolean {
-  return status.phase === 'Succeeded' || status.phase === 'Failed';
+function statusOf({ containers }: PodState, container: string): ContainerState['status'] {
+  return containers.find(({ spec }) => spec.name === container)?.status;
 }
 
 function refusal(message: string): GracekeeperError {

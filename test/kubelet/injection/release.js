@@ -57,13 +57,18 @@ export const releaseCases = (cluster) => ({
     await t.resolves(pod.logged('container "b" reports: postStart still running after'));
   },
 
-  async 'release frees a deleted pod with three hooks in one go'(t) {
+  async 'release frees a deleted pod with three hooks in one go, and it never turns Ready'(t) {
     const pod = await createThreeHung(cluster, 'three-deleted');
+    const columns = 'custom-columns=:status.conditions[?(@.type=="Ready")].status';
+    const readiness = cluster.spawn(['kubectl', 'get', 'pod', 'three-deleted', '--watch', `--output=${columns}`]);
+    await waitFor('the watch', () => readiness.output().includes('False'));
     await pod.delete();
     await pod.logged('container "a" reports: postStart still running after');
-    const stdout = `${released('a')}every postStart that has yet to start in this pod will be skipped\n`;
-    t.strictSame(await release(cluster, 'three-deleted'), { code: 0, stdout, stderr: '' });
-    await t.resolves(pod.gone());
+    const { code, stdout } = await release(cluster, 'three-deleted', '--container=a');
+    t.equal(code, 0);
+    t.match(stdout, /so the pod stops without turning Ready\n$/);
+    await pod.gone();
+    t.notMatch(readiness.output(), 'True');
   },
 
   async 'with the sidecar down, release says to delete a pod whose hook was handed over, which works'(t) {
@@ -71,14 +76,14 @@ export const releaseCases = (cluster) => ({
     await pod.takeSidecarDown();
     const { code, stderr } = await release(cluster, 'down');
     t.equal(code, 2);
-    t.match(stderr, /has no running sidecar.*keeps its limit of \w+, which fires without the sidecar/);
+    t.match(stderr, /has no running sidecar.*keeps its timeout, which fires without the sidecar/);
     const step = /kubectl (delete pod [^.]+)/.exec(stderr)[1].split(' ');
     await stopsPromptly(
       t,
       pod,
       timed(() => cluster.kubectl([...step, '--wait=false'])),
     );
-    t.match(await release(cluster, 'down'), { code: 2, stderr: /has already stopped/ });
+    t.match(await release(cluster, 'down'), { code: 0, stdout: /no postStart holds it any more/ });
   },
 
   async 'with the sidecar dead behind a hook that blocks, release says to kill the hook, which works'(t) {
@@ -86,13 +91,13 @@ export const releaseCases = (cluster) => ({
     await pod.delete();
     const { code, stderr } = await release(cluster, 'dead');
     t.equal(code, 2);
-    t.match(stderr, /has no running sidecar.*keeps its limit of \w+, which fires without the sidecar/);
+    t.match(stderr, /has no running sidecar.*keeps its timeout, which fires without the sidecar/);
     const step = /kubectl (exec -it .* -- sh)/.exec(stderr)[1].split(' ');
     await cluster.kubectl(step, { input: 'kill $(cat /tmp/hook.pid)\n', mayFail: true });
     await t.resolves(pod.gone());
   },
 
-  async 'release is right that the limit fires without the sidecar'(t) {
+  async 'release is right that the timeout fires without the sidecar'(t) {
     const pod = await blockedWithNoSidecar(cluster, 'dead-limit', { 'poststart-timeout': '20s' });
     await t.resolves(pod.event('FailedPostStartHook'));
     await pod.diary.until('app TERM');
