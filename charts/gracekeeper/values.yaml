@@ -157,6 +157,8 @@ audit:
 # Records how pods stop, in StopReports and Events (docs/reference/stops.md). It runs in the audit's pod, so only with audit.enabled.
 watcher:
   enabled: true
+  # Where the sidecar of a blocking postStart asks whether its pod has been deleted. Running pods keep the port that they were given.
+  port: 9470
 
 metrics:
   port: 9464

@@ -253,8 +253,11 @@ t.test('injected pods, on a real kubelet', async (t) => {
 
   const released = await releasedWrapper(t);
   if (!released) return;
-  const image = 'localhost/gracekeeper-hook:0.1.0';
+  const image = 'localhost/gracekeeper-hook:0.2.0';
   await importWrapper(cluster, image, released);
-  await startWebhook(cluster, { policy: { injection: { image } } });
-  await together(t, 'with the wrapper of 0.1.0 pinned', pinnedWrapperCases(cluster));
+  const metadata = { name: 'watcher' };
+  await cluster.send('POST', '/api/v1/namespaces/default/secrets', { metadata });
+  await cluster.send('POST', '/api/v1/namespaces/default/services', { metadata, spec: { ports: [{ port: 80 }] } });
+  await startWebhook(cluster, { policy: { injection: { image } }, args: ['--watcher=watcher'] });
+  await together(t, 'with the wrapper of 0.2.0 pinned', pinnedWrapperCases(cluster));
 });

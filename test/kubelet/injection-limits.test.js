@@ -1,5 +1,6 @@
-// What a limit does to a hook that hangs, beside the same pod without one.
+// What a timeout does to a hook that hangs, beside the same pod without one.
 import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { parse } from 'yaml';
 import { startCluster } from '../support/cluster.js';
@@ -9,8 +10,10 @@ import {
   hookedPod,
   idling,
   isReady,
+  podIn,
   runJob,
   shell,
+  statusOf,
   together,
   withServer,
 } from '../support/hooked-pod.js';
@@ -21,6 +24,8 @@ import { handOverCases } from './injection/hand-over.js';
 import { kubeletRestartCases } from './injection/kubelet-restart.js';
 
 const origin = parse(readFileSync(new URL('../cases/origin-hung-poststart.yaml', import.meta.url), 'utf8'));
+
+const DEFAULT_SECONDS = 8;
 
 let cluster;
 
@@ -64,15 +69,52 @@ function deleteWhileHung(handler, delivery) {
 
 async function logOfATimeout(t) {
   const script = 'echo waiting for the database; until [ -e /tmp/never ]; do sleep 1; done';
-  const settings = { 'poststart-timeout': '12s' };
+  const settings = { 'poststart-timeout': '12s', 'hook-output': 'tail' };
   const pod = await createPod(cluster, hookedPod('log', { postStart: shell(script) }, { settings }));
-  await pod.logged('output: ');
-  const { stdout } = await cluster.kubectl(['logs', 'log', '-c', 'gracekeeper']);
-  t.match(stdout, 'container "app" reports: postStart still running after');
-  t.match(stdout, 'container "app" reports: postStart timed out after 12s and was killed');
-  t.match(stdout, 'container "app" reports: postStart output: "waiting for the database"');
-  await waitFor('the container to be restarted', async () => (await pod.log()).split('postStart started').length > 2);
+  const log = await pod.logged('output: ');
+  t.match(log, 'container "app" reports: postStart still running after');
+  t.match(log, 'container "app" reports: postStart timed out after 12s and was killed\n');
+  t.match(log, 'container "app" reports: postStart output: "waiting for the database"');
+  const timeouts = await waitFor('the container to be restarted', async () => {
+    const starts = (await pod.log()).match(/(?<=postStart started, limit )\w+/g);
+    return starts.length > 1 && starts;
+  });
+  t.strictSame(timeouts.slice(0, 2), ['12s', '12s'], 'an annotated timeout stays exact');
   await pod.delete();
+}
+
+async function secretInOutput(t) {
+  await cluster.createNamespace('secret', { 'gracekeeper.dev/inject': 'enabled' });
+  const file = fileURLToPath(new URL('injection/secret-in-log.yaml', import.meta.url));
+  await cluster.kubectl(['apply', '--namespace=secret', '--filename', file]);
+  const [starting, stopping] = ['leak', 'leak-prestop'].map((name) => podIn(cluster, name, 'secret'));
+  const log = await starting.logged('for its output, run: ');
+  const { stdout } = await cluster.kubectl(/for its output, run: kubectl (.*)/.exec(log)[1].split(' '));
+  t.match(stdout, /ENV-hunter2-pw[^]*FILE-s3cr3t-pw/, 'the command that the log gives shows the output');
+  const fromApp = await stopping
+    .ready()
+    .then(() => stopping.exec('app', ['/.gracekeeper/gracekeeper-hook', 'status'], { mayFail: true }));
+  t.match(fromApp, { code: 1, stderr: /only in the gracekeeper container/ });
+
+  const stopLog = await stopping.followLog();
+  await Promise.all([stopping.delete(), starting.delete()]);
+  await waitFor('the preStop to fail', () => stopLog().includes('preStop failed'));
+  const visible = await cluster.kubectl(['get', 'events,pods', '--namespace=secret', '--output=yaml']);
+  t.notMatch(log + stopLog() + visible.stdout, /hunter2|s3cr3t/, 'nothing that the view role reads has it');
+}
+
+/** The app warms up for a little longer than the default timeout. */
+function slowPostStart(name) {
+  return async (t) => {
+    const app = { command: idling(`(sleep ${DEFAULT_SECONDS + 3}; touch /tmp/warm) & :`) };
+    const pod = await createPod(
+      cluster,
+      hookedPod(name, { postStart: shell('until [ -e /tmp/warm ]; do sleep 1; done') }, { app }),
+    );
+    t.equal(statusOf(await pod.ready(), 'app').restartCount, 1);
+    if (pod.admitted.spec.containers[0].startupProbe)
+      await t.resolves(pod.event('Unhealthy', /its next start gets 16s/));
+  };
 }
 
 async function jobWithHungPostStart(t) {
@@ -113,18 +155,26 @@ async function sidecarRestart(t) {
 t.test('hooks that hang, on a real kubelet', async (t) => {
   cluster = await startCluster(t);
   if (!cluster) return;
-  const first = await startWebhook(cluster, { policy: { injection: { delivery: 'init' } } });
+  const first = await startWebhook(cluster, {
+    policy: { injection: { delivery: 'init', postStartTimeout: DEFAULT_SECONDS } },
+  });
   await together(t, 'delivered by an init container', {
     'a pod with a hung exec postStart can be deleted': deleteWhileHung('exec', 'init'),
     'a pod with a hung httpGet postStart can be deleted': deleteWhileHung('httpGet', 'init'),
+    'a postStart that needs more than the default is ready after one restart': slowPostStart('slow-init'),
   });
   await first.stop();
+
+  const second = await startWebhook(cluster, { policy: { injection: { postStartTimeout: DEFAULT_SECONDS } } });
+  await t.test('so is one that is handed over, and its owner is told', slowPostStart('slow'));
+  await second.stop();
 
   await startWebhook(cluster);
   await together(t, 'delivered by the sidecar', {
     'a pod with a hung exec postStart can be deleted': deleteWhileHung('exec', 'sidecar'),
     'a pod with a hung httpGet postStart can be deleted': deleteWhileHung('httpGet', 'sidecar'),
-    'the log says which hook timed out, and shows its last output': logOfATimeout,
+    'the log says which hook timed out, and shows its last output if asked to': logOfATimeout,
+    "by default only an exec in the sidecar shows a hook's output": secretInOutput,
     'a Job whose postStart hangs still does its work': jobWithHungPostStart,
     "a daemon may keep the hook's output": daemonThatKeepsItsOutput,
     'a sidecar that is killed comes back': sidecarRestart,

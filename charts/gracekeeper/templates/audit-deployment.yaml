@@ -32,6 +32,8 @@ spec:
             {{- end }}
             {{- if include "gracekeeper.runsWatcher" . }}
             - --record-stops
+            - --watcher-port={{ include "gracekeeper.watcher.port" . }}
+            - --watcher-secret={{ include "gracekeeper.watcher.fullname" . }}
             {{- end }}
             - --interval={{ include "gracekeeper.duration" (list "audit.interval" .Values.audit.interval 1 604800) }}
             - --metrics-port={{ .Values.metrics.port }}
@@ -42,6 +44,11 @@ spec:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
               protocol: TCP
+            {{- if include "gracekeeper.runsWatcher" . }}
+            - name: watcher
+              containerPort: {{ include "gracekeeper.watcher.port" . }}
+              protocol: TCP
+            {{- end }}
           readinessProbe:
             httpGet: { port: metrics, path: /metrics }
             periodSeconds: 5

@@ -67,6 +67,9 @@ spec:
             - --metrics-port={{ .Values.metrics.port }}
             - --policy=/etc/gracekeeper/policy/policy.yaml
             - --facts={{ include "gracekeeper.facts" . }}
+            {{- if include "gracekeeper.runsWatcher" . }}
+            - --watcher={{ include "gracekeeper.watcher.fullname" . }}
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
             {{- /* This is the default in a pod. Written out, it shows the audit that this server has its drain delay. */}}
             - --shutdown-delay=5s

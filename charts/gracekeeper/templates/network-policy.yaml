@@ -25,6 +25,10 @@ spec:
             matchLabels:
               {{- include "gracekeeper.selectorLabels" (list $ "test") | nindent 14 }}
       {{- end }}
+    {{- else if include "gracekeeper.runsWatcher" $ }}
+    # The sidecar of any pod may ask whether that pod has been deleted.
+    - ports:
+        - { port: {{ include "gracekeeper.watcher.port" $ }}, protocol: TCP }
     {{- end }}
     - ports:
         - { port: {{ $.Values.metrics.port }}, protocol: TCP }

@@ -7,6 +7,7 @@ import type { Client } from '../../kube/client.js';
 import type { OptionalFact } from '../../sources/cluster/facts.js';
 import { GracekeeperError } from '../../base/errors.js';
 import { isExemptNamespace, splitList } from '../../core/index.js';
+import { Manager } from '../../daemon/manager.js';
 import { printable } from '../../base/text.js';
 import { duration, objectName, port } from '../../cli/arguments.js';
 import { factsOption } from '../../cli/facts-option.js';
@@ -30,6 +31,8 @@ interface Flags extends ReportOptions {
   interval?: number;
   metricsPort?: number;
   recordStops?: true;
+  watcherPort?: number;
+  watcherSecret?: string;
 }
 
 export const audit = new Command('audit')
@@ -50,6 +53,12 @@ export const audit = new Command('audit')
   )
   .option('--metrics-port <number>', 'with --interval, serve GET /metrics on this port', port)
   .option('--record-stops', 'with --interval, also watch pods, and write how they stop to StopReports and Events')
+  .option(
+    '--watcher-port <number>',
+    'with --record-stops, tell sidecars on this port whether their pod is deleted',
+    port,
+  )
+  .option('--watcher-secret <name>', 'the Secret with the key that signs those answers', objectName)
   .addOption(
     new Option(
       '--webhook-excludes <namespaces>',
@@ -61,12 +70,7 @@ export const audit = new Command('audit')
   .addOption(kubeconfigOption())
   .addOption(contextOption())
   .action(async (flags: Flags) => {
-    if (flags.metricsPort !== undefined && flags.interval === undefined) {
-      throw new GracekeeperError('usage', '--metrics-port needs --interval');
-    }
-    if (flags.recordStops && flags.interval === undefined) {
-      throw new GracekeeperError('usage', '--record-stops needs --interval');
-    }
+    requireCompanions(flags);
     const policy = flags.policy === undefined ? undefined : loadPolicy(flags.policy);
     const { connect, isInCluster } = await import('../../kube/connect.js');
     const client = connect(flags);
@@ -77,10 +81,11 @@ export const audit = new Command('audit')
       if (flags.interval === undefined) await auditOnce(client, options, flags);
       else {
         const { interval: intervalSeconds, metricsPort: port, publish = false } = flags;
-        const metricsAddress = port === undefined ? undefined : { host: isInCluster() ? undefined : '127.0.0.1', port };
+        const host = isInCluster() ? undefined : '127.0.0.1';
+        const metricsAddress = port === undefined ? undefined : { host, port };
         // A single scan has no use for pino and prom-client, which this loads.
         const { runCycles } = await import('./cycles.js');
-        const companion = flags.recordStops && (await loadWatcher(client, options));
+        const companion = flags.recordStops && (await loadWatcher(client, options, flags, host));
         await runCycles(client, { ...options, intervalSeconds, publish, metricsAddress, companion }, shutdownSignal());
       }
     } finally {
@@ -88,13 +93,34 @@ export const audit = new Command('audit')
     }
   });
 
-async function loadWatcher(client: Client, { namespace, policy }: ScanOptions): Promise<CycleOptions['companion']> {
+function requireCompanions({ interval, metricsPort, recordStops, watcherPort, watcherSecret }: Flags): void {
+  const needs = [
+    [metricsPort, interval, '--metrics-port needs --interval'],
+    [recordStops, interval, '--record-stops needs --interval'],
+    [watcherPort, recordStops && watcherSecret, '--watcher-port needs --record-stops and --watcher-secret'],
+    [watcherSecret, watcherPort, '--watcher-secret needs --watcher-port'],
+  ] as const;
+  for (const [given, needed, message] of needs)
+    if (given !== undefined && needed === undefined) throw new GracekeeperError('usage', message);
+}
+
+async function loadWatcher(
+  client: Client,
+  { namespace, policy }: ScanOptions,
+  { watcherPort: port, watcherSecret: secret }: Flags,
+  host: string | undefined,
+): Promise<CycleOptions['companion']> {
   const { Watcher } = await import('../watch/watcher.js');
   const { StopMetrics } = await import('../watch/metrics.js');
+  const { DeletionPort } = await import('../watch/deletion-port.js');
   const isExempt = (name: string): boolean => policy !== undefined && isExemptNamespace(name, policy);
   return (log, registry) => {
     const metrics = new StopMetrics(registry);
-    return new Watcher(client, { namespace, isExempt, log, onStop: metrics.record.bind(metrics) });
+    const answers =
+      port === undefined || !secret ? undefined : new DeletionPort(client, { address: { host, port }, secret }, log);
+    const onPodEvent = answers?.deletions.apply.bind(answers.deletions);
+    const watcher = new Watcher(client, { namespace, isExempt, log, onPodEvent, onStop: metrics.record.bind(metrics) });
+    return new Manager().add(answers, watcher);
   };
 }
 

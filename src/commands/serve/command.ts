@@ -4,6 +4,7 @@ import { exampleRequest } from './example.js';
 import type { Client } from '../../kube/client.js';
 import type { OptionalFact } from '../../sources/cluster/facts.js';
 import { GracekeeperError } from '../../base/errors.js';
+import { refuseRetiredWrapper } from '../../core/index.js';
 import { LOG_LEVELS, type LogLevel } from '../../daemon/levels.js';
 import type { CertificateOptions } from './tls/certificates.js';
 import { LOOPBACK_NAMES } from './tls/issue.js';
@@ -21,6 +22,7 @@ interface ServeFlags {
   kubeconfig?: string;
   context?: string;
   facts: readonly OptionalFact[];
+  watcher?: string;
   logLevel: LogLevel;
   shutdownDelay?: number;
   tlsCert?: string;
@@ -44,6 +46,11 @@ export const serve = new Command('serve')
   .option('--metrics-port <number>', 'serve GET /metrics on this port, in plain HTTP', port)
   // Whoever can reach the port could learn what a ConfigMap holds, so those are read only on request.
   .addOption(factsOption(['services']))
+  .option(
+    '--watcher <name>',
+    "the watcher's Service and Secret, so that a delete need not wait for a postStart",
+    objectName,
+  )
   .addOption(policyOption())
   .addOption(kubeconfigOption())
   .addOption(contextOption())
@@ -69,10 +76,12 @@ export const serve = new Command('serve')
 
 async function run(flags: ServeFlags): Promise<void> {
   const policy = loadPolicy(flags.policy);
+  refuseRetiredWrapper(policy);
   const { connect, isInCluster } = await import('../../kube/connect.js');
   const inPod = isInCluster();
   const host = flags.host ?? (inPod ? undefined : LOOPBACK);
   const client = inPod || flags.kubeconfig || flags.context ? connect(flags) : undefined;
+  if (flags.watcher && !client) throw usage('--watcher needs a cluster: pass --kubeconfig, or run in a pod');
   const reachableAt = host === undefined || host === '0.0.0.0' || host === '::' ? LOOPBACK : host;
   const given = givenCertificates(flags, client);
   const request = { names: [...new Set([...LOOPBACK_NAMES, reachableAt])], lifetimeSeconds: flags.certificateLifetime };
@@ -93,6 +102,7 @@ async function run(flags: ServeFlags): Promise<void> {
       policy,
       client,
       facts: flags.facts,
+      watcher: flags.watcher,
       certificates,
       shutdownDelaySeconds: flags.shutdownDelay ?? (inPod ? SHUTDOWN_DELAY_IN_POD_SECONDS : 0),
       log: createLogger(flags.logLevel),

@@ -4,7 +4,7 @@ import type { Client } from '../../kube/client.js';
 import type { OptionalFact } from '../../sources/cluster/facts.js';
 import { readRevisions } from '../../sources/cluster/revisions.js';
 import { WatchedFacts } from '../../sources/cluster/watched-facts.js';
-import type { Policy } from '../../core/index.js';
+import { withoutWatcher, type Policy } from '../../core/index.js';
 import { VERSION } from '../../base/version.js';
 import { type Address, listen } from '../../daemon/address.js';
 import type { Logger } from '../../daemon/logger.js';
@@ -15,6 +15,7 @@ import { expiryOf } from './tls/key-pair.js';
 import { createApp } from './app.js';
 import { GracefulShutdown } from './graceful-shutdown.js';
 import { Recorder } from './recorder.js';
+import { WatcherLink } from './watcher-link.js';
 
 /** Everything that `serve` is configured with. */
 export interface WebhookOptions {
@@ -24,6 +25,8 @@ export interface WebhookOptions {
   /** Without a client, no cluster is contacted and no fact is known. */
   client: Client | undefined;
   facts: readonly OptionalFact[];
+  /** The name of the watcher's Service and Secret, if there is a watcher. */
+  watcher: string | undefined;
   certificates: CertificateOptions;
   shutdownDelaySeconds: number;
   log: Logger;
@@ -36,14 +39,20 @@ export async function runWebhook(options: WebhookOptions, stop: AbortSignal): Pr
   const manager = new Manager();
   const recorder = new Recorder(log);
   const facts = client && new WatchedFacts(client, recorder.syncFailure.bind(recorder), options.facts);
-  manager.add(facts);
+  const watcher =
+    client && options.watcher !== undefined
+      ? new WatcherLink(client, options.watcher, recorder.syncFailure.bind(recorder, 'watcher'))
+      : undefined;
+  manager.add(facts, watcher);
   const onError = recorder.syncFailure.bind(recorder, 'certificate');
   const rotation = await addCertificateTasks(manager, options.certificates, { log, onError });
   const shutdown = new GracefulShutdown();
   const app = createApp({
-    policy,
-    factsFor: async (workload, route) =>
-      facts?.factsFor(workload, route === 'validate' ? 'warnings' : 'injection') ?? {},
+    policy: watcher ? policy : withoutWatcher(policy),
+    factsFor: async (workload, route) => ({
+      ...(await facts?.factsFor(workload, route === 'validate' ? 'warnings' : 'injection')),
+      watcher: watcher?.endpoint,
+    }),
     revisionsOf: async (workload) => client && readRevisions(client, workload),
     waitingFor: () => manager.waitingFor(),
     recorder,

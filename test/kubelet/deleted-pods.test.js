@@ -1,0 +1,193 @@
+// A pod whose postStart blocks the kubelet stops when it is told to, because its sidecar asks the watcher.
+import { readFileSync } from 'node:fs';
+import t from 'tap';
+import { parseAllDocuments } from 'yaml';
+import { startCluster } from '../support/cluster.js';
+import { createWithDiary, note, noting, onceUp } from '../support/diary.js';
+import { createPod, hookedPod, kept, labelled, statusOf, together } from '../support/hooked-pod.js';
+import { installStopReports, startWatcher } from '../support/stops.js';
+import { waitFor } from '../support/wait.js';
+import { startWebhook } from '../support/webhook.js';
+import { GATED, timed } from './injection/hand-over.js';
+import { createThreeHung, release } from './injection/release.js';
+
+const NODE = '10.200.0.1';
+const PORTS = [9470, 9471];
+/** A quiet node takes under 3s. This bound allows for a busy one, and is a tenth of the hook's timeout. */
+const PROMPTLY_SECONDS = 30;
+const PODS_AT_ONCE = Number(process.env.PODS_AT_ONCE ?? 3);
+const INTERRUPTED = /postStart was interrupted after \S+, because the pod is stopping/;
+
+const blockingHooks = parseAllDocuments(
+  readFileSync(new URL('injection/blocking-hooks.yaml', import.meta.url), 'utf8'),
+);
+
+let cluster;
+
+/** Two replicas behind a Service, as the chart has them, but as processes on the node. */
+async function startWatchers() {
+  const metadata = { name: 'watcher' };
+  await installStopReports(cluster);
+  await cluster.send('POST', '/api/v1/namespaces/default/secrets', { metadata });
+  await cluster.send('POST', '/api/v1/namespaces/default/services', { metadata, spec: { ports: [{ port: 80 }] } });
+  return Promise.all(
+    PORTS.map(async (port) => {
+      await cluster.send('POST', '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices', {
+        metadata: { name: `watcher-${port}`, labels: { 'kubernetes.io/service-name': 'watcher' } },
+        addressType: 'IPv4',
+        ports: [{ name: '', port }],
+        endpoints: [{ addresses: [NODE] }],
+      });
+      // As in a pod, it then listens on every address, which here are only those of the cluster's own network.
+      const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: '6443' };
+      return startWatcher(cluster, { args: [`--watcher-port=${port}`, '--watcher-secret=watcher'], env });
+    }),
+  );
+}
+
+/** Resolves with a pod once its postStart blocks. Its own startup probe, which passes, keeps it from being handed over. */
+async function blocked(name, { steps = GATED, command = noting('app'), ...options } = {}, change = kept) {
+  const app = { command, startupProbe: { exec: { command: ['true'] }, periodSeconds: 1, timeoutSeconds: 30 } };
+  const pod = await createWithDiary(
+    cluster,
+    change(hookedPod(name, { postStart: onceUp(...steps) }, { ...options, app })),
+  );
+  await pod.diary.until('postStart began');
+  return pod;
+}
+
+async function signalledPromptly(t, pod, stop) {
+  const due = await stop();
+  const seconds = ((await pod.diary.until('app TERM')) - due) / 1000;
+  t.ok(seconds >= 0 && seconds < PROMPTLY_SECONDS, `SIGTERM came after ${seconds.toFixed(2)}s`);
+  t.equal(pod.diary.count('postStart ended'), 0);
+}
+
+const freedCases = () => ({
+  async 'a delete, which the log and the record tell of'(t) {
+    const pod = await blocked('deleted');
+    await pod.logged('still running');
+    const log = await pod.followLog();
+    await signalledPromptly(t, pod, timed(pod.delete));
+    const [hook] = JSON.parse(statusOf(await pod.stopped(), 'gracekeeper').state.terminated.message).containers[0]
+      .hooks;
+    t.strictSame(hook, { hook: 'postStart', seconds: hook.seconds, outcome: 'interrupted', podStopping: true });
+    t.match(log(), INTERRUPTED);
+  },
+
+  async 'an eviction'(t) {
+    const pod = await blocked('evicted');
+    const eviction = { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name: 'evicted' } };
+    await signalledPromptly(
+      t,
+      pod,
+      timed(() => cluster.send('POST', '/api/v1/namespaces/default/pods/evicted/eviction', eviction)),
+    );
+  },
+
+  async 'a forced delete'(t) {
+    const pod = await blocked('forced', {}, (manifest) => manifest);
+    await signalledPromptly(
+      t,
+      pod,
+      timed(() => cluster.send('DELETE', '/api/v1/namespaces/default/pods/forced?gracePeriodSeconds=0')),
+    );
+  },
+
+  async 'a deadline, after which a pod that runs once has not succeeded'(t) {
+    const pod = await blocked('deadline', { spec: { restartPolicy: 'Never' } });
+    const { startTime } = (await pod.until('to have a start time', ({ status }) => status.startTime)).status;
+    const activeDeadlineSeconds = Math.ceil((Date.now() - Date.parse(startTime)) / 1000) + 8;
+    await cluster.send('PATCH', '/api/v1/namespaces/default/pods/deadline', { spec: { activeDeadlineSeconds } });
+    await signalledPromptly(t, pod, () => Date.parse(startTime) + activeDeadlineSeconds * 1000);
+    t.hasStrict((await pod.stopped()).status, { phase: 'Failed', reason: 'DeadlineExceeded' });
+  },
+
+  async 'a hook that hangs on a restart'(t) {
+    const steps = [note('postStart began'), 'if mkdir /diary/first; then exit 3; fi', ...GATED];
+    const pod = await blocked('restarted', { steps });
+    await pod.diary.until('postStart began', 3);
+    await pod.delete();
+    await t.resolves(pod.diary.until('app TERM', 2));
+    await pod.stopped();
+  },
+
+  async 'three hooks in one pod'(t) {
+    const pod = await createThreeHung(cluster, 'three');
+    await pod.delete();
+    await t.resolves(pod.gone());
+  },
+
+  ...Object.fromEntries(
+    blockingHooks
+      .map((document) => document.toJS())
+      .map((manifest) => [
+        `the pod ${manifest.metadata.name}, which release then finds freed`,
+        async (t) => {
+          const spec = { ...manifest.spec, terminationGracePeriodSeconds: 5 };
+          const pod = await createPod(
+            cluster,
+            kept(labelled({ ...manifest, spec }, manifest.metadata.name, 'enabled')),
+          );
+          await pod.logged('postStart started');
+          await pod.delete();
+          await pod.stopped();
+          const stdout = `pod ${manifest.metadata.name} is deleted, and no postStart holds it any more\n`;
+          t.strictSame(await release(cluster, manifest.metadata.name), { code: 0, stdout, stderr: '' });
+        },
+      ]),
+  ),
+
+  async 'but not a pod that opts out'(t) {
+    const pod = await blocked('never', { settings: { 'poststart-hand-over': 'never' } });
+    await pod.delete();
+    await pod.logged('still running after 10s');
+    t.strictSame(pod.diary.lines(), ['app started', 'postStart began']);
+  },
+
+  async 'nor one that cannot reach the watcher, whose log says why and whose timeout holds'(t) {
+    const pod = await blocked('denied', { settings: { 'poststart-timeout': '25s' } });
+    // No plugin here enforces a NetworkPolicy, so this drops the pod's packets as one would.
+    const address = (await pod.exec('app', ['hostname', '-i'])).stdout.trim();
+    await cluster.run(['iptables', '--insert', 'INPUT', '--source', address, '--jump', 'DROP']);
+    await pod.logged('no NetworkPolicy or mesh keeps this pod from it');
+    const log = await pod.followLog();
+    await pod.delete();
+    await pod.stopped();
+    t.match(log(), 'postStart timed out after 25s and was killed');
+  },
+});
+
+t.test('a deleted pod does not wait for a postStart that blocks, on a real kubelet', async (t) => {
+  cluster = await startCluster(t);
+  if (!cluster) return;
+  const [, [first, second]] = [await startWebhook(cluster, { args: ['--watcher=watcher'] }), await startWatchers()];
+  await waitFor('the key', async () => (await cluster.get('/api/v1/namespaces/default/secrets/watcher')).data);
+  const columns = 'custom-columns=:metadata.name,:status.conditions[?(@.type=="Ready")].status';
+  const readiness = cluster.spawn(['kubectl', 'get', 'pods', '--watch', '--no-headers', `--output=${columns}`]);
+  const live = await blocked('live');
+
+  await together(t, 'it stops after', freedCases());
+
+  await t.test('with one replica dead, several at once', async (t) => {
+    const pods = await Promise.all(Array.from({ length: PODS_AT_ONCE }, (_, index) => blocked(`many-${index}`)));
+    await Promise.all(pods.map((pod) => pod.logged('still running')));
+    await first.stop('SIGKILL');
+    await cluster.send('DELETE', `/apis/discovery.k8s.io/v1/namespaces/default/endpointslices/watcher-${PORTS[0]}`);
+    await Promise.all(pods.map((pod) => signalledPromptly(t, pod, timed(pod.delete))));
+    await Promise.all(pods.map((pod) => pod.stopped()));
+  });
+
+  await t.test('no pod turned Ready on its way', async (t) => {
+    t.match(readiness.output(), /^deleted +False$/m);
+    t.strictSame(readiness.output().match(/^.*True$/gm), null);
+  });
+
+  await t.test("a live pod's hook ran on through all that, and with no watcher at all", async (t) => {
+    await second.stop('SIGKILL');
+    await live.logged('does not say whether this pod is deleted');
+    live.diary.open('end');
+    await live.ready();
+    t.strictSame(live.diary.lines(), ['app started', 'postStart began', 'postStart ended']);
+  });
+});
