@@ -11,8 +11,15 @@ import { releasedImages } from '../test/support/released.js';
 import { obstacle, provide, tool } from '../test/support/tools.js';
 import { emptyTotal, runFiles, totalLine } from './suite.js';
 
-// Each tier's time limit for a file, in seconds. Those with the longest files come first, and so start first.
-const TIERS = { kubelet: 1200, package: 900, apiserver: 600, go: 600, unit: 300 };
+// Each tier's timeout for a file, in seconds, and its tools. Those with the longest files come first, and so start first.
+const TIERS = {
+  kubelet: { seconds: 1200, tools: 'all' },
+  package: { seconds: 900, tools: ['kubectl'] },
+  apiserver: { seconds: 600, tools: ['etcd', 'kube-apiserver', 'kubectl', 'helm3', 'helm4', 'prometheus', 'go'] },
+  go: { seconds: 600, tools: ['go', 'busybox', 'qemu-aarch64'] },
+  browser: { seconds: 300, tools: ['chromium'] },
+  unit: { seconds: 300, tools: ['go', 'dash', 'busybox', 'kubectl', 'helm3', 'helm4', 'promtool'] },
+};
 const tierOf = (path) => Object.keys(TIERS).find((tier) => path.startsWith(`test/${tier}/`)) ?? 'unit';
 const collect = (value, earlier = []) => [...earlier, value];
 const positive = (text) => (/^[1-9]\d{0,5}$/.test(text) ? Number(text) : program.error(`"${text}" is not a count.`));
@@ -45,7 +52,7 @@ function pathsOf(selection) {
 const selections = program.args.length > 0 ? program.args : Object.keys(TIERS);
 // Within a tier, a file's size stands for how long it takes.
 const paths = [...new Set(selections.flatMap(pathsOf))].sort((a, b) => statSync(b).size - statSync(a).size);
-const [onKubelet, ...others] = Object.entries(TIERS).map(([tier, seconds]) =>
+const [onKubelet, ...others] = Object.entries(TIERS).map(([tier, { seconds }]) =>
   paths.filter((path) => tierOf(path) === tier).map((path) => ({ path, seconds: timeout ?? seconds })),
 );
 const samples = resolve('.tap/coverage');
@@ -65,8 +72,9 @@ function runScript(...args) {
 
 // Importing tap starts a test of its own, which would end this process after 30 seconds.
 t.setTimeout(0);
-provide();
-if (tool('go')) runScript('scripts/build-wrapper.js');
+const tools = [...new Set(paths.flatMap((path) => TIERS[tierOf(path)].tools))];
+provide(...(tools.includes('all') ? [] : tools));
+if (tools.some((name) => name === 'go' || name === 'all') && tool('go')) runScript('scripts/build-wrapper.js');
 rmSync(samples, { recursive: true, force: true });
 
 // A test that needs the images builds them if this fails, and then reports why.

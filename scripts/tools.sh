@@ -57,7 +57,8 @@ describe() {
     ip) debian=iproute2 ;;
     nsenter | unshare) debian=util-linux ;;
     pgrep) debian=procps ;;
-    buildah | chromium | dash | iptables | openssl | runc | skopeo) debian=$1 ;;
+    dash) debian=dash alone=yes ;;
+    buildah | chromium | iptables | openssl | runc | skopeo) debian=$1 ;;
   esac
 }
 
@@ -186,6 +187,7 @@ usable_here() {
 provide() {
   local name lacking=() status=0
   for name in "$@"; do
+    [[ $(uname) == Linux || " $linux_only " != *" $name "* ]] || continue
     has "$name" || { from_conda "$name" && has "$name"; } || lacking+=("$name")
   done
   [ ${#lacking[@]} -gt 0 ] || return 0

@@ -96,7 +96,7 @@ t.test('the chart on platforms', async (t) => {
     succeeds(t, await upgrade(), 'what the refusal says to do');
     await enforce(api);
     succeeds(t, await helm('upgrade', chart, '--set=webhook.excludedNamespaces={shop}'), 'is needed only once');
-    succeeds(t, await helm('rollback', '1'), 'a rollback');
+    succeeds(t, await helm('rollback'), 'a rollback');
     await helm('uninstall');
 
     await installEnforced(helmOf('helm3'));
