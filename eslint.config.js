@@ -1,3 +1,4 @@
+import css from '@eslint/css';
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
@@ -59,7 +60,7 @@ const boundaries = [
 // A loose comparison takes [0] for [''], and 1 for '1'.
 const strictInstead = { same: 'strictSame', notSame: 'strictNotSame', has: 'hasStrict', notHas: 'notHasStrict' };
 const strictComparisons = {
-  files: ['{test,bench,scripts}/**'],
+  files: ['{test,bench,scripts}/**/*.{js,cjs,mjs}'],
   rules: {
     'no-restricted-properties': [
       'error',
@@ -79,8 +80,15 @@ const strictComparisons = {
 
 export default defineConfig(
   { ignores: ['dist', 'coverage', '.tools', '.tap'] },
-  js.configs.recommended,
   {
+    files: ['**/*.css'],
+    language: 'css/css',
+    extends: [css.configs.recommended],
+    rules: { 'css/use-baseline': ['error', { available: 'newly' }] },
+  },
+  {
+    files: ['**/*.{js,cjs,mjs,ts}'],
+    extends: [js.configs.recommended],
     languageOptions: { globals: globals.node },
     rules: { eqeqeq: 'error', 'prefer-const': 'error', 'max-lines': ['error', 400] },
   },
@@ -100,6 +108,7 @@ export default defineConfig(
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },
+  { files: ['src/**/*.browser.js'], languageOptions: { globals: globals.browser } },
   boundaries,
   strictComparisons,
 );

@@ -4,11 +4,13 @@ import { copyFileSync, readdirSync, readFileSync, rmSync, writeFileSync } from '
 import { build } from 'esbuild';
 
 const common = { platform: 'node', target: 'node20', format: 'esm', logLevel: 'warning' };
-const sources = readdirSync('src', { recursive: true }).filter((path) => path.endsWith('.ts'));
+const sources = readdirSync('src', { recursive: true }).filter((path) => /(?<!\.d)\.ts$/.test(path));
 
 // A module that was renamed or deleted must not live on in the build.
 for (const folder of ['dist/lib', 'dist/bin']) rmSync(folder, { recursive: true, force: true });
 await build({ ...common, entryPoints: sources.map((path) => `src/${path}`), outdir: 'dist/lib', sourcemap: true });
+// The report's style sheet and script are files, which become text in the one module that imports them.
+await build({ ...common, entryPoints: ['src/report/html/assets.ts'], outdir: 'dist/lib/report/html', bundle: true });
 const { metafile } = await build({
   ...common,
   entryPoints: { gracekeeper: 'src/commands/main.ts' },

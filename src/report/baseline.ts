@@ -68,10 +68,10 @@ export function applyBaseline(result: Result, entries: readonly BaselineEntry[],
     if (index >= 0) candidates.splice(index, 1);
     return index >= 0;
   };
-  const workloads = result.workloads.map((workload) => ({
-    ...workload,
-    findings: workload.findings.filter((finding) => !takeEntry(entryOf(workload, finding, folder))),
-  }));
+  const workloads = result.workloads.map((workload) => {
+    const findings = workload.findings.filter((finding) => !takeEntry(entryOf(workload, finding, folder)));
+    return { ...workload, findings, inBaseline: workload.findings.length - findings.length };
+  });
 
   // An entry is not known to be fixed if its file was not checked, or if its finding has only become more severe.
   const checked = new Set(workloads.map((workload) => fileOf(workload, folder)));

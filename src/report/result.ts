@@ -42,6 +42,12 @@ export interface WorkloadResult {
   readonly ignoredFindings?: readonly Ignored<ReportedFinding>[] | undefined;
   /** Whether `enforce` would refuse the workload if it were created now. */
   readonly refused: boolean;
+  /** Why `enforce` would admit the workload although it has an error. The text follows "because". */
+  readonly admittedBecause?: string | undefined;
+  /** How many more findings the baseline has. */
+  readonly inBaseline?: number | undefined;
+  /** Whether the policy exempts its namespace, so that it has no findings whatever is wrong with it. */
+  readonly exempt?: boolean | undefined;
 }
 
 /** The recorded stops of one workload, the oldest first, as `stops` shows them. */

@@ -100,9 +100,11 @@ export function describeSkippedItem({ type, kind, path, line, command }: Skipped
 export function describeLeftOut({ command, workloads, baseline }: Result): string[] {
   const ignored = countIgnored(workloads);
   const cause = command === 'check' ? 'an annotation or the policy' : 'an annotation';
+  const exempt = command === 'audit' ? workloads.filter((workload) => workload.exempt).length : 0;
   const { matched = 0, stale = 0 } = baseline ?? {};
   return [
     ...(ignored > 0 ? [`${count(ignored, 'finding')} ignored by ${cause}.`] : []),
+    ...(exempt > 0 ? [`Did not check ${count(exempt, 'workload')} in exempt namespaces.`] : []),
     ...(matched > 0 ? [`${count(matched, 'finding')} in the baseline.`] : []),
     ...(stale > 0 ? [`The baseline has ${count(stale, 'fixed finding')}, which --write-baseline would drop.`] : []),
   ];

@@ -61,6 +61,8 @@ export interface Stop {
 /** How a pod starts and stops. */
 export interface Timeline {
   readonly grace: number;
+  /** The part of `grace` that injection adds, if it adds any. */
+  readonly addedGrace?: number | undefined;
   readonly deadline?: Deadline | undefined;
   readonly starts: readonly Start[];
   /** The stops are in the order of `starts`, without the init containers that have finished by then. */
@@ -246,5 +248,6 @@ export function buildTimeline(
     context,
   };
   const { stops, stopped } = stopsOf(containers, kubelet);
-  return { grace, deadline, starts: startsOf(containers, stops, kubelet), stops, stopped };
+  const addedGrace = injection.addedGrace || undefined;
+  return { grace, addedGrace, deadline, starts: startsOf(containers, stops, kubelet), stops, stopped };
 }

@@ -2,14 +2,13 @@ import { SEVERITIES, type RuleDoc } from '../../core/index.js';
 import { VERSION } from '../../base/version.js';
 import type { Result, WorkloadResult } from '../result.js';
 import { sha256 } from '../../base/sha256.js';
-import { describeNoWorkload, describeSkipped, describeTotals } from '../words.js';
+import { describeLeftOut, describeNoWorkload, describeSkipped, describeTotals } from '../words.js';
 import { ignoredTable } from './ignored.js';
 import { Markup, markup } from './markup.js';
-import { namespaceTable, problemList, skippedList, totalTiles } from './overview.js';
-import { SCRIPT } from './script.js';
-import { STYLE } from './style.js';
+import { hurtingList, namespaceTable, problemList, skippedList, totalTiles } from './overview.js';
+import { SCRIPT, STYLE } from './assets.js';
 import { legend } from './timeline.js';
-import { namespaceOf, rankOf, searchTextOf, workloadCard } from './workload.js';
+import { cardsOf, namespaceOf, searchEntryOf, workloadCard, type Card } from './workload.js';
 
 const BATCH_SIZE = 20;
 
@@ -20,7 +19,8 @@ function hashOf(source: string): string {
 /** One page that loads nothing. It reads and prints without its script, which only filters and copies. */
 export function renderHtml(result: Result, rules: readonly RuleDoc[]): string {
   const { command, subject, time, workloads, skipped, problems } = result;
-  const reported = worstFirst(workloads.filter(({ findings }) => findings.length > 0));
+  const reported = cardsOf(workloads);
+  const leftOut = describeLeftOut(result).join(' ');
   const clean = workloads.filter(({ findings }) => findings.length === 0);
   const ids = new Set(reported.flatMap(({ findings }) => findings.map(({ rule }) => rule)));
   const fired = rules.filter(({ id }) => ids.has(id));
@@ -47,12 +47,14 @@ export function renderHtml(result: Result, rules: readonly RuleDoc[]): string {
         <button id="theme" hidden>Light or dark</button>
       </header>
       <main>
+        ${hurtingList(reported)}
         ${problems.length > 0 && problemList(result)}
         ${totalTiles(result)}
+        ${leftOut !== '' && markup`<p class="left-out">${leftOut}</p>`}
         ${skippedList(result)}
         ${workloads.length > 0 && namespaceTable(result)}
         <h2 id="findings" tabindex="-1">Findings <output id="shown" aria-live="polite"></output></h2>
-        ${reported.length > 0 ? findingList(reported, fired, clean) : markup`<p class="empty">${verdict}</p>`}
+        ${reported.length > 0 ? findingList(reported, fired, clean) : markup`<p class="empty">${verdict} ${leftOut}</p>`}
         ${ignoredTable(result)}
         ${fired.length > 0 && ruleList(fired)}
       </main>
@@ -63,17 +65,10 @@ export function renderHtml(result: Result, rules: readonly RuleDoc[]): string {
   `.source;
 }
 
-function worstFirst(workloads: readonly WorkloadResult[]): WorkloadResult[] {
-  return workloads
-    .map((workload) => ({ workload, rank: workload.findings.map(rankOf).reduce((a, b) => Math.min(a, b)) }))
-    .sort((a, b) => a.rank - b.rank)
-    .map(({ workload }) => workload);
-}
-
 /** The browser lays out only the batches near the window, which is what keeps thousands of workloads quick. */
-function batchesOf(workloads: readonly WorkloadResult[]): WorkloadResult[][] {
-  const length = Math.ceil(workloads.length / BATCH_SIZE);
-  return Array.from({ length }, (_, index) => workloads.slice(index * BATCH_SIZE, (index + 1) * BATCH_SIZE));
+function batchesOf(cards: readonly Card[]): Card[][] {
+  const length = Math.ceil(cards.length / BATCH_SIZE);
+  return Array.from({ length }, (_, index) => cards.slice(index * BATCH_SIZE, (index + 1) * BATCH_SIZE));
 }
 
 function select(label: string, name: string, values: readonly string[]): Markup {
@@ -84,11 +79,8 @@ function select(label: string, name: string, values: readonly string[]): Markup 
   </div>`;
 }
 
-function findingList(
-  workloads: readonly WorkloadResult[],
-  rules: readonly RuleDoc[],
-  clean: readonly WorkloadResult[],
-): Markup {
+function findingList(cards: readonly Card[], rules: readonly RuleDoc[], clean: readonly WorkloadResult[]): Markup {
+  const workloads = cards.map(({ workload }) => workload);
   const ids = rules.map(({ id }) => id).sort();
   return markup`<form id="filters" role="search" autocomplete="off" hidden>
       ${select('Namespace', 'namespace', [...new Set(workloads.map(namespaceOf))].sort())}
@@ -98,9 +90,9 @@ function findingList(
       <label class="check"><input id="refused" type="checkbox"> Only refused</label>
       <button type="reset">Clear</button>
     </form>
+    <p id="absent" role="status" data-workloads="${JSON.stringify(clean.map(searchEntryOf))}" hidden></p>
     ${legend(workloads)}
-    <div id="workloads">${batchesOf(workloads).map((batch) => markup`<div>${batch.map(workloadCard)}</div>`)}</div>
-    <p class="empty" id="none" data-clean="${JSON.stringify(clean.map(searchTextOf))}" hidden>No finding matches these filters.</p>`;
+    <div id="workloads">${batchesOf(cards).map((batch) => markup`<div>${batch.map(workloadCard)}</div>`)}</div>`;
 }
 
 function ruleList(rules: readonly RuleDoc[]): Markup {

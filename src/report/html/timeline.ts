@@ -21,14 +21,19 @@ export function stopPictures({ timeline, stops = [] }: WorkloadResult): Markup |
   </div>`;
 }
 
+/** Findings speak of the grace period that the author wrote, so a longer one needs its reason. */
+function describeGrace({ grace, addedGrace }: Timeline): string {
+  const whole = `a grace period of ${formatLongDuration(grace)}`;
+  if (!addedGrace) return whole;
+  return `${whole}: its own ${formatLongDuration(grace - addedGrace)}, and ${formatLongDuration(addedGrace)} that injection adds`;
+}
+
 /** Each container's measured stops go under its predicted bar, and all of them are on one scale. */
 function deleteFigure(timeline: Timeline | undefined, stops: readonly RecordedStop[]): Markup {
   const bars = new Map(timeline?.stops.map((stop) => [stop.container, stopBar(stop)]));
   const measured = measurementsByContainer(stops);
   const horizon = Math.max(horizonOf([...bars.values()]), ...[...measured.values()].flatMap(timesOf));
-  const caption = timeline
-    ? `When it is deleted, with a grace period of ${formatLongDuration(timeline.grace)}`
-    : 'How its pods stopped';
+  const caption = timeline ? `When it is deleted, with ${describeGrace(timeline)}` : 'How its pods stopped';
   // A pod can have a container that its template lacks, such as a service mesh's.
   const names = [...new Set([...bars.keys(), ...measured.keys()])];
   return figure(caption, horizon, (place) =>
