@@ -2,7 +2,7 @@
 import { ReviewBudget } from './container/budget.js';
 import { analysePod, withFailedHooks, type AnalysedPod } from './container/pod.js';
 import type { Edit } from './workload/edit.js';
-import type { Context } from './workload/facts.js';
+import type { Context, Facts } from './workload/facts.js';
 import { ignoresOf } from './workload/ignore.js';
 import { NO_INJECTION, withoutAddedTime, type Injection } from './workload/injection.js';
 import type { Policy } from './workload/policy.js';
@@ -14,9 +14,9 @@ import { applyOverrides, type Ignored, type Overridden } from './policy/override
 import { readPolicy } from './policy/read.js';
 import { decide, denialsUnder, type Change, type Review } from './policy/verdict.js';
 import type { Finding } from './findings/finding.js';
+import { signalFaultOf } from './findings/signal-faults.js';
+import { graceOf } from './timeline/grace.js';
 import { ruleIds, runStaticRules } from './rules/index.js';
-import { restingOnConfig } from './findings/resting-on-config.js';
-import { restingOnUnread } from './findings/resting-on-unread.js';
 import { buildTimeline, type Timeline } from './timeline/timeline.js';
 
 /** A context in which all analyses share one budget of work. Without one, each call of the engine has its own. */
@@ -31,7 +31,7 @@ export interface BudgetedContext extends Context {
 export class Analysis {
   #pod: AnalysedPod | undefined;
   #plan: Plan | undefined;
-  #alone: Analysis | undefined;
+  #withoutExternalConfig: Analysis | undefined;
   #injection: Injection | undefined;
   #timeline: Timeline | undefined;
   #rawFindings: Finding[] | undefined;
@@ -44,12 +44,15 @@ export class Analysis {
     private readonly budget: ReviewBudget,
   ) {}
 
-  /** The analysis without ConfigMaps and Secrets. They can change while the workload does not, so it alone can deny. */
-  get alone(): Analysis {
-    const { configMaps, secrets, ...others } = this.context;
-    return configMaps?.size || secrets?.size
-      ? (this.#alone ??= new Analysis(this.workload, others, this.budget))
-      : this;
+  /**
+   * The analysis without ConfigMaps, Secrets and images, which decides denials and injection. Those can change while the
+   * workload does not, and the webhook lacks most of them. Nothing else needs it, so `check` runs none of its rules.
+   */
+  get withoutExternalConfig(): Analysis {
+    const { workload, context, budget } = this;
+    if (!context.configMaps?.size && !context.secrets?.size && !context.images?.size) return this;
+    const others = { ...context, configMaps: undefined, secrets: undefined, images: undefined };
+    return (this.#withoutExternalConfig ??= new Analysis(workload, others, budget));
   }
 
   /** The containers, with what their hooks and main processes do. */
@@ -62,7 +65,7 @@ export class Analysis {
    * made, and the webhook has no ConfigMaps for a controller's pod.
    */
   get plan(): Plan {
-    return (this.#plan ??= this.alone === this ? planInjection(this) : this.alone.plan);
+    return (this.#plan ??= planInjection(this.withoutExternalConfig));
   }
 
   /** The injection with which the pod will really run: the plan if it is still to be carried out, or else what is there. */
@@ -90,9 +93,7 @@ export class Analysis {
     const { workload, context, plan, pod, injection } = this;
     const timeline = buildTimeline(workload, pod, context, withoutAddedTime(injection));
     const input = { workload, context, pod, plan, injection, timeline, ruleIds };
-    const found = restingOnUnread(runStaticRules(input), pod);
-    if (found.length === 0 || this.alone === this) return (this.#rawFindings = found);
-    return (this.#rawFindings = restingOnConfig(found, this.alone.rawFindings, pod, context));
+    return (this.#rawFindings = runStaticRules(input));
   }
 
   /** The findings to report, the most serious first. */
@@ -116,7 +117,7 @@ export class Analysis {
 
   /** The edits that carry out the plan. There are none for a workload that needs nothing, or that has it all. */
   get edits(): readonly Edit[] {
-    return (this.#edits ??= injectionEdits(this.plan, this.alone));
+    return (this.#edits ??= injectionEdits(this.plan, this.withoutExternalConfig));
   }
 }
 
@@ -150,6 +151,13 @@ export function analyse(workload: Workload, context: BudgetedContext): Analysis 
   return new Analysis(workload, context, context.budget ?? new ReviewBudget());
 }
 
+/** Looks up all that the rules and `explain` would in the workload's images, so that their source learns what to read. */
+export function followImages(workload: Workload, facts: Facts): void {
+  const pod = analysePod(workload, facts);
+  for (const container of pod.containers)
+    signalFaultOf(container, { workload, timeline: { grace: graceOf(workload) } });
+}
+
 /** The verdict on an admission request. */
 export function review(change: Change, context: BudgetedContext): Review {
   const live = { budget: new ReviewBudget(), ...context, live: true };
@@ -157,9 +165,11 @@ export function review(change: Change, context: BudgetedContext): Review {
 }
 
 /** Whether mode `enforce` would deny the workload's creation, whatever its namespace's mode is now. */
-export function wouldBeRefused({ workload, alone, context }: Analysis): boolean {
+export function wouldBeRefused({ workload, withoutExternalConfig, context }: Analysis): boolean {
   // Who made a controller's object is not known here, so the controller is taken to be one that the policy trusts.
-  return !workload.controlled && denialsUnder('enforce', workload, alone.findings, context.policy).length > 0;
+  return (
+    !workload.controlled && denialsUnder('enforce', workload, withoutExternalConfig.findings, context.policy).length > 0
+  );
 }
 
 export function explain(workload: Workload, context: Context): Explanation {

@@ -1,5 +1,14 @@
 // What the rest of the program may use of the core. The linter keeps it from importing any other file here.
-export { analyse, explain, parsePolicy, review, wouldBeRefused, type Analysis, type Explanation } from './engine.js';
+export {
+  analyse,
+  explain,
+  followImages,
+  parsePolicy,
+  review,
+  wouldBeRefused,
+  type Analysis,
+  type Explanation,
+} from './engine.js';
 export { fix } from './fix.js';
 export { ReviewBudget } from './container/budget.js';
 export type { Span } from './shell/span.js';

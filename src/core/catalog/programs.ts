@@ -8,6 +8,15 @@ export function programName(path: string): string {
   return path.includes('/') ? path.slice(path.lastIndexOf('/') + 1) : path;
 }
 
+/** Some shell runs each of these by itself, with no file of that name. */
+export const SHELL_BUILTINS = wordSet(`
+  echo printf true false kill pwd jobs fg bg times time unalias pushd popd dirs mapfile readarray caller compgen enable
+  logout setopt emulate print autoload whence
+`);
+
+/** After one of these, a file may be there, or be executable, that was not before. */
+export const MAKES_FILES = wordSet('cp mv ln install tar unzip gunzip chmod tee');
+
 export const HTTP_CLIENTS = wordSet('curl wget');
 
 export const KILLERS = wordSet('kill pkill killall killall5');

@@ -1,6 +1,7 @@
 // The budgets of work for a pod and for a review. They count steps and never time, so no result depends on the load.
 import {
   analyseCommand,
+  analyseProcess,
   CANNOT_TELL,
   canSucceed,
   STEPS_PER_COMMAND,
@@ -20,20 +21,25 @@ const MAX_RECENT_COMMANDS = 256;
 const MAX_RECENT_LENGTH = 8 * 1024;
 const MAX_RECENT_CALLS = 64;
 
+/** We ask of a hook what it does, and of a container's command what becomes of its process. */
+type Question = 'behaviour' | 'process';
+
 /** The pods of a rollout have the same hooks, so the result for a small command is kept for the next pod. */
 const recent = new Map<string, Memo<AnalysedCommand>>();
 
 function analyseOrRecall(
   key: string,
-  command: readonly string[],
   readers: Readers,
   limit: number,
+  analyse: (readers: Readers) => AnalysedCommand,
 ): Memo<AnalysedCommand> {
   const known = recall(recent.get(key), readers);
   if (known && known.value.steps <= limit) return known;
-  const memo = record(({ readEnv, readFile }) => analyseCommand(command, readEnv, readFile, limit), readers);
+  const memo = record(analyse, readers);
   const { bareNumbers, localCalls, clientCalls } = memo.value.behaviour;
-  const calls = bareNumbers.length + localCalls.length + clientCalls.length;
+  const { shellRun } = memo.value;
+  const started = typeof shellRun === 'object' ? shellRun.children.length + shellRun.execs.length : 0;
+  const calls = bareNumbers.length + localCalls.length + clientCalls.length + started;
   if (!memo.value.ranOut && key.length + memo.length <= MAX_RECENT_LENGTH && calls <= MAX_RECENT_CALLS) {
     if (recent.size >= MAX_RECENT_COMMANDS) recent.clear();
     recent.set(key, memo);
@@ -55,11 +61,15 @@ export class ReviewBudget {
   constructor(private readonly limit = STEPS_PER_REVIEW) {}
 
   /** Gives undefined for a new command once the budget is used up. */
-  analyse(command: readonly string[], readers: Readers): AnalysedCommand | undefined {
-    const key = JSON.stringify(command);
+  analyse(command: readonly string[], readers: Readers, question: Question = 'behaviour'): AnalysedCommand | undefined {
+    const key = JSON.stringify([question, readers.readFile !== undefined, command]);
     const known = recall(this.#analysed.get(key), readers);
     if (known || this.spent >= this.limit) return known?.value;
-    const memo = analyseOrRecall(key, command, readers, this.limit - this.spent);
+    const limit = this.limit - this.spent;
+    const analyse = question === 'behaviour' ? analyseCommand : analyseProcess;
+    const memo = analyseOrRecall(key, readers, limit, ({ readEnv, readFile }) =>
+      analyse(command, readEnv, readFile, limit),
+    );
     this.#analysed.set(key, memo);
     return this.#payFor(memo.value);
   }
@@ -88,13 +98,22 @@ export class PodBudget {
   constructor(private readonly review: ReviewBudget) {}
 
   analyse(command: readonly string[], readers: Readers): Behaviour {
-    const result = this.#steps > 0 ? this.review.analyse(command, readers) : undefined;
+    return this.#ask(command, readers, 'behaviour')?.behaviour ?? CANNOT_TELL;
+  }
+
+  runShell(command: readonly string[], readers: Readers): AnalysedCommand['shellRun'] {
+    const result = this.#ask(command, readers, 'process');
+    return result ? result.shellRun : 'cannot-tell';
+  }
+
+  #ask(command: readonly string[], readers: Readers, question: Question): AnalysedCommand | undefined {
+    const result = this.#steps > 0 ? this.review.analyse(command, readers, question) : undefined;
     this.#steps -= result?.steps ?? 0;
     if (!result || result.ranOut) {
       this.unread.push(command);
       this.review.ranOut = true;
     }
-    return result?.behaviour ?? CANNOT_TELL;
+    return result;
   }
 
   canSucceed(command: readonly string[], calls: FailingCalls, readers: Readers): boolean | undefined {

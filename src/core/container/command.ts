@@ -9,19 +9,22 @@ import { outermostScope } from '../shell/scope.js';
 import {
   CannotFollow,
   Trace,
+  type AbsentProgram,
   type FailingCalls,
   type FileMistake,
   type OpaqueCall,
+  type Place,
   type Risk,
   type ScriptMistake,
 } from '../shell/trace.js';
 import { either, START, type Completion } from '../shell/state.js';
 import { isKnown } from '../shell/value.js';
-import { ANY_SIGNAL } from '../shell/signals.js';
+import { ShellProcess, type ShellRun } from '../shell/process.js';
+import { HTTP_CLIENTS } from '../catalog/programs.js';
 import { ANY_TIME, later, type Span } from '../shell/span.js';
 
 /** A way in which a hook is malformed, so that it cannot do what its author meant. */
-export type Mistake = ArgvMistake | ScriptMistake | FileMistake | 'tcp-socket' | 'unknown-port';
+export type Mistake = ArgvMistake | ScriptMistake | FileMistake | 'absent-program' | 'tcp-socket' | 'unknown-port';
 
 /** What a command, or any other handler, does when it runs. */
 export interface Behaviour {
@@ -57,10 +60,12 @@ export interface Behaviour {
   readonly signalsInit: boolean;
   readonly localCalls: readonly LocalCall[];
   readonly clientCalls: readonly ClientCall[];
-  /** The signals that its shell traps, such as `SIGTERM`. It holds `ANY_SIGNAL` where they cannot be told. */
-  readonly handledSignals: readonly string[];
-  /** Its shell sources a file that we could not read. */
-  readonly sourcesUnreadFile: boolean;
+  /** It runs a program or a script of which we know nothing, not even that it only makes a request. */
+  readonly runsUnreadProgram: boolean;
+  /** A program that it cannot do without, and that the image lacks. `sleepSeconds` is set if it would only have slept. */
+  readonly absentProgram?: (AbsentProgram & { readonly sleepSeconds?: number | undefined }) | undefined;
+  /** The line of a script file that takes the most time. */
+  readonly slowest?: Place | undefined;
 }
 
 export const CANNOT_TELL: Behaviour = {
@@ -82,8 +87,9 @@ export const CANNOT_TELL: Behaviour = {
   signalsInit: false,
   localCalls: [],
   clientCalls: [],
-  handledSignals: [ANY_SIGNAL],
-  sourcesUnreadFile: false,
+  runsUnreadProgram: true,
+  absentProgram: undefined,
+  slowest: undefined,
 };
 
 /** The interpreter's budget of work. One step is about one command of a script. */
@@ -104,6 +110,8 @@ const NEVER_STARTS: readonly Mistake[] = ['empty', 'one-item', 'missing-script',
 /** A command's behaviour, and what it cost to work out. */
 export interface AnalysedCommand {
   readonly behaviour: Behaviour;
+  /** What becomes of its shell, if that was the question, and it starts a script. */
+  readonly shellRun?: ShellRun | 'cannot-tell' | undefined;
   readonly steps: number;
   /** Whether the command needs more steps than it may have, so that some or all of it went unread. */
   readonly ranOut: boolean;
@@ -137,7 +145,7 @@ function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
     ),
     mistake: BY_PRECEDENCE.find((mistake) => trace.mistakes.has(mistake)),
     failsAtOnce: false,
-    unexpandedVariable: trace.usesKubernetesVariable ? 'in-script' : undefined,
+    unexpandedVariable: trace.runsVariableName ? 'in-script' : undefined,
     programs: programsOf(calls, trace),
     holdsOutput:
       held !== undefined && (held.greatest === Infinity || held.least > duration.greatest + NOTICEABLE_SECONDS),
@@ -146,8 +154,9 @@ function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
     signalsInit: trace.signalsInit,
     localCalls: localCalls(calls),
     clientCalls: clientCalls(calls, trace.exported),
-    handledSignals: [...trace.handledSignals],
-    sourcesUnreadFile: trace.sourcedUnreadFile,
+    runsUnreadProgram: calls.some(({ program }) => !HTTP_CLIENTS.has(program)),
+    absentProgram: trace.absent.find(({ mayFail }) => !mayFail || !trace.hasFallback),
+    slowest: trace.longestDelay?.place,
   };
 }
 
@@ -172,7 +181,7 @@ function startTrace(command: readonly string[], { readEnv, readFile }: Readers, 
 export function analyseCommand(
   command: readonly string[],
   readEnv: ReadEnv,
-  readFile: ReadFile = () => undefined,
+  readFile?: ReadFile,
   limit = Infinity,
 ): AnalysedCommand {
   const trace = startTrace(command, { readEnv, readFile }, limit);
@@ -181,7 +190,7 @@ export function analyseCommand(
   const [steps, ranOut] = [STEPS_PER_COMMAND - trace.steps, trace.steps < trace.floor];
   if (behaviour === CANNOT_TELL && trace.readScript) {
     // A script that cannot be followed is an opaque program, and the rest of the command is still worth reading.
-    const rest = analyseCommand(command, readEnv, () => undefined, limit - steps);
+    const rest = analyseCommand(command, readEnv, undefined, limit - steps);
     return { behaviour: rest.behaviour, steps: steps + rest.steps, ranOut: ranOut || rest.ranOut };
   }
   const mistake = argvMistake(command) ?? behaviour.mistake;
@@ -190,11 +199,36 @@ export function analyseCommand(
     behaviour = {
       ...CANNOT_TELL,
       risk: 'none',
+      runsUnreadProgram: false,
       mistake,
       failsAtOnce: NEVER_STARTS.includes(mistake) || trace.cannotStart,
     };
   else if (hasUnexpandedVariable(command, readEnv)) behaviour = { ...behaviour, unexpandedVariable: 'no-shell' };
   return { behaviour, steps, ranOut };
+}
+
+/** Works out what becomes of the process that a command starts, and not how long that takes. */
+export function analyseProcess(
+  command: readonly string[],
+  readEnv: ReadEnv,
+  readFile?: ReadFile,
+  limit = Infinity,
+): AnalysedCommand {
+  const trace = startTrace(command, { readEnv, readFile }, limit);
+  const process = (trace.process = new ShellProcess());
+  let shellRun: AnalysedCommand['shellRun'] = 'cannot-tell';
+  try {
+    const result = runProgram(command, START, outermostScope(trace));
+    if (!trace.mistakes.has('syntax')) shellRun = process.summarise(result, trace);
+  } catch (error) {
+    if (!(error instanceof CannotFollow)) throw error;
+  }
+  return {
+    behaviour: CANNOT_TELL,
+    shellRun,
+    steps: STEPS_PER_COMMAND - trace.steps,
+    ranOut: trace.steps < trace.floor,
+  };
 }
 
 /** Whether a command can end with success if these calls always fail. It is undefined where that cannot be told. */

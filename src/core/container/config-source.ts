@@ -1,19 +1,16 @@
 // Looks up the ConfigMaps and Secrets that a pod template refers to.
 import type { ConfigData } from '../workload/config-data.js';
 import type { Facts } from '../workload/facts.js';
+import type { Origin } from './origin.js';
 
 /** The facts from which a container gets files and variables. */
 export type ConfigFacts = Pick<Facts, 'configMaps' | 'secrets'>;
 
 /** One ConfigMap or Secret, and what it holds. */
 export interface ConfigSource {
-  readonly fact: keyof ConfigFacts;
-  readonly name: string;
+  readonly origin: Origin;
   readonly data: ConfigData;
 }
-
-/** Is told of each ConfigMap or Secret that an answer came from. */
-export type NoteSource = (source: ConfigSource) => void;
 
 /** Of a volume or an `envFrom` with more sources than this, nothing is read. */
 export const MAX_SOURCES = 64;
@@ -31,6 +28,6 @@ export function findSource(
 ): ConfigSource | undefined {
   const name = reference.name ?? '';
   const data = facts[fact]?.get(name);
-  if (data === 'missing') return reference.optional ? { fact, name, data: new Map() } : undefined;
-  return data && { fact, name, data };
+  if (data === 'missing') return reference.optional ? { origin: { fact, name }, data: new Map() } : undefined;
+  return data && { origin: { fact, name }, data };
 }

@@ -1,10 +1,10 @@
 import type { ConfigFacts } from './config-source.js';
-import type { Container } from '../workload/workload.js';
+import type { AnalysedContainer } from './pod.js';
 
 /** A container's variables and arguments as texts to search, each as `name=value` where it has both. */
-export function settingsOf({ spec }: Container): string[] {
+export function settingsOf({ spec, view }: AnalysedContainer): string[] {
   const env = spec.env?.map(({ name, value }) => `${name ?? ''}=${value ?? ''}`) ?? [];
-  const words = [...(spec.command ?? []), ...(spec.args ?? [])];
+  const words = view.command;
   // A flag's value may be the next item, and means what the flag says.
   const named = words.map((word, index) => {
     const before = words[index - 1] ?? '';

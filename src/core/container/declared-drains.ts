@@ -3,6 +3,7 @@ import { parseDuration } from '../../base/duration.js';
 import type { FieldPath } from '../../base/path.js';
 import { optionValues, parseAnyDuration } from '../shell/declared-time.js';
 import { DRAINING_SERVERS, drainSeconds, drainsInFile, MENTIONS_STOPPING, secondsOf } from './drain-settings.js';
+import type { Origin } from './origin.js';
 import type { AnalysedContainer } from './pod.js';
 import { programName } from '../catalog/programs.js';
 import { imageName } from '../catalog/servers.js';
@@ -23,9 +24,10 @@ export interface Drain {
   readonly setting: string;
   readonly seconds: number;
   readonly path: FieldPath;
+  readonly origins: readonly Origin[];
 }
 
-type Setting = readonly [name: string, seconds: number | undefined];
+type Setting = readonly [name: string, seconds: number | undefined, origins?: readonly Origin[]];
 
 /** The annotations that give a mesh's proxy a drain time, and whether it applies. A native proxy ignores most. */
 const MESH_DRAINS: Readonly<Record<string, (workload: Workload) => boolean>> = {
@@ -61,27 +63,34 @@ function inFlags(words: readonly string[]): Setting[] {
   return optionValues(words).map(([name, value]) => named(name, value));
 }
 
-function inVariables({ variableNames, variable }: AnalysedContainer): Setting[] {
-  return variableNames().flatMap((name) => {
-    if (HOLDS_OPTIONS.test(name)) return inFlags(variable(name)?.split(/\s+/) ?? []);
-    return MENTIONS_STOPPING.test(name) ? [named(name, variable(name) ?? '')] : [];
+function from(origins: () => readonly Origin[], settings: readonly Setting[]): Setting[] {
+  return settings.map(([name, seconds]) => [name, seconds, origins()]);
+}
+
+function inVariables({ view }: AnalysedContainer): Setting[] {
+  return view.variables.names().flatMap((name) => {
+    const holdsOptions = HOLDS_OPTIONS.test(name);
+    const value = holdsOptions || MENTIONS_STOPPING.test(name) ? view.variable(name) : undefined;
+    if (value === undefined) return [];
+    return from(() => view.originsOfVariable(name), holdsOptions ? inFlags(value.split(/\s+/)) : [named(name, value)]);
   });
 }
 
-function ofKnownServers({ spec, mountedPaths, textAt }: AnalysedContainer, words: readonly string[]): Setting[] {
+function ofKnownServers({ spec, view, origins }: AnalysedContainer, words: readonly string[]): Setting[] {
   const names = [imageName(spec.image), ...words.map(programName)];
   return DRAINING_SERVERS.flatMap(({ name, flag, file, line, unit = 's' }): Setting[] => {
     const start = names.findIndex((each) => name.test(each));
     if (start < 0) return [];
     const flags = flag ? optionValues(words.slice(start)).filter(([option]) => flag.test(option)) : [];
     // A flag overrides the file.
-    if (flags.length > 0) return flags.slice(-1).map(([option, value]) => [option, secondsOf(option, value)]);
-    return mountedPaths()
+    if (flags.length > 0) return flags.slice(-1).map(([option, value]) => [option, secondsOf(option, value), origins]);
+    return view.mounts
+      .paths()
       .filter((path) => file?.test(programName(path)))
       .map((path) => {
-        const [, setting = '', written = ''] = line?.exec(textAt(path) ?? '') ?? [];
+        const [, setting = '', written = ''] = line?.exec(view.textAt(path) ?? '') ?? [];
         const value = written.replaceAll('_', '');
-        return [setting, parseAnyDuration(/^\d+$/.test(value) ? value + unit : value)];
+        return [setting, parseAnyDuration(/^\d+$/.test(value) ? value + unit : value), view.originsOfFile(path)];
       });
   });
 }
@@ -89,17 +98,22 @@ function ofKnownServers({ spec, mountedPaths, textAt }: AnalysedContainer, words
 /** A container that only copies or reloads another's configuration does not drain by it. */
 const HANDLES_CONFIGURATION = /reload|exporter|busybox|config/;
 
-function inFiles({ spec, mountedPaths, textAt }: AnalysedContainer): Setting[] {
+function inFiles({ spec, view }: AnalysedContainer): Setting[] {
   if (HANDLES_CONFIGURATION.test(imageName(spec.image))) return [];
   // A known server's file is read by its own rules, and only in that server's container.
   const isOfKnownServer = (path: string): boolean =>
     DRAINING_SERVERS.some(({ name, file }) => !name.test('') && file?.test(programName(path)));
-  return mountedPaths().flatMap((path) => (isOfKnownServer(path) ? [] : drainsInFile(textAt(path) ?? '')));
+  return view.mounts
+    .paths()
+    .filter((path) => !isOfKnownServer(path))
+    .flatMap((path) => from(() => view.originsOfFile(path), drainsInFile(view.textAt(path) ?? '')));
 }
 
 function toDrains(settings: readonly Setting[], pathOf: (setting: string) => FieldPath): Drain[] {
   return settings
-    .flatMap(([setting, seconds]) => (seconds ? { setting, seconds, path: pathOf(setting) } : []))
+    .flatMap(([setting, seconds, origins = []]) =>
+      seconds ? { setting, seconds, origins, path: pathOf(setting) } : [],
+    )
     .sort((a, b) => b.seconds - a.seconds);
 }
 
@@ -117,11 +131,12 @@ function findDrains(container: AnalysedContainer): Drain[] {
   if (container.role === 'init' || NODE_DRAINERS.test(container.spec.image ?? '')) return [];
   const words = wordsOf(container);
   // A program that its shell keeps SIGTERM from never drains.
-  const program = container.script === undefined || container.onSigterm === 'swallows' ? [] : container.program;
+  const isWritten = container.script === undefined && !container.view.image;
+  const program = isWritten || container.onSigterm === 'swallows' ? [] : container.program;
   return toDrains(
     [
       ...inFlags(words),
-      ...inFlags(program),
+      ...from(() => container.origins, inFlags(program)),
       ...inVariables(container),
       ...inFiles(container),
       ...ofKnownServers(container, program.length > 0 ? program : words),

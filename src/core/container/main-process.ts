@@ -1,17 +1,26 @@
-// What a container's main process does on its stop signal. The kernel drops a signal that PID 1 has no handler for.
-import type { PipelineNode } from 'unbash';
-import { MAX_SCRIPT_LENGTH } from '../workload/input-limits.js';
-import type { ContainerSpec, PodSpec } from '../workload/schema.js';
+// Follows a container's command through launchers, inits and scripts, to the program that it runs in the end.
+import { followsForEver, programName } from '../catalog/programs.js';
+import { WITHOUT_ENTRYPOINT } from '../catalog/shells.js';
+import { EXECS_ITS_COMMAND, INITS, RUNTIMES, signalsGroup } from '../catalog/stop-signals.js';
+import { parseSleep } from '../shell/declared-time.js';
+import { readLauncher } from '../shell/launchers.js';
+import type { Readers } from '../shell/memo.js';
+import type { ShellRun, Started } from '../shell/process.js';
+import { absolutePath, currentFolder } from '../shell/script-files.js';
+import { SHELLS } from '../shell/shell-call.js';
+import type { Variables } from '../shell/state.js';
+import type { Place } from '../shell/trace.js';
+import { isKnown, UNKNOWN } from '../shell/value.js';
+import type { PodSpec } from '../workload/schema.js';
 import type { Container } from '../workload/workload.js';
-import { CANNOT_TELL, type Behaviour } from './command.js';
-import { afterExecs, endingOf, scriptOf, type Ending, type MainScript, type TextAt } from './main-script.js';
-import { followsForEver, programName, wordSet } from '../catalog/programs.js';
-import { ANY_SIGNAL } from '../shell/signals.js';
+import { Origins, type Origin } from './origin.js';
+import { behindTrap, mayHandleStop, stayingShell, type StayingShell } from './staying-shell.js';
+import type { ContainerView } from './view.js';
 
 /**
- * What a container's main process does on SIGTERM, or on the `stopSignal` that replaces it.
+ * What PID 1 does on the stop signal. The kernel drops a signal that PID 1 has no handler for.
  * - `swallows`: a shell stays PID 1, and the program that it runs never hears of the signal.
- * - `may-swallow`: the same, or not, depending on which shell the image has as `sh`, or on its entrypoint.
+ * - `may-swallow`: the same, or not, depending on something that we have not read.
  * - `ignores`: the container only idles, in `sleep` or the like, and sits out the grace period.
  */
 export type SigtermResponse = 'swallows' | 'may-swallow' | 'ignores' | 'unknown';
@@ -21,160 +30,188 @@ export function sitsOutGrace(response: SigtermResponse): boolean {
   return response === 'swallows' || response === 'ignores';
 }
 
-/** What a container runs, as far as its scripts can be followed. */
-export interface MainProcess {
-  readonly onSigterm: SigtermResponse;
+/** Where a command leads. */
+export interface Followed {
   /** The command that it comes to in the end, or nothing if that cannot be told. */
   readonly program: readonly string[];
-  /** The script that decides `onSigterm`, if one does. */
-  readonly script?: string;
+  /** The name of the program that its own process ends up as, if that can be told. */
+  readonly process?: string | undefined;
+  /** The text of the last shell script on the way. */
+  readonly script?: string | undefined;
+  /** The line of a script that starts the program. */
+  readonly place?: Place | undefined;
+  /** A shell on the way that keeps the stop signal from the program. */
+  readonly shell?: StayingShell | undefined;
+  /** An init on the way. */
+  readonly init?: { readonly name: string; readonly signalsGroup: boolean } | undefined;
+  /** The program only sleeps, or follows a file. */
+  readonly idles?: boolean;
+  /** The program is a script that we could not read or follow, so it may start any other. */
+  readonly isUnreadScript?: boolean;
 }
 
-/** What is needed to follow one container's command. */
-interface Reader {
-  readonly spec: ContainerSpec;
-  readonly textAt: TextAt;
-  readonly analyse: (command: readonly string[]) => Behaviour;
+/** What a container runs, as far as its scripts can be followed. */
+export interface MainProcess extends Omit<Followed, 'process' | 'place' | 'idles'> {
+  readonly onSigterm: SigtermResponse;
+  /** The name of the program that is PID 1, if that can be told. */
+  readonly pid1: string | undefined;
+  /** What runs is decided in an image that was not read. */
+  readonly programIsUnread: boolean;
+  /** Where the command is written that starts the program, if not in the object itself. */
+  readonly origins: readonly Origin[];
 }
 
+/** Runs the interpreter on a command, if that starts a shell script which can be followed. */
+export type RunShell = (command: readonly string[], readers: Readers) => ShellRun | 'cannot-tell' | undefined;
+
+interface Walk {
+  readonly view: ContainerView;
+  readonly runShell: RunShell;
+  readonly readers: Readers;
+  /** How many more commands may be followed. It is shared by all branches. */
+  readonly budget: { commands: number };
+}
+
+const MAX_COMMANDS = 16;
 /** A container that sleeps for less is doing a short task, and may well end before its grace period does. */
 const LEAST_IDLE_SECONDS = 60;
-
-function whileIdle({ duration }: Behaviour): SigtermResponse {
-  return duration.greatest < LEAST_IDLE_SECONDS ? 'unknown' : 'ignores';
-}
-
-/** A shell runs these by itself, so it cannot replace itself with one. */
-const BUILT_IN = wordSet('wait echo printf true false : exit test [ kill');
-const BRANCHES = wordSet('If Case Subshell BraceGroup');
-
-type Shell = 'bash' | 'busybox' | 'dash';
-
-/** What `sh` is, by the distribution that an image is named for. */
-const SH_BY_IMAGE: readonly (readonly [RegExp, Shell])[] = [
-  [/alpine|busybox/, 'busybox'],
-  [/(?<![a-z])(?:ubi|rhel|redhat|centos|fedora|rockylinux|almalinux|amazonlinux|oraclelinux)(?![a-z])/, 'bash'],
-  [/debian|ubuntu|bullseye|bookworm|trixie|focal|jammy|noble|-slim\b/, 'dash'],
-];
-
-/** The shells that a program may be. `sh` may be any of the three, unless the image's name gives it away. */
-function shellsMeantBy(program: string, image: string): readonly Shell[] {
-  if (program !== 'sh') return [program === 'ash' ? 'busybox' : program === 'dash' ? 'dash' : 'bash'];
-  const known = SH_BY_IMAGE.find(([name]) => name.test(image));
-  return known ? [known[1]] : ['bash', 'busybox', 'dash'];
-}
-
-/**
- * Whether the shell replaces itself with the last command of `-c`. bash does for a simple one with no redirection.
- * busybox's does unless a newline follows, even from inside a branch. Debian's dash never does, nor any shell in a file.
- */
-function execsLastCommand(shell: Shell, { text, isFile }: MainScript, last: PipelineNode | undefined): boolean {
-  if (shell === 'dash' || isFile || !last) return false;
-  const isProgram = last.type === 'Command' && !BUILT_IN.has(last.name?.text ?? '');
-  if (shell === 'bash') return isProgram && last.redirects.length === 0;
-  return !text.endsWith('\n') && (isProgram || BRANCHES.has(last.type));
-}
-
-/** Scripts trap these for other reasons than to stop. */
-const NOT_FOR_STOPPING = wordSet('SIGPIPE SIGHUP SIGINT SIGERR SIGUSR1 SIGUSR2 SIGCHLD SIGWINCH');
-
-/** Where the manifest names no stop signal the image may, so a trap on SIGQUIT or the like is taken to be for it. */
-function mayHandleStop({ handledSignals }: Behaviour, { lifecycle }: ContainerSpec): boolean {
-  const stopSignal = lifecycle?.stopSignal;
-  return handledSignals.some((signal) =>
-    stopSignal ? signal === stopSignal || signal === ANY_SIGNAL : !NOT_FOR_STOPPING.has(signal),
-  );
-}
-
-/** The app may be started by the sourced file itself, or by one of its functions, and either may use exec. */
-function mayComeFromSourcedFile(last: PipelineNode | undefined): boolean {
-  return last?.type === 'Command' && /^(?:\.|source|main|run|start|\w*_\w+)$/.test(last.name?.text ?? '');
-}
-
-function shellResponse(behaviour: Behaviour, script: MainScript, { last }: Ending, image: string): SigtermResponse {
-  const { duration, programs } = behaviour;
-  if (duration.greatest === 0 || programs === 'unnamed') return 'unknown';
-  if (programs === 'none') return whileIdle(behaviour);
-  if (behaviour.sourcesUnreadFile && mayComeFromSourcedFile(last)) return 'unknown';
-  const shells = shellsMeantBy(script.shell, image);
-  const staying = shells.filter((shell) => !execsLastCommand(shell, script, last));
-  if (staying.length === 0) return 'unknown';
-  return staying.length === shells.length ? 'swallows' : 'may-swallow';
-}
-
-const MAX_NESTED_SCRIPTS = 3;
 /** A script that ends in so long a sleep has only been setting things up. */
 const KEEP_ALIVE_SECONDS = 24 * 60 * 60;
-const EXECS_A_PROGRAM = /(?:^|[;&|(){]|\b(?:then|else|do)\b)[ \t]{0,80}exec +(?!\d*[<>&])/gm;
 /** A script that idles after one of these words, or follows a log, keeps the container up for a daemon. */
 const STARTS_A_DAEMON = /start|daemon|serve|nohup|nginx|httpd|cron|sshd|\blogs?\b| -d\b/i;
+const LOOKS_LIKE_A_SCRIPT = /\.(?:ba)?sh$|entrypoint/;
 
-function follow(given: readonly string[], reader: Reader, depth = 0): MainProcess {
-  const command = afterExecs(given);
-  const script = depth < MAX_NESTED_SCRIPTS ? scriptOf(command, reader.textAt) : undefined;
-  if (script) return followScript(script, reader, depth);
-  const program = programName(command[0] ?? '');
-  const idles = program === 'sleep' || followsForEver(program, command.slice(1));
-  return { program: command, onSigterm: idles ? whileIdle(reader.analyse(command)) : 'unknown' };
+/** How long a command idles. It is undefined for one that does something else. */
+export function idleSeconds([path = '', ...args]: readonly string[]): number | undefined {
+  const program = programName(path);
+  if (program === 'sleep') return parseSleep(args) ?? LEAST_IDLE_SECONDS;
+  if (!followsForEver(program, args)) return undefined;
+  return args.at(-1) === '/dev/null' ? Infinity : LEAST_IDLE_SECONDS;
 }
 
-/** Where the shell gives way to its last command, or only sets things up for an idle one, that command decides. */
-function followScript(script: MainScript, reader: Reader, depth: number): MainProcess {
-  const { spec, analyse } = reader;
-  const { text } = script;
-  const behaviour = analyse(script.command);
-  if (behaviour === CANNOT_TELL || text.length > MAX_SCRIPT_LENGTH) return { program: [], onSigterm: 'unknown' };
-  const ending = endingOf(text);
-  const isHandled = mayHandleStop(behaviour, spec);
-  const onSigterm = isHandled ? 'unknown' : shellResponse(behaviour, script, ending, spec.image ?? '');
-
-  const execs = ending.words[0] === 'exec';
-  // A trap lasts until the shell is replaced, and an earlier exec may mean that the last command is never reached.
-  const mayEndOtherwise = (text.match(EXECS_A_PROGRAM)?.length ?? 0) > Number(execs) || (isHandled && !execs);
-  if (mayEndOtherwise) return { program: [], onSigterm, script: text };
-  const next = follow(ending.words.slice(Number(execs)), reader, depth + 1);
-  const onlyIdles = (): boolean =>
-    behaviour.programs === 'none' ||
-    (!ending.hasBackgroundJob &&
-      !STARTS_A_DAEMON.test(text) &&
-      analyse(next.program).duration.least >= KEEP_ALIVE_SECONDS);
-  const nextDecides =
-    next.onSigterm === 'ignores' ? onlyIdles() : onSigterm === 'unknown' && next.onSigterm !== 'unknown';
-  return nextDecides ? next : { program: next.program, onSigterm, script: text };
+/** The walk as a program sees it to which a script or `env` has given these variables. */
+function inheriting(walk: Walk, variables: Variables, mayHaveOthers = false): Walk {
+  const { readEnv, readFile } = walk.readers;
+  const folder = currentFolder({ variables });
+  const inheritedEnv: Readers['readEnv'] = (name) => {
+    const value = variables.get(name) ?? readEnv(name);
+    return mayHaveOthers && value === '' ? undefined : value;
+  };
+  const inheritedFiles: Readers['readFile'] = (path) => {
+    const resolved = absolutePath(path, folder);
+    return isKnown(resolved) ? readFile?.(resolved) : undefined;
+  };
+  return { ...walk, readers: { readEnv: inheritedEnv, readFile: readFile && inheritedFiles } };
 }
 
-/** These images have no entrypoint, so `args` alone are the command. */
-const NO_ENTRYPOINT = /(?:^|\/)(?:busybox|alpine|debian|ubuntu)(?:[:@]|$)/;
-
-export function mainProcessOf({ role, spec }: Container, pod: PodSpec, reader: Omit<Reader, 'spec'>): MainProcess {
-  if (role === 'init') return { program: [], onSigterm: 'unknown' };
-  const main = follow([...(spec.command ?? []), ...(spec.args ?? [])], { spec, ...reader });
-  if (pod.shareProcessNamespace || pod.hostPID || spec.lifecycle?.stopSignal === 'SIGKILL')
-    return { ...main, onSigterm: 'unknown' };
-  if (spec.command?.length || NO_ENTRYPOINT.test(spec.image ?? '')) return main;
-  // An entrypoint that is given a program's name mostly execs it, but it may be an init, so nothing is certain.
-  const swallows = main.onSigterm === 'swallows' || main.onSigterm === 'may-swallow';
-  return { ...main, onSigterm: swallows ? 'may-swallow' : 'unknown' };
+function underInit(name: string, options: readonly string[], inner: Followed, { readers, view }: Walk): Followed {
+  const variable = (each: string): string | undefined => {
+    const value = readers.readEnv(each) ?? (name === 'dumb-init' && view.variables.hasUnreadSource ? UNKNOWN : '');
+    return value === '' ? undefined : value;
+  };
+  return { ...inner, process: name, idles: false, init: { name, signalsGroup: signalsGroup(name, options, variable) } };
 }
 
-export function mayHaveDash({ image }: ContainerSpec): boolean {
-  return shellsMeantBy('sh', image ?? '').includes('dash');
+function follow(command: readonly string[], walk: Walk): Followed {
+  if (command.length === 0 || walk.budget.commands-- <= 0) return { program: [] };
+  const name = programName(command[0] ?? '');
+  const launch = EXECS_ITS_COMMAND.has(name) || INITS.has(name) ? readLauncher(name, command.slice(1)) : undefined;
+  if (launch) {
+    const inner = follow(launch.command, inheriting(walk, new Map(launch.env)));
+    return INITS.has(name) ? underInit(name, command.slice(1, -launch.command.length), inner, walk) : inner;
+  }
+  const plain = { program: command, process: isKnown(name) ? name : undefined };
+  const idle = idleSeconds(command);
+  if (idle !== undefined) return { ...plain, idles: idle >= LEAST_IDLE_SECONDS };
+  if (RUNTIMES.test(name)) return plain;
+  const run = SHELLS.has(name) || walk.readers.readFile ? walk.runShell(command, walk.readers) : undefined;
+  if (typeof run === 'object') return { script: run.text, ...followScript(run, walk) };
+  const isUnreadScript = run === 'cannot-tell' || SHELLS.has(name) || LOOKS_LIKE_A_SCRIPT.test(name);
+  return isUnreadScript ? { program: command, isUnreadScript } : plain;
 }
 
-/** What keeps `exec` before a script's last command from bringing SIGTERM to the app. */
-export type ObstacleToExec = 'pipeline' | 'background-job' | 'no-last-program';
-
-export function obstacleToExec(script: string): ObstacleToExec | undefined {
-  const { last, hasBackgroundJob } = endingOf(script);
-  if (hasBackgroundJob) return 'background-job';
-  if (last?.type === 'Pipeline') return 'pipeline';
-  if (last?.type !== 'Command') return last && !BRANCHES.has(last.type) ? 'no-last-program' : undefined;
-  const name = programName(last.name?.text ?? '');
-  // sleep and tail ignore SIGTERM as PID 1, just as the shell does.
-  return BUILT_IN.has(name) || name === 'sleep' || name === 'tail' ? 'no-last-program' : undefined;
+/** Follows the commands of a script's several branches. We know no more than they agree on. */
+function followEach(started: readonly Started[], run: ShellRun, walk: Walk): Followed {
+  const [first = { program: [] }, ...others] = started.map(({ argv, variables, place }): Followed => {
+    const followed = follow(argv, inheriting(walk, variables, run.hasUnknownEnvironment));
+    return { ...followed, place: followed.place ?? place };
+  });
+  const outcome = ({ program, process, shell, idles }: Followed): string =>
+    JSON.stringify([program[0], process, shell?.shape, shell?.doubt, idles]);
+  if (others.some((other) => outcome(other) !== outcome(first))) return { program: [] };
+  const shared = first.program.findIndex((word, index) => others.some(({ program }) => program[index] !== word));
+  return shared < 0 ? first : { ...first, program: [...first.program.slice(0, shared), UNKNOWN] };
 }
 
-/** Whether the script starts jobs and ends them itself, as one that stops a proxy once a Job's work is done. */
-export function supervisesJobs(script: string): boolean {
-  return /\bp?kill\b/.test(script) && endingOf(script).hasBackgroundJob;
+/** Whether a script that ends in an idle command has only been setting things up for it. */
+function onlyIdles({ children, text }: ShellRun, next: Followed): boolean {
+  if (children.every(({ argv }) => idleSeconds(argv) !== undefined)) return true;
+  const startsDaemon = children.some(({ runsAs }) => runsAs === 'job') || STARTS_A_DAEMON.test(text);
+  return !startsDaemon && (idleSeconds(next.program) ?? 0) >= KEEP_ALIVE_SECONDS;
+}
+
+function followScript(run: ShellRun, walk: Walk): Followed {
+  const { view } = walk;
+  const { execs, children, shell: process } = run;
+  if (execs.length > 0) {
+    // A script that drops its privileges starts itself again, and then takes one of its other ways.
+    const onward = execs.filter(({ argv }) => !argv.some((item) => item === run.file));
+    const next = run.mayStay ? { program: [] } : followEach(onward, run, walk);
+    return { ...next, idles: next.idles === true && onlyIdles(run, next) };
+  }
+  if (mayHandleStop(run, view)) return { program: [], process, shell: behindTrap(run, view) };
+  const last = children.filter(({ isLast, runsAs }) => isLast && runsAs === 'command');
+  const next = followEach(last, run, walk);
+  if (children.every(({ argv }) => idleSeconds(argv) !== undefined))
+    return { ...next, process: undefined, idles: run.greatestSeconds >= LEAST_IDLE_SECONDS };
+  if (next.idles && onlyIdles(run, next)) return { ...next, process: undefined };
+  const shell = stayingShell(run, next, view);
+  if (shell === 'cannot-tell') return { program: [] };
+  // Where this shell may give way to one that is sure to stay, that one is the cause to name.
+  if (!shell || (shell.doubt && next.shell && !next.shell.doubt)) return { ...next, idles: false };
+  return { program: next.program, process: shell.doubt ? undefined : process, shell };
+}
+
+function responseOf({ shell, idles, init }: Followed): SigtermResponse {
+  if (!shell || init || shell.shape === 'sleep-behind-trap') return idles ? 'ignores' : 'unknown';
+  return shell.doubt ? 'may-swallow' : 'swallows';
+}
+
+function originsOf({ program, shell, place }: Followed, view: ContainerView, read: Origins): Origin[] {
+  const written = view.originsOfItem(shell ? shell.inlineText : program[0]);
+  const places = shell ? [shell.place ?? (written.length > 0 ? undefined : place), shell.innerPlace] : [place];
+  return [...written, ...read.at(...places).filter(({ fact, line }) => fact !== 'images' || line !== undefined)];
+}
+
+/** An entrypoint that is given a program's name mostly execs it, but it may be an init, so nothing is certain. */
+function behindUnreadEntrypoint(main: Followed): Followed {
+  return { ...main, process: undefined, idles: false, shell: main.shell && { ...main.shell, doubt: 'entrypoint' } };
+}
+
+export function mainProcessOf(
+  { role, spec }: Container,
+  pod: PodSpec,
+  view: ContainerView,
+  runShell: RunShell,
+): MainProcess {
+  if (role === 'init')
+    return { program: [], onSigterm: 'unknown', pid1: undefined, programIsUnread: false, origins: [] };
+  const read = new Origins();
+  const walk = { view, runShell, readers: view.readers(read.note), budget: { commands: MAX_COMMANDS } };
+  const followed = follow(view.command, walk);
+  const isWhole = Boolean(view.image ?? spec.command?.length) || WITHOUT_ENTRYPOINT.test(spec.image ?? '');
+  const main = isWhole ? followed : behindUnreadEntrypoint(followed);
+  const isPid1 = !pod.shareProcessNamespace && !pod.hostPID;
+  const hasChoice = isPid1 && view.stopSignal !== 'SIGKILL';
+  return {
+    program: main.program,
+    script: main.script,
+    init: main.init,
+    isUnreadScript: main.isUnreadScript ?? false,
+    shell: hasChoice ? main.shell : undefined,
+    onSigterm: hasChoice ? responseOf(main) : 'unknown',
+    pid1: isPid1 ? main.process : undefined,
+    programIsUnread: !view.image && (!isWhole || view.command.length === 0 || main.isUnreadScript === true),
+    origins: originsOf(main, view, read),
+  };
 }

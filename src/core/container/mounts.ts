@@ -1,8 +1,9 @@
 // The files that ConfigMaps and Secrets put into a container.
 import type { ContainerSpec, PodSpec, Volume } from '../workload/schema.js';
-import { findSource, MAX_SOURCES, type ConfigFacts, type ConfigSource, type NoteSource } from './config-source.js';
+import { findSource, MAX_SOURCES, type ConfigFacts, type ConfigSource } from './config-source.js';
 import { folderOf, resolvePath } from '../shell/file-paths.js';
-import type { ReadFile } from '../shell/memo.js';
+import type { FileAnswer, FoundFile } from '../shell/memo.js';
+import type { NoteOrigin } from './origin.js';
 
 type Mount = NonNullable<ContainerSpec['volumeMounts']>[number];
 type Projection = Pick<NonNullable<Volume['configMap']>, 'name' | 'optional' | 'items'>;
@@ -49,20 +50,25 @@ function entryAt({ items, mode }: Layer, path: string): { key: string; mode: num
 }
 
 /** The file at a path within a volume. Two sources seldom have the same path, so one that we cannot read hides no file. */
-function fileIn(layers: readonly Layer[], path: string, note: NoteSource): ReturnType<ReadFile> {
+function fileIn(
+  layers: readonly Layer[],
+  path: string,
+  note: NoteOrigin,
+): Omit<FoundFile, 'path'> | 'missing' | undefined {
   for (const layer of layers) {
     const entry = entryAt(layer, path);
     if (!entry || !layer.source?.data.has(entry.key)) continue;
     const text = layer.source.data.get(entry.key);
     if (text === undefined) return undefined;
-    note(layer.source);
+    note(layer.source.origin);
     // A mode out of range is for the API server to refuse.
-    return { text, executable: (entry.mode & EXECUTE_BITS) !== 0 || entry.mode > ALL_BITS };
+    const executable = (entry.mode & EXECUTE_BITS) !== 0 || entry.mode > ALL_BITS;
+    return { text, shebang: /^#![^\n]*/.exec(text)?.[0], executable, isReadOnly: true };
   }
   const sources = layers.flatMap(({ source }) => source ?? []);
   // The kubelet keeps the files in a hidden folder, `..data`, and links to them.
   if (sources.length === 0 || sources.length < layers.length || path.startsWith('/..')) return undefined;
-  sources.forEach(note);
+  for (const { origin } of sources) note(origin);
   return 'missing';
 }
 
@@ -111,19 +117,34 @@ export class Mounts {
     });
   }
 
-  /** The file at a path. A relative path starts from the container's `workingDir`, and without one cannot be told. */
-  read(given: string, note: NoteSource): ReturnType<ReadFile> {
-    const { volumeMounts, workingDir } = this.spec;
-    if (!volumeMounts || !this.volumes.mayHaveFiles) return undefined;
-    this.#byPath ??= new Map(volumeMounts.map((mount) => [resolvePath('/', mount.mountPath ?? ''), mount]));
-    const path = resolvePath(workingDir ?? '.', given);
-    // The deepest mount hides those above it.
-    for (let folder = path; folder.length > 1; folder = folderOf(folder)) {
-      const mount = this.#byPath.get(folder);
-      if (!mount) continue;
-      const inVolume = resolvePath('/', `${mount.subPath ?? ''}${path.slice(folder.length)}`);
-      return mount.subPathExpr ? undefined : fileIn(this.volumes.layersOf(mount), inVolume, note);
-    }
+  /** The paths at which volumes are mounted. */
+  points(): string[] {
+    return [...this.byPath.keys()];
+  }
+
+  covers(path: string): boolean {
+    return this.pointAbove(path) !== undefined;
+  }
+
+  /** The file that a volume has at an absolute path. */
+  read(path: string, note: NoteOrigin): FileAnswer {
+    const point = this.volumes.mayHaveFiles ? this.pointAbove(path) : undefined;
+    const mount = point === undefined ? undefined : this.byPath.get(point);
+    if (!point || !mount || mount.subPathExpr) return undefined;
+    const inVolume = resolvePath('/', `${mount.subPath ?? ''}${path.slice(point.length)}`);
+    const file = fileIn(this.volumes.layersOf(mount), inVolume, note);
+    return typeof file === 'object' ? { ...file, path } : file;
+  }
+
+  private get byPath(): ReadonlyMap<string, Mount> {
+    return (this.#byPath ??= new Map(
+      this.spec.volumeMounts?.map((mount) => [resolvePath('/', mount.mountPath ?? ''), mount]),
+    ));
+  }
+
+  /** The deepest mount hides those above it. */
+  private pointAbove(path: string): string | undefined {
+    for (let folder = path; folder.length > 1; folder = folderOf(folder)) if (this.byPath.has(folder)) return folder;
     return undefined;
   }
 }

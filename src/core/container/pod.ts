@@ -5,18 +5,14 @@ import { resolvePort } from '../workload/ports.js';
 import type { Container, Handler, Hook, Workload } from '../workload/workload.js';
 import { PodBudget, ReviewBudget } from './budget.js';
 import { CANNOT_TELL, type Behaviour } from './command.js';
-import type { ConfigFacts, ConfigSource } from './config-source.js';
 import { mainProcessOf, type MainProcess } from './main-process.js';
-import type { Readers } from '../shell/memo.js';
+import { Origins, type Origin } from './origin.js';
+import { ContainerView, type ContainerFacts } from './view.js';
+import { withAbsentProgram } from './absent-program.js';
 import { isMeshOwned, isRewrittenByIstio } from './mesh.js';
-import { Mounts, Volumes } from './mounts.js';
+import { Volumes } from './mounts.js';
 import type { FailingCalls } from '../shell/trace.js';
-import { isKnown } from '../shell/value.js';
 import { exactly, INSTANT } from '../shell/span.js';
-import { Variables } from './variables.js';
-
-/** The ConfigMaps and Secrets that have been read so far, by their fact and name. */
-type Sources = ReadonlyMap<string, ConfigSource>;
 
 /** A hook, with what it does when it runs. */
 export interface AnalysedHook extends Hook {
@@ -26,33 +22,19 @@ export interface AnalysedHook extends Hook {
   readonly meshOwned: boolean;
   /** A rule has found that it fails at once. Only `withFailedHooks` says so. */
   readonly hasFailed?: true;
-  readonly sources: Sources;
+  /** What its behaviour depends on, outside the object itself. */
+  readonly origins: readonly Origin[];
   /** Whether the hook can succeed as it is, but fails or never ends if these calls always fail. */
   dependsOn(calls: FailingCalls): boolean;
 }
 
-/**
- * What a container is given by its pod, and by ConfigMaps and Secrets. A rule may read it freely: the engine works out
- * which findings rest on those objects.
- */
-export interface ContainerContents {
-  /** The text of the file at this path, if a ConfigMap or a Secret provides it. */
-  readonly textAt: (path: string) => string | undefined;
-  /** The paths of the files that ConfigMaps and Secrets are known to provide. */
-  readonly mountedPaths: () => string[];
-  /** The value of an environment variable, if the pod sets it and we can tell to what. */
-  readonly variable: (name: string) => string | undefined;
-  /** The names of the variables that the pod is known to set, those of `envFrom` included. */
-  readonly variableNames: () => string[];
-}
-
 /** A container, with its analysed hooks and its response to being stopped. */
 export interface AnalysedContainer
-  extends Container, ContainerContents, MainProcess, Readonly<Record<HookName, AnalysedHook | undefined>> {
-  /** The signal that the kubelet stops it with: `lifecycle.stopSignal`, or else `SIGTERM`. */
+  extends Container, MainProcess, Readonly<Record<HookName, AnalysedHook | undefined>> {
+  /** Its command, variables and files. */
+  readonly view: ContainerView;
+  /** The signal that the kubelet stops it with. Where an unread image may set another, we assume SIGTERM. */
   readonly stopSignal: string;
-  /** What has been read for its hooks, for its main process, and by the rules. */
-  readonly sources: Sources;
 }
 
 /** The containers of a pod template in the order in which they start, and the hooks of them all. */
@@ -63,7 +45,13 @@ export interface AnalysedPod {
   readonly unread: readonly (readonly string[])[];
 }
 
-const ENDS_AT_ONCE: Behaviour = { ...CANNOT_TELL, duration: INSTANT, untilOutputCloses: INSTANT, risk: 'none' };
+const ENDS_AT_ONCE: Behaviour = {
+  ...CANNOT_TELL,
+  duration: INSTANT,
+  untilOutputCloses: INSTANT,
+  risk: 'none',
+  runsUnreadProgram: false,
+};
 
 function behaviourOf(
   handler: Handler,
@@ -97,40 +85,16 @@ function behaviourOf(
   }
 }
 
-/** The readers tell each of `logs` where their answers came from. */
-function readersOf(variables: Variables, mounts: Mounts, ...logs: Map<string, ConfigSource>[]): Readers {
-  const note = (source: ConfigSource): void => {
-    for (const log of logs) log.set(`${source.fact}/${source.name}`, source);
-  };
-  return { readEnv: (name) => variables.read(name, note), readFile: (path) => mounts.read(path, note) };
-}
-
-function contentsOf({ readEnv, readFile }: Readers, variables: Variables, mounts: Mounts): ContainerContents {
-  return {
-    mountedPaths: () => mounts.paths(),
-    textAt(path) {
-      const file = readFile(path);
-      return typeof file === 'object' ? file.text : undefined;
-    },
-    variable(name) {
-      const value = readEnv(name);
-      return value !== undefined && isKnown(value) ? value : undefined;
-    },
-    variableNames: () => variables.names(),
-  };
-}
-
-function analyseHook(
-  hook: Hook,
-  container: Container,
-  readers: Readers,
-  budget: PodBudget,
-): Omit<AnalysedHook, 'sources'> {
+function analyseHook(hook: Hook, container: Container, view: ContainerView, budget: PodBudget): AnalysedHook {
   const { handler } = hook;
-  const behaviour = behaviourOf(handler, container, (command) => budget.analyse(command, readers));
+  const read = new Origins();
+  const readers = view.readers(read.note);
+  const written = behaviourOf(handler, container, (command) => budget.analyse(command, readers));
+  const behaviour = withAbsentProgram(written, hook, container, view);
   return {
     container,
     behaviour,
+    origins: read.at(behaviour.absentProgram?.place ?? behaviour.slowest),
     meshOwned: isMeshOwned(handler, container),
     dependsOn: (calls) =>
       handler.type === 'exec' &&
@@ -156,7 +120,7 @@ export function withFailedHooks(pod: AnalysedPod, paths: readonly FieldPath[]): 
 
 export function analysePod(
   { containers, template }: Workload,
-  facts: ConfigFacts = {},
+  facts: ContainerFacts = {},
   review = new ReviewBudget(),
 ): AnalysedPod {
   const budget = new PodBudget(review);
@@ -164,30 +128,17 @@ export function analysePod(
 
   // All hooks are analysed first, so that a long main command cannot use up their steps.
   const withHooks = containers.map((container) => {
-    const variables = new Variables(container.spec, facts);
-    const mounts = new Mounts(container.spec, volumes);
-    const sources = new Map<string, ConfigSource>();
-    const hooks = container.hooks.map((hook): AnalysedHook => {
-      const own = new Map<string, ConfigSource>();
-      return { sources: own, ...analyseHook(hook, container, readersOf(variables, mounts, sources, own), budget) };
-    });
-    return { container, hooks, sources, variables, mounts, readers: readersOf(variables, mounts, sources) };
+    const view = new ContainerView(container.spec, facts, volumes);
+    return { container, view, hooks: container.hooks.map((hook) => analyseHook(hook, container, view, budget)) };
   });
-  const analysed = withHooks.map(({ container, hooks, sources, variables, mounts, readers }): AnalysedContainer => {
-    const contents = contentsOf(readers, variables, mounts);
-    return {
-      postStart: hooks.find(({ name }) => name === 'postStart'),
-      preStop: hooks.find(({ name }) => name === 'preStop'),
-      stopSignal: container.spec.lifecycle?.stopSignal ?? 'SIGTERM',
-      ...mainProcessOf(container, template.spec, {
-        textAt: contents.textAt,
-        analyse: (command) => budget.analyse(command, readers),
-      }),
-      sources,
-      ...contents,
-      ...container,
-      hooks,
-    };
-  });
+  const analysed = withHooks.map(({ container, view, hooks }): AnalysedContainer => ({
+    view,
+    postStart: hooks.find(({ name }) => name === 'postStart'),
+    preStop: hooks.find(({ name }) => name === 'preStop'),
+    stopSignal: view.stopSignal ?? 'SIGTERM',
+    ...mainProcessOf(container, template.spec, view, (command, readers) => budget.runShell(command, readers)),
+    ...container,
+    hooks,
+  }));
   return { containers: analysed, hooks: withHooks.flatMap(({ hooks }) => hooks), unread: budget.unread };
 }

@@ -1,6 +1,7 @@
-// A container's environment variables, from `env` and `envFrom`.
+// A container's environment variables, from `env`, `envFrom` and its image.
 import type { ContainerSpec } from '../workload/schema.js';
-import { findSource, MAX_SOURCES, type ConfigFacts, type ConfigSource, type NoteSource } from './config-source.js';
+import { findSource, MAX_SOURCES, type ConfigFacts, type ConfigSource } from './config-source.js';
+import { inImage, type NoteOrigin } from './origin.js';
 import { OWN_NAMESPACE, UNKNOWN } from '../shell/value.js';
 
 type Variable = NonNullable<ContainerSpec['env']>[number];
@@ -11,10 +12,16 @@ interface Import {
   readonly source: ConfigSource | undefined;
 }
 
-function valueIn(source: ConfigSource | undefined, key: string, note: NoteSource): string {
+/** What the runtime sets where the image does not. */
+const DEFAULT_PATH = '/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+/** The runtime, the kubelet's links to Services, and the usual admission webhooks set these, which no manifest shows. */
+const SET_BY_OTHERS =
+  /^(?:HOME|HOSTNAME|TERM|(?:KUBERNETES|AWS|AZURE|OTEL|DD|DAPR|VAULT)_\w+)$|_SERVICE_(?:HOST|PORT)|_PORT(?:_|$)/;
+
+function valueIn(source: ConfigSource | undefined, key: string, note: NoteOrigin): string {
   const value = source?.data.get(key);
   if (!source || !value) return UNKNOWN;
-  note(source);
+  note(source.origin);
   return value;
 }
 
@@ -26,6 +33,7 @@ export class Variables {
   constructor(
     private readonly spec: ContainerSpec,
     private readonly facts: ConfigFacts,
+    private readonly ofImage: ReadonlyMap<string, string> | undefined,
   ) {}
 
   private get listed(): ReadonlyMap<string, Variable> {
@@ -43,16 +51,21 @@ export class Variables {
       })));
   }
 
-  /** The names of the variables that the pod is known to set. */
+  /** Whether `envFrom` names a ConfigMap or a Secret that we could not read, which may set any variable. */
+  get hasUnreadSource(): boolean {
+    return this.imports.some(({ source }) => !source);
+  }
+
+  /** The names of the variables that are known to be set. */
   names(): string[] {
     const imported = this.imports.flatMap(({ prefix, source }) =>
       [...(source?.data.keys() ?? [])].map((key) => prefix + key),
     );
-    return [...new Set([...this.listed.keys(), ...imported])];
+    return [...new Set([...this.listed.keys(), ...imported, ...(this.ofImage?.keys() ?? [])])];
   }
 
-  /** A variable's value. It is a marker such as `UNKNOWN` if the variable is set to something that cannot be told. */
-  read(name: string, note: NoteSource): string | undefined {
+  /** A variable's value: empty if it is not set, and a marker such as `UNKNOWN` if it is set to what cannot be told. */
+  read(name: string, note: NoteOrigin): string | undefined {
     const variable = this.listed.get(name);
     if (!variable) return this.readImported(name, note);
     const { configMapKeyRef, secretKeyRef, fieldRef } = variable.valueFrom ?? {};
@@ -67,17 +80,27 @@ export class Variables {
     );
   }
 
-  private readImported(name: string, note: NoteSource): string | undefined {
+  private readImported(name: string, note: NoteOrigin): string | undefined {
     let mayBeOverridden = false;
     for (const { prefix, source } of this.imports) {
       if (!name.startsWith(prefix)) continue;
       const key = name.slice(prefix.length);
       if (source?.data.has(key)) {
-        note(source);
+        note(source.origin);
         return mayBeOverridden ? UNKNOWN : valueIn(source, key, note);
       }
       mayBeOverridden ||= !source;
     }
-    return undefined;
+    return this.readFromImage(name, mayBeOverridden, note);
+  }
+
+  private readFromImage(name: string, mayBeOverridden: boolean, note: NoteOrigin): string | undefined {
+    if (!this.ofImage) return undefined;
+    const value = this.ofImage.get(name);
+    // Nearly every command reads PATH, and settings in a Secret do not replace it.
+    if (name === 'PATH') return value ?? DEFAULT_PATH;
+    if (mayBeOverridden || (value === undefined && SET_BY_OTHERS.test(name))) return value ? UNKNOWN : undefined;
+    note(inImage('ENV'));
+    return value ?? '';
   }
 }

@@ -1,5 +1,6 @@
 // Runs the static rules, and makes the remedies of one workload agree with each other.
 import { toFinding, type Finding } from './finding.js';
+import { withOrigins } from './origins.js';
 import { manual } from './remedy.js';
 import type { RuleInput, StaticRule } from './rule.js';
 
@@ -40,5 +41,10 @@ export function runRules(rules: readonly StaticRule[], input: RuleInput): Findin
     found.some((finding) => disagrees(finding, agreedGrace)) ? run(rule, { ...input, agreedGrace }) : found,
   );
   const causes = findings.filter(({ rule }) => NOT_CURED_BY_A_LIMIT.includes(rule));
-  return causes.length === 0 ? findings : findings.map((finding) => afterItsCause(finding, causes));
+  const { pod } = input;
+  // Rules may warn of a hook that was too much work to read, but give an error only for what is certain.
+  const isUnsure = pod.hooks.some(({ handler }) => handler.type === 'exec' && pod.unread.includes(handler.command));
+  return findings
+    .map((finding) => withOrigins(afterItsCause(finding, causes), pod))
+    .map((finding) => (isUnsure && finding.severity !== 'error' ? { ...finding, unsure: true } : finding));
 }

@@ -1,4 +1,6 @@
 // Small manifests for the rules' examples.
+import type { Facts } from '../workload/facts.js';
+import type { ImageConfig } from '../workload/image.js';
 
 function indent(text: string, spaces: number): string {
   return text.replace(/^(?=.)/gm, ' '.repeat(spaces));
@@ -29,4 +31,18 @@ export function exec(hook: string, command: string): string {
 
 export function script(hook: string, text: string): string {
   return exec(hook, `[sh, -c, '${text}']`);
+}
+
+/** The facts in which `web:1.0` is an image with this config and no files. */
+export function imageOf(fields: Partial<ImageConfig>): Facts {
+  const config = {
+    entrypoint: [],
+    cmd: [],
+    env: new Map(),
+    workingDir: '/',
+    stopSignal: undefined,
+    ports: [],
+    ...fields,
+  };
+  return { images: new Map([['web:1.0', { config, entryAt: () => 'absent' }]]) };
 }

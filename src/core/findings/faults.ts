@@ -3,12 +3,14 @@ import { formatDuration } from '../../base/duration.js';
 import { quote } from '../../base/text.js';
 import type { AnalysedHook } from '../container/pod.js';
 import { set, type Edit } from '../workload/edit.js';
+import type { Context } from '../workload/facts.js';
+import { isBefore } from '../workload/kubernetes-version.js';
 import { GRACE_FIELD, TIMEOUT_ANNOTATIONS } from '../workload/keys.js';
 import type { Severity } from '../workload/policy.js';
 import { splitList } from '../workload/settings.js';
 import { metadataPath, specPath, type Workload } from '../workload/workload.js';
 import type { Fault } from './finding.js';
-import type { Remedy } from './remedy.js';
+import { choice, type Remedy } from './remedy.js';
 
 export function byThen(seconds: number): string {
   return seconds === 0 ? 'at once' : `by ${formatDuration(seconds)}`;
@@ -18,6 +20,13 @@ export function byThen(seconds: number): string {
 export function hookFault(severity: Severity, hook: AnalysedHook, problem: string, remedy: Remedy): Fault {
   const container = hook.container.name;
   return { severity, container, path: hook.path, message: `${hook.name} of ${quote(container)} ${problem}`, remedy };
+}
+
+/** Advises the sleep handler for a hook that only sleeps for `seconds`, if Kubernetes has that handler. */
+export function sleepNatively(hook: AnalysedHook, seconds: number | undefined, context: Context): Remedy | undefined {
+  if (!seconds || seconds === Infinity || isBefore(context.kubernetesVersion, 30)) return undefined;
+  const sleep = { seconds: Math.ceil(seconds) };
+  return choice(`Use the native handler, sleep: {seconds: ${sleep.seconds}}.`, set(hook.path, { sleep }));
 }
 
 /** A fault in the pod's grace period. */

@@ -1,5 +1,6 @@
 import type { FieldPath } from '../../base/path.js';
 import { printable, truncate } from '../../base/text.js';
+import type { Origin } from '../container/origin.js';
 import type { FactKey } from '../workload/facts.js';
 import { MAX_MESSAGE_LENGTH } from '../workload/input-limits.js';
 import type { Severity, Version } from '../workload/policy.js';
@@ -17,6 +18,8 @@ export interface Fault {
   readonly remedy: Remedy;
   /** The hook at `path` fails before it has done anything, so the timeline gives it no time. */
   readonly failsAtOnce?: boolean | undefined;
+  /** The ConfigMaps, Secrets and parts of an image that were read to find the fault. The message will name them. */
+  readonly origins?: readonly Origin[] | undefined;
   /** The fact outside the object, or the observation of a cluster, without which this would be no fault. */
   readonly restsOn?: FactKey | 'observation' | undefined;
 }

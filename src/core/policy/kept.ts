@@ -4,18 +4,23 @@ import { INJECT_LABEL } from '../workload/keys.js';
 import { SEVERITIES, type Policy } from '../workload/policy.js';
 import type { Workload } from '../workload/workload.js';
 import type { Finding } from '../findings/finding.js';
-import { hidesMore } from '../findings/resting-on-unread.js';
 import { actualGraceOf } from '../timeline/grace.js';
 import { breaksGraceLimit } from './grace-limit.js';
 
-/** What is known of an object by itself, without ConfigMaps and Secrets. */
-export interface Alone {
+/** What is known of an object by itself, without ConfigMaps, Secrets and images. */
+export interface OwnAnalysis {
   readonly pod: AnalysedPod;
   readonly rawFindings: readonly Finding[];
 }
 
 function keyOf({ rule, container }: Finding): string {
   return `${rule} ${container ?? ''}`;
+}
+
+/** Whether the old pod has a command that was too much work to read, and that the updated pod does not have unread. */
+function hidesMore(old: AnalysedPod, updated: AnalysedPod): boolean {
+  const stillUnread = new Set(updated.unread.map((command) => JSON.stringify(command)));
+  return old.unread.some((command) => !stillUnread.has(JSON.stringify(command)));
 }
 
 function withoutInjection(workload: Workload): Workload {
@@ -32,7 +37,7 @@ export function keptFrom(
   old: Workload,
   updated: Workload,
   policy: Policy,
-  analyse: (workload: Workload) => Alone,
+  analyse: (workload: Workload) => OwnAnalysis,
 ): (finding: Finding) => boolean {
   // This label is the way out for a workload that injection has broken.
   const forms = updated.template.metadata.labels[INJECT_LABEL] === 'disabled' ? [old, withoutInjection(old)] : [old];

@@ -4,9 +4,8 @@ import { isAfter, type Mode, type Policy } from '../workload/policy.js';
 import { changesRevision, returnsTo } from '../workload/revisions.js';
 import { isMirrorPod, type Workload } from '../workload/workload.js';
 import type { Finding } from '../findings/finding.js';
-import { faultKey } from '../findings/resting-on-config.js';
 import { breaksGraceLimit } from './grace-limit.js';
-import { keptFrom, type Alone } from './kept.js';
+import { keptFrom, type OwnAnalysis } from './kept.js';
 import { isDeniedIn, modeOf } from './mode.js';
 import type { Ignored } from './overrides.js';
 
@@ -88,7 +87,7 @@ function excuseForFinding({ rule, since, restsOn, unsure }: Finding, policy: Pol
 type Analyse = (workload: Workload) => {
   readonly findings: readonly Finding[];
   readonly ignored: readonly Ignored[];
-  readonly alone: Alone & { readonly findings: readonly Finding[] };
+  readonly withoutExternalConfig: OwnAnalysis & { readonly findings: readonly Finding[] };
 };
 
 /** The findings for which a mode denies a new workload. */
@@ -101,7 +100,7 @@ export function denialsUnder(mode: Mode, workload: Workload, findings: readonly 
 function newAmong(findings: Finding[], change: Change, policy: Policy, analyse: Analyse): Finding[] {
   const { operation, workload, oldWorkload } = change;
   if (findings.length === 0 || operation === 'CREATE' || !oldWorkload) return findings;
-  const isKept = keptFrom(oldWorkload, workload, policy, (form) => analyse(form).alone);
+  const isKept = keptFrom(oldWorkload, workload, policy, (form) => analyse(form).withoutExternalConfig);
   return findings.filter((finding) => !isKept(finding));
 }
 
@@ -115,6 +114,11 @@ function mayBeRollback({ operation, workload, oldWorkload }: Change, denials: Fi
   );
 }
 
+/** Identifies a fault by its rule, place and severity, since its message may differ with what has been read. */
+function faultKey({ rule, container, path, severity }: Finding): string {
+  return JSON.stringify([rule, container, path, severity]);
+}
+
 export function decide(change: Change, context: Context, analyse: Analyse): Review {
   const { policy } = context;
   const mode = modeOf(context);
@@ -124,7 +128,7 @@ export function decide(change: Change, context: Context, analyse: Analyse): Revi
   // What a ConfigMap holds today neither causes a denial nor lifts one.
   const passes = excuseForChange(change, policy);
   const mayDeny = isDeniedIn(mode, 'error') && !passes;
-  const deniable = mayDeny ? denialsUnder(mode, change.workload, analysis.alone.findings, policy) : [];
+  const deniable = mayDeny ? denialsUnder(mode, change.workload, analysis.withoutExternalConfig.findings, policy) : [];
   const denials = newAmong(deniable, change, policy, analyse);
   const { findings: found, ignored } = analysis;
   const denied = new Set(denials.map(faultKey));

@@ -12,6 +12,7 @@ import { graceOverLimit } from './static/grace-over-limit.js';
 import { hookHoldsOutput } from './static/hook-holds-output.js';
 import { hookMalformed } from './static/hook-malformed.js';
 import { hookNeedsMissingShell } from './static/hook-needs-missing-shell.js';
+import { hookProgramMissing } from './static/hook-program-missing.js';
 import { hookSignalsNode } from './static/hook-signals-node.js';
 import { hookUnexpandedVariable } from './static/hook-unexpanded-variable.js';
 import { hookUnreachable } from './static/hook-unreachable.js';
@@ -32,6 +33,7 @@ import { preStopSkippedOnCompletion } from './static/prestop-skipped-on-completi
 import { shellSwallowsSigterm } from './static/shell-swallows-sigterm.js';
 import { sidecarStopsFirst } from './static/sidecar-stops-first.js';
 import { sigtermLost } from './static/sigterm-lost.js';
+import { stopSignalMismatch } from './static/stop-signal-mismatch.js';
 import { unevenShutdown } from './static/uneven-shutdown.js';
 import { zeroGraceStateful } from './static/zero-grace-stateful.js';
 
@@ -43,6 +45,7 @@ const staticRules: readonly StaticRule[] = [
   unevenShutdown,
   preStopOverGrace,
   hookMalformed,
+  hookProgramMissing,
   hookUnexpandedVariable,
   postStartWaitsForLaterContainer,
   postStartWaitsForOwnService,
@@ -62,6 +65,7 @@ const staticRules: readonly StaticRule[] = [
   livenessInheritsGrace,
   noDrainDelay,
   sigtermLost,
+  stopSignalMismatch,
   jobHelperNeverExits,
   misplacedField,
   limitTooShort,

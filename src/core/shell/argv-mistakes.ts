@@ -1,4 +1,4 @@
-// Mistakes in a command's list of items, which the kubelet hands to the program exactly as they stand.
+// Mistakes in a command's list of items, which reach the program exactly as they stand.
 import { innermost } from './launchers.js';
 import type { ReadEnv } from './memo.js';
 import { programName, wordSet } from '../catalog/programs.js';
@@ -85,7 +85,7 @@ export function hasUnexpandedVariable(command: readonly string[], readEnv: ReadE
     const name = WHOLE_VARIABLE.exec(item)?.slice(1).find(Boolean);
     if (name !== undefined && (!/[a-z]/.test(name) || !item.endsWith(name))) return true;
     // Inside longer text a `$` may be meant as it stands, and an item with spaces may be code.
-    return !/\s/.test(item) && [...item.matchAll(ANY_VARIABLE)].some(([, each = '']) => readEnv(each) !== undefined);
+    return !/\s/.test(item) && [...item.matchAll(ANY_VARIABLE)].some(([, each = '']) => Boolean(readEnv(each)));
   };
   const isCode = (index: number): boolean =>
     index === script ||

@@ -1,7 +1,7 @@
 // Shell arithmetic: `$((…))`, `((…))` and `let`.
 import type { ArithmeticBinary, ArithmeticExpression, ArithmeticUnary, ArithmeticWord } from 'unbash';
 import { expandParts, substitute, type Cursor } from './expansion.js';
-import { assign, lookUp, mayAbort, type Scope } from './scope.js';
+import { argumentAt, assign, lookUp, mayAbort, type Scope } from './scope.js';
 import { join } from './state.js';
 import { PROGRESS, toInteger, UNKNOWN } from './value.js';
 
@@ -24,9 +24,10 @@ const OPERATORS = new Map<string, (a: number, b: number) => number | boolean>([
 const COMPARISONS = new Set(['<', '<=', '>', '>=', '==', '!=']);
 
 /** A result that cannot be worked out is taken for a counter, so that a loop that tests it is not called endless. */
-export function calculate(operator: string, left: string, right: string): string {
+export function calculate(operator: string, left: string, right: string, { trace }: Scope): string {
   const a = toInteger(left);
   const b = toInteger(right);
+  if (a !== undefined && b !== undefined) trace.uses?.push({ operator, left: a, right: b });
   const value = a === undefined || b === undefined ? NaN : Number(OPERATORS.get(operator)?.(a, b));
   if (Number.isSafeInteger(value)) return String(value);
   return COMPARISONS.has(operator) && !`${left}${right}`.includes(PROGRESS) ? UNKNOWN : PROGRESS;
@@ -37,8 +38,8 @@ function wordValue({ value, parts }: ArithmeticWord, cursor: Cursor, scope: Scop
   const name = /^\$?([A-Za-z_]\w*)$/.exec(text)?.[1];
   if (name) return lookUp(name, cursor.state, scope);
   if (!/^\$[\d#]$/.test(text)) return text;
-  scope.frame.usesArgs = true;
-  return scope.frame.args?.[Number(text[1]) - 1] ?? PROGRESS;
+  const argument = text === '$#' ? '' : argumentAt(Number(text[1]), cursor.state, scope);
+  return argument === '' || argument === UNKNOWN ? PROGRESS : argument;
 }
 
 /** The shell exits if the word is not a number. */
@@ -49,15 +50,18 @@ function readWord(word: ArithmeticWord, cursor: Cursor, scope: Scope): string {
 }
 
 function store(target: ArithmeticExpression, value: string, cursor: Cursor, scope: Scope): string {
-  if (target.type === 'ArithmeticWord') cursor.state = assign(cursor.state, target.value, value, scope);
+  if (target.type !== 'ArithmeticWord') return value;
+  cursor.state = assign(cursor.state, target.value, value, scope);
+  // The expression's value goes on to be used, which is as good as another read of the variable.
+  scope.trace.uses?.push(target.value);
   return value;
 }
 
 function unary({ operator, operand, prefix }: ArithmeticUnary, cursor: Cursor, scope: Scope): string {
   const value = evaluate(operand, cursor, scope);
-  if (operator === '!') return calculate('==', value, '0');
-  if (operator !== '++' && operator !== '--') return calculate(operator, '0', value);
-  const stepped = store(operand, calculate(operator.slice(1), value, '1'), cursor, scope);
+  if (operator === '!') return calculate('==', value, '0', scope);
+  if (operator !== '++' && operator !== '--') return calculate(operator, '0', value, scope);
+  const stepped = store(operand, calculate(operator.slice(1), value, '1', scope), cursor, scope);
   return prefix || stepped === PROGRESS ? stepped : value;
 }
 
@@ -73,8 +77,8 @@ function binary({ operator, left, right }: ArithmeticBinary, cursor: Cursor, sco
   if (operator === '+' || COMPARISONS.has(operator)) scope.trace.noteBound([first, second]);
   const assigns = operator.endsWith('=') && !COMPARISONS.has(operator);
   return assigns
-    ? store(left, calculate(operator.slice(0, -1), first, second), cursor, scope)
-    : calculate(operator, first, second);
+    ? store(left, calculate(operator.slice(0, -1), first, second, scope), cursor, scope)
+    : calculate(operator, first, second, scope);
 }
 
 export function evaluate(expression: ArithmeticExpression | undefined, cursor: Cursor, scope: Scope): string {

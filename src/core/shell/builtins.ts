@@ -5,8 +5,8 @@ import { dispatch } from './commands.js';
 import { runArithmeticTest, runTest } from './conditions.js';
 import { runOpaque, runProgram } from './external.js';
 import { waitForJobs } from './jobs.js';
-import { changeFolder, sourceMountedScript } from './mounted-scripts.js';
-import { assign, noteWayOut, lookUp, loopsAround, mayAbort, type Scope } from './scope.js';
+import { changeFolder, sourceFile } from './script-files.js';
+import { argumentsOf, assign, noteWayOut, lookUp, loopsAround, mayAbort, type Scope } from './scope.js';
 import { CannotFollow } from './trace.js';
 import { parseScript, runText } from './scripts.js';
 import {
@@ -21,7 +21,7 @@ import {
   type ShellState,
 } from './state.js';
 import { exit, subshell } from './statements.js';
-import { derivedFrom, isKnown, PROGRESS, toInteger, UNKNOWN } from './value.js';
+import { ARGUMENTS, derivedFrom, isKnown, packArguments, PROGRESS, toInteger, UNKNOWN } from './value.js';
 
 type Builtin = (args: readonly string[], state: ShellState, scope: Scope) => Completion;
 
@@ -56,6 +56,7 @@ function declare(note: (name: string, scope: Scope, state: ShellState) => void):
     let state = entry;
     for (const arg of args) {
       const [, name, value] = /^([A-Za-z_]\w*)(?:=(.*))?$/s.exec(arg) ?? [];
+      scope.trace.hasUnknownEnvironment ||= name === undefined && !isKnown(arg);
       if (name === undefined) continue;
       note(name, scope, state);
       if (value !== undefined) state = assign(state, name, value, scope);
@@ -70,7 +71,8 @@ function overwrite(args: readonly string[], state: ShellState, value: string, sc
     .reduce((next, name) => assign(next, name, value, scope), state);
 }
 
-function set(args: readonly string[], entry: ShellState, { trace, frame }: Scope): Completion {
+function set(args: readonly string[], entry: ShellState, scope: Scope): Completion {
+  const { trace } = scope;
   let { errexit } = entry;
   for (const [index, arg] of args.entries()) {
     const before = args[index - 1] ?? '';
@@ -80,10 +82,11 @@ function set(args: readonly string[], entry: ShellState, { trace, frame }: Scope
       if (arg === 'nounset') trace.nounset = true;
     } else if (/^[-+][a-zA-Z]+$/.test(arg)) {
       if (arg.includes('u')) trace.nounset = true;
+      if (arg.includes('a')) trace.hasUnknownEnvironment = true;
       if (arg.includes('e')) errexit = arg.startsWith('-');
     } else {
-      frame.args = undefined;
-      break;
+      const given = arg === '-' ? [UNKNOWN] : args.slice(index + Number(arg === '--'));
+      return succeed(assign({ ...entry, errexit }, ARGUMENTS, packArguments(given), scope));
     }
   }
   return succeed({ ...entry, errexit });
@@ -100,7 +103,9 @@ function read(args: readonly string[], state: ShellState, scope: Scope): Complet
 }
 
 /** A trap's action may run once before the script ends, so it adds to the greatest time but not to the least. */
-function trap([action = '']: readonly string[], state: ShellState, scope: Scope): Completion {
+function trap([action = '', ...signals]: readonly string[], state: ShellState, scope: Scope): Completion {
+  if (scope.forks === 1) scope.trace.process?.noteTrap(action, signals);
+  if (scope.trace.process) return succeed(state);
   const aside = { ...scope, inBackground: true };
   const end = either(subshell(state, aside, (entry, inner) => runText(action === '-' ? '' : action, entry, inner)));
   const greatest = Math.max(end?.elapsed.greatest ?? 0, state.elapsed.greatest);
@@ -112,8 +117,14 @@ function evaluateLet([text = '']: readonly string[], state: ShellState, scope: S
   return runArithmeticTest(command?.type === 'ArithmeticCommand' ? command.expression : undefined, state, scope);
 }
 
+/** A script that asks whether a program is there can do without it. */
+function asksAbout(args: readonly string[], state: ShellState, { trace }: Scope): Completion {
+  for (const arg of args) trace.testedWords.add(arg);
+  return answer(state, undefined);
+}
+
 function command(args: readonly string[], state: ShellState, scope: Scope): Completion {
-  if (args[0]?.startsWith('-')) return answer(state, undefined);
+  if (args[0]?.startsWith('-')) return asksAbout(args, state, scope);
   scope.trace.descend();
   const result = dispatch(args, state, { ...scope, functions: new Map() });
   scope.trace.ascend();
@@ -122,16 +133,37 @@ function command(args: readonly string[], state: ShellState, scope: Scope): Comp
 
 function evaluateText(args: readonly string[], state: ShellState, scope: Scope): Completion {
   const text = args.join(' ');
-  return isKnown(text) ? runText(text, state, scope) : runOpaque('eval', [], state, scope);
+  const { trace } = scope;
+  // Where we only ask what becomes of the shell, it is enough to know the program, as in `eval exec java $OPTIONS`.
+  if (isKnown(text) || (trace.process && /^[\w/.-]+ /.test(text))) return runText(text, state, scope);
+  trace.hasUnknownEnvironment = true;
+  trace.process?.noteUnknownCode(state, scope);
+  return runOpaque('eval', [], state, scope);
 }
 
-function shift(_: readonly string[], state: ShellState, scope: Scope): Completion {
-  scope.frame.args = undefined;
-  scope.frame.usesArgs = true;
+function exec(args: readonly string[], state: ShellState, scope: Scope): Completion {
+  if (args.length === 0) return succeed(state);
+  const { process } = scope.trace;
+  const argv = args.slice(args[0] === '-a' ? 2 : Number(args[0] === '--'));
+  if (!process || scope.forks > 1) {
+    process?.noteChild(argv, state, scope);
+    return exit(runProgram(argv, state, scope), scope);
+  }
+  process.noteExec(argv, state, scope);
+  noteWayOut(loopsAround(scope), state);
+  return NO_RUNS;
+}
+
+function shift([count]: readonly string[], state: ShellState, scope: Scope): Completion {
+  const args = argumentsOf(state, scope);
+  const dropped = toInteger(count ?? '1') ?? Infinity;
+  const isCertain = dropped >= 0 && dropped <= args.length && !args.slice(0, dropped).includes(UNKNOWN);
+  const shifted = assign(state, ARGUMENTS, isCertain ? packArguments(args.slice(dropped)) : UNKNOWN, scope);
+  if (isCertain) return succeed(shifted);
   // dash exits when there is nothing left to shift.
   mayAbort(state, scope);
   // Arguments run out, so a loop that tests `shift` has a limit.
-  return attempt(withProgressTest(state, scope.tested || state.testedProgress));
+  return attempt(withProgressTest(shifted, scope.tested || state.testedProgress));
 }
 
 /** bash's `printf -v NAME` assigns, and its `%(…)T` reads the clock. */
@@ -149,30 +181,34 @@ const local = declare((name, scope, state) => {
   locals.set(name, (locals.get(name) ?? hidden) === hidden ? hidden : UNKNOWN);
 });
 
-/** A file that a mounted script sources is often its configuration, which may replace any of the script's defaults. */
-function afterUnreadFile(state: ShellState, scope: Scope): ShellState {
-  scope.trace.sourcedUnreadFile = true;
-  return scope.script
-    ? { ...state, variables: new Map([...state.variables.keys()].map((name) => [name, UNKNOWN])) }
-    : state;
+/** A file that a script file sources is often its configuration, which may replace any of the script's defaults. */
+function afterUnreadFile(state: ShellState, { trace, script }: Scope): ShellState {
+  trace.sourcedUnreadFile = trace.hasUnknownEnvironment = true;
+  if (!script) return state;
+  const doubted = [...state.variables].map(([name, value]) => [name, /^\w/.test(name) ? UNKNOWN : value] as const);
+  return { ...state, variables: new Map(doubted) };
 }
 
 const source: Builtin = (args, state, scope) => {
-  scope.frame.usesArgs = true;
-  return sourceMountedScript(args, state, scope) ?? runOpaque('source', args, afterUnreadFile(state, scope), scope);
+  scope.trace.usesArguments = true;
+  const result = sourceFile(args, state, scope);
+  if (result) return result;
+  if (scope.isLast) scope.trace.process?.noteChild(['source', ...args], state, scope);
+  return runOpaque('source', args, afterUnreadFile(state, scope), scope);
 };
 
 export const BUILTINS = new Map<string, Builtin>([
-  ...[':', 'umask', 'ulimit', 'shopt', 'alias', 'disown', 'hash'].map((name) => [name, succeeds] as const),
+  ...[':', 'umask', 'ulimit', 'shopt', 'alias', 'disown'].map((name) => [name, succeeds] as const),
   ['cd', (args, state, scope) => attempt(changeFolder(args.at(-1) ?? UNKNOWN, state, scope))],
-  ['type', (_, state) => answer(state, undefined)],
+  ['type', asksAbout],
+  ['hash', asksAbout],
   ['test', runTest],
   ['[', (args, state, scope) => runTest(args.slice(0, -1), state, scope)],
   ['exit', (args, state, scope) => exit(status(args, state), scope)],
   ['return', returnFrom],
   ['break', jump('broken')],
   ['continue', jump('continued')],
-  ['exec', (args, state, scope) => (args.length > 0 ? exit(runProgram(args, state, scope), scope) : succeed(state))],
+  ['exec', exec],
   ['export', declare((name, { trace }) => trace.exported.add(name))],
   ['readonly', declare(() => undefined)],
   ['local', local],
@@ -182,7 +218,7 @@ export const BUILTINS = new Map<string, Builtin>([
   ['set', set],
   ['shift', shift],
   ['read', read],
-  ['getopts', (args, state, scope) => read(args, shift(args, state, scope).ok ?? state, scope)],
+  ['getopts', (args, state, scope) => read(args, shift([UNKNOWN], state, scope).ok ?? state, scope)],
   ['printf', printf],
   ['trap', trap],
   ['wait', waitForJobs],

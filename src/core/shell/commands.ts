@@ -1,14 +1,13 @@
 // Simple commands: their assignments and redirections, and the search for what their name means.
-import type { Command, CommandNode, CompoundList } from 'unbash';
-import { ANY_SIGNAL, trappedSignal } from './signals.js';
+import type { Command } from 'unbash';
 import { BUILTINS } from './builtins.js';
 import { expandFields, expandWord, type Cursor } from './expansion.js';
 import { runProgram } from './external.js';
 import { redirected, redirectOutputs } from './redirections.js';
-import { assign, JumpTarget, lookUp, newFrame, type Scope } from './scope.js';
+import { assign, JumpTarget, lookUp, type Scope, type ShellFunction } from './scope.js';
 import { attempt, mapResult, succeed, type Completion, type ShellState } from './state.js';
 import { run } from './statements.js';
-import { PROGRESS, UNKNOWN } from './value.js';
+import { ARGUMENTS, packArguments, PROGRESS, UNKNOWN } from './value.js';
 
 /** Gives variables back the values that `local` or a prefix assignment hid. */
 function restoring(hidden: ReadonlyMap<string, string>, result: Completion, scope: Scope): Completion {
@@ -18,41 +17,40 @@ function restoring(hidden: ReadonlyMap<string, string>, result: Completion, scop
 }
 
 function callFunction(
-  body: CommandNode | CompoundList,
+  { body, script }: ShellFunction,
   args: readonly string[],
   state: ShellState,
   scope: Scope,
 ): Completion {
   const returned = new JumpTarget();
-  const frame = newFrame(args, returned, scope.loop);
-  returned.add(run(body, state, { ...scope, frame }));
-  return restoring(frame.locals, returned.result, scope);
-}
-
-/** Notes the signals that the script's own shell may handle once this builtin has run. */
-function noteHandlers(builtin: string, args: readonly string[], { trace }: Scope): void {
-  if (builtin === 'trap') for (const signal of args.slice(1)) trace.handledSignals.add(trappedSignal(signal));
-  // A program that replaces the shell may handle any signal, and so may code that is evaluated.
-  if ((builtin === 'exec' && args.length > 0) || builtin === 'eval') trace.handledSignals.add(ANY_SIGNAL);
+  const locals = new Map([[ARGUMENTS, state.variables.get(ARGUMENTS) ?? '']]);
+  const frame = { locals, returned, caller: scope.loop };
+  returned.add(run(body, assign(state, ARGUMENTS, packArguments(args), scope), { ...scope, frame, script }));
+  return restoring(locals, returned.result, scope);
 }
 
 /** Looks a name up as a shell does: among its functions, its builtins, then the programs. */
 export function dispatch(argv: readonly string[], state: ShellState, scope: Scope): Completion {
   const name = argv[0] ?? '';
-  const body = scope.functions.get(name);
-  if (body) return callFunction(body, argv.slice(1), state, scope);
+  const called = scope.functions.get(name);
+  if (called) return callFunction(called, argv.slice(1), state, scope);
   const builtin = BUILTINS.get(name);
-  if (!builtin) return runProgram(argv, state, scope);
-  const args = argv.slice(1);
-  if (scope.forks === 1) noteHandlers(name, args, scope);
-  return builtin(args, state, scope);
+  if (builtin) return builtin(argv.slice(1), state, scope);
+  scope.trace.process?.noteChild(argv, state, scope);
+  return runProgram(argv, state, scope);
 }
 
 export function runCommand(node: Command, entry: ShellState, scope: Scope): Completion {
   const cursor: Cursor = { state: entry, mayHaveFailed: false };
   const argv: string[] = [];
+  const { trace } = scope;
+  const usesBefore = trace.uses?.length ?? 0;
   if (node.name) expandFields(node.name, argv, cursor, scope);
   for (const word of node.args) expandFields(word, argv, cursor, scope);
+  // A loop's passes are still alike if they print its counter.
+  if (trace.uses && argv[0] === 'echo' && cursor.state === entry && !scope.functions.has('echo'))
+    trace.uses.length = usesBefore;
+  trace.moveTo(node, scope.script);
   if (argv.length > 0 && node.prefix.length === 0 && node.redirects.length === 0)
     return dispatch(argv, cursor.state, scope);
 
@@ -68,7 +66,8 @@ export function runCommand(node: Command, entry: ShellState, scope: Scope): Comp
 
   return redirected(node.redirects, cursor.state, scope, (state, inner) => {
     if (argv.length === 0) return cursor.mayHaveFailed ? attempt(state) : succeed(state);
-    for (const name of assigned) scope.trace.exported.add(name);
+    trace.moveTo(node, scope.script);
+    for (const name of assigned) trace.exported.add(name);
     const hidden = new Map(assigned.map((name) => [name, lookUp(name, entry, scope)]));
     return restoring(hidden, dispatch(argv, state, inner), scope);
   });

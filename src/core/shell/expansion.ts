@@ -8,9 +8,9 @@ import type {
   WordPart,
 } from 'unbash';
 import { evaluate } from './arithmetic.js';
-import { folderOf } from './file-paths.js';
 import { calculates, outputOf, outputOfFailure, outputOfPwd } from './known-output.js';
-import { assign, lookUp, mayAbort, type Scope } from './scope.js';
+import { withoutMatch } from './patterns.js';
+import { argumentAt, argumentsOf, assign, lookUp, mayAbort, type Scope } from './scope.js';
 import { doubtErrexit, either, type ShellState } from './state.js';
 import { runList, subshell } from './statements.js';
 import { derivedFrom, isKnown, OWN_PROCESS, PROGRESS, toInteger, UNKNOWN } from './value.js';
@@ -23,19 +23,17 @@ export interface Cursor {
 }
 
 const CHARACTERS_PER_STEP = 64;
-export const FIELDS_PER_STEP = 4;
+const FIELDS_PER_STEP = 4;
 
 function parameter(name: string, { state }: Cursor, scope: Scope): string {
+  if (/^[A-Za-z_]/.test(name))
+    return name === 'BASH_SOURCE' ? (scope.script?.file ?? UNKNOWN) : lookUp(name, state, scope);
   if (name === '!' || name === '$') return OWN_PROCESS;
-  if (!/^(?:\d+|[@*#])$/.test(name)) return /^\w/.test(name) ? lookUp(name, state, scope) : UNKNOWN;
-  const { frame } = scope;
-  frame.usesArgs = true;
-  if (name === '#') return frame.args ? String(frame.args.length) : PROGRESS;
+  if (!/^(?:\d+|[@*#])$/.test(name)) return UNKNOWN;
+  const args = argumentsOf(state, scope);
+  if (name === '#') return args.includes(UNKNOWN) ? PROGRESS : String(args.length);
   if (name === '0') return scope.script?.name ?? UNKNOWN;
-  if (!frame.args) return UNKNOWN;
-  if (name !== '@' && name !== '*') return frame.args[Number(name) - 1] ?? '';
-  scope.trace.charge(frame.args.length / FIELDS_PER_STEP);
-  return frame.args.join(' ');
+  return name === '@' || name === '*' ? args.join(' ') : argumentAt(Number(name), state, scope);
 }
 
 /** Under `set -u`, or as `${NAME:?}`, reading a variable that is not set ends the shell. */
@@ -44,61 +42,54 @@ function required(value: string, { state }: Cursor, scope: Scope): string {
   return value;
 }
 
-/** The ways in which a script asks where it is, so as to find the files beside it. */
-const OWN_PATH = new Map<string, (script: NonNullable<Scope['script']>) => string>([
-  ['${BASH_SOURCE[0]}', ({ file }) => file],
-  ['${BASH_SOURCE}', ({ file }) => file],
-  ['${BASH_SOURCE%/*}', ({ file }) => folderOf(file)],
-  ['${0%/*}', ({ name }) => folderOf(name)],
-]);
-
 function parameterWithOperation(part: ParameterExpansionPart, cursor: Cursor, scope: Scope): string {
   const { operation } = part;
   const value = parameter(part.parameter, cursor, scope);
   if (operation?.type === 'Default' ? operation.operator.endsWith('?') : scope.trace.nounset) {
     required(value, cursor, scope);
   }
-  const ownPath = scope.script && OWN_PATH.get(part.text)?.(scope.script);
-  if (ownPath !== undefined) return ownPath;
-  if (part.prefix || part.index) return derivedFrom(value);
+  if (part.prefix || (part.index && part.text !== '${BASH_SOURCE[0]}')) return derivedFrom(value);
   if (!operation) return value;
-  if (operation.type !== 'Default') return derivedFrom(value);
-  if (operation.operator.endsWith('+')) return UNKNOWN;
-  if (operation.operator.endsWith('?') || (isKnown(value) && value !== '')) return value;
-  return withDefault(part.parameter, value === '', operation, { cursor, scope });
+  if (operation.type === 'Default') return withDefault(part.parameter, value, operation, { cursor, scope });
+  // On the list of arguments, an operation applies to each.
+  if (part.parameter === '@' || part.parameter === '*') return UNKNOWN;
+  if (operation.type === 'Remove') return withoutMatch(value, operation, cursor, scope);
+  return part.text.endsWith(':0:1}') && isKnown(value) ? value.slice(0, 1) : derivedFrom(value);
 }
 
 function withDefault(
   name: string,
-  isEmpty: boolean,
+  value: string,
   { operator, operand }: ParameterDefaultOperation,
   { cursor, scope }: { cursor: Cursor; scope: Scope },
 ): string {
+  if (operator.endsWith('+')) return UNKNOWN;
+  if (operator.endsWith('?') || (isKnown(value) && value !== '')) return value;
   // The interpreter cannot tell unset from empty, so the default is certain only in `${NAME:-x}`, which takes both.
-  const doubt = isEmpty && operator.startsWith(':') ? '' : UNKNOWN;
+  const doubt = value === '' && operator.startsWith(':') ? '' : UNKNOWN;
   const chosen = doubt + expandWord(operand, cursor, scope);
   if (operator.endsWith('=')) cursor.state = assign(cursor.state, name, chosen, scope);
   return chosen;
 }
 
-/** `$(NAME)` is how Kubernetes writes a variable elsewhere in a pod. In a script it runs a program of that name. */
+/** Whether `$(NAME)`, which runs a program of that name, was meant as the variable of that name. */
 function namesVariable(script: ParsedScript, { trace, functions }: Scope): boolean {
   const command = script.commands.length === 1 ? script.commands[0]?.command : undefined;
   const name = command?.type === 'Command' && command.suffix.length === 0 ? command.name?.text : undefined;
-  return name !== undefined && /[A-Z_]/.test(name) && !functions.has(name) && trace.readEnv(name) !== undefined;
+  return name !== undefined && /[A-Z_]/.test(name) && !functions.has(name) && Boolean(trace.readEnv(name));
 }
 
 export function substitute(script: ParsedScript | undefined, cursor: Cursor, scope: Scope): string {
   if (!script) return UNKNOWN;
   if (script.errors?.length) scope.trace.mistakes.add('syntax');
-  if (namesVariable(script, scope)) scope.trace.usesKubernetesVariable = true;
+  if (namesVariable(script, scope)) scope.trace.runsVariableName = true;
   const output = outputOf(script, cursor, scope);
   if (output !== undefined) return output;
   const { state } = cursor;
   // dash keeps `set -e` in a substitution, and bash drops it.
   let folder: string | undefined;
   const result = subshell(state, scope, (entry, inner) => {
-    const end = runList(script, doubtErrexit(entry), { ...inner, tested: false });
+    const end = runList(script, doubtErrexit(entry), { ...inner, tested: false, isLast: false });
     folder = end.ok && outputOfPwd(script, end.ok, scope);
     return end;
   });
@@ -110,6 +101,7 @@ export function substitute(script: ParsedScript | undefined, cursor: Cursor, sco
 function expandPart(part: WordPart, cursor: Cursor, scope: Scope): string {
   switch (part.type) {
     case 'Literal':
+    case 'Glob':
     case 'SingleQuoted':
       return part.value;
     case 'DoubleQuoted':
@@ -164,8 +156,9 @@ const isQuoted = ({ type }: WordPart): boolean => QUOTED.has(type);
 
 function fieldsOf(word: Word, parts: readonly WordPart[], cursor: Cursor, scope: Scope): readonly string[] {
   const value = expandParts(parts, cursor, scope);
-  if (word.text === '"$@"' || word.text === '"${@}"') return scope.frame.args ?? [UNKNOWN];
+  if (word.text === '"$@"' || word.text === '"${@}"') return argumentsOf(cursor.state, scope);
   if (parts.every(isQuoted)) return [value];
+  if (parts.some(({ type }) => type === 'Glob')) return [value.replace(/[*?]|\[.*\]/g, UNKNOWN)];
   if (parts.some(isQuoted)) return [/\s/.test(value) ? derivedFrom(value) : value];
   if (cursor.state.variables.has('IFS') || /[*?[]/.test(value)) return [derivedFrom(value)];
   const fields = value.match(/\S+/g) ?? [];

@@ -1,11 +1,19 @@
-// External programs, whether a script or the kubelet starts them.
+// External programs, whether a script starts them or they are the command itself.
 import { declaredByVariable, declaredTimeouts, parseSleep } from './declared-time.js';
 import { readLauncher, readTimeout, type TimeoutCall } from './launchers.js';
-import { followsForEver, isLocalTool, NEVER_FAILS, programName, QUESTIONS, wordSet } from '../catalog/programs.js';
+import {
+  followsForEver,
+  isLocalTool,
+  MAKES_FILES,
+  NEVER_FAILS,
+  programName,
+  QUESTIONS,
+  wordSet,
+} from '../catalog/programs.js';
 import { readShellCall } from './shell-call.js';
 import { nameOfSignal, signalSentBy, signalsInit, startsDrain } from './signals.js';
 import { ANY_TIME, earlier, exactly, hull, sum, type Span } from './span.js';
-import { changeFolder, runMountedProgram, runMountedScript } from './mounted-scripts.js';
+import { changeFolder, runProgramFile, runScriptFile } from './script-files.js';
 import { assign, noteRisk, type Scope } from './scope.js';
 import type { OpaqueCall } from './trace.js';
 import { runShell } from './scripts.js';
@@ -63,6 +71,7 @@ function sleep(args: readonly string[], state: ShellState, scope: Scope): Comple
     return attempt(takeTime(ANY_TIME, seconds === Infinity ? 0 : (seconds ?? 0), state, scope));
   }
   if (seconds === Infinity) noteRisk(scope, 'wait');
+  if (!scope.inBackground) scope.trace.noteDelay(seconds);
   return succeed(takeTime(exactly(seconds), seconds === Infinity ? 0 : seconds, state, scope));
 }
 
@@ -82,6 +91,7 @@ export function runOpaque(program: string, args: readonly string[], state: Shell
   const { longest, limitsTheCall, enforced } = noteCall(program, args, state, scope).timeouts;
   if (state.testedProgress && !scope.tested) scope.trace.callsAfterProgressTest++;
   if (!limitsTheCall) noteRisk(scope, 'opaque');
+  scope.trace.mayHaveMadeFiles ||= !scope.trace.isAbsent(program);
   const end = enforced
     ? takeTime({ least: 0, greatest: longest }, longest, state, scope)
     : takeTime(ANY_TIME, Math.max(longest, exportedTimeout(state, scope)), state, scope);
@@ -125,12 +135,16 @@ function noteSignal(program: string, args: readonly string[], state: ShellState,
 function runTool(program: string, args: readonly string[], entry: ShellState, scope: Scope): Completion {
   if (followsForEver(program, args)) {
     noteRisk(scope, 'wait');
+    if (!scope.inBackground) scope.trace.noteDelay(Infinity);
     const never = args.at(-1) === '/dev/null' && !args.some((arg) => arg.startsWith('--pid'));
     return attempt(takeTime(never ? exactly(Infinity) : ANY_TIME, 0, entry, scope));
   }
   const state = noteSignal(program, args, entry, scope);
+  scope.trace.hasFallback ||= scope.optional && !NEVER_FAILS.has(program) && !scope.trace.isAbsent(program);
   if (!isLocalTool(program, args)) return runOpaque(program, args, state, scope);
   if (NEVER_FAILS.has(program)) return succeed(state);
+  scope.trace.mayHaveMadeFiles ||= MAKES_FILES.has(program);
+  if (program === 'which') for (const arg of args) scope.trace.testedWords.add(arg);
   if (program === 'false') return answer(state, false);
   // `kill -0` on one of the script's own jobs, such as `sleep 60 &`, is a test of the clock.
   if (args.includes('-0') && args.includes(OWN_PROCESS))
@@ -138,6 +152,7 @@ function runTool(program: string, args: readonly string[], entry: ShellState, sc
   return QUESTIONS.has(program) || args.includes('-0') ? answer(state, undefined) : attempt(state);
 }
 
+const CHANGES_ENVIRONMENT = wordSet('su sudo runuser with-contenv');
 const LEAVES_CONTAINER = wordSet('chroot nsenter');
 
 function mayChangeFolder(program: string, args: readonly string[]): boolean {
@@ -153,8 +168,13 @@ function nested({ trace }: Scope, run: () => Completion): Completion {
 }
 
 export function runProgram(argv: readonly string[], before: ShellState, scope: Scope): Completion {
-  const mounted = runMountedProgram(argv, before, scope);
-  if (mounted) return mounted;
+  const calls = scope.trace.calls.size;
+  const ran = runProgramFile(argv, before, scope);
+  if (ran) {
+    // A script that is told `stop` may do so through a program whose arguments say nothing to us.
+    if (scope.trace.calls.size > calls) noteSignal('', argv.slice(1), either(ran) ?? before, scope);
+    return ran;
+  }
 
   const program = programName(argv[0] ?? '');
   const args = argv.slice(1);
@@ -166,11 +186,12 @@ export function runProgram(argv: readonly string[], before: ShellState, scope: S
 
   const shell = readShellCall(program, args);
   const script = shell?.operands[0];
-  if (shell?.inline && script !== undefined) return runShell(shell, script, state, scope);
-  if (shell) return runMountedScript(shell, state, scope) ?? runTool(program, args, state, scope);
+  if (shell?.inline && script !== undefined && !scope.trace.skipsChildren) return runShell(shell, script, state, scope);
+  if (shell) return runScriptFile(shell, state, scope) ?? runTool(program, args, state, scope);
 
   const launcher = readLauncher(program, args);
   if (!launcher) return runTool(program, args, state, scope);
+  scope.trace.hasUnknownEnvironment ||= CHANGES_ENVIRONMENT.has(program);
   return subshell(state, scope, (entry, inner) => {
     for (const [name] of launcher.env) scope.trace.exported.add(name);
     const withEnv = launcher.env.reduce((next, [name, value]) => assign(next, name, value, scope), entry);

@@ -44,6 +44,7 @@ export function startJob(job: PipelineNode | AndOr, state: ShellState, scope: Sc
 }
 
 export function waitForJobs(args: readonly string[], state: ShellState, scope: Scope): Completion {
+  if (scope.trace.process && !scope.inBackground) scope.trace.process.waits = true;
   if (!state.jobsEnd) return answer(state, args.length === 0 || undefined);
   noteRisk(scope, scope.trace.jobRisk);
   const forAll = args.length === 0 || scope.trace.jobs === 1;

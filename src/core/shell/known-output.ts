@@ -4,7 +4,7 @@ import { folderOf } from './file-paths.js';
 import { programName } from '../catalog/programs.js';
 import { calculate } from './arithmetic.js';
 import { expandFields, type Cursor } from './expansion.js';
-import { currentFolder } from './mounted-scripts.js';
+import { currentFolder, programAt } from './script-files.js';
 import { type Scope } from './scope.js';
 import type { ShellState } from './state.js';
 import { isKnown, isProgress, PROGRESS, toInteger, UNKNOWN } from './value.js';
@@ -23,8 +23,8 @@ function sequence(args: readonly string[], scope: Scope): string {
   return Array.from({ length }, (_, index) => first + index * step).join('\n');
 }
 
-function expression([left = '', operator = '', right = '', ...rest]: readonly string[]): string {
-  return rest.length === 0 ? calculate(operator, left, right) : PROGRESS;
+function expression([left = '', operator = '', right = '', ...rest]: readonly string[], scope: Scope): string {
+  return rest.length === 0 ? calculate(operator, left, right, scope) : PROGRESS;
 }
 
 const PRINTERS = new Map<string, (args: readonly string[], scope: Scope) => string>([
@@ -34,16 +34,23 @@ const PRINTERS = new Map<string, (args: readonly string[], scope: Scope) => stri
   ['echo', (args) => (args.some((arg) => /^-|\\/.test(arg) && !isProgress(arg)) ? UNKNOWN : args.join(' '))],
 ]);
 
-/** A mounted script finds the files beside it with these. */
+/** A script in a file finds the files beside it with these. */
 const PATH_PRINTERS = new Map<string, (args: readonly string[], scope: Scope) => string>([
   ['dirname', (args) => (args.every(isKnown) ? folderOf(args.at(-1) ?? '') : UNKNOWN)],
   ['realpath', ownPath],
   ['readlink', (args, scope) => (args[0] === '-f' ? ownPath(args, scope) : UNKNOWN)],
 ]);
 
-/** A mounted file is a link into a folder that has the same files, so its own path serves as well as the real one. */
+/** A script that is a link mostly lies among links to its other files, so its own path serves as the real one. */
 function ownPath(args: readonly string[], { script }: Scope): string {
   return script && args.at(-1) === script.file ? script.file : UNKNOWN;
+}
+
+/** What `command -v NAME` or `which NAME` prints, if we know that the program is there. */
+function pathOfProgram(words: readonly string[], { state }: Cursor, scope: Scope): string | undefined {
+  const name = words.at(-1) ?? '';
+  const file = /^(?:command -v|which) [^\s-]\S*$/.test(words.join(' ')) ? programAt(name, state, scope) : undefined;
+  return typeof file === 'object' && file.executable ? file.path : undefined;
 }
 
 /** What a command substitution gives, if it is a lone call of one of these programs. */
@@ -51,6 +58,8 @@ export function outputOf(script: ParsedScript, cursor: Cursor, scope: Scope): st
   const command = script.commands.length === 1 ? script.commands[0]?.command : undefined;
   if (command?.type !== 'Command' || command.redirects.length > 0) return undefined;
   const name = programName(command.name?.text ?? '');
+  if (name === 'command' || name === 'which')
+    return pathOfProgram(wordsOf(command, cursor.state, scope), cursor, scope);
   const print = scope.functions.has(name)
     ? undefined
     : (PRINTERS.get(name) ?? (scope.script && PATH_PRINTERS.get(name)));
@@ -63,7 +72,7 @@ export function outputOf(script: ParsedScript, cursor: Cursor, scope: Scope): st
   return output;
 }
 
-/** What `$(cd FOLDER && pwd)` gives in a mounted script, where `end` is the state after it. */
+/** What `$(cd FOLDER && pwd)` gives in a script file, where `end` is the state after it. */
 export function outputOfPwd(script: ParsedScript, end: ShellState, scope: Scope): string | undefined {
   const last = script.commands.at(-1)?.command;
   const command = last?.type === 'AndOr' ? last.commands.at(-1) : last;

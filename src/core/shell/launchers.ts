@@ -29,6 +29,8 @@ const LAUNCHERS = new Map<string, Syntax>([
     },
   ],
   ['runuser', { valued: ['-u', '-g', '-G', '--user', '--group'] }],
+  ['setpriv', { valued: ['--reuid', '--regid', '--groups', '--inh-caps', '--ambient-caps', '--bounding-set'] }],
+  ['chpst', { valued: ['-u', '-U', '-n'] }],
   ['gosu', { operands: 1 }],
   ['su-exec', { operands: 1 }],
   ['chroot', { operands: 1 }],
@@ -36,7 +38,9 @@ const LAUNCHERS = new Map<string, Syntax>([
   ['xargs', { valued: ['-n', '-I', '-P', '-d', '-L'] }],
   ['time', { valued: ['-f', '-o', '--format', '--output'] }],
   ['setsid', { opaque: /^-f$|^--fork$/ }],
-  ...['busybox', 'nohup', 'tini', 'dumb-init', 'with-contenv'].map((name) => [name, {}] as const),
+  ['tini', { valued: ['-p', '-e'] }],
+  ['dumb-init', { valued: ['-r', '--rewrite'] }],
+  ...['busybox', 'nohup', 'tini-static', 'catatonit', 'docker-init', 'with-contenv'].map((name) => [name, {}] as const),
 ]);
 
 function readOptions(

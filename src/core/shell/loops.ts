@@ -4,7 +4,8 @@ import { ANY_TIME, exactly, INSTANT } from './span.js';
 import { evaluate } from './arithmetic.js';
 import { runArithmeticTest } from './conditions.js';
 import { braceRange, expandFields } from './expansion.js';
-import { assign, inCondition, JumpTarget, noteWayOut, noteRisk, type Loop, type Scope } from './scope.js';
+import { afterPasses, passesAlike, type Pass } from './counted-loops.js';
+import { argumentsOf, assign, inCondition, JumpTarget, noteWayOut, noteRisk, type Loop, type Scope } from './scope.js';
 import { CannotFollow } from './trace.js';
 import {
   answer,
@@ -31,10 +32,13 @@ type LoopNode = While | For | ArithmeticFor;
 const RESERVED_STEPS = 8000;
 
 /** The part of a loop that decides whether a pass begins. `pass` counts from 0, and is undefined in an approximation. */
-type Header = (state: ShellState, pass: number | undefined, scope: Scope) => Completion;
+interface Header {
+  readonly run: (state: ShellState, pass: number | undefined, scope: Scope) => Completion;
+  /** The variable of a loop over a known list, and the length of that list. */
+  readonly list?: { readonly variable: string; readonly length: number };
+}
 
 function forHeader({ name, wordlist }: For, cursor: { state: ShellState }, scope: Scope): Header {
-  scope.frame.usesArgs ||= !wordlist;
   const listed: string[] = [];
   let certain = true;
   for (const word of wordlist ?? []) {
@@ -44,9 +48,9 @@ function forHeader({ name, wordlist }: For, cursor: { state: ShellState }, scope
     // A shell other than bash may take `{1..30}` for one word.
     certain &&= !range || scope.shell === 'bash';
   }
-  const items = wordlist ? listed : (scope.frame.args ?? [UNKNOWN]);
+  const items = wordlist ? listed : argumentsOf(cursor.state, scope);
   const known = items.every(isKnown);
-  return (state, pass, { trace }) => {
+  const run: Header['run'] = (state, pass, { trace }) => {
     if (pass === undefined || !known) {
       if (known) trace.noteBound([PROGRESS, String(items.length)]);
       return answer(withProgressTest(assign(state, name.value, PROGRESS, scope), true), undefined);
@@ -59,6 +63,7 @@ function forHeader({ name, wordlist }: For, cursor: { state: ShellState }, scope
       failed: certain || pass === 0 ? undefined : state,
     };
   };
+  return { run, list: { variable: name.value, length: items.length } };
 }
 
 function headerOf(node: LoopNode, cursor: { state: ShellState }, outer: Scope): Header {
@@ -66,16 +71,22 @@ function headerOf(node: LoopNode, cursor: { state: ShellState }, outer: Scope): 
     case 'For':
       return forHeader(node, cursor, outer);
     case 'While':
-      return (state, _, scope) => {
-        const result = runList(node.clause, state, inCondition(scope));
-        return node.kind === 'until' ? negate(result) : result;
+      return {
+        run(state, _, scope) {
+          const result = runList(node.clause, state, inCondition(scope));
+          return node.kind === 'until' ? negate(result) : result;
+        },
       };
     case 'ArithmeticFor':
       evaluate(node.initialize, cursor, outer);
-      return (state, pass, scope) => {
-        const updated = { state };
-        if (pass !== 0) evaluate(node.update, updated, scope);
-        return node.test ? runArithmeticTest(node.test, updated.state, scope) : succeed(updated.state);
+      return {
+        run(state, pass, scope) {
+          const updated = { state };
+          if (pass !== 0) evaluate(node.update, updated, scope);
+          // Nothing uses the value of the update.
+          if (pass !== 0 && typeof scope.trace.uses?.at(-1) === 'string') scope.trace.uses.pop();
+          return node.test ? runArithmeticTest(node.test, updated.state, scope) : succeed(updated.state);
+        },
       };
   }
 }
@@ -114,7 +125,7 @@ class LoopRun {
       hasWayOut: false,
       limited: false,
     };
-    this.scope = { ...outer, loop: this.loop, inLoop: true, worst: { risk: 'none' } };
+    this.scope = { ...outer, loop: this.loop, inLoop: true, isLast: false, worst: { risk: 'none' } };
   }
 
   get result(): Completion {
@@ -125,7 +136,7 @@ class LoopRun {
   private pass(state: ShellState, number: number | undefined): ShellState | undefined {
     const { loop, scope } = this;
     const { decisions } = scope.trace;
-    const { ok, failed } = this.header(withProgressTest(state, false), number, scope);
+    const { ok, failed } = this.header.run(withProgressTest(state, false), number, scope);
     this.headerDecided = scope.trace.decisions > decisions;
     if (failed) {
       noteWayOut([loop], failed);
@@ -168,21 +179,32 @@ class LoopRun {
   /** Runs the loop, and returns the state of the runs that may never leave it, if there are any. */
   follow(entry: ShellState, tookTime: () => boolean): ShellState | undefined {
     const { trace } = this.scope;
-    for (let state = entry, pass = 0; ; pass++) {
-      const { decisions } = trace;
-      const next = this.pass(state, pass);
+    const { list } = this.header;
+    const uses = (trace.uses ??= []);
+    let previous: Pass | undefined;
+    for (let state = entry, number = 0; ; number++) {
+      const [decisions, usesBefore] = [trace.decisions, uses.length];
+      const next = this.pass(state, number);
       if (!next) return undefined;
-      if (pass === 0) this.declaredByOnePass = next.declared;
-      // Passes are worth following only while they advance, through a known list or by changing a variable.
-      const { type } = this.node;
-      const advanced =
-        type === 'For'
-          ? this.headerDecided
-          : type === 'ArithmeticFor' || !sameVariables(state.variables, next.variables);
-      const decided = trace.decisions > decisions;
-      if (!advanced || !decided || trace.steps < RESERVED_STEPS) return this.approximate(state, next, tookTime);
-      state = next;
+      if (number === 0) this.declaredByOnePass = next.declared;
+      const pass = { before: state, after: next, uses: uses.slice(usesBefore) };
+      const left = list && { variable: list.variable, left: list.length - number - 1 };
+      const alike = previous ? passesAlike(previous, pass, left) : 0;
+      if (!this.advances(pass) || trace.decisions === decisions || alike === Infinity || trace.steps < RESERVED_STEPS)
+        return this.approximate(state, next, tookTime);
+      // The last of the passes that are alike is run too, since a way out of it gives the greatest time.
+      const skipped = Math.max(alike - 1, 0);
+      state = skipped > 0 ? afterPasses(pass, skipped, this.scope) : next;
+      previous = skipped > 0 ? undefined : pass;
+      number += skipped;
     }
+  }
+
+  /** Passes are worth following only while they go through a known list or change a variable. */
+  private advances({ before, after }: Pass): boolean {
+    const { type } = this.node;
+    if (type === 'For') return this.headerDecided;
+    return type === 'ArithmeticFor' || !sameVariables(before.variables, after.variables);
   }
 }
 
@@ -190,6 +212,11 @@ class LoopRun {
 function repeatsWhileItWorks(node: LoopNode): boolean {
   const first = node.type === 'While' && node.kind === 'while' ? node.clause.commands[0]?.command : undefined;
   return first?.type === 'Command' && !/^(?:true|:)$/.test(first.name?.text ?? '') && first.args[0]?.text !== '!';
+}
+
+function longestOf(result: Completion): number {
+  const { least = 0, greatest = 0 } = either(result)?.elapsed ?? {};
+  return greatest < Infinity ? greatest : least;
 }
 
 export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Completion {
@@ -200,6 +227,9 @@ export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Comple
   const run = new LoopRun(node, headerOf(node, cursor, outer), outer);
   trace.unawaited = undefined;
   const endless = run.follow(cursor.state, tookTime);
+  if (!outer.inLoop) trace.uses = undefined;
+  trace.moveTo(node, outer.script);
+  if (!outer.inBackground) trace.noteDelay(endless ? Infinity : longestOf(run.result) - entry.elapsed.least);
 
   // A counted retry loop with a pause shows that its author has set a limit, so its opaque programs are no risk.
   const pauses = trace.sleeps > sleeps;
@@ -207,7 +237,7 @@ export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Comple
   noteRisk(outer, risk === 'opaque' && pauses ? 'none' : risk);
   if (!endless) return run.result;
 
-  // A mounted script is a whole program. A loop of it that never pauses goes through arguments or files, and one with no
+  // A script in a file is a whole program. A loop of it that never pauses goes through arguments or files, and one with no
   // way out may be left by a function from a file that we could not read.
   if (outer.script && !run.loop.hasWayOut && trace.sourcedUnreadFile) throw new CannotFollow();
   const works = !pauses && run.loop.hasWayOut && (outer.script !== undefined || repeatsWhileItWorks(node));

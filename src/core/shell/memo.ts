@@ -1,21 +1,31 @@
 // Keeps a result together with the variables and files that it came from, so that it can be used again.
 
-/** Gives the value of one of a container's environment variables. */
+/** Gives an environment variable: empty if it is known not to be set, and undefined if that cannot be told. */
 export type ReadEnv = (name: string) => string | undefined;
 
-/** A file that a ConfigMap or a Secret puts into a container. */
-export interface MountedFile {
-  readonly text: string;
+export interface FoundFile {
+  /** The absolute path by which the file was found. */
+  readonly path: string;
+  /** It is absent for a binary, and for a file that was not kept because it is too long or no shell script. */
+  readonly text: string | undefined;
+  /** The first line, if that starts with `#!`. */
+  readonly shebang: string | undefined;
   readonly executable: boolean;
+  readonly isReadOnly: boolean;
 }
 
-/** Gives the file at a path of a container, `missing` if there is certainly none, or undefined if that cannot be told. */
-export type ReadFile = (path: string) => MountedFile | 'missing' | undefined;
+/**
+ * What is at a path, or undefined if that cannot be told. A `missing` file is not there and cannot be made. An `absent`
+ * one was not there at the start, but any program may have made it since.
+ */
+export type FileAnswer = FoundFile | 'missing' | 'absent' | undefined;
 
-/** The readers of one container's variables and files. */
+export type ReadFile = (path: string) => FileAnswer;
+
+/** The readers of a process's variables and files. There is no `readFile` where no file is known. */
 export interface Readers {
   readonly readEnv: ReadEnv;
-  readonly readFile: ReadFile;
+  readonly readFile?: ReadFile | undefined;
 }
 
 /** Repeats one read, and says whether the answer is still the same. */
@@ -34,11 +44,11 @@ function givesVariable(name: string, value: string | undefined): Read {
   return ({ readEnv }) => readEnv(name) === value;
 }
 
-function givesFile(path: string, before: ReturnType<ReadFile>): Read {
+function givesFile(path: string, before: FileAnswer): Read {
   return ({ readFile }) => {
-    const file = readFile(path);
+    const file = readFile?.(path);
     if (typeof file !== 'object' || typeof before !== 'object') return file === before;
-    return file.text === before.text && file.executable === before.executable;
+    return (['path', 'text', 'shebang', 'executable', 'isReadOnly'] as const).every((key) => file[key] === before[key]);
   };
 }
 
@@ -47,26 +57,25 @@ export function record<Value>(compute: (readers: Readers) => Value, { readEnv, r
   const reads: Read[] = [];
   const [variables, files] = [new Set<string>(), new Set<string>()];
   let length = 0;
-  const value = compute({
-    readEnv(name) {
-      const answer = readEnv(name);
-      if (!variables.has(name)) {
-        variables.add(name);
-        reads.push(givesVariable(name, answer));
-        length += name.length + (answer?.length ?? 0);
-      }
-      return answer;
-    },
-    readFile(path) {
-      const answer = readFile(path);
-      if (!files.has(path)) {
-        files.add(path);
-        reads.push(givesFile(path, answer));
-        length += path.length + (typeof answer === 'object' ? answer.text.length : 0);
-      }
-      return answer;
-    },
-  });
+  const recordEnv: ReadEnv = (name) => {
+    const answer = readEnv(name);
+    if (!variables.has(name)) {
+      variables.add(name);
+      reads.push(givesVariable(name, answer));
+      length += name.length + (answer?.length ?? 0);
+    }
+    return answer;
+  };
+  const recordFile: ReadFile = (path) => {
+    const answer = readFile?.(path);
+    if (!files.has(path)) {
+      files.add(path);
+      reads.push(givesFile(path, answer));
+      length += path.length + (typeof answer === 'object' ? (answer.text?.length ?? 0) : 0);
+    }
+    return answer;
+  };
+  const value = compute({ readEnv: recordEnv, readFile: readFile && recordFile });
   return { value, reads, length };
 }
 

@@ -48,6 +48,7 @@ function open(redirects: readonly Redirection[], cursor: Cursor, scope: Scope): 
     const target = redirect.type !== 'HereDoc' && redirect.target ? expandWord(redirect.target, cursor, scope) : '';
     if (redirect.type !== 'Redirect' || /^(?:\d+|-|\/dev\/(?:null|stdout|stderr))$/.test(target)) continue;
     mayFail = true;
+    if (redirect.operator.startsWith('>')) scope.trace.testedWords.add(target);
     const [, host, port] = /^\/dev\/tcp\/([^/]+)\/(\d+)$/.exec(target) ?? [];
     if (host && port) noteCall('/dev/tcp', [`${host}:${port}`], cursor.state, scope);
   }

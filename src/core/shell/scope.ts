@@ -2,7 +2,7 @@
 import type { CommandNode, CompoundList } from 'unbash';
 import { fail, merge, NO_RUNS, type Completion, type ShellState } from './state.js';
 import { CannotFollow, type Risk, type Trace } from './trace.js';
-import { PROGRESS, UNKNOWN } from './value.js';
+import { ARGUMENTS, PROGRESS, UNKNOWN, unpackArguments } from './value.js';
 
 /** Collects the runs that `exit`, `return`, `break` or `continue` sends to the end of a shell, function or loop. */
 export class JumpTarget {
@@ -26,9 +26,6 @@ export interface Loop {
 
 /** The call frame of a script or a function. */
 export interface Frame {
-  /** `$1` and the rest. They are undefined once `shift` or `set` has changed them. */
-  args: readonly string[] | undefined;
-  usesArgs: boolean;
   /** The outer values of the variables that `local` hides. */
   readonly locals: Map<string, string>;
   /** Where `return` goes. It is undefined outside a function. */
@@ -37,12 +34,26 @@ export interface Frame {
   readonly caller: Loop | undefined;
 }
 
+/** A script in a file. */
+export interface ScriptFile {
+  readonly file: string;
+  /** What `$0` gives. */
+  readonly name: string;
+  /** The file's text. It is absent within the text that the script hands to `eval` or `sh -c`, which has no lines. */
+  readonly text: string | undefined;
+}
+
+export interface ShellFunction {
+  readonly body: CommandNode | CompoundList;
+  readonly script: ScriptFile | undefined;
+}
+
 /** Where in the script a command stands. A construct hands a changed copy to the commands inside it. */
 export interface Scope {
   readonly trace: Trace;
   /** The name of the shell, such as `sh` or `bash`. */
   readonly shell: string;
-  readonly functions: Map<string, CommandNode | CompoundList>;
+  readonly functions: Map<string, ShellFunction>;
   readonly frame: Frame;
   readonly exited: JumpTarget;
   readonly loop: Loop | undefined;
@@ -54,12 +65,13 @@ export interface Scope {
   readonly tested: boolean;
   /** The script has a plan for the command's failure: it is in a condition, or `||` follows it. */
   readonly mayFail: boolean;
-  /** The mounted script that the command is in: the path of its `file`, and the `name` that `$0` gives. */
-  readonly script: { readonly file: string; readonly name: string } | undefined;
-  /** The command runs under `chroot` or `nsenter`, where the container's mounts are not to be seen. */
+  readonly script: ScriptFile | undefined;
+  /** The command runs under `chroot` or `nsenter`, where other files are seen than ours. */
   readonly outsideContainer: boolean;
   /** The command is in a branch that some runs pass by. */
   readonly optional: boolean;
+  /** Nothing but `exit` follows the command. This is tracked only for a trace that has a `process`. */
+  readonly isLast: boolean;
   readonly inLoop: boolean;
   readonly inBackground: boolean;
   /** How many shells and subshells enclose the command. The script's own shell is 1. */
@@ -68,20 +80,20 @@ export interface Scope {
 
 /** How many variables can be copied or compared for the price of one step. */
 export const VARIABLES_PER_STEP = 8;
+const CHARACTERS_PER_STEP = 32;
+/** A shell sets these by itself. */
+const SHELL_VARIABLE =
+  /^(?:_|BASH\w*|FUNCNAME|[EP]?[UP]ID|GROUPS|HOSTNAME|\w+TYPE|IFS|LINENO|OPT\w+|(?:OLD)?PWD|PIPESTATUS|S?RANDOM|REPLY|SHELL\w*|SHLVL|EPOCH\w+)$/;
 const MAX_VARIABLES = 256;
 const MAX_VALUE_LENGTH = 16 * 1024;
 
-export function newFrame(args: readonly string[], returned?: JumpTarget, caller?: Loop): Frame {
-  return { args, usesArgs: false, locals: new Map(), returned, caller };
-}
-
-/** The scope of the command that the kubelet starts. */
+/** The scope of the command that is given to the interpreter. */
 export function outermostScope(trace: Trace): Scope {
   return {
     trace,
     shell: '',
     functions: new Map(),
-    frame: newFrame([]),
+    frame: { locals: new Map(), returned: undefined, caller: undefined },
     exited: new JumpTarget(),
     loop: undefined,
     output: { descriptors: [1, 2] },
@@ -91,6 +103,7 @@ export function outermostScope(trace: Trace): Scope {
     script: undefined,
     outsideContainer: false,
     optional: false,
+    isLast: trace.process !== undefined,
     inLoop: false,
     inBackground: false,
     forks: 0,
@@ -99,7 +112,7 @@ export function outermostScope(trace: Trace): Scope {
 
 /** The scope of the commands whose exit status a construct tests. */
 export function inCondition(scope: Scope): Scope {
-  return scope.tested && scope.mayFail ? scope : { ...scope, tested: true, mayFail: true };
+  return scope.tested && scope.mayFail ? scope : { ...scope, tested: true, mayFail: true, isLast: false };
 }
 
 export function worse(a: Risk, b: Risk): Risk {
@@ -129,10 +142,27 @@ export function mayAbort(state: ShellState, { exited }: Scope): void {
   exited.add(fail({ ...state, declared: 0 }));
 }
 
-/** A variable that the pod does not set may still come from the image, so it is unknown rather than empty. */
 export function lookUp(name: string, state: ShellState, { trace }: Scope): string {
   if (name === 'SECONDS' || name === 'EPOCHSECONDS') return PROGRESS;
-  return state.variables.get(name) ?? trace.readEnv(name) ?? UNKNOWN;
+  trace.uses?.push(name);
+  const assigned = state.variables.get(name);
+  if (assigned !== undefined) return assigned;
+  const inherited = trace.readEnv(name) ?? UNKNOWN;
+  return inherited === '' && (trace.hasUnknownEnvironment || SHELL_VARIABLE.test(name)) ? UNKNOWN : inherited;
+}
+
+/** `$1` and the rest. An unknown one may stand for any number of them. */
+export function argumentsOf(state: ShellState, { trace }: Scope): string[] {
+  trace.usesArguments = true;
+  const packed = state.variables.get(ARGUMENTS) ?? '';
+  trace.charge(packed.length / CHARACTERS_PER_STEP);
+  return unpackArguments(packed);
+}
+
+/** `$1`, `$2` and so on. */
+export function argumentAt(position: number, state: ShellState, scope: Scope): string {
+  const args = argumentsOf(state, scope);
+  return args.slice(0, position).includes(UNKNOWN) ? UNKNOWN : (args[position - 1] ?? '');
 }
 
 export function assign(state: ShellState, name: string, value: string, { trace }: Scope): ShellState {

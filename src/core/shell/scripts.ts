@@ -4,11 +4,11 @@ import { MAX_SCRIPT_LENGTH } from '../workload/input-limits.js';
 import { holdsArguments } from './argv-mistakes.js';
 import type { ShellCall } from './shell-call.js';
 import { ANY_TIME } from './span.js';
-import { newFrame, type Scope } from './scope.js';
+import type { Scope } from './scope.js';
 import { CannotFollow } from './trace.js';
 import { attempt, spend, type Completion, type ShellState } from './state.js';
 import { runList, subshell } from './statements.js';
-import { isKnown, UNKNOWN } from './value.js';
+import { ARGUMENTS, isKnown, packArguments, UNKNOWN } from './value.js';
 
 const CHARACTERS_PER_STEP = 4;
 const REREAD_CHARACTERS_PER_STEP = 32;
@@ -24,8 +24,11 @@ export function parseScript(text: string, scope: Scope): ParsedScript {
 }
 
 /** Runs text in the current shell. */
-export function runText(text: string, state: ShellState, scope: Scope): Completion {
+export function runText(text: string, state: ShellState, outer: Scope): Completion {
+  const file = outer.script;
+  const scope = file && file.text !== text ? { ...outer, script: { ...file, text: undefined } } : outer;
   const script = parseScript(text, scope);
+  scope.trace.process?.noteScript(script, text, scope);
   const errors = script.errors ?? [];
   if (errors.length === 0) return runList(script, state, scope);
   // dash, unlike bash, takes a simple command as a function's body.
@@ -52,18 +55,21 @@ function isQuotedWhole(script: string): boolean {
 /** Runs a new shell on a script, whose arguments are the call's operands from the third on, as in `sh -c SCRIPT NAME`. */
 export function runShell(call: ShellCall, script: string, entry: ShellState, outer: Scope): Completion {
   const { trace } = outer;
-  // These two mistakes are made in a manifest's list of items, which a mounted script does not have.
-  const isInManifest = !outer.script;
-  if (isInManifest && isQuotedWhole(script)) trace.mistakes.add('quoted-script');
+  // These two mistakes are made in a command's list of items, which a script in a file does not have.
+  const isListed = !outer.script;
+  if (isListed && isQuotedWhole(script)) trace.mistakes.add('quoted-script');
   trace.nounset ||= call.nounset;
   trace.pipefail ||= call.pipefail;
-  const inherited = new Map<string, string>();
-  for (const [name, value] of entry.variables) inherited.set(name, trace.exported.has(name) ? value : UNKNOWN);
+  trace.hasUnknownEnvironment ||= call.login;
+  const variables = new Map<string, string>();
+  for (const [name, value] of entry.variables) variables.set(name, trace.isExported(name) ? value : UNKNOWN);
+  if (call.operands.length > 2) variables.set(ARGUMENTS, packArguments(call.operands.slice(2)));
+  else variables.delete(ARGUMENTS);
   return subshell(entry, outer, (state, inner) => {
-    const frame = newFrame(call.operands.slice(2));
+    const frame = { locals: new Map<string, string>(), returned: undefined, caller: undefined };
     const scope = { ...inner, frame, shell: call.shell, functions: new Map(), tested: false };
-    const result = runText(script, { ...state, variables: inherited, errexit: call.errexit }, scope);
-    if (isInManifest && !frame.usesArgs && isKnown(script) && hasLostItems(script, call.operands.slice(1)))
+    const result = runText(script, { ...state, variables, errexit: call.errexit }, scope);
+    if (isListed && !trace.usesArguments && hasLostItems(script, call.operands.slice(1)) && isKnown(script))
       trace.mistakes.add('split-script');
     return result;
   });

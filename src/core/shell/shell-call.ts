@@ -10,6 +10,8 @@ export interface ShellCall {
   readonly inline: boolean;
   /** The first operand is a file to run. It is not with `-c`, with `-n`, which only checks it, or with `-s`. */
   readonly runsFile: boolean;
+  /** A login shell first reads profiles, which may set any variable. */
+  readonly login: boolean;
   readonly errexit: boolean;
   readonly nounset: boolean;
   readonly pipefail: boolean;
@@ -26,12 +28,14 @@ export function readShellCall(program: string, args: readonly string[]): ShellCa
     const option = args[index++] ?? '';
     if (option === '--') break;
     if (/^-[^-]/.test(option)) letters += option;
+    if (option === '--login') letters += 'l';
     if (/^[-+][a-zA-Z]*[oO]|^--(?:rc|init-)file$/.test(option)) named.push(args[index++] ?? '');
   }
   return {
     shell: program,
     inline: letters.includes('c'),
     runsFile: !/[cns]/.test(letters),
+    login: letters.includes('l'),
     errexit: letters.includes('e') || named.includes('errexit'),
     nounset: letters.includes('u') || named.includes('nounset'),
     pipefail: named.includes('pipefail'),
@@ -45,9 +49,18 @@ export function inlineScript([path = '', ...args]: readonly string[]): string | 
   return shell?.inline ? shell.operands[0] : undefined;
 }
 
-/** The shell that a script's first line names, as `#!/bin/bash -e` and `#!/usr/bin/env bash` do. */
-export function shellOfShebang(text: string): ShellCall | undefined {
-  const [, path = '', options = ''] = /^#![ \t]*(?:\S*\/env[ \t]+(?:-S[ \t]*)?)?(\S+)(.*)/.exec(text) ?? [];
+/** Only spaces and tabs end the name, so the carriage return of a Windows line ending is part of it. */
+const SHEBANG = /^#![ \t]*(?:\S*\/env[ \t]+(?:-S[ \t]*)?)?([^ \t\n]+)(.*)/;
+
+/** The program that a `#!` line names, directly or through `env`. */
+export function interpreterOf(shebang: string): string | undefined {
+  const name = SHEBANG.exec(shebang)?.[1];
+  return name && /^-|=/.test(name) ? undefined : name;
+}
+
+/** The shell that a `#!` line names, as `#!/bin/bash -e` and `#!/usr/bin/env bash` do. */
+export function shellOfShebang(shebang: string): ShellCall | undefined {
+  const [, path = '', options = ''] = SHEBANG.exec(shebang) ?? [];
   const call = readShellCall(programName(path), options.match(/\S+/g) ?? []);
   return call?.runsFile && call.operands.length === 0 ? call : undefined;
 }

@@ -78,7 +78,16 @@ export const ANY_SIGNAL = '*';
 /** The signals whose numbers are the same on every platform. */
 const SIGNAL_NUMBERS: Readonly<Record<string, string>> = { 1: 'HUP', 2: 'INT', 3: 'QUIT', 15: 'TERM' };
 
-/** The signal that an argument of `trap` names, as Kubernetes spells it. bash runs an EXIT trap on any fatal signal. */
+/** The numbers that Linux gives other signals on x86 and ARM. */
+const LINUX_NUMBERS: Readonly<Record<string, string>> = { 9: 'KILL', 10: 'USR1', 12: 'USR2', 28: 'WINCH' };
+
+/** A signal as `SIGTERM` is spelled, from `TERM`, `sigterm` or `15`. */
+export function signalNamed(text: string): string {
+  const name = SIGNAL_NUMBERS[text] ?? LINUX_NUMBERS[text] ?? text.toUpperCase().replace(/^SIG/, '');
+  return /^[A-Z]{2,6}(?:[+-]?\d{1,2})?$/.test(name) ? `SIG${name}` : 'another signal';
+}
+
+/** The signal that an argument of `trap` names, spelled as `SIGTERM` is. bash runs an EXIT trap on any fatal signal. */
 export function trappedSignal(argument: string): string {
   const name = /^(?:SIG)?([A-Z]+[12]?)$/.exec(SIGNAL_NUMBERS[Number(argument)] ?? argument.toUpperCase())?.[1];
   return name === undefined || name === 'EXIT' ? ANY_SIGNAL : `SIG${name}`;

@@ -8,6 +8,7 @@ import { expandWord } from './expansion.js';
 import { startJob } from './jobs.js';
 import { searchesNothing } from './known-output.js';
 import { runLoop } from './loops.js';
+import { matchesPattern } from './patterns.js';
 import { redirected } from './redirections.js';
 import {
   inCondition,
@@ -31,18 +32,24 @@ import {
   type Completion,
   type ShellState,
 } from './state.js';
-import { isKnown } from './value.js';
 
 /** The commands inside a construct such as a subshell, ready to be run. */
 export type Body = (state: ShellState, scope: Scope) => Completion;
 
+function isExit(command: Statement['command']): boolean {
+  return command.type === 'Command' && command.name?.text === 'exit';
+}
+
 export function runList({ commands }: { commands: readonly Statement[] }, entry: ShellState, scope: Scope): Completion {
   scope.trace.descend();
   let result = succeed(entry);
-  for (const { command, background } of commands) {
+  const last = scope.isLast ? commands.findLast(({ command }) => !isExit(command)) : undefined;
+  const earlier = scope.isLast ? { ...scope, isLast: false } : scope;
+  for (const statement of commands) {
     const state = either(result);
     if (!state) break;
-    result = background ? startJob(command, state, scope) : run(command, state, scope);
+    const inner = statement === last ? scope : earlier;
+    result = statement.background ? startJob(statement.command, state, inner) : run(statement.command, state, inner);
   }
   scope.trace.ascend();
   return result;
@@ -51,11 +58,9 @@ export function runList({ commands }: { commands: readonly Statement[] }, entry:
 /** Runs `body` in a process of its own: its time counts, but its variables, options and jobs are lost when it ends. */
 export function subshell(state: ShellState, scope: Scope, body: Body): Completion {
   const exited = new JumpTarget();
-  const { args, locals, returned, caller } = scope.frame;
-  const frame = { args, usesArgs: false, locals, returned: returned && exited, caller };
+  const frame = scope.frame.returned ? { ...scope.frame, returned: exited } : scope.frame;
   const inner = { ...scope, exited, frame, loop: undefined, output: { ...scope.output }, forks: scope.forks + 1 };
   exited.add(body(state.jobsEnd ? { ...state, jobsEnd: undefined } : state, inner));
-  scope.frame.usesArgs ||= frame.usesArgs;
   const { variables, errexit, jobsEnd } = state;
   return mapResult(exited.result, (end) => ({ ...end, variables, errexit, jobsEnd }));
 }
@@ -93,7 +98,8 @@ function runAndOr({ commands, operators }: AndOr, entry: ShellState, scope: Scop
     // A command after `[ -f x ] &&` is optional. One after `mkdir x &&` is not, since only an error skips it.
     const others = skipped.failed?.leastWithoutError === Infinity ? undefined : either(skipped);
     const inner = branch(index <= lastOr ? condition : index < operators.length ? required : scope, others);
-    result = merge(skipped, run(command, state, inner));
+    // What runs after a failure is a fallback, and not the script's purpose.
+    result = merge(skipped, run(command, state, onFailure && inner.isLast ? { ...inner, isLast: false } : inner));
   });
   return result;
 }
@@ -112,24 +118,18 @@ function runIf(node: If, entry: ShellState, outer: Scope): Completion {
   return state ? merge(result, runList(node.else ?? { commands: [] }, state, scope)) : result;
 }
 
-function isPlain(text: string): boolean {
-  return isKnown(text) && !/[*?[]/.test(text);
-}
-
 function runCase({ word, items }: Case, entry: ShellState, outer: Scope): Completion {
   let scope = outer;
   const cursor = { state: entry };
   const value = expandWord(word, cursor, scope);
   let result = NO_RUNS;
-  const valueIsPlain = isPlain(value);
   let unmatched: ShellState | undefined = cursor.state;
   for (const { pattern, body, terminator = ';;' } of items) {
     if (terminator !== ';;') throw new CannotFollow();
     if (!unmatched) return result;
-    const patterns = pattern.map((each) => expandWord(each, cursor, scope));
-    const plain = valueIsPlain && patterns.every(isPlain);
-    const matchesAll = pattern.some(({ text }) => text === '*') || undefined;
-    const { ok, failed } = decide(plain ? patterns.includes(value) : matchesAll, [value], unmatched, scope);
+    const matches = pattern.map((each) => matchesPattern(value, each, cursor, scope));
+    const truth = matches.includes(true) || (matches.includes(undefined) ? undefined : false);
+    const { ok, failed } = decide(truth, [value], unmatched, scope);
     scope = branch(scope, ok && failed);
     if (ok) result = merge(result, runList(body, ok, scope));
     unmatched = failed;
@@ -203,7 +203,7 @@ export function run(node: PipelineNode | AndOr | CompoundList, state: ShellState
     case 'Redirected':
       return redirected(node.redirects, state, scope, (entry, inner) => run(node.command, entry, inner));
     case 'Function':
-      scope.functions.set(node.name.value, node.body);
+      scope.functions.set(node.name.value, { body: node.body, script: scope.script });
       return succeed(state);
     case 'Select':
     case 'Coproc':

@@ -5,12 +5,27 @@ export const UNKNOWN = '\u0000';
 export const PROGRESS = '\u0001';
 /** The process id of the script itself, or of one of its jobs. */
 export const OWN_PROCESS = '\u0002';
-/** The pod's namespace, from the downward API. A template can be applied in any, so its name is not known. */
+/** A name that the caller cannot tell but wants to know again in a command's arguments, such as its own namespace. */
 export const OWN_NAMESPACE = '\u0003';
 
 // eslint-disable-next-line no-control-regex -- the four markers above
 const MARKER = /[\u0000-\u0003]/;
 const MARKERS = new RegExp(MARKER, 'g');
+
+/** The positional parameters and the current folder are kept among the variables, under names that no script can assign. */
+export const ARGUMENTS = '@';
+export const FOLDER = '.';
+const END_OF_ARGUMENT = '\u0004';
+
+/** A list of arguments as one value. */
+export function packArguments(args: readonly string[]): string {
+  return args.map((arg) => arg.replaceAll(END_OF_ARGUMENT, UNKNOWN) + END_OF_ARGUMENT).join('');
+}
+
+/** The arguments in such a value. An unknown value gives one unknown argument, which stands for any number. */
+export function unpackArguments(value = ''): string[] {
+  return value === '' ? [] : value.endsWith(END_OF_ARGUMENT) ? value.slice(0, -1).split(END_OF_ARGUMENT) : [UNKNOWN];
+}
 
 export function isKnown(value: string): boolean {
   return !MARKER.test(value);

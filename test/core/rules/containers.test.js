@@ -1,7 +1,8 @@
 import t from 'tap';
 import { asKind, exec, pod, ruleTable, sh } from '../../support/workloads.js';
 
-const runs = (shell, script, more) => pod({ container: { command: [shell, '-c'], args: [script] }, ...more });
+const runs = (shell, script, more) =>
+  pod({ container: { image: 'web:1-bookworm', command: [shell, '-c'], args: [script] }, ...more });
 const under = (expected, shell, scripts) =>
   scripts.map((script) => [`${shell}: ${script}`, expected, runs(shell, script)]);
 const on = (image, script) => pod({ container: { image, command: ['sh', '-c', script] } });
@@ -41,27 +42,30 @@ ruleTable(t, 'shell-swallows-sigterm', [
     'cp /a /b; sleep infinity',
     'while true; do date; sleep 9; done',
     'if (',
-    '$RUN',
   ]),
+  ...under(['note', /^unless a variable holds exec/], 'sh', ['$RUN', 'setup; eval $RUN']),
+  ...under(['warning', /runs its trap only/], 'bash', ['trap stop TERM; webd', 'trap exit TERM; tail -f /dev/null']),
+  ...under(null, 'sh', ['trap exit TERM; while :; do sleep 60 & wait $!; done', 'trap "" TERM; webd']),
   ...under(null, 'bash', ['setup; webd', 'setup && webd', 'setup\nwebd\n']),
   ...under(['warning', /Put exec before/], 'sh', ['setup; webd']),
   ...under(['warning', /Drop the pipe/], 'sh', ['webd | tee /log']),
   ...under(['warning', /to each job/], 'sh', ['agent & webd']),
   ...under(['warning', /& wait after/], 'sh', ['setup; sleep 3600', 'while true; do work; done', 'webd; echo done']),
   ['a Job that ends its own proxy', null, job('proxy & until [ -e /done ]; do sleep 1; done; kill $!')],
-  ['behind env', 'warning', pod({ container: { command: ['/usr/bin/env', 'sh', '-c', 'webd'] } })],
+  ['behind env', 'warning', pod({ container: { command: ['/usr/bin/env', 'dash', '-c', 'webd'] } })],
   ["busybox's shell, on one line", null, alpine('setup; webd')],
   ["busybox's shell, with a final newline", 'warning', alpine('setup\nwebd\n')],
   ["busybox's shell, from a branch", null, alpine('if a; then webd; else other; fi')],
   ['sh where it is bash', null, on('registry.example/ubi9/openjdk-21', 'setup\nwebd\n')],
   ['sh where it is dash', ['warning', /^a shell stays PID 1/], on('python:3-slim', 'webd')],
-  ['sh where it could be either', ['warning', /^if sh is dash/], on('kubia:1', 'webd')],
+  ['sh where it could be either', ['note', /^if sh is dash.* check --images\.$/], on('kubia:1', 'webd')],
+  ['several lines, under any sh', ['warning', /unless sh is bash/], on('kubia:1', 'setup\nwebd\n')],
   ['a pipeline, under any sh', ['warning', /^a shell stays PID 1/], on('web:1', 'webd | tee /log')],
   ['behind an init', null, pod({ container: { command: ['tini', '-g', '--', 'sh', '-c', 'webd'] } })],
   ['a script in the image', null, pod({ container: { command: ['sh', '/run.sh'] } })],
   [
     'args alone, after an unknown entrypoint',
-    ['warning', /^if the shell in the args/],
+    ['note', /^if the shell in the args/],
     pod({ container: { args: ['sh', '-c', 'webd'] } }),
   ],
   ['preStop signals the app', null, runs('sh', 'webd', { preStop: exec('pkill', 'webd') })],
@@ -69,7 +73,9 @@ ruleTable(t, 'shell-swallows-sigterm', [
   ['preStop only sleeps', 'warning', runs('sh', 'webd', { preStop: exec('sleep', '5') })],
   ['a shared process namespace', null, runs('sh', 'webd', { spec: { shareProcessNamespace: true } })],
   ['no grace to use', null, runs('sh', 'webd', { grace: 1 })],
-  ["a Job's worker", 'warning', job('setup; train')],
+  ['a preStop that was not read', ['note', /^unless its preStop/], runs('sh', 'webd', { preStop: exec('/exit.sh') })],
+  ['a preStop that makes a request', 'warning', runs('sh', 'webd', { preStop: exec('curl', 'registry/bye') })],
+  ["a Job's worker", 'note', job('setup; train')],
   ['a Helm hook', null, job('setup; smoke-test', { 'helm.sh/hook': 'test' })],
   ['a Job of API calls', null, job('kubectl get secret a || kubectl create secret generic a')],
   ['a server that first calls an API', 'warning', runs('sh', 'curl -O http://config/a; webd')],

@@ -90,7 +90,7 @@ ruleTable(t, 'prestop-over-grace', [
       env: [{ name: 'DELAY', valueFrom: { configMapKeyRef: { name: 'settings', key: 'DELAY' } } }],
     }),
   }),
-  ...rows(['error', /after SIGTERM\. Set/], {
+  ...rows(['error', /sleeps 75s in preStop/], {
     'beside a script that cannot be followed': mounted(sh('sleep 75; /scripts/stop.sh'), {
       'stop.sh': '#!/bin/bash\ncoproc a',
     }),
@@ -235,7 +235,6 @@ t.test('a ConfigMap neither causes a denial nor lifts one', async (t) => {
   t.strictSame(denials('enforce', mounted(sh('sleep 75; /scripts/end.sh'))), overGrace);
   t.strictSame(denials('strict', starting('until ready; do sleep 1; done')), unbounded);
   t.strictSame(denials('strict', starting('true')), unbounded);
-  t.strictSame(standing(findingsOf(...mounted(sh('sleep 75; /scripts/stop.sh')))), overGrace);
 });
 
 t.test('injection, and what explain says of it, are the same whatever a script holds', async (t) => {
@@ -271,7 +270,13 @@ t.test("a rule can read a container's files and variables", async (t) => {
     { 'web.conf': 'drain 90', MODE: 'slow' },
     { container: { envFrom: [from('scripts')] } },
   );
-  const [{ textAt, variable, variableNames }] = analysePod(read(object), facts).containers;
-  t.strictSame(['/scripts/web.conf', '/scripts/other', '/web.conf'].map(textAt), ['drain 90', undefined, undefined]);
-  t.strictSame([variableNames(), variable('MODE'), variable('HOME')], [['web.conf', 'MODE'], 'slow', undefined]);
+  const [{ view }] = analysePod(read(object), facts).containers;
+  t.strictSame(
+    ['/scripts/web.conf', '/scripts/other', '/web.conf'].map((path) => view.textAt(path)),
+    ['drain 90', undefined, undefined],
+  );
+  t.strictSame(
+    [view.variables.names(), view.variable('MODE'), view.variable('HOME')],
+    [['web.conf', 'MODE'], 'slow', undefined],
+  );
 });

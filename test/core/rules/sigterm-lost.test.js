@@ -10,7 +10,7 @@ function about(rule, container, spec = {}) {
 const worker = ['celery', '-A', 'shop', 'worker'];
 const other = { containers: [{ name: 'app', image: 'app:1' }] };
 
-t.test('a launcher that loses SIGTERM is a warning', async (t) => {
+t.test('a launcher that loses SIGTERM is reported', async (t) => {
   for (const [container, spec] of [
     [{ command: ['npm', 'run', 'serve'], image: 'node:20-bookworm' }],
     [{ command: ['/usr/local/bin/pnpm'], args: ['start'] }],
@@ -112,7 +112,11 @@ ruleTable(t, 'shell-swallows-sigterm', [
   ['work with a pause after it', 'warning', inline('dash', 'workd; sleep 300')],
 ]);
 
-ruleTable(t, 'sigterm-lost', [['npm in a mounted script', 'warning', ...mounted([RUN], 'prepare', 'exec npm start')]]);
+ruleTable(t, 'sigterm-lost', [
+  ['yarn in a mounted script', 'warning', ...mounted([RUN], 'prepare', 'exec yarn start')],
+  ['npm where sh is not known', ['note', /if sh is dash.* check --images\.$/], ...mounted([RUN], 'exec npm start')],
+  ['npm on Debian', 'warning', pod({ container: { image: 'node:22-slim', command: ['npm', 'start'] } })],
+]);
 
 ruleTable(t, 'drain-over-grace', [
   ['the command that bash execs by itself', 'warning', inline('bash', 'bundle exec sidekiq -t 60')],

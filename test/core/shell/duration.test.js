@@ -214,11 +214,25 @@ t.test('an error that may end the script early does not excuse its sleeps', asyn
   }
 });
 
-t.test('a count too large to follow is still a limit, and is declared', async (t) => {
+t.test('a million passes that are alike are added up, and not followed', async (t) => {
   const script = 'i=0; while [ $i -lt 1000000 ]; do sleep 1; i=$((i + 1)); done';
   const { duration, risk, declaredSeconds } = behaviourOf(bash(script));
-  t.strictSame([duration.greatest, risk, declaredSeconds], [EVER, 'none', 1_000_000]);
-  t.ok(duration.least > 3600 && duration.least <= 1_000_000);
+  t.strictSame([duration, risk, declaredSeconds], [{ least: 1e6, greatest: 1e6 }, 'none', 1e6]);
+});
+
+t.test('passes are not added up where one of them differs', async (t) => {
+  for (const [script, seconds] of [
+    ['i=0; while ((i++ < 20)); do case $i in 15) sleep 100;; esac; sleep 1; done', 120],
+    ['i=0; while [ $i -lt 20 ]; do ((i++)); [ $i = 15 ] && sleep 100; sleep 1; done', 120],
+    ['for ((i = 0; i < 20; i++)); do [ $i -eq 15 ] && sleep 100; echo $i; sleep 1; done', 120],
+    ['for ((i = 0; i < 20; i++)); do sleep $((i / 10)); done', 10],
+    ['for i in {1..20}; do echo "$(sleep $((i / 10)))"; done', 12],
+    ['f() { [ $i -gt 18 ] && sleep 50; }; for i in {1..20}; do f; sleep 1; done', 120],
+    ['set -e; i=5; while [ $i -gt -20 ]; do sleep 1; i=$(expr $i - 1) || exit; done', undefined],
+  ]) {
+    const { least, greatest } = behaviourOf(bash(script)).duration;
+    t.strictSame([least, greatest], seconds ? [seconds, seconds] : [5, 25], script);
+  }
 });
 
 t.test('a known test in a loop over unknown items does not multiply its time', async (t) => {

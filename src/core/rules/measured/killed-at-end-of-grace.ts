@@ -7,7 +7,7 @@ import { graceOf } from '../../timeline/grace.js';
 import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
 import { graceFault } from '../../findings/faults.js';
-import { signalAdvice } from '../static/shell-swallows-sigterm.js';
+import { signalFaultOf } from '../../findings/signal-faults.js';
 import { deployment, stopsTaking } from '../../findings/stop-examples.js';
 import {
   historiesOf,
@@ -99,7 +99,7 @@ export const killedAtEndOfGrace: StaticRule = {
         const key = causeOf(history, grace);
         const [cause, general] = CAUSES[key];
         const isShell = key === 'shell' || key === 'likelyShell';
-        const advice = isShell ? `${signalAdvice(container, 'SIGTERM')} ${general}`.trim() : general;
+        const advice = isShell ? `${signalFaultOf(container, input)?.advice ?? ''} ${general}`.trim() : general;
         // No pod and no time is named, so a published result changes only when the count does.
         const count =
           stops.length === 1 ? 'its last stop' : `${stops.filter(isKill).length} of its last ${stops.length} stops`;

@@ -19,11 +19,11 @@ function afterSignal(drains: readonly Drain[], held: number, input: RuleInput, c
   const { grace } = input.timeline;
   const [longest] = drains;
   if (!longest || held + longest.seconds <= grace) return undefined;
-  const { setting, seconds, path } = longest;
+  const { setting, seconds, path, origins } = longest;
   const where = container === undefined ? quote(setting) : `${quote(setting)} of ${quote(container)}`;
   const after = held > 0 ? ` after ${formatDuration(held)} of preStop,` : '';
   const message = `${where} drains for ${formatDuration(seconds)}${after} but grace is ${formatDuration(grace)}.`;
-  return { severity: 'warning', container, path, message, remedy: remedy(held + seconds, input) };
+  return { severity: 'warning', container, path, message, origins, remedy: remedy(held + seconds, input) };
 }
 
 function inHook({ preStop }: AnalysedContainer, input: RuleInput): Fault | undefined {

@@ -12,7 +12,7 @@ import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { exec, pod } from '../../findings/examples.js';
 import { hookFault } from '../../findings/faults.js';
 
-const ADVICE: Readonly<Record<Mistake, { problem: string; fix: string }>> = {
+const ADVICE: Readonly<Record<Exclude<Mistake, 'absent-program'>, { problem: string; fix: string }>> = {
   empty: { problem: 'has no command.', fix: 'Give it one, or remove the hook.' },
   'one-item': {
     problem: 'has a program and its arguments in one list item, so no such program will be found.',
@@ -44,7 +44,7 @@ const ADVICE: Readonly<Record<Mistake, { problem: string; fix: string }>> = {
     fix: "Set the volume's defaultMode, or the item's own mode, to 0755; or run the script through its shell.",
   },
   'no-shebang': {
-    problem: 'runs a mounted script that does not start with #!, so it cannot be executed.',
+    problem: 'runs a script that does not start with #!, so it cannot be executed.',
     fix: 'Make #!/bin/sh, or the shell that it needs, its very first line.',
   },
   'tcp-socket': {
@@ -55,6 +55,11 @@ const ADVICE: Readonly<Record<Mistake, { problem: string; fix: string }>> = {
     problem: 'names a port that its container does not declare.',
     fix: "Use the port's number, or declare the name under this container's ports.",
   },
+};
+
+const NOT_EXECUTABLE_IN_IMAGE = {
+  problem: 'runs a file whose mode has no execute bit, so permission is denied.',
+  fix: 'Copy it into the image with --chmod=755, or run the script through its shell.',
 };
 
 const HANDLERS = ['exec', 'httpGet', 'sleep', 'tcpSocket'];
@@ -84,9 +89,11 @@ function sleepTooNew(hook: AnalysedHook, { context: { kubernetesVersion, live } 
 
 function mistaken(hook: AnalysedHook, { workload, context }: RuleInput): Fault[] {
   const { mistake } = hook.behaviour;
+  if (mistake === 'absent-program') return [];
   // Istio turns a tcpSocket hook into a request to its agent, which opens the socket.
   if (!mistake || (mistake === 'tcp-socket' && asksForIstioRewrite(workload, context.namespaceLabels))) return [];
-  const { problem, fix } = ADVICE[mistake];
+  const isInImage = hook.origins.length > 0 && hook.origins.every(({ fact }) => fact === 'images');
+  const { problem, fix } = mistake === 'not-executable' && isInImage ? NOT_EXECUTABLE_IN_IMAGE : ADVICE[mistake];
   return [{ ...hookFault('error', hook, problem, manual(fix)), failsAtOnce: hook.behaviour.failsAtOnce }];
 }
 

@@ -1,11 +1,8 @@
 import type { AnalysedHook } from '../../container/pod.js';
-import { set } from '../../workload/edit.js';
-import type { Context } from '../../workload/facts.js';
-import { isBefore } from '../../workload/kubernetes-version.js';
-import { choice, manual, type Remedy } from '../../findings/remedy.js';
+import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
 import { pod, script } from '../../findings/examples.js';
-import { hookFault } from '../../findings/faults.js';
+import { hookFault, sleepNatively } from '../../findings/faults.js';
 
 const WITHOUT_SHELL = [
   /(?:^|[/:._]|(?<!non?)-)(?:distroless|chisell?ed)(?:$|[/:@._-])/,
@@ -33,28 +30,26 @@ function needsMissingProgram({ handler, container: { spec } }: AnalysedHook): bo
   );
 }
 
-function remedy(hook: AnalysedHook, { kubernetesVersion }: Context): Remedy {
-  const { least, greatest } = hook.behaviour.duration;
-  const onlySleeps = least > 0 && least === greatest && least < Infinity;
-  if (!onlySleeps || isBefore(kubernetesVersion, 30)) return manual('Use httpGet, or a program that the image has.');
-  const seconds = Math.ceil(least);
-  return choice(`Use the native handler, sleep: {seconds: ${seconds}}.`, set(hook.path, { sleep: { seconds } }));
-}
-
 export const hookNeedsMissingShell: StaticRule = {
   id: 'hook-needs-missing-shell',
   since: '0.1',
   summary: 'The hook runs a shell or sleep in an image whose name says that it has none.',
   reason:
     'The hook fails at once, and a failed preStop shows only as an event. It is a warning for images named distroless ' +
-    'or chiseled, or tagged scratch, but not for their debug and dev tags.',
+    'or chiseled, or tagged scratch, but not for their debug and dev tags. Where the image was read, hook-program-missing takes its place.',
   fix: 'Use the sleep handler (Kubernetes 1.30 and later), httpGet, or a program that the image has.',
   severities: ['warning'],
   check({ pod, context }) {
     const problem = 'needs a shell or its tools, but the image name says there are none.';
-    return pod.hooks
+    return pod.containers
+      .flatMap(({ view, postStart, preStop }) => (view.image ? [] : [postStart ?? [], preStop ?? []].flat()))
       .filter(needsMissingProgram)
-      .map((hook) => ({ ...hookFault('warning', hook, problem, remedy(hook, context)), failsAtOnce: true }));
+      .map((hook) => {
+        const { least, greatest } = hook.behaviour.duration;
+        const native = sleepNatively(hook, least === greatest ? least : undefined, context);
+        const remedy = native ?? manual('Use httpGet, or a program that the image has.');
+        return { ...hookFault('warning', hook, problem, remedy), failsAtOnce: true };
+      });
   },
   examples: {
     failing: pod({ image: 'web:1.0-distroless', container: script('preStop', 'sleep 8') }),

@@ -2,7 +2,7 @@ import { isLoopback, SOME_PORT } from '../../container/local-calls.js';
 import type { AnalysedContainer } from '../../container/pod.js';
 import { programName } from '../../catalog/programs.js';
 import { imageName, type Server } from '../../catalog/servers.js';
-import { portOwners } from '../../workload/ports.js';
+import { knownPortOwners } from '../../container/port-owners.js';
 import type { Fault } from '../../findings/finding.js';
 import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
@@ -13,15 +13,15 @@ const FIX = 'Retry the call for a limited time, in an exec hook.';
 const PORTS = 'ports: [{containerPort: 8080}]';
 
 /** Whether the container runs this server, by its command or else by its image, and its client is not sent elsewhere. */
-function runsServer({ spec, variable, variableNames }: AnalysedContainer, { name, addressVariables }: Server): boolean {
+function runsServer({ spec, view, program }: AnalysedContainer, { name, addressVariables }: Server): boolean {
   const image = imageName(spec.image);
-  const words = [...(spec.command ?? []), ...(spec.args ?? [])].flatMap((item) => item.split(/[\s;]+/));
+  const words = [...view.command, ...program].flatMap((item) => item.split(/[\s;]+/));
   const startsAsImage = !spec.command?.length && /^(?:-|serve|start|agent|$)/.test(spec.args?.[0] ?? '');
   if (!words.some((word) => name.test(programName(word))) && !(startsAsImage && name.test(image))) return false;
   // An address may come from a Secret, which we cannot always read.
   if (addressVariables.length > 0 && spec.envFrom?.length) return false;
-  const addresses = variableNames().filter((each) => addressVariables.includes(each));
-  return addresses.every((each) => isLoopback((variable(each) ?? '').replace(/^\w+:\/\/|:\d+\/?$/g, '')));
+  const addresses = view.variables.names().filter((each) => addressVariables.includes(each));
+  return addresses.every((each) => isLoopback((view.variable(each) ?? '').replace(/^\w+:\/\/|:\d+\/?$/g, '')));
 }
 
 function racesWithClient(container: AnalysedContainer): Fault[] {
@@ -47,7 +47,7 @@ export const postStartRacesServer: StaticRule = {
   severities: ['warning'],
   check({ pod: { containers, hooks }, workload }) {
     if (!hooks.some(({ behaviour }) => behaviour.localCalls.length + behaviour.clientCalls.length > 0)) return [];
-    const owners = portOwners(containers);
+    const owners = knownPortOwners(containers);
     return containers.flatMap((container, index) => {
       const hook = container.postStart;
       // An undeclared port is the container's own only if nothing else shares its network.

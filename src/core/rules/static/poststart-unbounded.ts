@@ -20,7 +20,7 @@ const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 function annotateLimit(hook: AnalysedHook, { workload, plan, context }: RuleInput): Edit[] {
   const planned = entryFor(plan.hooks, hook);
   // The plan reads no mounted script, so it may not know all that the hook needs.
-  const needed = hook.sources.size > 0 ? defaultPostStartLimit(hook.behaviour.declaredSeconds, context.policy) : 0;
+  const needed = hook.origins.length > 0 ? defaultPostStartLimit(hook.behaviour.declaredSeconds, context.policy) : 0;
   return planned && !planned.annotated
     ? [annotateTimeout(hook, Math.max(planned.limit.seconds, needed), workload)]
     : [];
@@ -53,7 +53,7 @@ function underDefaultLimit(hook: AnalysedHook, wrapped: WrappedHook, input: Rule
 function cutShortByDefault(hook: AnalysedHook, input: RuleInput): Fault | undefined {
   const limit = entryFor(input.injection.hooks, hook)?.limit.seconds ?? Infinity;
   const needed = hook.behaviour.declaredSeconds;
-  if (hook.sources.size === 0 || needed < limit || entryFor(input.plan.hooks, hook)?.annotated) return undefined;
+  if (hook.origins.length === 0 || needed < limit || entryFor(input.plan.hooks, hook)?.annotated) return undefined;
   const problem = `may need ${formatDuration(needed)}, but gets the default timeout of ${formatDuration(limit)}.`;
   const advice = `Choose a longer one with the pod annotation ${ANNOTATION}.`;
   const edits = annotateLimit(hook, input);

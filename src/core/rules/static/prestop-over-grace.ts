@@ -43,7 +43,7 @@ function leavesTooLittle({ earliestSignal, sigkill }: Stop): boolean {
 /** Injection reads no ConfigMap, so a mounted script gets the default limit even where it visibly needs more. */
 function cutShortByDefault(hook: AnalysedHook, limit: number, input: RuleInput): Fault[] {
   const needed = hook.behaviour.leastBeforeSignal;
-  if (hook.sources.size === 0 || needed <= limit) return [];
+  if (hook.origins.length === 0 || needed <= limit) return [];
   const cut = `is cut off when the ${formatDuration(limit)} of grace are over.`;
   if (needed === Infinity) return [hookFault('error', hook, `never ends, and ${cut}`, manual('Make the hook return.'))];
   return [

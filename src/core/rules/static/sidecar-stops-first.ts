@@ -29,10 +29,10 @@ function lingers(helper: AnalysedContainer): boolean {
 const LOCAL_URL = /^(\w+):\/\/(?:[^@/]*@)?(?:localhost|127\.0\.0\.1)(?:\/|$)/;
 
 /** The ports that a variable with no port of its own leads to: `DB_HOST=localhost`, or `redis://localhost`. */
-function portsOfVariable(name: string, { variable }: AnalysedContainer): readonly number[] {
-  const value = variable(name) ?? '';
+function portsOfVariable(name: string, { view }: AnalysedContainer): readonly number[] {
+  const value = view.variable(name) ?? '';
   const isHost = name.endsWith('HOST') && isLoopback(value);
-  const paired = isHost && variable(`${name.slice(0, -'HOST'.length)}PORT`);
+  const paired = isHost && view.variable(`${name.slice(0, -'HOST'.length)}PORT`);
   if (paired) return [Number(paired)];
   const words = isHost ? name.toLowerCase().split('_') : (LOCAL_URL.exec(value)?.slice(1) ?? []);
   return DEFAULT_PORTS.find(([server]) => words.some((word) => server.test(word)))?.[1] ?? loopbackPortsIn(value);
@@ -43,8 +43,8 @@ function portsUsedBy(app: AnalysedContainer): number[] {
   const isForItself = (text: string): boolean => !FOR_OTHERS.test(text);
   return [
     ...settingsOf(app).filter(isForItself).flatMap(loopbackPortsIn),
-    ...app
-      .variableNames()
+    ...app.view.variables
+      .names()
       .filter(isForItself)
       .flatMap((name) => portsOfVariable(name, app)),
     ...(app.preStop?.behaviour.localCalls.map(({ port }) => port) ?? []),
@@ -121,6 +121,7 @@ function amongContainers(input: RuleInput): Fault[] {
         container: name,
         path,
         message,
+        origins: app.preStop?.origins,
         remedy: remedyFor(helper, apps, input),
       });
     }

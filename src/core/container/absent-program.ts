@@ -1,0 +1,47 @@
+// Whether a program that a hook needs, and that the image lacks, is really missing when the hook runs.
+import { programName } from '../catalog/programs.js';
+import { isBusyboxTool } from '../catalog/shells.js';
+import type { Container, Hook } from '../workload/workload.js';
+import { CANNOT_TELL, type Behaviour } from './command.js';
+import type { ContainerView } from './view.js';
+
+const MAKES_A_PROGRAM = />|\b(?:cp|ln|mv|tee|install|add|chmod)\b/;
+
+/** Whether the container's own script, or its postStart, may have made the program by the time that the hook runs. */
+function mayAppear(name: string, hook: Hook, container: Container, view: ContainerView): boolean {
+  const program = programName(name);
+  const earlier = container.hooks.flatMap(({ name: other, handler }) =>
+    other === 'postStart' && other !== hook.name && handler.type === 'exec' ? handler.command : [],
+  );
+  const mainScript = view.textAt(view.command.find((item) => item.includes('/')) ?? '') ?? '';
+  const scripts = [...view.command, mainScript, ...earlier].filter((item) => /\s/.test(item));
+  return scripts.some((script) => script.split(/[^\w.+-]+/).includes(program) && MAKES_A_PROGRAM.test(script));
+}
+
+/** A hook that lacks a program gets one finding, for that, and none for what it would go on to do. */
+export function withAbsentProgram(
+  behaviour: Behaviour,
+  hook: Hook,
+  container: Container,
+  view: ContainerView,
+): Behaviour {
+  const { absentProgram: absent, duration, unexpandedVariable } = behaviour;
+  if (!absent) return behaviour;
+  const { name, isOutermost, isInterpreter } = absent;
+  if (
+    unexpandedVariable ||
+    mayAppear(name, hook, container, view) ||
+    (!isOutermost && !isInterpreter && isBusyboxTool(name) && view.kindsOfSh().includes('busybox'))
+  )
+    return { ...behaviour, absentProgram: undefined };
+  const sleepSeconds = duration.least === duration.greatest ? duration.least : undefined;
+  const absentProgram = { ...absent, sleepSeconds };
+  return {
+    ...CANNOT_TELL,
+    risk: 'none',
+    runsUnreadProgram: false,
+    mistake: 'absent-program',
+    failsAtOnce: isOutermost,
+    absentProgram,
+  };
+}

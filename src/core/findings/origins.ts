@@ -1,0 +1,26 @@
+// Says in a finding which ConfigMap, Secret or part of an image it depends on.
+import { printable, quote, truncate } from '../../base/text.js';
+import type { Origin } from '../container/origin.js';
+import type { AnalysedPod } from '../container/pod.js';
+import type { Finding } from './finding.js';
+
+const MAX_NAMED = 3;
+const MAX_PATH_LENGTH = 120;
+
+function describe({ fact, name, line }: Origin): string {
+  if (fact !== 'images') return `${fact === 'secrets' ? 'Secret' : 'ConfigMap'} ${quote(name)}`;
+  return `${truncate(printable(name), MAX_PATH_LENGTH)}${line === undefined ? '' : `, line ${line},`} in the image`;
+}
+
+/** A fault at a hook that gives no origins of its own depends on whatever was read for that hook. */
+export function withOrigins(finding: Finding, { hooks }: AnalysedPod): Finding {
+  const { container, path } = finding;
+  const origins =
+    finding.origins ?? hooks.find((hook) => hook.container.name === container && hook.name === path.at(-1))?.origins;
+  const [first] = origins ?? [];
+  if (!origins || !first) return finding;
+  const names = [...new Set(origins.map(describe))];
+  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
+  const message = `${finding.message} See ${names.slice(0, MAX_NAMED).join(' and ')}${more}.`;
+  return { ...finding, message, origins, restsOn: finding.restsOn ?? first.fact };
+}

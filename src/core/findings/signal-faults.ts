@@ -1,0 +1,203 @@
+// The cause, if there is one, that keeps a container's stop signal from its app. Each cause belongs to one rule.
+import { formatDuration } from '../../base/duration.js';
+import { printable, quote, truncate } from '../../base/text.js';
+import { programName } from '../catalog/programs.js';
+import { PACKAGE_MANAGERS, runsProcessPool, type PackageManager } from '../catalog/stop-signals.js';
+import type { Origin } from '../container/origin.js';
+import type { AnalysedContainer } from '../container/pod.js';
+import type { StayingShell } from '../container/staying-shell.js';
+import { innermost } from '../shell/launchers.js';
+import { LEAST_SECONDS_AFTER_SIGTERM } from '../timeline/grace.js';
+import type { Severity } from '../workload/policy.js';
+import type { Workload } from '../workload/workload.js';
+import type { Fault } from './finding.js';
+import { manual } from './remedy.js';
+import { mismatchOf } from './signal-mismatch.js';
+
+/** Why an app does not get its stop signal, or has no time to act on it. */
+export interface SignalFault {
+  readonly rule: 'shell-swallows-sigterm' | 'sigterm-lost' | 'stop-signal-mismatch';
+  /** It is false for a guess, which depends on something that we have not read. */
+  readonly certain: boolean;
+  /** The cause as a clause, for a finding on its symptom: "a shell keeps SIGTERM from the app". */
+  readonly cause: string;
+  /** The cause and its effect as a sentence, which names the container. */
+  readonly message: string;
+  readonly advice: string;
+  readonly origins: readonly Origin[];
+}
+
+interface Input {
+  readonly workload: Workload;
+  readonly timeline: { readonly grace: number };
+}
+
+export function signalOf({ stopSignal }: AnalysedContainer): string {
+  return truncate(printable(stopSignal), 16);
+}
+
+/** The sentence with which a guess ends. */
+export function howToFindOut({ view }: AnalysedContainer, { kind, name, namespace }: Workload): string {
+  if (!view.image) return 'To find out, run gracekeeper check --images.';
+  const target = printable(`${kind.toLowerCase()}/${name}${namespace ? ` -n ${namespace}` : ''}`);
+  return `To find out, run gracekeeper rehearse ${target}.`;
+}
+
+/** An entrypoint script or Corepack that is given a command runs it. */
+const RUNS_ITS_ARGUMENTS = /entrypoint|^corepack$/;
+
+function packageManagerOf({ program }: AnalysedContainer): PackageManager | undefined {
+  const inner = innermost(program);
+  const [path = '', ...args] = inner.slice(Number(RUNS_ITS_ARGUMENTS.test(programName(inner[0] ?? ''))));
+  return PACKAGE_MANAGERS.find((manager) => manager.program === programName(path) && manager.runsScript(args));
+}
+
+function execAdvice(container: AnalysedContainer, { inner }: StayingShell): string {
+  const manager = packageManagerOf(container);
+  if (manager && (!manager.onlyWithDash || container.view.kindsOfSh().includes('dash')))
+    return `Replace ${manager.program} with the command that it runs, such as node with its file, and put exec before that.`;
+  if (inner) return 'Put exec before the last command, and make sure that the script which it runs ends with exec too.';
+  const instruction = container.origins.find(({ fact, line }) => fact === 'images' && line === undefined)?.name;
+  if (instruction)
+    return `Put exec before the last command of ${instruction}, or write a single command as a JSON array.`;
+  return `Put exec before the last command, or trap ${signalOf(container).replace(/^SIG/, '')} and pass it on.`;
+}
+
+function shellAdvice(container: AnalysedContainer, shell: StayingShell): string {
+  const signal = signalOf(container).replace(/^SIG/, '');
+  switch (shell.shape) {
+    case 'last-command':
+      return execAdvice(container, shell);
+    case 'pipeline':
+      return 'Drop the pipe and put exec before the app, or in bash write exec app > >(filter).';
+    case 'jobs':
+      return `Trap ${signal} and pass it on to each job, or give each its own container.`;
+    case 'not-last':
+      return `End with exec and the app in the foreground, or trap ${signal} to stop it and put & wait after each long command.`;
+    case 'command-behind-trap':
+      return 'Start the app with &, have the trap pass the signal on to it, and wait until it has exited.';
+    case 'sleep-behind-trap':
+      return 'Put & wait $! after the command, since a signal does interrupt wait.';
+  }
+}
+
+function subjectOf({ doubt, unlessBash }: StayingShell, name: string): string {
+  if (doubt === 'entrypoint') return `if the shell in the args of ${name} stays PID 1,`;
+  if (doubt === 'dash') return `if sh is dash in ${name}, it stays PID 1:`;
+  if (doubt === 'variable') return `unless a variable holds exec, a shell stays PID 1 in ${name}:`;
+  return unlessBash ? `a shell stays PID 1 in ${name} unless sh is bash, so` : `a shell stays PID 1 in ${name}, so`;
+}
+
+function shellMessage(container: AnalysedContainer, shell: StayingShell, grace: number): string {
+  const [name, signal] = [quote(container.name), signalOf(container)];
+  const killed = `is killed after ${formatDuration(grace)}`;
+  if (shell.shape === 'command-behind-trap')
+    return `the shell in ${name} runs its trap only after the app has ended, so the app never gets ${signal} and ${killed}.`;
+  if (shell.shape === 'sleep-behind-trap')
+    return `the shell in ${name} runs its trap only between commands, and one idles for all ${formatDuration(grace)} of grace or more.`;
+  if (container.init)
+    return `a shell stays between ${container.init.name} and the app in ${name}. It exits on ${signal}, so the app is killed at once.`;
+  return `${subjectOf(shell, name)} the app never gets ${signal} and ${killed}.`;
+}
+
+function shellFault(container: AnalysedContainer, grace: number): SignalFault | undefined {
+  const { shell, init, origins } = container;
+  if (!shell || (shell.sleepSeconds ?? Infinity) < grace || (init && shell.doubt)) return undefined;
+  return {
+    rule: 'shell-swallows-sigterm',
+    certain: !shell.doubt,
+    cause: `a shell ${shell.doubt ? 'may keep' : 'keeps'} ${signalOf(container)} from the app`,
+    message: shellMessage(container, shell, grace),
+    advice: shellAdvice(container, shell),
+    origins,
+  };
+}
+
+function packageManagerFault(container: AnalysedContainer): SignalFault | undefined {
+  const manager = packageManagerOf(container);
+  const kinds = manager?.onlyWithDash ? container.view.kindsOfSh() : ['dash'];
+  if (!manager || !kinds.includes('dash')) return undefined;
+  const { program, onlyWithDash, withholdsSignal } = manager;
+  const isPid1 = container.pid1 === program;
+  const condition = onlyWithDash ? `${kinds.length > 1 ? 'if' : 'since'} sh is dash` : 'as Yarn 1';
+  const effect = `exits on SIGTERM ${isPid1 && withholdsSignal ? 'without the app getting it' : 'before the app has stopped'}`;
+  return {
+    rule: 'sigterm-lost',
+    certain: kinds.length === 1,
+    cause: `${program} ${effect}`,
+    message: `${program} ${isPid1 ? 'is PID 1' : 'runs the app'} in ${quote(container.name)} and, ${condition}, ${effect}.`,
+    advice:
+      program === 'npx'
+        ? 'Run the program itself instead, from node_modules/.bin.'
+        : "Run the script's own command instead, such as node with its file.",
+    origins: container.origins,
+  };
+}
+
+function poolFault({ name, init, program, origins }: AnalysedContainer): SignalFault | undefined {
+  if (!init?.signalsGroup || !runsProcessPool(program)) return undefined;
+  const effect = "signals the worker's whole pool, which drops its tasks";
+  return {
+    rule: 'sigterm-lost',
+    certain: true,
+    cause: `${init.name} ${effect}`,
+    message: `${init.name} is PID 1 in ${quote(name)} and ${effect}.`,
+    advice:
+      init.name === 'dumb-init'
+        ? 'Set the env variable DUMB_INIT_SETSID to "0".'
+        : "Remove tini's -g, or the env variable TINI_KILL_PROCESS_GROUP.",
+    origins,
+  };
+}
+
+/** Whether a container's preStop runs a program that we have not read, which may stop the app by itself. */
+function mayStopApp({ preStop }: AnalysedContainer): boolean {
+  return preStop?.handler.type === 'exec' && preStop.behaviour.runsUnreadProgram;
+}
+
+function findSignalFault(container: AnalysedContainer, { workload, timeline }: Input): SignalFault | undefined {
+  const { shareProcessNamespace, hostPID } = workload.template.spec;
+  if (container.role === 'init' || container.preStop?.behaviour.signalsApp) return undefined;
+  const mismatch = mismatchOf(container);
+  const shell = mismatch && container.shell?.trapsSigterm ? undefined : shellFault(container, timeline.grace);
+  const getsSigterm = container.stopSignal === 'SIGTERM' && !shareProcessNamespace && !hostPID;
+  const lost = getsSigterm ? (packageManagerFault(container) ?? poolFault(container)) : undefined;
+  const faults = [shell, mismatch, lost];
+  const fault = faults.find((each) => each?.certain) ?? faults.find(Boolean);
+  if (!fault || !mayStopApp(container)) return fault;
+  return { ...fault, certain: false, message: `unless its preStop stops the app, ${fault.message}` };
+}
+
+/** Several rules ask for the fault of each container. */
+const known = new WeakMap<AnalysedContainer, SignalFault | undefined>();
+
+/** A cause that we are sure of comes before a guess. There is none where preStop signals the app by itself. */
+export function signalFaultOf(container: AnalysedContainer, input: Input): SignalFault | undefined {
+  if (!known.has(container)) known.set(container, findSignalFault(container, input));
+  return known.get(container);
+}
+
+/** A fault in what a container runs, at the field that decides it. */
+export function commandFault(severity: Severity, container: AnalysedContainer, message: string, advice: string): Fault {
+  const { name, path, spec, origins } = container;
+  const field = spec.command?.length ? 'command' : spec.args?.length ? 'args' : 'image';
+  return { severity, container: name, path: [...path, field], message, remedy: manual(advice), origins };
+}
+
+/** The faults of one of the three rules. A guess is a note, and so is a fault in a pod that ends by itself. */
+export function signalFaults(
+  rule: SignalFault['rule'],
+  containers: readonly AnalysedContainer[],
+  input: Input,
+): Fault[] {
+  if (input.timeline.grace <= LEAST_SECONDS_AFTER_SIGTERM) return [];
+  const runsOnce = (input.workload.template.spec.restartPolicy ?? 'Always') !== 'Always';
+  return containers.flatMap((container) => {
+    const fault = signalFaultOf(container, input);
+    if (fault?.rule !== rule) return [];
+    const { certain, message, advice, origins } = fault;
+    const fix = certain ? advice : `${advice} ${howToFindOut(container, input.workload)}`;
+    const isWarning = certain && (!runsOnce || container.role === 'sidecar');
+    return { ...commandFault(isWarning ? 'warning' : 'note', container, message, fix), origins };
+  });
+}

@@ -1,0 +1,353 @@
+// What the rules find once a container's image has been read.
+import t from 'tap';
+import { analyse, followImages, review } from '#lib/core/index.js';
+import { ALPINE, binaries, DEBIAN, imageOf, link, textFile, withImage } from '../../support/image-facts.js';
+import { contextOf, exec, findingsOf, pod, read, ruleTable, sh } from '../../support/workloads.js';
+
+const lines = (...each) => `${each.join('\n')}\n`;
+const script = (...each) => lines('#!/bin/sh', ...each);
+const rows = (expected, table) => Object.entries(table).map(([name, input]) => [name, expected, ...input]);
+const env = (values) => Object.entries(values).map(([name, value]) => ({ name, value }));
+const volumeAt = (mountPath) => ({
+  container: { volumeMounts: [{ name: 'v', mountPath }] },
+  spec: { volumes: [{ name: 'v', emptyDir: {} }] },
+});
+
+/** A pod whose image starts /run.sh, which has these lines from its second on. */
+const entrypoint = (body, { files, config, ...fields } = {}) => [
+  pod(fields),
+  withImage({ ...DEBIAN, '/run.sh': script(...body), ...files }, { entrypoint: ['/run.sh'], cmd: ['webd'], ...config }),
+];
+const shellForm = (base, text, config) => [pod(), withImage(base, { cmd: ['/bin/sh', '-c', text], ...config })];
+
+/** An entrypoint that puts its runtime ahead of arguments that name no program, as those of many base images do. */
+const NODE = {
+  '/usr/local/bin/start': script(
+    'if [ "${1#-}" != "$1" ] || [ -z "$(command -v "$1")" ] || { [ -f "$1" ] && ! [ -x "$1" ]; }; then set -- node "$@"; fi',
+    'exec "$@"',
+  ),
+  '/usr/local/bin/yarn': link('/opt/yarn/yarn'),
+  '/opt/yarn/yarn': script('exec node /opt/yarn/yarn.js "$@"'),
+  '/usr/local/bin/npm': '#!/usr/bin/env node\n',
+  ...binaries('/usr/local/bin/node'),
+};
+const onNode = (base, cmd, container) => [
+  pod({ container }),
+  withImage({ ...base, ...NODE }, { entrypoint: ['start'], cmd }),
+];
+
+ruleTable(t, 'shell-swallows-sigterm', [
+  ...rows(['warning', /^a shell stays PID 1 .* See \/run\.sh, line 3, in the image\. Put exec before the last/], {
+    'a program': entrypoint(['migrate', 'webd']),
+    'its arguments': entrypoint(['migrate', '"$@"']),
+    'a variable': entrypoint(['APP="webd $FLAGS"', '$APP']),
+    'a variable that a branch sets': entrypoint(['if probe; then APP=webd; else APP=workd; fi', '$APP']),
+    'a variable of the image': entrypoint(['migrate', '$APP'], { config: { env: { APP: 'webd' } } }),
+    eval: entrypoint(['FLAGS=$(flags)', 'eval "webd $FLAGS"']),
+    'a function': entrypoint(['main() {', '  webd', '}', 'main "$@"']),
+    'before exit': entrypoint(['migrate', 'webd', 'exit $?']),
+    'the branch that the args choose': entrypoint(['case $1 in web) exec webd ;;', 'work*) workd ;; esac'], {
+      container: { args: ['worker'] },
+    }),
+    'the branch that env chooses': entrypoint(['if [ "$ROLE" = web ]; then exec webd; fi', 'workd'], {
+      container: { env: env({ ROLE: 'worker' }) },
+    }),
+    "the pod's own command": entrypoint(['migrate', 'webd'], { container: { command: ['sh', 'run.sh'] } }),
+    'a trap on another signal': entrypoint(['trap reload QUIT', 'webd']),
+  }),
+  ...rows(['warning', /See \/app\/serve, line 2, in the image/], {
+    'a script that the entrypoint execs': entrypoint(['cd /app', 'exec gosu web ./serve'], {
+      files: { '/app/serve': script('webd') },
+    }),
+    'one that it finds on a PATH of its own': entrypoint(['PATH=/app:$PATH', 'exec serve'], {
+      files: { '/app/serve': script('webd') },
+    }),
+    'a function of a sourced file': entrypoint(['. /app/serve', 'serve'], {
+      files: { '/app/serve': lines('serve() {', 'webd', '}') },
+    }),
+  }),
+  ...rows(['warning', /run\.sh, line 2, .* and \/serve, line 2, .* ends with exec too/], {
+    'two scripts': entrypoint(['sh /serve'], { files: { '/serve': script('webd') } }),
+  }),
+  ...rows(['warning', /Replace yarn with/], { 'a package manager': entrypoint(['migrate', 'yarn start']) }),
+  ...rows(['warning', /between tini and the app/], {
+    'under an init': entrypoint(['webd'], { config: { entrypoint: ['/sbin/tini', '--', '/run.sh'] } }),
+  }),
+  ...rows(['warning', /only after the app has ended.*line 3/], {
+    'a trap behind the app': entrypoint(['trap stop TERM', 'webd']),
+  }),
+  ...rows(['warning', /only between commands.*line 4/], {
+    'a trap behind a sleep': entrypoint(['trap exit TERM', 'while :; do', 'sleep 60', 'check', 'done']),
+  }),
+  ...rows(['warning', /^a shell stays PID 1 in "web", so .* See CMD in the image\. .* JSON array/], {
+    'a shell-form CMD on dash': shellForm(DEBIAN, 'webd --port 80'),
+    'behind an entrypoint': onNode(DEBIAN, ['/bin/sh', '-c', 'node server.js']),
+  }),
+  ...rows(['warning', /See ENTRYPOINT in the image/], {
+    'a shell-form ENTRYPOINT': [pod(), withImage(DEBIAN, { entrypoint: ['/bin/sh', '-c', 'webd'], cmd: ['a', 'b'] })],
+  }),
+  ...rows(['note', /gracekeeper rehearse pod\/shop -n shop\.$/], {
+    'an sh that is no link': shellForm(binaries('/bin/sh'), 'webd'),
+    'a preStop that runs a binary': entrypoint(['webd'], { files: binaries('/ctl'), preStop: exec('/ctl') }),
+  }),
+  ...rows('warning', {
+    'a preStop script that only sleeps': entrypoint(['webd'], {
+      files: { '/stop.sh': script('sleep 5') },
+      preStop: exec('/stop.sh'),
+    }),
+  }),
+  ...rows(null, {
+    exec: entrypoint(['migrate', 'exec "$@"']),
+    'exec in a function': entrypoint(['main() { exec "$@"; }', 'main "$@"']),
+    'eval exec': entrypoint(['eval exec webd "$(flags)"']),
+    'exec in a loop': entrypoint(['while :; do ready && exec webd; sleep 1; done']),
+    'a script that starts itself again': entrypoint(['[ "$(id -u)" = 0 ] && exec gosu web "$0" "$@"', 'exec "$@"']),
+    'a branch that a Secret may choose': entrypoint(['if [ "$ROLE" = web ]; then exec webd; fi', 'workd'], {
+      container: { envFrom: [{ secretRef: { name: 'keys' } }] },
+    }),
+    'a trap and wait': entrypoint(['trap "kill $pid" TERM', 'webd & pid=$!', 'wait $pid', 'cleanup']),
+    'a trap and short sleeps': entrypoint(['trap exit TERM', 'while :; do check; sleep 5; done']),
+    'a preStop script that signals the app': entrypoint(['webd'], {
+      files: { '/end': script('kill $(cat /run/pid)', 'sleep 5') },
+      preStop: exec('/end'),
+    }),
+    'a command that replaces the entrypoint': entrypoint(['webd'], { container: { command: ['webd'] } }),
+    'a volume over the script': entrypoint(['webd'], volumeAt('/run.sh')),
+    'a link into a volume': entrypoint([], {
+      files: { '/run.sh': link('data/run'), '/data/run': script('webd') },
+      ...volumeAt('/data'),
+    }),
+    'a loop of links': entrypoint([], { files: { '/run.sh': link('/other'), '/other': link('run.sh') } }),
+    'scripts that exec each other': entrypoint(['exec /other'], { files: { '/other': script('exec /run.sh') } }),
+    'a shell-form CMD on busybox': shellForm(ALPINE, 'migrate && webd'),
+    'where busybox is a hard link': shellForm(
+      { '/bin/sh': { ...binaries('a').a, hardLinks: ['/bin/sh', '/bin/busybox'] } },
+      'webd',
+    ),
+    'a shell-form CMD on bash': shellForm({ ...DEBIAN, '/usr/bin/sh': link('bash') }, 'webd'),
+    'a shell-form CMD with exec': shellForm(DEBIAN, 'exec webd'),
+  }),
+]);
+
+ruleTable(t, 'sigterm-lost', [
+  ...rows(['warning', /^yarn is PID 1 .* See CMD in the image and \/usr\/local\/bin\/start, line 3,/], {
+    'yarn behind an entrypoint': onNode(ALPINE, ['yarn', 'start']),
+  }),
+  ...rows(['warning', /^npm is PID 1 in "web" and, since sh is dash/], {
+    "the pod's args behind an entrypoint": onNode(DEBIAN, ['node'], { args: ['npm', 'start'] }),
+  }),
+  ...rows('warning', { 'yarn, which busybox execs': onNode(ALPINE, ['/bin/sh', '-c', 'yarn start']) }),
+  ...rows(null, {
+    'npm where sh is busybox': onNode(ALPINE, ['npm', 'start']),
+    'node itself': onNode(DEBIAN, ['server.js']),
+    'dumb-init, which the image tells to spare the pool': [
+      pod(),
+      withImage(DEBIAN, { cmd: ['dumb-init', 'celery', 'worker'], env: { DUMB_INIT_SETSID: '0' } }),
+    ],
+  }),
+]);
+
+const FPM = { stopSignal: 'SIGQUIT', cmd: ['php-fpm'], env: { PHP_INI_DIR: '/etc/php' } };
+const stopped = (config, fields, files) => entrypoint(['exec "$@"'], { config, files, ...fields });
+const worker = { container: { args: ['php', 'worker.php'] } };
+
+ruleTable(t, 'stop-signal-mismatch', [
+  ...rows(['warning', /SIGQUIT, which is meant for php-fpm\. .* See STOPSIGNAL in the image/], {
+    "the pod's args": stopped(FPM, worker),
+    "the pod's command": stopped(FPM, { container: { command: ['/app/consumer'] } }),
+    "the image's own CMD": stopped({ ...FPM, cmd: ['php', 'worker.php'] }),
+    'a number': stopped({ ...FPM, stopSignal: '3' }, worker),
+  }),
+  ...rows(['warning', /meant for nginx/], {
+    'node on an image with nginx': stopped(
+      { stopSignal: 'quit', cmd: ['node', 'a.js'] },
+      {},
+      binaries('/usr/sbin/nginx'),
+    ),
+  }),
+  ...rows(['warning', /SIGWINCH, which is meant for Apache/], {
+    'cron on Apache': stopped(
+      { stopSignal: 'SIGWINCH', cmd: ['apache2-foreground'] },
+      { container: { args: ['cron', '-f'] } },
+    ),
+  }),
+  ...rows(['warning', /traps only SIGTERM/], {
+    'a trap': entrypoint(['trap stop TERM', 'webd & wait'], { config: { stopSignal: 'SIGQUIT' } }),
+  }),
+  ...rows('note', {
+    'a signal that may be chosen': stopped({ stopSignal: 'SIGQUIT', cmd: ['node', 'a.js'] }),
+    'a pod that runs once': stopped(FPM, { ...worker, spec: { restartPolicy: 'Never' } }),
+  }),
+  ...rows(null, {
+    'the server itself': stopped(FPM),
+    'the server with other flags': stopped(FPM, { container: { command: ['/usr/sbin/php-fpm8.3', '-F'] } }),
+    'nginx on the same image': stopped(FPM, { container: { args: ['nginx', '-g', 'daemon off;'] } }),
+    'the server behind an unknown launcher': stopped(FPM, { container: { args: ['await-db', '--', 'php-fpm'] } }),
+    'a script in a volume': stopped(FPM, {
+      ...volumeAt('/s'),
+      container: { ...volumeAt('/s').container, args: ['/s/a.sh'] },
+    }),
+    "a binary with its author's signal": stopped({ stopSignal: 'SIGQUIT' }),
+    SIGINT: stopped({ stopSignal: 'SIGINT', cmd: ['python', 'a.py'] }),
+    'a stopSignal of the pod': stopped(FPM, {
+      container: { ...worker.container, lifecycle: { stopSignal: 'SIGTERM' } },
+    }),
+    'the preStop that the fix advises': stopped(FPM, {
+      ...worker,
+      preStop: sh('kill -TERM 1; while kill -0 1; do sleep 1; done'),
+    }),
+  }),
+]);
+
+const hooked = (preStop, files, fields, config) => [pod({ preStop, ...fields }), withImage(files, config)];
+const STOP = exec('/stop.sh');
+
+ruleTable(t, 'hook-program-missing', [
+  ...rows(['error', /runs "sh", which .* sleep: \{seconds: 8\}/], { 'no shell': hooked(sh('sleep 8'), {}) }),
+  ...rows(['error', /runs "curl", which its image does not have/], {
+    directly: hooked(exec('curl', 'localhost'), DEBIAN),
+    'in a script': hooked(sh('sleep 5; curl localhost'), ALPINE),
+    'behind a launcher': hooked(exec('env', 'A=1', 'curl', 'localhost'), DEBIAN),
+    'with its failure ignored': hooked(sh('curl localhost || true'), DEBIAN),
+    'in a wait': hooked(sh('until curl localhost; do sleep 1; done'), DEBIAN),
+    'outside PATH': hooked(exec('curl'), binaries('/usr/bin/curl'), {}, { env: { PATH: '/app' } }),
+  }),
+  ...rows(['error', /runs "\/stop.sh"/], {
+    'no such script': hooked(STOP, DEBIAN),
+    'through its shell': hooked(exec('sh', '/stop.sh'), DEBIAN),
+    'a link to nothing': hooked(STOP, { '/stop.sh': link('gone') }),
+  }),
+  ...rows(['error', /#! line names bash, .* See \/stop.sh, line 1, in the image/], {
+    'an interpreter': hooked(STOP, { ...ALPINE, '/stop.sh': '#!/bin/bash\nsleep 5\n' }),
+    'through env': hooked(STOP, { ...ALPINE, '/stop.sh': '#!/usr/bin/env bash\nsleep 5\n' }),
+  }),
+  ...rows(['error', /Unix line endings/], {
+    CRLF: hooked(STOP, { ...ALPINE, '/stop.sh': '#!/bin/sh\r\nsleep 5\r\n' }),
+  }),
+  ...rows(['error', /runs a program, .* See \/stop.sh, line 3, in the image/], {
+    'in a script of the image': hooked(STOP, { ...DEBIAN, '/stop.sh': script('echo bye', 'hunter2') }),
+  }),
+  ...rows(null, {
+    'through a linked folder': hooked(exec('/bin/sleep', '5'), DEBIAN),
+    'from the working folder': hooked(exec('./stop'), binaries('/app/stop'), {}, { workingDir: '/app' }),
+    builtins: hooked(sh('echo bye; printf a; kill -USR1 1; true'), DEBIAN),
+    "a tool of busybox's shell": hooked(sh('wget localhost'), ALPINE),
+    'a fallback': hooked(sh('curl localhost || cat /fifo'), DEBIAN),
+    'a question first': hooked(sh('command -v curl && curl localhost'), DEBIAN),
+    'a volume': hooked(exec('/tools/stop'), DEBIAN, volumeAt('/tools')),
+    'a volume on PATH': hooked(exec('stop'), DEBIAN, volumeAt('/usr/local/bin')),
+    'a volume that is mounted through a link': hooked(exec('/usr/bin/stop'), DEBIAN, volumeAt('/bin/stop')),
+    'a file in /tmp': hooked(exec('/tmp/stop'), DEBIAN),
+    'one that the hook installs': hooked(sh('apt-get install curl; curl a'), {
+      ...DEBIAN,
+      ...binaries('/usr/bin/apt-get'),
+    }),
+    'one that the command writes': hooked(STOP, DEBIAN, {
+      container: { command: ['sh', '-c', 'cat /a > /stop.sh; exec webd'] },
+    }),
+    'one that the entrypoint writes': entrypoint(['cp /a /stop.sh', 'exec "$@"'], { preStop: STOP }),
+    'a login shell': hooked(exec('bash', '-lc', 'bundle exec stop'), DEBIAN),
+    'a function of an unread file': hooked(sh('. /vault/env; stop_app'), DEBIAN),
+    'an image that was not read': [pod({ preStop: STOP })],
+  }),
+]);
+
+ruleTable(t, 'hook-malformed', [
+  [
+    'no execute bit',
+    ['error', /See \/stop.sh in the image.*--chmod/],
+    ...hooked(STOP, { '/stop.sh': textFile(script(), 0o644) }),
+  ],
+  [
+    'after chmod',
+    null,
+    ...hooked(sh('chmod +x /stop.sh; /stop.sh'), { ...DEBIAN, '/stop.sh': textFile(script(), 0o644) }),
+  ],
+]);
+
+const stopScript = (body, fields, config) => hooked(STOP, { ...DEBIAN, '/stop.sh': script(...body) }, fields, config);
+
+ruleTable(t, 'prestop-over-grace', [
+  ...rows(['error', /sleeps 90s .* See \/stop.sh, line 3, in the image\./], {
+    'a sleep': stopScript(['touch /tmp/a', 'sleep 90']),
+    'a variable of the image': stopScript(['', 'sleep $DELAY'], {}, { env: { DELAY: '90' } }),
+    'the default of a variable that nothing sets': stopScript(['', 'sleep ${DELAY:-90}']),
+    'a counted loop': stopScript(['', 'for i in $(seq 90); do', 'sleep 1', 'done']),
+  }),
+  ...rows(null, {
+    "the pod's variable, which wins": stopScript(
+      ['sleep $DELAY'],
+      { container: { env: env({ DELAY: '5' }) } },
+      { env: { DELAY: '90' } },
+    ),
+    'a variable that a Secret may set': stopScript(['sleep ${DELAY:-90}'], {
+      container: { envFrom: [{ secretRef: { name: 'a' } }] },
+    }),
+  }),
+]);
+
+const WAIT = { ...DEBIAN, '/wait.sh': script('echo waiting', 'until [ -e /ready ]; do', 'sleep 1', 'done') };
+ruleTable(t, 'poststart-unbounded', [
+  ['a wait', ['error', /See \/wait.sh, line 3, in the image/], pod({ postStart: exec('/wait.sh') }), withImage(WAIT)],
+]);
+
+ruleTable(t, 'poststart-races-server', [
+  [
+    'a port that only the image gives',
+    'warning',
+    pod({ postStart: exec('curl', 'localhost:9000'), others: [{ name: 'b', image: 'b' }] }),
+    withImage(binaries('/usr/bin/curl'), { ports: [9000] }),
+  ],
+]);
+
+ruleTable(t, 'drain-over-grace', [
+  ['a flag in a script', ['warning', /line 2/], ...entrypoint(['exec gunicorn --graceful-timeout 60 shop'])],
+]);
+
+t.test('each of these faults gives one finding, which depends on the image and quotes none of it', async (t) => {
+  const secret = { env: { TOKEN: 'hunter2' } };
+  for (const [rule, input] of [
+    ['shell-swallows-sigterm', entrypoint(['yarn start --password hunter2 $TOKEN'], { config: secret })],
+    ['stop-signal-mismatch', entrypoint(['trap hunter2 TERM', 'webd & wait'], { config: { stopSignal: 'hunter2 a' } })],
+    ['hook-program-missing', stopScript(['until $TOKEN; do sleep 1; done'], {}, secret)],
+  ]) {
+    const findings = findingsOf(...input);
+    t.strictSame(
+      findings.map((each) => [each.rule, each.restsOn]),
+      [[rule, 'images']],
+    );
+    t.notMatch(JSON.stringify(findings), /hunter2/i);
+  }
+});
+
+t.test('an image neither causes a denial nor lifts one, and does not change injection', async (t) => {
+  const denials = ([object, facts]) =>
+    review(
+      { operation: 'CREATE', workload: read(object), user: {} },
+      contextOf({ policy: { mode: 'strict' }, ...facts }),
+    ).denials.map(({ rule }) => rule);
+  t.strictSame(denials(stopScript(['sleep 90'])), []);
+  t.strictSame(denials(hooked(sh('sleep 90'), {})), ['prestop-over-grace']);
+  const workload = read(pod({ postStart: exec('/wait.sh') }));
+  const edits = (facts) => analyse(workload, contextOf(facts)).edits;
+  t.strictSame(edits(withImage({ ...DEBIAN, '/wait.sh': script('true') })), edits());
+});
+
+t.test('an image is looked into only as far as the question needs', async (t) => {
+  const lookups = (files, config) => {
+    const image = imageOf({ ...DEBIAN, ...files }, config);
+    const paths = new Set();
+    const entryAt = (path) => paths.add(path) && image.entryAt(path);
+    followImages(read(pod()), { images: new Map([['web:1', { ...image, entryAt }]]) });
+    return [...paths];
+  };
+  t.strictSame(lookups({ '/run.sh': script('migrate', 'exec node a.js') }, { cmd: ['/run.sh'] }), ['/run.sh']);
+  t.strictSame(lookups({}, { cmd: ['python', 'a.py'] }), []);
+  t.strictSame(lookups({}, { cmd: ['npm', 'start'] }), ['/bin', '/usr', '/usr/bin', '/usr/bin/sh', '/usr/bin/dash']);
+});
+
+t.test('a layer that has not been read decides nothing', async (t) => {
+  const { config } = imageOf({}, { cmd: ['/run.sh'] });
+  const images = new Map([['web:1', { config, entryAt: () => 'unread' }]]);
+  t.strictSame(findingsOf(pod({ preStop: STOP }), { images }), []);
+});
