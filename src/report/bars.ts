@@ -71,7 +71,7 @@ function describeLength({ least, greatest }: Span): string {
 function describeHook(name: string, { duration, limit, handedOver, failsAtOnce }: HookRun): string {
   if (failsAtOnce) return `${name} fails at once`;
   const notes = [
-    ...(limit ? [`limit ${formatLongDuration(limit.seconds)}`, limit.onTimeout] : []),
+    ...(limit ? [`timeout ${formatLongDuration(limit.seconds)}`, limit.onTimeout] : []),
     ...(handedOver ? ['handed over'] : []),
   ];
   return `${name} ${describeLength(duration)}${notes.length > 0 ? ` (${notes.join(', ')})` : ''}`;
@@ -158,7 +158,7 @@ export function horizonOf(bars: readonly Bar[]): number {
   return moments.reduce((latest, moment) => (Number.isFinite(moment) ? Math.max(latest, moment) : latest), 0);
 }
 
-/** The stop is drawn from when it begins, which a postStart with no limit can put off for ever. */
+/** The stop is drawn from when it begins, which a postStart with no timeout can put off for ever. */
 export function describeHeldDeletes({ starts }: Timeline): string[] {
   return starts
     .filter(

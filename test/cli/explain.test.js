@@ -51,7 +51,7 @@ t.test('an init container is no endless wait', async (t) => {
 t.test('a bound is shaded, and injection is drawn where it changes something', async (t) => {
   const text = await explain(pod({ containers: [opaque] }));
   t.match(rowOf(text, 'without injection', 'web'), [/^░+t─+k$/, 'SIGTERM by 30s; SIGKILL between 30s and 32s']);
-  t.match(rowOf(text, 'with injection', 'web'), [/^░+t─+K$/, '(limit 30s, detach); SIGTERM by 30s; SIGKILL at 35s']);
+  t.match(rowOf(text, 'with injection', 'web'), [/^░+t─+K$/, '(timeout 30s, detach); SIGTERM by 30s; SIGKILL at 35s']);
   t.match(text, /^ {2}Start$/m);
   t.match(text, 'runs without injection');
   t.match(
