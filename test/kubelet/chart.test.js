@@ -6,7 +6,7 @@ import t from 'tap';
 import { nativeArchives } from '../../scripts/images/archives.js';
 import { chart, installReportApi } from '../support/audit.js';
 import { busybox, startCluster } from '../support/cluster.js';
-import { together } from '../support/hooked-pod.js';
+import { podIn, together } from '../support/hooked-pod.js';
 import { buildImages, buildNeeds, CONFIGURATIONS, releaseOn, SECRET } from '../support/release.js';
 import { requireTools } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
@@ -93,6 +93,18 @@ t.test('the chart, from install to uninstall', async (t) => {
     t.strictSame([ours.image, ours.restartPolicy], [wrapperImage.tag, hasSidecars ? 'Always' : undefined]);
     await waitFor('the injected pod to go', async () => !(await podAt('injected', 'hung')));
     t.ok(await podAt('default', 'hung'), 'the plain one, deleted earlier, is still Terminating');
+  });
+
+  await t.test('so can one whose postStart blocks, since its sidecar asks the watcher', async (t) => {
+    if (!hasSidecars) return;
+    const pod = hungPod('blocking');
+    pod.spec.containers[0].startupProbe = { exec: { command: ['true'] } };
+    const { stderr } = await cluster.apply(pod, { args: ['-n', 'injected'] });
+    t.notMatch(stderr, 'a delete may wait');
+    const blocking = podIn(cluster, 'blocking', 'injected');
+    await blocking.logged('postStart started');
+    await blocking.delete();
+    await t.resolves(blocking.gone());
   });
 
   await together(t, 'a drain delay', await drainDelayTests(cluster));
