@@ -31,7 +31,9 @@ const { metafile } = await build({
 
 // The command line knows that it is kubectl's plugin by its file's name. A link to the one file would do for npm on
 // Unix, but Windows and pnpm start a file by its own name.
-copyFileSync('dist/bin/gracekeeper.js', 'dist/bin/kubectl-gracekeeper.js');
+for (const name of ['kubectl-gracekeeper', 'kubectl_complete-gracekeeper']) {
+  copyFileSync('dist/bin/gracekeeper.js', `dist/bin/${name}.js`);
+}
 
 function noticeOf(folder) {
   const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));

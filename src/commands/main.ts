@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import type { Command } from 'commander';
-import { runProgram, withCommandFirst } from './program.js';
+import { argumentsOf, runProgram } from './program.js';
 
 /** Only the command that is named gets loaded: the server's memory should not hold the audit's modules. */
 const COMMANDS = new Map<string | undefined, () => Promise<Command>>([
@@ -12,9 +12,10 @@ const COMMANDS = new Map<string | undefined, () => Promise<Command>>([
   ['stops', async () => (await import('./stops/command.js')).stops],
   ['release', async () => (await import('./release/command.js')).release],
   ['rules', async () => (await import('./rules.js')).rules],
+  ['completion', async () => (await import('./completion.js')).completion],
 ]);
 
-const args = withCommandFirst(process.argv.slice(2));
+const args = argumentsOf(process.argv);
 const named = COMMANDS.get(args[0]);
 const loaders = named ? [named] : [...COMMANDS.values()];
 void Promise.all(loaders.map((load) => load())).then((commands) => runProgram(commands, args));

@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { Command, CommanderError, type OutputConfiguration } from 'commander';
 import { GracekeeperError } from '../base/errors.js';
 import { VERSION } from '../base/version.js';
@@ -8,7 +9,9 @@ import { EXIT, print, printRemarks, terminal } from '../cli/print.js';
 /** Runs the one of `commands` that the arguments name. This is the one place where an error becomes text. */
 export async function runProgram(commands: readonly Command[], args: readonly string[]): Promise<void> {
   try {
-    await parseAndRun(commands, args);
+    if (args[0] === 'complete' && args[1] === '--')
+      await (await import('./completion.js')).complete(commands, args.slice(2));
+    else await parseAndRun(commands, args);
   } catch (error) {
     if (error instanceof GracekeeperError)
       console.error(`gracekeeper: ${asTyped(printable(error.message), terminal())}`);
@@ -55,11 +58,17 @@ function countLeadingFlags(args: readonly string[]): number {
 }
 
 /** Moves the flags that choose a cluster and a namespace behind the command, and reads `-n=NAME` as kubectl does. */
-export function withCommandFirst(args: readonly string[]): string[] {
+function withCommandFirst(args: readonly string[]): string[] {
   const count = countLeadingFlags(args);
   const command = args[count];
   if (command === undefined) return [];
   const rest = args.toSpliced(count, 1);
   const end = rest.includes('--') ? rest.indexOf('--') : rest.length;
   return [command, ...rest.map((word, index) => (index < end ? word.replace(/^-n=/, '--namespace=') : word))];
+}
+
+/** To complete a plugin's words, kubectl runs it by another name. The shells' own scripts run `complete -- WORDS`. */
+export function argumentsOf([, path = '', ...args]: readonly string[]): string[] {
+  if (basename(path).startsWith('kubectl_complete-')) return ['complete', '--', ...args];
+  return withCommandFirst(args);
 }

@@ -28,3 +28,30 @@ t.test("a command that loads the Kubernetes client prints none of Node's warning
   const result = await gracekeeper(['audit', '--kubeconfig', kubeconfig]);
   t.match(result, { code: 2, stderr: /^gracekeeper: .*credentials.*\n$/ });
 });
+
+t.test('a shell is offered commands, flags, their choices and rules, and otherwise files', async (t) => {
+  const cases = [
+    [['che'], ['check', ':4']],
+    [
+      ['check', '--fix'],
+      ['--fix', '--fix-rule', ':4'],
+    ],
+    [
+      ['check', '.', '--fail-on', ''],
+      ['error', 'warning', 'note', ':4'],
+    ],
+    [
+      ['rules', 'prestop-over'],
+      ['prestop-over-grace', ':4'],
+    ],
+    [['check', 'deploy/'], [':0']],
+  ];
+  for (const [words, expected] of cases) {
+    const { stdout } = await gracekeeper(['complete', '--', ...words]);
+    t.strictSame(stdout.match(/^\S+/gm), expected, words.join(' '));
+  }
+  t.match(await shell('source <("$0" "$1" completion bash) && complete -p gracekeeper'), {
+    code: 0,
+    stdout: /-o default/,
+  });
+});

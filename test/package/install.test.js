@@ -89,3 +89,15 @@ t.test('it installs from a tarball', async (t) => {
 t.test('it installs from a git URL', async (t) => {
   await installAndUse(t, `git+${pathToFileURL(await cloneWorkingTree(t))}`);
 });
+
+t.test('it installs globally from a git URL', async (t) => {
+  const prefix = folderWith(t, { 'web.yaml': example('slow-drain') });
+  const url = `git+${pathToFileURL(await cloneWorkingTree(t))}`;
+  const options = { cwd: prefix, env };
+  await run(
+    ['npm', 'install', '--global', '--prefix', prefix, '--prefer-offline', '--no-audit', '--no-fund', url],
+    options,
+  );
+  const checked = await run([join(prefix, 'bin/gracekeeper'), 'check', 'web.yaml'], { ...options, mayFail: true });
+  t.match(checked, { code: 1, stdout: /prestop-over-grace/ });
+});

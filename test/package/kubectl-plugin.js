@@ -35,6 +35,11 @@ export async function testKubectlPlugin(t, cwd) {
     }
   });
 
+  await t.test('kubectl completes its commands', async (t) => {
+    const { stdout } = await run([tool('kubectl'), '__complete', 'gracekeeper', 'che'], options);
+    t.match(stdout, /^check\t.*\n:4\n$/);
+  });
+
   await t.test("kubectl's flags choose the cluster and the namespace, before or after the command", async (t) => {
     for (const namespace of ['shop', 'blog']) {
       await api.createNamespace(namespace);

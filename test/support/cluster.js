@@ -26,7 +26,7 @@ export async function startCluster(t, { twoNodes = false } = {}) {
 
   const folder = mkdtempSync(join(tmpdir(), 'gracekeeper-cluster-'));
   const env = { ...process.env, CLUSTER: folder };
-  const withEnv = (options) => ({ ...options, env: { ...env, ...options?.env } });
+  const withEnv = (options) => ({ ...options, env: { ...env, ...options?.env, CLUSTER: folder } });
   const control = (args, options) => run([script, ...args], withEnv(options));
   const dismissGuard = whenAbandoned([script, 'down'], env);
   const children = [];

@@ -45,6 +45,9 @@ export function shellIn(folder, run, programs = {}) {
   for (const [name, path] of Object.entries(programs)) symlinkSync(path, join(bin, name));
   writeFileSync(join(bin, 'gracekeeper'), `#!/bin/sh\nexec '${process.execPath}' '${BIN}' "$@"\n`, { mode: 0o755 });
   const env = { ...process.env, HOME: folder, PATH: `${bin}:${process.env.PATH}` };
-  return async (command) =>
-    (await run(['sh', '-c', `exec 2>&1; ${command}`], { cwd: folder, env, mayFail: true })).stdout;
+  return async (command) => {
+    // Only what starts the shell writes to standard error, and then it is the cause of a failure.
+    const { stdout, stderr } = await run(['sh', '-c', `exec 2>&1; ${command}`], { cwd: folder, env, mayFail: true });
+    return stdout + stderr;
+  };
 }
