@@ -16,7 +16,7 @@ const inCore = [
   ['injection'],
   ['findings'],
   ['rules'],
-  ['policy'],
+  ['policy', 'rehearsal'],
 ];
 
 function laterFolders(rows, folder) {

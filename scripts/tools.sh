@@ -44,6 +44,8 @@ describe() {
     node24) file=node conda=nodejs=24 ;;
     qemu-aarch64) file=qemu-aarch64-static debian=qemu-user-static alone=yes ;;
     celery | pnpm | yarn) folder=launchers conda='celery nodejs=24 pnpm yarn<2' ;;
+    gunicorn | java | nginx | postgres | redis-server)
+      folder=servers conda='celery gunicorn nginx openjdk=21 postgresql redis-server' ;;
     dumb-init) debian=dumb-init alone=yes ;;
     tini) debian=tini alone=yes ;;
     node-amd64 | node-arm64) file=node debian=nodejs architecture=${1#node-} ;;
@@ -68,7 +70,7 @@ candidates() {
     cni-bridge) printf '%s\n' /usr/lib/cni/bridge /usr/libexec/cni/bridge /opt/cni/bin/bridge ;;
     chromium) type -aP chromium chromium-browser google-chrome ;;
     # Pods mount their whole environment, so one on PATH will not do.
-    celery | pnpm | yarn) ;;
+    celery | pnpm | yarn | gunicorn | java | nginx | postgres | redis-server) ;;
     gofmt) locate go | sed 's/$/fmt/' ;;
     node-amd64 | node-arm64) echo "$tools/$folder/usr/bin/$file" ;;
     *) type -aP "$file" ;;

@@ -11,6 +11,7 @@ import (
 
 	"gracekeeper/wrapper/internal/hook"
 	"gracekeeper/wrapper/internal/httpget"
+	"gracekeeper/wrapper/internal/observe"
 	"gracekeeper/wrapper/internal/sidecar"
 	"gracekeeper/wrapper/internal/volume"
 )
@@ -29,6 +30,7 @@ const usage = `Usage: gracekeeper-hook COMMAND
   release [--container NAME]  end the running postStart now, as a success
   release --all               for a deleted pod: fail every postStart, now and later
   status [--json]             show each hook's state, processes and last output
+  observe ...                 report to gracekeeper rehearse what happens in its copy of a pod
   version                     print the version
 
 run, await, sidecar, install, release and status take --dir, the shared volume (default ` + volume.DefaultDir + `).
@@ -68,6 +70,8 @@ func dispatch(args []string) (int, error) {
 		return await(args)
 	case "http-get":
 		return httpGet(args)
+	case "observe":
+		return observe.Run(hook.HideCommandLine(args))
 	case "sleep":
 		return sleep(args)
 	case "sidecar", "install", "release", "status":

@@ -25,3 +25,15 @@ export function objectName(text: string): string {
   if (/^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/.test(text)) return text;
   throw new InvalidArgumentError('It must be a Kubernetes name: lower-case letters, digits, "-" and ".".');
 }
+
+/** A workload as the user typed it, such as `deploy` and `web`. */
+export interface NamedWorkload {
+  readonly type: string;
+  readonly name: string;
+}
+
+export function namedWorkload(text: string): NamedWorkload {
+  const [, type, name] = /^([a-z][a-z0-9.-]{0,252})\/([^/]+)$/i.exec(text) ?? [];
+  if (type && name) return { type, name: objectName(name) };
+  throw new InvalidArgumentError('Write it as KIND/NAME, such as deploy/web.');
+}

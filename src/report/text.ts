@@ -114,7 +114,7 @@ function headingOf({ file, namespace }: WorkloadResult): string {
   return file ?? `Namespace ${namespace ?? '(not set)'}`;
 }
 
-function findingLines(finding: ReportedFinding, terminal: Terminal): string[] {
+export function findingLines(finding: ReportedFinding, terminal: Terminal): string[] {
   const { line, severity, rule, message, fix, remedy, pods } = finding;
   const paragraph = (text: string): string[] => wrap(printable(text), INDENT, terminal.columns);
   const place = line === undefined ? '' : paint(terminal, 'dim', `line ${line}  `);

@@ -1,8 +1,8 @@
-import { Command, InvalidArgumentError, Option } from 'commander';
-import { objectName } from '../../cli/arguments.js';
+import { Command, Option } from 'commander';
+import { namedWorkload, objectName, type NamedWorkload } from '../../cli/arguments.js';
 import { contextOption, formatOption, kubeconfigOption, loadPolicy, policyOption } from '../../cli/options.js';
 import { printRecordedStops } from './recorded.js';
-import { selectStops, type NamedWorkload } from './selection.js';
+import { selectStops } from './selection.js';
 import { watchStops } from './watch.js';
 
 interface Flags {
@@ -13,12 +13,6 @@ interface Flags {
   policy?: string;
   kubeconfig?: string;
   context?: string;
-}
-
-function namedWorkload(text: string): NamedWorkload {
-  const [, type, name] = /^([a-z][a-z0-9.-]{0,252})\/([^/]+)$/i.exec(text) ?? [];
-  if (type && name) return { type, name: objectName(name) };
-  throw new InvalidArgumentError('Write it as KIND/NAME, such as deploy/web.');
 }
 
 export const stops = new Command('stops')

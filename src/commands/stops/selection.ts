@@ -1,15 +1,10 @@
 // Which stops the arguments of `gracekeeper stops` ask for.
 import { GracekeeperError } from '../../base/errors.js';
 import { printable, quote } from '../../base/text.js';
+import type { NamedWorkload } from '../../cli/arguments.js';
 import type { RecordedStop, StopReport } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { resolveType } from '../../kube/resource-types.js';
-
-/** A workload as the user typed it, such as `deploy` and `web`. */
-export interface NamedWorkload {
-  readonly type: string;
-  readonly name: string;
-}
 
 /** The stops in one namespace or in all, of one workload or of all. */
 export interface StopSelection {

@@ -43,7 +43,11 @@ function sharedId(containers: readonly Container[], field: 'runAsUser' | 'runAsG
   return ids.includes(undefined) ? undefined : ids.find((id) => id !== 0);
 }
 
-function securityContext({ containers, template }: Workload, { policy }: Context, users: readonly Container[]): object {
+export function securityContext(
+  { containers, template }: Workload,
+  { policy }: Context,
+  users: readonly Container[],
+): object {
   const level = sharedSeLinuxLevel(users);
   // With no user of its own, the sidecar has the pod's or the image's, which leaves OpenShift free to assign one.
   const runAsUser =

@@ -8,6 +8,8 @@ export const IGNORE_UNTIL_ANNOTATION = `${KEY_PREFIX}ignore-until`;
 export const HOOK_OUTPUT_ANNOTATION = `${KEY_PREFIX}hook-output`;
 export const DRAIN_DELAY_LABEL = `${KEY_PREFIX}drain-delay`;
 export const HAND_OVER_ANNOTATION = `${KEY_PREFIX}poststart-hand-over`;
+/** Marks the copy of a pod that `rehearse` makes, and names the workload that it is a copy of. */
+export const REHEARSAL_ANNOTATION = `${KEY_PREFIX}rehearsal`;
 export const TIMEOUT_ANNOTATIONS = {
   postStart: `${KEY_PREFIX}poststart-timeout`,
   preStop: `${KEY_PREFIX}prestop-timeout`,
