@@ -104,6 +104,11 @@ table(
     ['with another selector', { all: [web, service({ selector: { app: 'web', tier: 'a' } })] }, [undefined]],
     ['with no selector', { all: [web, service({ selector: null })] }, [undefined]],
     ['of another namespace', { all: [inShop, service({ namespace: 'bank' })] }, [undefined]],
+    [
+      'that may select pods outside the input',
+      { all: [deployment({ labels: { app: 'web', track: 'stable' } }), service()] },
+      [[[undefined]]],
+    ],
     ['of two workloads', { all: [web, canary, service()] }, [[[true]], [[true]]]],
     ["with a chart's test pod", { all: [web, helmTest, service()] }, [[[false]], undefined]],
     ['behind an Ingress that comes first', { a: [ingress('in')], b: [service()], c: [web] }, [[[false, 'in']]]],

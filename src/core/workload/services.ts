@@ -1,9 +1,10 @@
 // The fact `services`: the Services in front of a workload's pods, and what sends requests to them.
 import * as z from 'zod';
+import { valueAt } from '../../base/path.js';
 import { declaredDeregistration } from './deregistration.js';
 import type { Backend, Router } from './routers.js';
 import { metadataSchema, namespaceOf } from './schema.js';
-import type { Labels } from './workload.js';
+import type { Labels, Workload } from './workload.js';
 
 /** One port of a Service. */
 export interface ServicePort {
@@ -106,12 +107,33 @@ function routesTo({ name: service, ports }: Service, { kind, name, backends }: R
   return ports.filter((port) => own.some((backend) => reaches(backend, port))).map((port) => ({ kind, name, port }));
 }
 
-/** Joins a Service with the routers that reach it. The caller leaves out backends in other namespaces. */
+const selectorSchema = z.union([
+  z
+    .object({ matchLabels: z.record(z.string(), z.string()), matchExpressions: z.array(z.unknown()).max(0).nullish() })
+    .transform(({ matchLabels }) => matchLabels),
+  // A ReplicationController and a DeploymentConfig give the labels directly.
+  z.record(z.string(), z.string()),
+]);
+
+/** Workloads' selectors must not overlap, so a Service that asks for all of this one's labels has no other pods. */
+function selectsOnly(service: Service, { kind, controlled, object }: Workload): boolean {
+  // A Pod has no selector, and the pods of a ReplicaSet have siblings in its Deployment's other revisions.
+  if (kind === 'Pod' || (controlled && kind.startsWith('Replica'))) return false;
+  const selector = selectorSchema.safeParse(valueAt(object, ['spec', 'selector'])).data ?? {};
+  return selects({ selector }, service.selector);
+}
+
+/**
+ * Joins a Service that selects the workload's pods with the routers that reach it. The caller leaves out backends in
+ * other namespaces, and says so if it has seen another workload behind the Service.
+ */
 export function toSelectingService(
   service: Service,
   routers: readonly Router[],
-  shared: boolean | undefined,
+  workload: Workload,
+  hasOtherWorkload = false,
 ): SelectingService {
+  const shared = hasOtherWorkload || (selectsOnly(service, workload) ? false : undefined);
   const { name, type, ports, headless, publishesNotReady } = service;
   const reaching = routers.filter((router) => routesTo(service, router).length > 0);
   const declared = reaching.flatMap(({ deregistrationSeconds }) => deregistrationSeconds ?? []);

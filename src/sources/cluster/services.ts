@@ -1,8 +1,7 @@
 // The fact `services`, from the cluster's Services, Ingresses and Gateway routes.
 import * as z from 'zod';
-import { valueAt } from '../../base/path.js';
 import { readRouter, readService, ROUTER_KINDS, selects, toSelectingService } from '../../core/index.js';
-import type { Labels, Router, SelectingService, Workload } from '../../core/index.js';
+import type { Router, SelectingService, Workload } from '../../core/index.js';
 import { Cache, type CachedCollection } from '../../kube/cache.js';
 import { identitySchema, type KubeObject } from '../../kube/informer.js';
 import { type Resource, SERVICES } from '../../kube/resources.js';
@@ -30,17 +29,6 @@ function reduced<Value>(
   return { resource, schema, optional: true, absentRetryMs: ABSENT_RETRY_MS, cache: new Cache() };
 }
 
-const selectorSchema = z.object({
-  matchLabels: z.record(z.string(), z.string()),
-  matchExpressions: z.array(z.unknown()).max(0).nullish(),
-});
-
-/** The labels by which a workload finds its pods. The pods of a ReplicaSet have siblings in its Deployment's others. */
-function ownSelector({ kind, controlled, object }: Workload): Labels | undefined {
-  if (kind === 'Pod' || (kind === 'ReplicaSet' && controlled)) return undefined;
-  return selectorSchema.safeParse(valueAt(object, ['spec', 'selector'])).data?.matchLabels;
-}
-
 /** Holds the objects that the fact comes from, once an informer or an audit has filled its `collections`. */
 export class ClusterServices {
   readonly #services = reduced(SERVICES, readService);
@@ -54,12 +42,8 @@ export class ClusterServices {
       .inNamespace(namespace)
       .flatMap(({ value }) => (value && selects(value, workload.template.metadata.labels) ? value : []));
     if (selecting.length === 0) return [];
-    const [routers, selector] = [this.#routersInto(namespace), ownSelector(workload)];
-    return selecting.map((service) => {
-      // Workloads' selectors must not overlap, so a Service that asks for all of this one's has no other pods.
-      const isOwn = selector !== undefined && selects({ selector }, service.selector);
-      return toSelectingService(service, routers, isOwn ? false : undefined);
-    });
+    const routers = this.#routersInto(namespace);
+    return selecting.map((service) => toSelectingService(service, routers, workload));
   }
 
   /** The routers with backends in a namespace, without their other backends. Only a Gateway route can be elsewhere. */

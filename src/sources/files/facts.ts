@@ -117,8 +117,9 @@ export class FileFacts {
         if (!service || selectorKeyOf(service) !== key) continue;
         const owners = new Set(behind.flatMap(({ workload }) => (workload.controlled ? [] : identityOf(workload))));
         for (const subject of behind.filter(({ services }) => services.length < MAX_SERVICES)) {
-          const shared = subject.workload.controlled ? undefined : owners.size > 1;
-          subject.services.push(toSelectingService(service, this.#routers.all(subject, name), shared));
+          subject.services.push(
+            toSelectingService(service, this.#routers.all(subject, name), subject.workload, owners.size > 1),
+          );
         }
       }
     }
