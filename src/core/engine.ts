@@ -14,8 +14,9 @@ import { applyOverrides, type Ignored, type Overridden } from './policy/override
 import { readPolicy } from './policy/read.js';
 import { decide, denialsUnder, type Change, type Review } from './policy/verdict.js';
 import type { Finding } from './findings/finding.js';
-import { signalFaultOf } from './findings/signal-faults.js';
+import { sitesOf } from './findings/shared-causes.js';
 import { graceOf } from './timeline/grace.js';
+import { stoppedProcessesOf, type StoppedProcess } from './findings/stopped-processes.js';
 import { ruleIds, runStaticRules } from './rules/index.js';
 import { buildTimeline, type Timeline } from './timeline/timeline.js';
 
@@ -130,6 +131,8 @@ export interface Explanation {
   /** Whether `injected` is how the pod will run. */
   readonly injectionApplies: boolean;
   readonly plan: Plan;
+  /** What gets the stop signal, in each container that is stopped. */
+  readonly processes: readonly StoppedProcess[];
 }
 
 function isInjection({ hooks, delaySeconds }: Injection): boolean {
@@ -138,7 +141,10 @@ function isInjection({ hooks, delaySeconds }: Injection): boolean {
 
 /** A timeline to show. It agrees with the findings on which hooks fail at once. */
 function timelineWith(injection: Injection, { workload, pod, context, rawFindings }: Analysis): Timeline {
-  const failed = rawFindings.filter(({ failsAtOnce }) => failsAtOnce).map(({ path }) => path);
+  const failed = rawFindings
+    .filter(({ failsAtOnce }) => failsAtOnce)
+    .flatMap(sitesOf)
+    .map(({ path }) => path);
   return buildTimeline(workload, withFailedHooks(pod, failed), context, injection);
 }
 
@@ -153,9 +159,7 @@ export function analyse(workload: Workload, context: BudgetedContext): Analysis 
 
 /** Looks up all that the rules and `explain` would in the workload's images, so that their source learns what to read. */
 export function followImages(workload: Workload, facts: Facts): void {
-  const pod = analysePod(workload, facts);
-  for (const container of pod.containers)
-    signalFaultOf(container, { workload, timeline: { grace: graceOf(workload) } });
+  stoppedProcessesOf(analysePod(workload, facts), { workload, timeline: { grace: graceOf(workload) } });
 }
 
 /** The verdict on an admission request. */
@@ -178,5 +182,12 @@ export function explain(workload: Workload, context: Context): Explanation {
   const injectionApplies = isInjection(injection);
   const ifAsked = isInjection(plan) ? analysis.plannedTimeline : undefined;
   const injected = injectionApplies ? analysis.timeline : ifAsked;
-  return { plain: timelineWith(NO_INJECTION, analysis), injected, injectionApplies, plan };
+  const plain = timelineWith(NO_INJECTION, analysis);
+  return {
+    plain,
+    injected,
+    injectionApplies,
+    plan,
+    processes: stoppedProcessesOf(analysis.pod, { workload, timeline: plain }),
+  };
 }

@@ -97,6 +97,8 @@ export { withHistory, type Change, type HistoryOutcome, type Review, type Verdic
 export { refuseRetiredWrapper } from './policy/read.js';
 export { wayOut } from './policy/way-out.js';
 export { oneLine, type Finding } from './findings/finding.js';
+export { sitesOf } from './findings/shared-causes.js';
+export type { StoppedProcess } from './findings/stopped-processes.js';
 export { manual, type Remedy } from './findings/remedy.js';
 export { rules } from './rules/index.js';
 export type { RuleDoc } from './findings/rule.js';

@@ -2,7 +2,7 @@
 import { relative, sep } from 'node:path';
 import * as z from 'zod';
 import { groupBy } from '../base/group-by.js';
-import { SEVERITIES, type Severity } from '../core/index.js';
+import { SEVERITIES, sitesOf, type Severity } from '../core/index.js';
 import { escapeUnprintable } from './json.js';
 import { isFile, type ReportedFinding, type Result, type WorkloadResult } from './result.js';
 
@@ -27,16 +27,17 @@ function fileOf({ file }: WorkloadResult, folder: string): string | null {
   return isFile(file) ? relative(folder, file).split(sep).join('/') : null;
 }
 
-function entryOf(workload: WorkloadResult, finding: ReportedFinding, folder: string): BaselineEntry {
+/** A finding that several containers share has an entry for each. */
+function entriesOf(workload: WorkloadResult, finding: ReportedFinding, folder: string): BaselineEntry[] {
   const { kind, namespace, name } = workload;
-  return {
+  return sitesOf(finding).map(({ container, path }) => ({
     file: fileOf(workload, folder),
     workload: `${kind} ${namespace ? `${namespace}/` : ''}${name}`,
-    container: finding.container ?? null,
+    container: container ?? null,
     rule: finding.rule,
-    field: finding.path.findLast((step) => typeof step === 'string') ?? '',
+    field: path.findLast((step) => typeof step === 'string') ?? '',
     severity: finding.severity,
-  };
+  }));
 }
 
 function identityOf({ file, workload, container, rule, field }: BaselineEntry): string {
@@ -48,7 +49,7 @@ function rank({ severity }: { severity: Severity }): number {
 }
 
 export function baselineOf({ workloads }: Result, folder: string): BaselineEntry[] {
-  return workloads.flatMap((workload) => workload.findings.map((finding) => entryOf(workload, finding, folder)));
+  return workloads.flatMap((workload) => workload.findings.flatMap((finding) => entriesOf(workload, finding, folder)));
 }
 
 /** Sorted, and one entry to a line, so that a diff shows just the findings that came and went. */
@@ -58,7 +59,7 @@ export function renderBaseline(entries: readonly BaselineEntry[]): string {
   return escapeUnprintable(`{\n  "version": ${BASELINE_VERSION},\n  "accepted": ${list}\n}\n`);
 }
 
-/** Leaves the accepted findings out. An entry covers one finding, and none that is more severe than itself. */
+/** Leaves the accepted findings out. An entry covers one finding on its container, if that is no more severe. */
 export function applyBaseline(result: Result, entries: readonly BaselineEntry[], folder: string): Result {
   const mildestFirst = entries.toSorted((a, b) => rank(b) - rank(a));
   const unmatched = groupBy(mildestFirst, identityOf);
@@ -69,7 +70,9 @@ export function applyBaseline(result: Result, entries: readonly BaselineEntry[],
     return index >= 0;
   };
   const workloads = result.workloads.map((workload) => {
-    const findings = workload.findings.filter((finding) => !takeEntry(entryOf(workload, finding, folder)));
+    const findings = workload.findings.filter(
+      (finding) => entriesOf(workload, finding, folder).filter(takeEntry).length === 0,
+    );
     return { ...workload, findings, inBaseline: workload.findings.length - findings.length };
   });
 

@@ -1,6 +1,6 @@
 import { formatDuration } from '../base/duration.js';
-import { printable } from '../base/text.js';
-import type { Explanation, Timeline } from '../core/index.js';
+import { printable, quote } from '../base/text.js';
+import type { Explanation, StoppedProcess, Timeline } from '../core/index.js';
 import { deadlineBar, describeHeldDeletes, startBar, stopBar, type Bar } from './bars.js';
 import { drawChart, layOut, LEGEND } from './chart.js';
 import { problemJson, toJson, workloadJson } from './json.js';
@@ -58,10 +58,43 @@ function workloadLines(workload: ExplainedWorkload, terminal: Terminal): string[
     draw(changed ? `${heading(plain)}: without injection` : heading(plain), before);
     if (changed) draw(`${heading(injected ?? plain)}: with injection`, after);
   }
-  const remarks = remarksOn(workload).flatMap((remark) =>
+  const remarks = [...describeProcesses(workload.processes), ...remarksOn(workload)].flatMap((remark) =>
     wrap(asTyped(printable(remark), terminal), 2, terminal.columns),
   );
   return remarks.length > 0 ? [...lines, '', ...remarks] : lines;
+}
+
+const SIGNAL_SOURCES = {
+  pod: ', by lifecycle.stopSignal',
+  image: ", by the image's STOPSIGNAL",
+  default: '',
+  assumed: '',
+};
+
+function describeProcess({
+  container,
+  pid1,
+  program,
+  startedBy,
+  signal,
+  signalFrom,
+  obstacle,
+}: StoppedProcess): string {
+  const runs = program && program !== pid1 ? [`It runs ${program}.`] : [];
+  return [
+    `PID 1 of ${quote(container)} ${pid1 ? `is ${pid1}, and ` : ''}gets ${signal}${SIGNAL_SOURCES[signalFrom]}.`,
+    ...runs,
+    ...((pid1 ?? program) ? [] : ['Which program it is cannot be told.']),
+    ...(obstacle ? [`But ${obstacle}.`] : []),
+    ...(startedBy.length > 0 ? [`See ${startedBy.join(' and ')}.`] : []),
+  ].join(' ');
+}
+
+function describeProcesses(processes: readonly StoppedProcess[]): string[] {
+  const shown = processes.filter(({ pid1, program, imageWasRead }) => imageWasRead || (pid1 ?? program));
+  const unread = processes.some(({ imageWasRead }) => !imageWasRead);
+  const hint = unread ? ['An image can decide what PID 1 is and which signal it gets. Add --images to read it.'] : [];
+  return [...shown.map(describeProcess), ...hint];
 }
 
 function remarksOn({ plain, injected, injectionApplies, plan }: ExplainedWorkload): string[] {
@@ -92,6 +125,14 @@ export function renderExplanationsJson(
       injected: workload.injected ?? null,
       injectionApplies: workload.injectionApplies,
       skips: workload.plan.skips,
+      processes: workload.processes.map(({ container, pid1, program, signal, signalFrom, obstacle }) => ({
+        container,
+        pid1: pid1 ?? null,
+        program: program ?? null,
+        signal,
+        signalFrom,
+        obstacle: obstacle ?? null,
+      })),
     })),
     skipped,
     problems: problems.map(problemJson),

@@ -38,6 +38,7 @@ function findingJson(finding: ReportedFinding, workload: WorkloadResult): object
     fix,
     fieldPath: formatPath(path),
     container: container ?? null,
+    otherContainers: finding.alsoIn?.map((other) => other.container),
     workload: workloadJson(workload),
     file: workload.file ?? null,
     line: line ?? null,

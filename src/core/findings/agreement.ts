@@ -2,6 +2,7 @@
 import { toFinding, type Finding } from './finding.js';
 import { withOrigins } from './origins.js';
 import { manual } from './remedy.js';
+import { mergeSharedCauses } from './shared-causes.js';
 import type { RuleInput, StaticRule } from './rule.js';
 
 /** A limit does not help a postStart that has one of these faults. It only turns the fault into a restart loop. */
@@ -44,7 +45,8 @@ export function runRules(rules: readonly StaticRule[], input: RuleInput): Findin
   const { pod } = input;
   // Rules may warn of a hook that was too much work to read, but give an error only for what is certain.
   const isUnsure = pod.hooks.some(({ handler }) => handler.type === 'exec' && pod.unread.includes(handler.command));
-  return findings
-    .map((finding) => withOrigins(afterItsCause(finding, causes), pod))
-    .map((finding) => (isUnsure && finding.severity !== 'error' ? { ...finding, unsure: true } : finding));
+  const named = findings.map((finding) => withOrigins(afterItsCause(finding, causes), pod));
+  return mergeSharedCauses(named).map((finding) =>
+    isUnsure && finding.severity !== 'error' ? { ...finding, unsure: true } : finding,
+  );
 }

@@ -31,6 +31,8 @@ export interface Finding extends Fault {
   readonly since: Version;
   /** The advice of its remedy. */
   readonly fix: string;
+  /** The other containers that have the same fault, with the field at fault in each. */
+  readonly alsoIn?: readonly { readonly container: string; readonly path: FieldPath }[];
   /** A hook went unread for want of steps, and with it read this might be no fault. */
   readonly unsure?: true;
 }

@@ -7,7 +7,7 @@ import type { Finding } from './finding.js';
 const MAX_NAMED = 3;
 const MAX_PATH_LENGTH = 120;
 
-function describe({ fact, name, line }: Origin): string {
+export function describeOrigin({ fact, name, line }: Origin): string {
   if (fact !== 'images') return `${fact === 'secrets' ? 'Secret' : 'ConfigMap'} ${quote(name)}`;
   return `${truncate(printable(name), MAX_PATH_LENGTH)}${line === undefined ? '' : `, line ${line},`} in the image`;
 }
@@ -19,7 +19,7 @@ export function withOrigins(finding: Finding, { hooks }: AnalysedPod): Finding {
     finding.origins ?? hooks.find((hook) => hook.container.name === container && hook.name === path.at(-1))?.origins;
   const [first] = origins ?? [];
   if (!origins || !first) return finding;
-  const names = [...new Set(origins.map(describe))];
+  const names = [...new Set(origins.map(describeOrigin))];
   const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : '';
   const message = `${finding.message} See ${names.slice(0, MAX_NAMED).join(' and ')}${more}.`;
   return { ...finding, message, origins, restsOn: finding.restsOn ?? first.fact };

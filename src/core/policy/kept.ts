@@ -1,9 +1,10 @@
 // Which faults an update may keep: those that the old object had, as long as they get no worse.
 import type { AnalysedPod } from '../container/pod.js';
 import { INJECT_LABEL } from '../workload/keys.js';
-import { SEVERITIES, type Policy } from '../workload/policy.js';
+import { SEVERITIES, type Policy, type Severity } from '../workload/policy.js';
 import type { Workload } from '../workload/workload.js';
 import type { Finding } from '../findings/finding.js';
+import { sitesOf } from '../findings/shared-causes.js';
 import { actualGraceOf } from '../timeline/grace.js';
 import { breaksGraceLimit } from './grace-limit.js';
 
@@ -13,8 +14,9 @@ export interface OwnAnalysis {
   readonly rawFindings: readonly Finding[];
 }
 
-function keyOf({ rule, container }: Finding): string {
-  return `${rule} ${container ?? ''}`;
+/** A finding that several containers share stands for each of them. */
+function keysOf(finding: Finding, severity: Severity): string[] {
+  return sitesOf(finding).map(({ container = '' }) => `${severity} ${finding.rule} ${container}`);
 }
 
 /** Whether the old pod has a command that was too much work to read, and that the updated pod does not have unread. */
@@ -48,14 +50,14 @@ export function keptFrom(
     before.flatMap((finding) => {
       const severity = policy.rules[finding.rule] ?? finding.severity;
       const noWorse = severity === 'disabled' ? [] : SEVERITIES.slice(SEVERITIES.indexOf(severity));
-      return noWorse.map((each) => `${each} ${keyOf(finding)}`);
+      return noWorse.flatMap((each) => keysOf(finding, each));
     }),
   );
   const raisesGrace = actualGraceOf(updated) > actualGraceOf(old);
   // A script of the old object that we gave up on may have held any fault but a grace period past the limit.
   const isUnsure = analyses.some(({ pod }) => pod.unread.length > 0 && hidesMore(pod, analyse(updated).pod));
   return (finding) => {
-    const isKnown = known.has(`${finding.severity} ${keyOf(finding)}`);
+    const isKnown = keysOf(finding, finding.severity).some((key) => known.has(key));
     return breaksGraceLimit(finding, updated, policy) ? isKnown && !raisesGrace : isKnown || isUnsure;
   };
 }

@@ -1,6 +1,6 @@
 // What the rules find once a container's image has been read.
 import t from 'tap';
-import { analyse, followImages, review } from '#lib/core/index.js';
+import { analyse, explain, followImages, review } from '#lib/core/index.js';
 import { ALPINE, binaries, DEBIAN, imageOf, link, textFile, withImage } from '../../support/image-facts.js';
 import { contextOf, exec, findingsOf, pod, read, ruleTable, sh } from '../../support/workloads.js';
 
@@ -350,4 +350,35 @@ t.test('a layer that has not been read decides nothing', async (t) => {
   const { config } = imageOf({}, { cmd: ['/run.sh'] });
   const images = new Map([['web:1', { config, entryAt: () => 'unread' }]]);
   t.strictSame(findingsOf(pod({ preStop: STOP }), { images }), []);
+});
+
+t.test('explain says what PID 1 is, and which signal it gets', async (t) => {
+  const shown = ([object, facts]) => {
+    const [{ pid1, program, signal, signalFrom, obstacle }] = explain(read(object), contextOf(facts)).processes;
+    return [pid1, program, signal, signalFrom, obstacle];
+  };
+  t.strictSame(shown(stopped(FPM)), ['php-fpm', 'php-fpm', 'SIGQUIT', 'image', undefined]);
+  t.strictSame(shown(onNode(DEBIAN, ['--inspect', 'a.js'])), ['node', 'node', 'SIGTERM', 'default', undefined]);
+  t.strictSame(shown(shellForm(ALPINE, 'webd')), ['webd', 'webd', 'SIGTERM', 'default', undefined]);
+  t.strictSame(shown(shellForm(DEBIAN, 'webd')), [
+    'sh',
+    'webd',
+    'SIGTERM',
+    'default',
+    'a shell keeps SIGTERM from the app',
+  ]);
+  t.strictSame(shown([pod({ container: { command: ['tini', '--', 'webd'] } })]), [
+    'tini',
+    'webd',
+    'SIGTERM',
+    'assumed',
+    undefined,
+  ]);
+  t.strictSame(shown([pod({ container: { args: ['webd'] } })]), [
+    undefined,
+    undefined,
+    'SIGTERM',
+    'assumed',
+    undefined,
+  ]);
 });

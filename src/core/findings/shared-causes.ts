@@ -1,0 +1,53 @@
+// One cause gives one finding for the pod, however many of its containers share it.
+import { groupBy } from '../../base/group-by.js';
+import { formatPath } from '../../base/path.js';
+import { quote } from '../../base/text.js';
+import type { Edit } from '../workload/edit.js';
+import type { Finding } from './finding.js';
+
+const MAX_NAMED = 3;
+
+/** Findings have one cause if they say the same of each container. */
+function causeOf({ rule, severity, container = '', message, fix, restsOn, remedy }: Finding): string {
+  const text = `${message} ${fix}`.replaceAll(quote(container), '');
+  return `${rule} ${severity} ${restsOn} ${remedy.kind} ${text}`;
+}
+
+/** The edits of all the findings, unless they cannot be made together. */
+function editsOf(findings: readonly Finding[]): Edit[] | undefined {
+  const all = findings.flatMap(({ remedy }) => (remedy.kind === 'manual' ? [] : remedy.edits));
+  const edits = [...new Map(all.map((edit) => [JSON.stringify(edit), edit])).values()];
+  const setOnce = new Set(edits.filter(({ op }) => op === 'set').map(({ path }) => formatPath(path)));
+  return setOnce.size === edits.length ? edits : undefined;
+}
+
+function naming(others: readonly string[]): string {
+  const names = others.map(quote);
+  if (names.length > MAX_NAMED) return `${names.length} other containers`;
+  return [names.slice(0, -1).join(', '), names.at(-1)].filter(Boolean).join(' and ');
+}
+
+function merged(findings: readonly Finding[]): readonly Finding[] {
+  const [first, ...rest] = findings;
+  const others = rest.flatMap(({ container, path }) =>
+    container && container !== first?.container ? { container, path } : [],
+  );
+  const edits = others.length > 0 && others.length === rest.length ? editsOf(findings) : undefined;
+  if (!first || !edits) return findings;
+  const message = `${first.message} The same goes for ${naming(others.map(({ container }) => container))}.`;
+  const remedy = first.remedy.kind === 'manual' ? first.remedy : { ...first.remedy, edits };
+  return [{ ...first, message, remedy, alsoIn: others }];
+}
+
+export function mergeSharedCauses(findings: Finding[]): Finding[] {
+  return findings.length < 2 ? findings : [...groupBy(findings, causeOf).values()].flatMap(merged);
+}
+
+/** Every container that a finding is about, with the field at fault in each. */
+export function sitesOf({
+  container,
+  path,
+  alsoIn = [],
+}: Pick<Finding, 'container' | 'path' | 'alsoIn'>): Pick<Finding, 'container' | 'path'>[] {
+  return [{ container, path }, ...alsoIn];
+}
