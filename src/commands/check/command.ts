@@ -53,21 +53,21 @@ async function checkPaths(paths: readonly string[], flags: Flags, context: Conte
     command: 'check',
     subject: subjectOf(paths),
     time: new Date(),
-    workloads: workloads.map((found) => checkWorkload(found, context, flags.format === 'sarif')),
+    workloads: workloads.map((found) => checkWorkload(found, context, flags.format)),
     skipped,
     skippedItems,
     problems,
   };
 }
 
-function checkWorkload(found: InputWorkload, context: Context, withChanges: boolean): WorkloadResult {
+function checkWorkload(found: InputWorkload, context: Context, format: Flags['format']): WorkloadResult {
   const { workload, apiVersion, facts, source, document, path } = found;
   const analysis = analyse(workload, { ...context, ...facts });
   const findings = analysis.findings.map((finding) => ({
     ...finding,
     // A line of a rendered stream is in no file.
     line: source.rendered ? undefined : document.lineOf([...path, ...finding.path]),
-    changes: withChanges ? changesFor(finding.remedy, found) : undefined,
+    changes: format === 'sarif' ? changesFor(finding.remedy, found) : undefined,
   }));
   return {
     kind: workload.kind,
@@ -77,7 +77,8 @@ function checkWorkload(found: InputWorkload, context: Context, withChanges: bool
     ...originOf(found),
     findings,
     ignored: analysis.rawFindings.length - findings.length,
-    refused: wouldBeRefused(analysis),
+    // Only the page shows this, and it takes a second run of the rules where ConfigMaps or images were read.
+    refused: format === 'html' && wouldBeRefused(analysis),
     timeline: findings.length > 0 ? analysis.timeline : undefined,
   };
 }
