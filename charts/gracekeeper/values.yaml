@@ -54,6 +54,7 @@ facts:
   # Services, Ingresses and Gateway routes, to tell which pods get requests while they stop.
   services: true
   # The ConfigMaps that hold hooks' scripts and settings. This gives the right to get any ConfigMap in the cluster.
+  # The audit then reads them. The webhook does so only if networkPolicy.webhookFrom restricts its callers.
   configMaps: false
 
 webhook:

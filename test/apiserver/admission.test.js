@@ -153,7 +153,7 @@ await t.test('the webhook on a real API server', async (t) => {
       await post('api/v1', 'configmaps', name, { data: { 'stop.sh': 'sleep 120' } });
     const [slow, hookless, owned] = [
       mounting('slow', 'slow'),
-      mounting('hookless', 'unread', {}),
+      mounting('hookless', 'slow', {}),
       mounting('owned', 'unread'),
     ];
     owned.metadata.ownerReferences = [
@@ -162,7 +162,7 @@ await t.test('the webhook on a real API server', async (t) => {
     t.strictSame(await Promise.all([hookless, owned, mounting('early', 'later')].map(warnedOf)), [[], [], []]);
     await waitFor('a warning of the script', async () => (await warnedOf(slow)).includes('prestop-over-grace'));
     t.equal((await create('facts', slow)).status, 201, 'which is never a denial');
-    t.strictSame(new Set(got()), new Set(['later', 'slow']), 'only what a hook could read is got');
+    t.strictSame(new Set(got()), new Set(['later', 'slow']), "a controller's object costs no call");
 
     const [balanced, routed] = [await serving('balanced'), await serving('routed')];
     t.strictSame(await Promise.all([balanced, routed].map(warnedOf)), [[], []]);

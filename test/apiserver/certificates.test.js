@@ -204,14 +204,21 @@ await t.test('certificates on a real API server', async (t) => {
     t.equal(certificatesIn((await site.bundles())[1]).length, 3);
     await Promise.all(replicas.map(({ child }) => child.stop()));
 
-    const [client, background] = [connect({ kubeconfig: api.kubeconfig }), new AbortController()];
-    t.teardown(() => (background.abort(), client.close()));
-    const bundles = new CaBundles(client, 'files', { onError: (error) => t.error(error) });
-    void new Manager().add(...bundles.informers).run(background.signal);
-    await waitFor('the configurations', () => bundles.synced);
-    const [needed, now] = [certificatesIn(issued[1].ca), Date.now()];
-    for (const seconds of [0, 299]) t.strictSame(await bundles.publish(needed, now + seconds * 1000), []);
-    await bundles.publish(needed, now + 300_000);
+    const [client, background, errors] = [connect({ kubeconfig: api.kubeconfig }), new AbortController(), []];
+    const bundles = new CaBundles(client, 'files', { onError: (error) => errors.push(error) });
+    const running = new Manager().add(...bundles.informers).run(background.signal);
+    try {
+      await waitFor('the configurations', () => bundles.synced);
+      const [needed, now] = [certificatesIn(issued[1].ca), Date.now()];
+      for (const seconds of [0, 299]) t.strictSame(await bundles.publish(needed, now + seconds * 1000), []);
+      await bundles.publish(needed, now + 300_000);
+    } finally {
+      // The informers end here, since a teardown can run after the API server has stopped.
+      background.abort();
+      await running;
+      client.close();
+    }
     t.strictSame(await site.bundles(), [issued[1].ca, issued[1].ca], 'a CA that is not needed goes after five minutes');
+    t.strictSame(errors, []);
   });
 });

@@ -35,5 +35,5 @@ await t.test('under failurePolicy Ignore, too large a review is no way past the 
   t.equal(await update(300), 'passed');
 
   const lines = () => webhook.process.output().match(/"namespace":"default".*"gaveUp":"too-large"/g);
-  await t.resolves(waitFor('all four to be logged as given up on', () => lines()?.length === 4));
+  await t.resolves(waitFor('all five to be logged as given up on', () => lines()?.length === 5));
 });

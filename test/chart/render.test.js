@@ -157,6 +157,7 @@ if (requireTools(t, ['helm3', 'helm4'])) {
 
   t.test('a fact and its rights come together, and ConfigMaps only on request', async (t) => {
     const routing = ['services', 'ingresses', 'httproutes,grpcroutes,tlsroutes,tcproutes', 'virtualservices', 'routes'];
+    const networkPolicy = { enabled: true, webhookFrom: [{ ipBlock: { cidr: '192.0.2.0/24' } }] };
     for (const [facts, flag] of [
       [{}, 'services'],
       // A null gives the values that `helm upgrade --reuse-values` has from 0.1.0.
@@ -165,7 +166,7 @@ if (requireTools(t, ['helm3', 'helm4'])) {
       [{ services: false, configMaps: true }, 'configMaps'],
       [{ services: false }, 'none'],
     ]) {
-      const objects = await render({ facts });
+      const objects = await render({ facts, networkPolicy });
       for (const [name, verbs] of Object.entries({ gracekeeper: 'list,watch', 'gracekeeper-audit': 'list' })) {
         const rights = objects.named('ClusterRole', name).rules.map((rule) => `${rule.verbs} ${rule.resources}`);
         t.strictSame(
@@ -181,6 +182,20 @@ if (requireTools(t, ['helm3', 'helm4'])) {
           `${name} with ${JSON.stringify(facts)}`,
         );
       }
+    }
+  });
+
+  t.test('the webhook reads no ConfigMap unless its callers are restricted, and the audit does', async (t) => {
+    const webhookFrom = [{ ipBlock: { cidr: '192.0.2.0/24' } }];
+    for (const values of [
+      { networkPolicy: { enabled: true } },
+      { networkPolicy: { webhookFrom } },
+      { networkPolicy: { enabled: true, webhookFrom }, webhook: { hostNetwork: true, port: 9443 } },
+    ]) {
+      const objects = await render({ facts: { configMaps: true }, ...values });
+      const reads = (name) =>
+        /configmaps/i.test(JSON.stringify([objects.named('ClusterRole', name), argsOf(objects, name)]));
+      t.strictSame(['gracekeeper', 'gracekeeper-audit'].map(reads), [false, true], JSON.stringify(values));
     }
   });
 

@@ -16,6 +16,12 @@ is a watcher, which only the chart knows.
 {{- if and (eq ($injection.delivery | default "") "sidecar") (not $hasSidecars) -}}
 {{- fail (printf "policy.injection.delivery: sidecar needs Kubernetes 1.29, and this is %s. Use init." .Capabilities.KubeVersion.Version) -}}
 {{- end -}}
+{{- /* A kubelet may be three versions behind the API server, and one before 1.29 cannot start a pod with a sidecar. */ -}}
+{{- if and $hasSidecars (not $injection.delivery) (semverCompare "<1.32.0-0" .Capabilities.KubeVersion.Version) -}}
+{{- range (lookup "v1" "Node" "" "").items -}}
+{{- if regexMatch "^v1\\.2[0-8]\\." (dig "status" "nodeInfo" "kubeletVersion" "" .) }}{{ $hasSidecars = false }}{{ end -}}
+{{- end -}}
+{{- end -}}
 {{- $_ := set $injection "delivery" ($injection.delivery | default (ternary "sidecar" "init" $hasSidecars)) -}}
 {{- $_ = set $injection "image" ($injection.image | default (include "gracekeeper.image" (list . .Values.wrapperImage))) -}}
 {{- if regexMatch ":v?0\\.1(\\.[0-9]+)?(-[\\w.-]+)?(@.*)?$" $injection.image -}}

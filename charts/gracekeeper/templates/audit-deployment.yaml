@@ -38,7 +38,7 @@ spec:
             - --interval={{ include "gracekeeper.duration" (list "audit.interval" .Values.audit.interval 1 604800) }}
             - --metrics-port={{ .Values.metrics.port }}
             - --policy=/etc/gracekeeper/policy/policy.yaml
-            - --facts={{ include "gracekeeper.facts" . }}
+            - --facts={{ include "gracekeeper.facts" (list . "audit") }}
             - --webhook-excludes={{ include "gracekeeper.excludedNamespaces" . | fromJsonArray | join "," }}
           ports:
             - name: metrics

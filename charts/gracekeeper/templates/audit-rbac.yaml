@@ -32,7 +32,7 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get]
-  {{- with include "gracekeeper.factRules" (list . "list") }}{{ trim . | nindent 2 }}{{ end }}
+  {{- with include "gracekeeper.factRules" (list . "audit") }}{{ trim . | nindent 2 }}{{ end }}
   {{- if .Values.audit.publish }}
   - apiGroups: [wgpolicyk8s.io]
     resources: [policyreports]

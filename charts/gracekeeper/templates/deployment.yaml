@@ -66,7 +66,7 @@ spec:
             - --port={{ $webhook.port }}
             - --metrics-port={{ .Values.metrics.port }}
             - --policy=/etc/gracekeeper/policy/policy.yaml
-            - --facts={{ include "gracekeeper.facts" . }}
+            - --facts={{ include "gracekeeper.facts" (list . "webhook") }}
             {{- if include "gracekeeper.runsWatcher" . }}
             - --watcher={{ include "gracekeeper.watcher.fullname" . }}
             {{- end }}

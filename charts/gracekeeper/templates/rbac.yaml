@@ -23,7 +23,7 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets, controllerrevisions]
     verbs: [list]
-  {{- with include "gracekeeper.factRules" (list . "list, watch") }}{{ trim . | nindent 2 }}{{ end }}
+  {{- with include "gracekeeper.factRules" (list . "webhook") }}{{ trim . | nindent 2 }}{{ end }}
   {{- if include "gracekeeper.runsWatcher" . }}
   # To warn, when a workload is applied, that its pods were killed.
   - apiGroups: [gracekeeper.dev]
@@ -31,7 +31,7 @@ rules:
     verbs: [list, watch]
   {{- end }}
   {{- if not (include "gracekeeper.hasFixedCA" .) }}
-  # To keep caBundle in step with the certificate.
+  # To keep caBundle in step with the certificate. From Kubernetes 1.30, an admission policy allows no other change.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
