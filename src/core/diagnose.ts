@@ -36,6 +36,8 @@ export interface TemplateSummary extends LiveTemplate {
   /** The timeline is kept only where a report may draw it. */
   readonly timeline: Timeline | 'too-large' | undefined;
   readonly refused: boolean;
+  /** How many of its containers run a program that is in an image which was not read. */
+  readonly unknownPrograms: number;
   /** The UIDs of the pods whose recorded stops count for it. The stops themselves would take too much memory. */
   readonly stoppedPods: readonly string[];
 }
@@ -81,6 +83,7 @@ export function summarise(analysis: Analysis): TemplateSummary {
     ignored: limitPerRule(ignored),
     timeline: findings.length > 0 || pod.hooks.length > 0 || context.stops?.length ? timeline : undefined,
     refused: wouldBeRefused(analysis),
+    unknownPrograms: pod.containers.filter(({ programIsUnread }) => programIsUnread).length,
     stoppedPods: stopsThatCount(context.stops ?? [], workload).map(({ uid }) => uid),
     specPath: specPath(workload),
     jobPath: workload.job?.path,

@@ -44,6 +44,7 @@ export function renderGithub(result: Result): string {
   const summary = [
     words.describeTotals(result),
     ...words.describeLeftOut(result),
+    ...words.describeUnknownPrograms(result),
     ...(skippedItems.length > 0 ? [words.describeSkippedItems(skippedItems)] : []),
   ];
   return [...annotations.map(toCommand), summary.join(' '), ''].join('\n');

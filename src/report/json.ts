@@ -1,7 +1,7 @@
 import { formatPath } from '../base/path.js';
 import { printable } from '../base/text.js';
 import { pasteOf, type Paste } from './paste.js';
-import { countIgnored, ignoredIn, totalsOf } from './result.js';
+import { countIgnored, countUnknownPrograms, ignoredIn, totalsOf } from './result.js';
 import type { Problem, ReportedFinding, Result, SkippedItem, WorkloadResult } from './result.js';
 
 /** Serializers leave some controls and the bidirectional marks as they are, and a terminal acts on them. */
@@ -60,6 +60,7 @@ export function renderJson(result: Result): string {
     version: 1,
     findings,
     summary: totalsOf(workloads),
+    unknownPrograms: countUnknownPrograms(workloads),
     ignored: countIgnored(workloads),
     ignoredFindings: command === 'audit' ? ignoredFindings : undefined,
     baseline,

@@ -42,6 +42,8 @@ export interface WorkloadResult {
   readonly ignoredFindings?: readonly Ignored<ReportedFinding>[] | undefined;
   /** Whether `enforce` would refuse the workload if it were created now. */
   readonly refused: boolean;
+  /** How many of its containers run a program that is in an image which was not read. */
+  readonly unknownPrograms?: number | undefined;
   /** Why `enforce` would admit the workload although it has an error. The text follows "because". */
   readonly admittedBecause?: string | undefined;
   /** How many more findings the baseline has. */
@@ -125,6 +127,10 @@ export function isFile(file: string | undefined): file is string {
 
 export function countIgnored(workloads: readonly WorkloadResult[]): number {
   return workloads.reduce((sum, { ignored = 0 }) => sum + ignored, 0);
+}
+
+export function countUnknownPrograms(workloads: readonly WorkloadResult[]): number {
+  return workloads.reduce((sum, { unknownPrograms = 0 }) => sum + unknownPrograms, 0);
 }
 
 /** Every finding that an annotation hides, with the workload that it is on. */

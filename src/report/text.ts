@@ -148,6 +148,7 @@ function summaryLines(result: Result, terminal: Terminal): string[] {
   ];
   return [
     ...readMoreLines(workloads, terminal),
+    ...words.describeUnknownPrograms(result),
     ...(result.policy ? wrap(printable(result.policy.description), 0, terminal.columns) : []),
     workloads.length === 0 ? paint(terminal, 'yellow', words.describeNoWorkload(result)) : sentences.join(' '),
     ...(skippedItems.length > 0 ? [paint(terminal, 'yellow', words.describeSkippedItems(skippedItems))] : []),

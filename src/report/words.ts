@@ -3,7 +3,15 @@ import { formatPath } from '../base/path.js';
 import { printable, truncate } from '../base/text.js';
 import { type Remedy } from '../core/index.js';
 import { pasteOf } from './paste.js';
-import { countIgnored, totalsOf, type Problem, type Result, type SkippedItem, type WorkloadResult } from './result.js';
+import {
+  countIgnored,
+  countUnknownPrograms,
+  totalsOf,
+  type Problem,
+  type Result,
+  type SkippedItem,
+  type WorkloadResult,
+} from './result.js';
 
 const MAX_ALIKE_PROBLEMS = 10;
 
@@ -108,6 +116,15 @@ export function describeLeftOut({ command, workloads, baseline }: Result): strin
     ...(matched > 0 ? [`${count(matched, 'finding')} in the baseline.`] : []),
     ...(stale > 0 ? [`The baseline has ${count(stale, 'fixed finding')}, which --write-baseline would drop.`] : []),
   ];
+}
+
+/** No rule can judge how such a container takes its stop signal, so a clean result says less of it. */
+export function describeUnknownPrograms({ workloads }: Result): string[] {
+  const unknown = countUnknownPrograms(workloads);
+  const whose = unknown === 1 ? 'whose image was' : 'whose images were';
+  return unknown > 0
+    ? [`The program is unknown for ${count(unknown, 'container')}, ${whose} not read (see --images).`]
+    : [];
 }
 
 export function describeNoWorkload({

@@ -33,6 +33,13 @@ t.test('text gives the file, the line, the finding and a fix to paste', async (t
   t.match(stdout, /\n1 error, 0 warnings and 0 notes in 1 workload\.\n$/);
 });
 
+t.test('the summary counts the containers whose program only their image shows', async (t) => {
+  const containers = [{ name: 'a' }, { name: 'b', args: ['serve'] }, { name: 'c', command: ['webd'] }];
+  const input = { apiVersion: 'v1', kind: 'Pod', spec: { containers } };
+  t.equal((await checkJson(['-'], { input })).unknownPrograms, 2);
+  t.match((await gracekeeper(['check', '-'], { input })).stdout, /^The program is unknown for 2 containers, /m);
+});
+
 t.test('JSON has the documented shape', async (t) => {
   const { findings, version, summary } = await checkJson(['-'], { input: drain });
   t.equal(version, 1);

@@ -218,6 +218,7 @@ t.test('what stands for workloads that were not read is listed, with the way to 
     '  Flux HelmRelease flux.yaml:1: helm get manifest shop-web -n flux | gracekeeper check -',
     `  templated label label.yaml: it hides which Services select the pods; ${renderIt}`,
     '',
+    'The program is unknown for 1 container, whose image was not read (see --images).',
     'No findings in 1 workload. Skipped 2 documents with no workload.',
     'Not checked: 2 templated files, 1 Argo CD Application, 1 Argo CD ApplicationSet, 1 Flux HelmRelease, 1 templated label.',
     '',

@@ -74,6 +74,7 @@ function resultOf(group: Group, { facts, evidence, failures }: ClusterState): Ow
     timeline: findings.length > 0 ? shown?.timeline : undefined,
     stops: findings.length > 0 && history.stops.length > 0 ? history.stops : undefined,
     refused: facts.isBehindWebhook(top.namespace) && inUse.some(({ refused }) => refused),
+    unknownPrograms: shown?.unknownPrograms,
   };
 }
 

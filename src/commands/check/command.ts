@@ -79,6 +79,7 @@ function checkWorkload(found: InputWorkload, context: Context, format: Flags['fo
     ignored: analysis.rawFindings.length - findings.length,
     // Only the page shows this, and it takes a second run of the rules where ConfigMaps or images were read.
     refused: format === 'html' && wouldBeRefused(analysis),
+    unknownPrograms: analysis.pod.containers.filter(({ programIsUnread }) => programIsUnread).length,
     timeline: findings.length > 0 ? analysis.timeline : undefined,
   };
 }

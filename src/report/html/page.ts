@@ -2,7 +2,13 @@ import { SEVERITIES, type RuleDoc } from '../../core/index.js';
 import { VERSION } from '../../base/version.js';
 import type { Result, WorkloadResult } from '../result.js';
 import { sha256 } from '../../base/sha256.js';
-import { describeLeftOut, describeNoWorkload, describeSkipped, describeTotals } from '../words.js';
+import {
+  describeLeftOut,
+  describeNoWorkload,
+  describeSkipped,
+  describeTotals,
+  describeUnknownPrograms,
+} from '../words.js';
 import { ignoredTable } from './ignored.js';
 import { Markup, markup } from './markup.js';
 import { hurtingList, namespaceTable, problemList, skippedList, totalTiles } from './overview.js';
@@ -20,7 +26,7 @@ function hashOf(source: string): string {
 export function renderHtml(result: Result, rules: readonly RuleDoc[]): string {
   const { command, subject, time, workloads, skipped, problems } = result;
   const reported = cardsOf(workloads);
-  const leftOut = describeLeftOut(result).join(' ');
+  const leftOut = [...describeLeftOut(result), ...describeUnknownPrograms(result)].join(' ');
   const clean = workloads.filter(({ findings }) => findings.length === 0);
   const ids = new Set(reported.flatMap(({ findings }) => findings.map(({ rule }) => rule)));
   const fired = rules.filter(({ id }) => ids.has(id));
