@@ -24,11 +24,13 @@ export class Origins {
     if (!this.all.some(({ fact, name }) => fact === origin.fact && name === origin.name)) this.all.push(origin);
   };
 
-  /** The origins with which to report something at these places. Of the image's files, only those places are named. */
+  /** The origins with which to report something at these places. Of an image, the most exact are kept. */
   at(...places: (Place | undefined)[]): Origin[] {
     const lines = places.flatMap((place) =>
       place && this.all.some(({ name }) => name === place.file) ? { ...inImage(place.file), line: place.line } : [],
     );
-    return lines.length > 0 ? [...lines, ...this.all.filter(({ fact }) => fact !== 'images')] : this.all;
+    const others = this.all.filter(({ fact }) => fact !== 'images');
+    const files = lines.length > 0 ? lines : this.all.filter(({ name }) => name.startsWith('/'));
+    return files.length > 0 ? [...files, ...others] : this.all;
   }
 }

@@ -24,6 +24,8 @@ export interface AnalysedHook extends Hook {
   readonly hasFailed?: true;
   /** What its behaviour depends on, outside the object itself. */
   readonly origins: readonly Origin[];
+  /** The same for the time that it takes, with the line that takes the most. */
+  readonly originsOfTime: readonly Origin[];
   /** Whether the hook can succeed as it is, but fails or never ends if these calls always fail. */
   dependsOn(calls: FailingCalls): boolean;
 }
@@ -94,7 +96,8 @@ function analyseHook(hook: Hook, container: Container, view: ContainerView, budg
   return {
     container,
     behaviour,
-    origins: read.at(behaviour.absentProgram?.place ?? behaviour.slowest),
+    origins: read.at(behaviour.absentProgram?.place),
+    originsOfTime: read.at(behaviour.slowest),
     meshOwned: isMeshOwned(handler, container),
     dependsOn: (calls) =>
       handler.type === 'exec' &&

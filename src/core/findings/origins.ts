@@ -4,6 +4,8 @@ import type { Origin } from '../container/origin.js';
 import type { AnalysedPod } from '../container/pod.js';
 import type { Finding } from './finding.js';
 
+/** These rules fault the time that a hook takes, so they point to its slowest line. */
+const ABOUT_TIME = ['prestop-over-grace', 'poststart-unbounded', 'limit-too-short'];
 const MAX_NAMED = 3;
 const MAX_PATH_LENGTH = 120;
 
@@ -14,9 +16,9 @@ export function describeOrigin({ fact, name, line }: Origin): string {
 
 /** A fault at a hook that gives no origins of its own depends on whatever was read for that hook. */
 export function withOrigins(finding: Finding, { hooks }: AnalysedPod): Finding {
-  const { container, path } = finding;
-  const origins =
-    finding.origins ?? hooks.find((hook) => hook.container.name === container && hook.name === path.at(-1))?.origins;
+  const { rule, container, path } = finding;
+  const hook = hooks.find((each) => each.container.name === container && each.name === path.at(-1));
+  const origins = finding.origins ?? (ABOUT_TIME.includes(rule) ? hook?.originsOfTime : hook?.origins);
   const [first] = origins ?? [];
   if (!origins || !first) return finding;
   const names = [...new Set(origins.map(describeOrigin))];

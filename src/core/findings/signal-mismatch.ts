@@ -25,7 +25,7 @@ function ownerOf(container: AnalysedContainer, config: ImageConfig): { name?: st
   const { stopSignal, program, view, isUnreadScript, onSigterm } = container;
   const owners = SIGNAL_OWNERS.filter(({ signal }) => signal === stopSignal);
   const name = programName(program[0] ?? '');
-  if (owners.length === 0 || name === '' || !isKnown(name) || isUnreadScript || onSigterm === 'ignores')
+  if (owners.length === 0 || !/^\w/.test(name) || !isKnown(name) || isUnreadScript || onSigterm === 'ignores')
     return undefined;
   if (owners.some((owner) => names(owner, program))) return undefined;
   const own = [...config.entrypoint, ...config.cmd];

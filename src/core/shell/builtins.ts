@@ -76,7 +76,7 @@ function set(args: readonly string[], entry: ShellState, scope: Scope): Completi
   let { errexit } = entry;
   for (const [index, arg] of args.entries()) {
     const before = args[index - 1] ?? '';
-    if (/^[-+][a-z]*o$/.test(before)) {
+    if (/^[-+][a-zA-Z]*o$/.test(before)) {
       if (arg === 'errexit') errexit = before.startsWith('-');
       if (arg === 'pipefail') trace.pipefail = true;
       if (arg === 'nounset') trace.nounset = true;

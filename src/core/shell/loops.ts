@@ -31,6 +31,9 @@ type LoopNode = While | For | ArithmeticFor;
 /** The steps that a long loop must leave for its approximation and for the rest of the script. */
 const RESERVED_STEPS = 8000;
 
+/** What becomes of a shell's process may depend on a loop over its arguments, but not on how often it retries. */
+const PASSES_FOR_PROCESS = 6;
+
 /** The part of a loop that decides whether a pass begins. `pass` counts from 0, and is undefined in an approximation. */
 interface Header {
   readonly run: (state: ShellState, pass: number | undefined, scope: Scope) => Completion;
@@ -190,7 +193,8 @@ class LoopRun {
       const pass = { before: state, after: next, uses: uses.slice(usesBefore) };
       const left = list && { variable: list.variable, left: list.length - number - 1 };
       const alike = previous ? passesAlike(previous, pass, left) : 0;
-      if (!this.advances(pass) || trace.decisions === decisions || alike === Infinity || trace.steps < RESERVED_STEPS)
+      const isTooMuch = trace.steps < RESERVED_STEPS || (trace.process !== undefined && number >= PASSES_FOR_PROCESS);
+      if (!this.advances(pass) || trace.decisions === decisions || alike === Infinity || isTooMuch)
         return this.approximate(state, next, tookTime);
       // The last of the passes that are alike is run too, since a way out of it gives the greatest time.
       const skipped = Math.max(alike - 1, 0);
@@ -229,7 +233,7 @@ export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Comple
   const endless = run.follow(cursor.state, tookTime);
   if (!outer.inLoop) trace.uses = undefined;
   trace.moveTo(node, outer.script);
-  if (!outer.inBackground) trace.noteDelay(endless ? Infinity : longestOf(run.result) - entry.elapsed.least);
+  if (!endless && !outer.inBackground) trace.noteDelay(longestOf(run.result) - entry.elapsed.least);
 
   // A counted retry loop with a pause shows that its author has set a limit, so its opaque programs are no risk.
   const pauses = trace.sleeps > sleeps;
@@ -243,6 +247,7 @@ export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Comple
   const works = !pauses && run.loop.hasWayOut && (outer.script !== undefined || repeatsWhileItWorks(node));
   const mayGiveUp = trace.callsAfterProgressTest > callsAfterProgressTest;
   noteRisk(outer, works || mayGiveUp ? 'opaque' : 'wait');
+  if (!works && !outer.inBackground) trace.noteDelay(Infinity);
   const result = run.loop.hasWayOut ? run.result : merge(run.result, succeed(spend(endless, exactly(Infinity))));
   // A loop with no limit declares the time of one pass, however many passes were followed.
   return mapResult(result, (state) => ({ ...state, declared: Math.min(state.declared, run.declaredByOnePass) }));

@@ -1,6 +1,6 @@
 // The interpreter does not know how a real run of a script will go, so it follows all possible runs at once.
 import { hull, INSTANT, sum, type Span } from './span.js';
-import { isProgress, PROGRESS, UNKNOWN } from './value.js';
+import { ARGUMENTS, commonArguments, isProgress, PROGRESS, UNKNOWN } from './value.js';
 
 /** The variables that the script has assigned. */
 export type Variables = ReadonlyMap<string, string>;
@@ -102,6 +102,8 @@ export function joinVariables(a: Variables, b: Variables, afterProgressTest = fa
   const joined = new Map<string, string>();
   for (const [name, value] of a) joined.set(name, value === b.get(name) ? value : differing(value, b.get(name)));
   for (const [name, value] of b) if (!a.has(name)) joined.set(name, differing(value));
+  const [one = '', other = ''] = [a.get(ARGUMENTS), b.get(ARGUMENTS)];
+  if (joined.has(ARGUMENTS)) joined.set(ARGUMENTS, one === other ? one : commonArguments(one, other));
   return joined;
 }
 

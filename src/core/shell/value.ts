@@ -27,6 +27,13 @@ export function unpackArguments(value = ''): string[] {
   return value === '' ? [] : value.endsWith(END_OF_ARGUMENT) ? value.slice(0, -1).split(END_OF_ARGUMENT) : [UNKNOWN];
 }
 
+/** The arguments that two lists begin with, and then an unknown one for the rest. */
+export function commonArguments(a: string, b: string): string {
+  const [first, second] = [unpackArguments(a), unpackArguments(b)];
+  const end = first.findIndex((arg, index) => arg === UNKNOWN || arg !== second[index]);
+  return packArguments([...(end < 0 ? first : first.slice(0, end)), UNKNOWN]);
+}
+
 export function isKnown(value: string): boolean {
   return !MARKER.test(value);
 }

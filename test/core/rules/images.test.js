@@ -53,6 +53,7 @@ ruleTable(t, 'shell-swallows-sigterm', [
       container: { env: env({ ROLE: 'worker' }) },
     }),
     "the pod's own command": entrypoint(['migrate', 'webd'], { container: { command: ['sh', 'run.sh'] } }),
+    'after options': entrypoint(['set -Eeo pipefail', '"$@"']),
     'a trap on another signal': entrypoint(['trap reload QUIT', 'webd']),
   }),
   ...rows(['warning', /See \/app\/serve, line 2, in the image/], {
@@ -359,6 +360,8 @@ t.test('explain says what PID 1 is, and which signal it gets', async (t) => {
   };
   t.strictSame(shown(stopped(FPM)), ['php-fpm', 'php-fpm', 'SIGQUIT', 'image', undefined]);
   t.strictSame(shown(onNode(DEBIAN, ['--inspect', 'a.js'])), ['node', 'node', 'SIGTERM', 'default', undefined]);
+  const appending = entrypoint(['set -Eeo pipefail', 'if debug; then set -- "$@" -v; fi', 'exec "$@"']);
+  t.strictSame(shown(appending), ['webd', 'webd', 'SIGTERM', 'default', undefined]);
   t.strictSame(shown(shellForm(ALPINE, 'webd')), ['webd', 'webd', 'SIGTERM', 'default', undefined]);
   t.strictSame(shown(shellForm(DEBIAN, 'webd')), [
     'sh',
