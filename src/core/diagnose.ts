@@ -2,6 +2,7 @@
 // as it is listed, by `summarise` and `observePod`, and `diagnose` judges what is left for each top owner.
 import { wouldBeRefused, type Analysis } from './engine.js';
 import { holds, type Ignore } from './workload/ignore.js';
+import { entryFor, longestTimeout } from './workload/injection.js';
 import type { Policy } from './workload/policy.js';
 import type { RecordedStop } from './workload/stop-report.js';
 import { specPath } from './workload/workload.js';
@@ -9,6 +10,7 @@ import { applyOverrides, type Ignored, type Overridden } from './policy/override
 import { toFinding, type Finding } from './findings/finding.js';
 import { hookDigests } from './pod/digests.js';
 import { liveRules } from './rules/live/index.js';
+import { helpersOf } from './rules/live/job-held-by-helper.js';
 import { missedInjection } from './rules/live/not-injected.js';
 import type {
   LiveFault,
@@ -21,6 +23,7 @@ import type {
 import { postStartHooks } from './findings/running-poststart.js';
 import { manual } from './findings/remedy.js';
 import { stopsThatCount } from './pod/counting.js';
+import { endsWithApp } from './pod/prestop.js';
 import { graceOf } from './timeline/grace.js';
 import type { Timeline } from './timeline/timeline.js';
 
@@ -62,7 +65,7 @@ export interface Observed extends Omit<LiveWorkload, 'templates'> {
 }
 
 /** A finding on a running workload. */
-export type LiveFinding = Finding & Pick<LiveFault, 'properties'>;
+export type LiveFinding = Finding & Pick<LiveFault, 'properties' | 'pods'>;
 
 /** A finding that was kept, and how many more of its rule were left out after it. */
 type Kept<Found> = Found & { readonly leftOut?: number };
@@ -89,10 +92,10 @@ export function summarise(analysis: Analysis): TemplateSummary {
     jobPath: workload.job?.path,
     digests: hookDigests(workload),
     skipsDelay: analysis.plan.delaySkip !== undefined,
-    containers: pod.containers.map(({ name, path, preStop }) => {
-      const { signalsApp, programs, leastBeforeSignal = Infinity } = preStop?.behaviour ?? {};
-      const stopsApp = signalsApp && programs === 'none' && leastBeforeSignal < graceOf(workload);
-      return { name, path, stopsAppAfter: stopsApp ? leastBeforeSignal : undefined };
+    containers: pod.containers.map(({ name, path, postStart, preStop }) => {
+      const wrapped = postStart && entryFor(analysis.injection.hooks, postStart);
+      const longest = wrapped?.doubles ? longestTimeout(wrapped) : undefined;
+      return { name, path, endsWithApp: endsWithApp(preStop, graceOf(workload)), longestTimeout: longest };
     }),
   };
 }
@@ -113,13 +116,14 @@ export function countingStops(
 /** Gives what the live rules need of a pod, or nothing if none of them wants it, as with every healthy pod. */
 export function observePod(candidate: PodCandidate): ObservedPod | undefined {
   const wanting = liveRules.filter((rule) => rule.wants?.(candidate));
-  if (wanting.length === 0) return undefined;
+  if (wanting.length === 0 && !candidate.asked) return undefined;
   const analysis = candidate.analysis();
   return {
     ...candidate.pod,
     needsEvidence: wanting.some(({ needsEvidence }) => needsEvidence),
     postStarts: analysis ? postStartHooks(candidate.pod, analysis) : new Map(),
     missed: missedInjection(candidate),
+    helpers: analysis && candidate.pod.jobName ? helpersOf(analysis) : [],
   };
 }
 
@@ -190,7 +194,7 @@ function liveFindings({ inUse, last }: OwnerTemplates, observed: Observed): Over
 
   const onOthers = liveRules.flatMap((rule) => check(rule, { pods: pods.filter((pod) => !isIgnoring(pod, rule)) }));
   const onIgnoring = liveRules.flatMap((rule) =>
-    check(rule, { pods: pods.filter((pod) => isIgnoring(pod, rule)), hookFailures: [], stops: [] }),
+    check(rule, { pods: pods.filter((pod) => isIgnoring(pod, rule)), hookFailures: [], stops: [], refusal: undefined }),
   );
   return [
     applyOverrides(onOthers, { namespace, now, ignores: [...observed.ignores, ...observed.ignoresBelow] }, policy),

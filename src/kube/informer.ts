@@ -38,6 +38,7 @@ export interface Collection<T> {
   /** Selects the one object of this name, so that RBAC can be limited to it by `resourceNames`. */
   name?: string;
   labelSelector?: string;
+  fieldSelector?: string;
   metadataOnly?: boolean;
   /** The resource may be undefined or forbidden. Neither is then an error, and neither holds up readiness. */
   optional?: boolean;
@@ -155,8 +156,8 @@ export class Informer<T extends KubeObject> {
   }
 
   #selectors(): Record<string, string | undefined> {
-    const { name, labelSelector } = this.options;
-    return { labelSelector, fieldSelector: name && `metadata.name=${name}` };
+    const { name, labelSelector, fieldSelector } = this.options;
+    return { labelSelector, fieldSelector: name ? `metadata.name=${name}` : fieldSelector };
   }
 
   #accept(kind: string): string {

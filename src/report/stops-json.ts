@@ -1,19 +1,21 @@
 // The JSON of `gracekeeper stops`. It is a public contract, so it names each field instead of passing a report on.
-import type { RecordedStop } from '../core/index.js';
+import { verdictOf, type RecordedStop } from '../core/index.js';
 import { escapeUnprintable, toJson, workloadJson } from './json.js';
 import type { WorkloadStops } from './result.js';
 
-function stopJson({ pod, began, graceSeconds, containers }: RecordedStop): object {
+export function stopJson(stop: RecordedStop): object {
+  const { pod, began, graceSeconds, containers } = stop;
   return {
     pod,
     began,
     graceSeconds,
-    containers: containers.map(({ name, seconds, exitCode, outcome, hooks }) => ({
-      name,
-      seconds,
-      exitCode,
-      outcome,
-      hooks: hooks.map((run) => ({ hook: run.hook, seconds: run.seconds, outcome: run.outcome })),
+    containers: containers.map((container) => ({
+      name: container.name,
+      seconds: container.seconds,
+      exitCode: container.exitCode,
+      outcome: container.outcome,
+      verdict: verdictOf(container, stop),
+      hooks: container.hooks.map((run) => ({ hook: run.hook, seconds: run.seconds, outcome: run.outcome })),
     })),
   };
 }

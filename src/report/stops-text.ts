@@ -1,9 +1,9 @@
 // Measured stops on a terminal. Each container has a bar, which its pod's grace period would just fill.
 import { formatDuration } from '../base/duration.js';
 import { printable, truncate } from '../base/text.js';
-import { outcomeOfStop, type RecordedStop, type StopOutcome, type StoppedContainer } from '../core/index.js';
+import { verdictOfStop, type RecordedStop } from '../core/index.js';
 import type { WorkloadStops } from './result.js';
-import { describeBeginning, describeHookRun, OUTCOME_WORDS, tallyOutcomes } from './stops-words.js';
+import { describeBeginning, measuredBars, tallyVerdicts, type MeasuredBar } from './measured-stop.js';
 import { asTyped, paint, wrap, type Style, type Terminal } from './terminal.js';
 import { count, titleOf } from './words.js';
 
@@ -15,9 +15,8 @@ const CONTAINER_INDENT = 4;
 /** How many stops of each workload an overview draws. */
 const NEWEST = 5;
 
-const OUTCOME_STYLES: Readonly<Record<StopOutcome, Style>> = {
+const STYLES: Readonly<Record<MeasuredBar['tone'], Style>> = {
   killed: 'red',
-  'out-of-memory': 'red',
   failed: 'yellow',
   unknown: 'dim',
   clean: 'green',
@@ -36,7 +35,7 @@ export function renderStopsText(recorded: readonly WorkloadStops[], overview: bo
   const blocks = recorded.map(({ workload, stops }) => {
     const shown = overview ? stops.slice(-NEWEST) : stops;
     const labelWidth = labelWidthOf(shown);
-    const tally = `${count(stops.length, 'stop')}: ${tallyOutcomes(stops.map(outcomeOfStop))}`;
+    const tally = `${count(stops.length, 'stop')}: ${tallyVerdicts(stops.map(verdictOfStop))}`;
     return [
       ...heading(titleOf(workload), tally, 0, terminal),
       ...(shown.length < stops.length ? [paint(terminal, 'dim', `  The newest ${NEWEST}:`)] : []),
@@ -74,13 +73,12 @@ function stopLines(stop: RecordedStop, labelWidth: number, terminal: Terminal): 
   const circumstances = `${CAUSE_WORDS[stop.cause]} ${describeBeginning(stop)}, ${describeGrace(stop)}`;
   return [
     ...heading(printable(stop.pod), circumstances, 2, terminal),
-    ...stop.containers.flatMap((container) => {
-      const { seconds, outcome } = container;
+    ...measuredBars(stop).flatMap((bar) => {
+      const { container, seconds, tone, word, notes } = bar;
       const label = ' '.repeat(CONTAINER_INDENT) + labelOf(container).padEnd(labelWidth);
       const time = (seconds === null ? '?' : formatDuration(seconds)).padStart(6);
-      const notes = notesOn(container, stop);
       return [
-        `${label}${drawBar(container, stop, terminal)} ${time}  ${paint(terminal, OUTCOME_STYLES[outcome], OUTCOME_WORDS[outcome])}`,
+        `${label}${drawBar(bar, terminal)} ${time}  ${paint(terminal, STYLES[tone], word)}`,
         ...(notes.length > 0 ? wrap(notes.join('; '), label.length, columnsOf(terminal)) : []),
       ];
     }),
@@ -95,32 +93,22 @@ function describeGrace({ graceSeconds, originalGraceSeconds, shortened }: Record
   return `grace ${formatDuration(originalGraceSeconds)} + ${formatDuration(addedSeconds)}`;
 }
 
-function labelOf({ name }: StoppedContainer): string {
+function labelOf(name: string): string {
   return truncate(printable(name), MAX_LABEL);
 }
 
 function labelWidthOf(stops: readonly RecordedStop[]): number {
   return (
-    stops.flatMap(({ containers }) => containers).reduce((widest, one) => Math.max(widest, labelOf(one).length), 0) + 2
+    stops
+      .flatMap(({ containers }) => containers)
+      .reduce((widest, one) => Math.max(widest, labelOf(one.name).length), 0) + 2
   );
 }
 
-function drawBar({ seconds, outcome }: StoppedContainer, { graceSeconds }: RecordedStop, terminal: Terminal): string {
-  if (seconds === null || !graceSeconds) return paint(terminal, 'dim', '?'.padEnd(BAR_CELLS + 1));
+function drawBar({ share, tone }: MeasuredBar, terminal: Terminal): string {
+  if (share === undefined) return paint(terminal, 'dim', '?'.padEnd(BAR_CELLS + 1));
+  if (tone === 'killed') return paint(terminal, STYLES[tone], `${'█'.repeat(BAR_CELLS)}K`);
   // However quick a stop is, it gets a cell.
-  const used = Math.max(Math.round(Math.min(seconds / graceSeconds, 1) * BAR_CELLS), 1);
-  const style = OUTCOME_STYLES[outcome];
-  if (outcome === 'killed') return paint(terminal, style, `${'█'.repeat(BAR_CELLS)}K`);
-  return paint(terminal, style, '█'.repeat(used)) + paint(terminal, 'dim', `${'·'.repeat(BAR_CELLS - used)}|`);
-}
-
-function notesOn({ name, exitCode, outcome, sigterm, hooks }: StoppedContainer, stop: RecordedStop): string[] {
-  const heldThePod =
-    name === stop.heldBy && stop.containers.some(({ seconds }) => seconds !== stop.containers[0]?.seconds);
-  return [
-    ...(outcome === 'failed' && exitCode !== null ? [`exit code ${exitCode}`] : []),
-    ...(heldThePod ? ['held the pod'] : []),
-    ...hooks.map(describeHookRun),
-    ...(sigterm === 'unhandled' ? ['PID 1 could not act on SIGTERM'] : []),
-  ];
+  const used = Math.max(Math.round(share * BAR_CELLS), 1);
+  return paint(terminal, STYLES[tone], '█'.repeat(used)) + paint(terminal, 'dim', `${'·'.repeat(BAR_CELLS - used)}|`);
 }

@@ -129,7 +129,10 @@ t.test('audit', async (t) => {
     };
     const verdicts = async (policy) => (await stuck(policy)).map((one) => `${one.workload.name} ${one.severity}`);
     t.strictSame(await verdicts({}), ['unknown warning', 'hung error']);
-    t.match((await stuck({}))[1], { message: /^Pod hung-0, like 1 more,/, fix: /kubectl exec -it hung-0 -n starting/ });
+    t.match((await stuck({}))[1], {
+      message: /^Pod hung-0 .* The same goes for 1 other pod\.$/,
+      fix: /why pod\/hung-0 -n starting/,
+    });
     t.strictSame(await verdicts({ injection: { postStartTimeout: '10m' } }), []);
     t.strictSame(await verdicts({ rules: { 'stuck-in-poststart': 'note' } }), ['unknown note', 'hung note']);
     t.strictSame(await verdicts({ rules: { 'stuck-in-poststart': 'disabled' } }), []);
@@ -173,12 +176,13 @@ t.test('audit', async (t) => {
   });
 
   await t.test("a Job's deadline counts for its pods", async (t) => {
-    const { make, change, setStatus } = await populate(api, 'deadline');
+    const { make, change, setStatus, remove } = await populate(api, 'deadline');
     const owner = await make('Job', 'import', podSpec());
     await change(owner, { spec: { activeDeadlineSeconds: 100 } });
     await setStatus(owner, { startTime: ago(120) });
     const pod = await make('Pod', 'import-bcdfg', podSpec({ nodeName: 'up', grace: 600 }), { owner });
     await setStatus(pod, { phase: 'Running', startTime: ago(50) });
+    await remove(pod);
     const { findings } = await runAudit(api, ['-n', 'deadline']);
     const finding = findings.find(({ rule }) => rule === 'running-past-deadline');
     t.match(finding, { fieldPath: 'spec.activeDeadlineSeconds', message: /Job's .* of 100s: .* grace period of 600s/ });
@@ -229,7 +233,7 @@ t.test('audit', async (t) => {
     t.strictSame(foundOn(await scanned('idle'), 'hook-failed'), ['Database/orders']);
   });
 
-  await t.test('the failure of a preStop that itself stops the app is only a note', async (t) => {
+  await t.test('a preStop that itself stops the app has not failed', async (t) => {
     const { make, event } = await populate(api, 'waiting');
     const scripts = {
       polls: 'kill -QUIT 1; while kill -0 1; do sleep 1; done',
@@ -246,7 +250,7 @@ t.test('audit', async (t) => {
     const failed = (await scanned('waiting')).findings.filter(({ rule }) => rule === 'hook-failed');
     t.strictSame(
       failed.map(({ workload, severity }) => `${workload.name} ${severity}`),
-      ['polls note', 'returns note', 'sleeps note', 'tardy warning', 'unseen warning', 'worded warning'],
+      ['tardy warning', 'unseen warning', 'worded note'],
     );
   });
 

@@ -122,6 +122,39 @@ t.test('the watcher', async (t) => {
       t.strictSame([await factOf({ name: 'other' }), await factOf({ uid: 'made-again' })], [[], []]);
     },
 
+    async 'a stop that cannot be read is kept with the others, and so are the fields of a later version'(t) {
+      const { workload, run, stop, report } = await place('later');
+      const owner = await workload('StatefulSet', 'db');
+      await stop(await run('db-0', owner), KILLED);
+      const first = await report('statefulset-db');
+      const [old] = first.stops;
+      const later = { ...old, node: 'a', containers: [{ ...old.containers[0], requests: { cut: 2 } }] };
+      const unreadable = { ...old, uid: 'odd', originalGraceSeconds: -1 };
+      const patch = { stops: [later, unreadable], summary: { cut: 2 }, traffic: { port: 80 } };
+      await api.send('PATCH', `${stopReportsPath('later')}/statefulset-db`, patch);
+      await stop(await run('db-1', owner), KILLED);
+      const { stops, summary, traffic } = await report('statefulset-db', 3);
+      t.strictSame([stops.slice(0, 2), summary.cut, summary.recent, traffic], [patch.stops, 2, 'XX', patch.traffic]);
+    },
+
+    async 'the event of a failed preStop is kept in the stop, and passed on to the workload'(t) {
+      const { make, workload, remove, event, report, events } = await place('hooked');
+      const spec = podSpec({ nodeName: 'node', lifecycle: { preStop: { exec: { command: ['/drain'] } } } });
+      const pod = await markRunning(
+        api,
+        await make('Pod', 'db-0', spec, { owner: await workload('StatefulSet', 'db') }),
+      );
+      const deleted = await remove(pod);
+      await event(pod, 'FailedPreStopHook');
+      await finishStop(api, deleted);
+      const { stops, summary } = await report('statefulset-db');
+      t.strictSame([stops[0].containers[0].preStopFailed, summary.recent], [true, 'H']);
+      const told = await waitFor('the Event', async () =>
+        (await events()).find(({ reason }) => reason === 'HookFailed'),
+      );
+      t.equal(told.message, 'The preStop hook of container app in pod db-0 failed.');
+    },
+
     async 'an owner that has just gone is known by its name, and a custom one by its references'(t) {
       const { workload, custom, run, stop, remove, report } = await place('owners');
       const replicaSet = await workload('ReplicaSet', 'web-abc', { owner: await workload('Deployment', 'web') });

@@ -188,7 +188,7 @@ t.test('audit on a real kubelet', async (t) => {
         'stuck-in-poststart': 5,
         'running-past-deadline': 2,
         'sidecar-down': 2,
-        'hook-failed': 4,
+        'hook-failed': 3,
       };
       for (const [rule, count] of Object.entries(least)) {
         if (foundOn(found, rule).length < count) throw new Error(`${rule} is only on ${foundOn(found, rule)}`);
@@ -205,25 +205,19 @@ t.test('audit on a real kubelet', async (t) => {
     for (const name of stuck)
       t.hasStrict(finding('stuck-in-poststart', name.split('/')[1]), { severity: 'error', container: 'app' });
     t.match(finding('stuck-in-poststart', 'starting').fix, `gracekeeper release starting -n ${namespace}`);
-    t.match(finding('stuck-in-poststart', 'hung-plain').fix, `kubectl exec -it hung-plain -n ${namespace} -c app`);
+    t.match(finding('stuck-in-poststart', 'hung-plain').fix, `gracekeeper why pod/hung-plain -n ${namespace}`);
   });
 
   await t.test('the other faults are each found with their cause', async (t) => {
     t.strictSame(foundOn(result, 'stuck-terminating'), ['Pod/held', 'Pod/hung-injected', 'Pod/hung-plain']);
     t.match(finding('stuck-terminating', 'held').message, 'the finalizer "example.com/backup" holds it');
     t.match(finding('stuck-terminating', 'hung-plain').message, 'the postStart hook of "app" holds it');
-    t.match(finding('stuck-terminating', 'hung-injected').fix, 'One release frees the pod');
+    t.match(finding('stuck-terminating', 'hung-injected').fix, 'End all of its hooks at once');
     t.strictSame(foundOn(result, 'running-past-deadline'), ['Pod/late', 'Pod/late-injected']);
     for (const name of ['late', 'late-injected'])
       t.match(finding('running-past-deadline', name).message, 'using its grace period of 900s');
-    t.strictSame(foundOn(result, 'hook-failed'), [
-      'Deployment/web',
-      'Pod/failing',
-      'StatefulSet/clean',
-      'StatefulSet/db',
-    ]);
+    t.strictSame(foundOn(result, 'hook-failed'), ['Deployment/web', 'Pod/failing', 'StatefulSet/db']);
     t.equal(finding('hook-failed', 'db').severity, 'warning');
-    t.equal(finding('hook-failed', 'clean').severity, 'note', 'the kubelet calls a clean stop a failure too');
     t.strictSame(foundOn(result, 'not-injected'), ['Pod/missed', 'Pod/missed-delay']);
     t.match(finding('not-injected', 'missed-delay').message, 'lacks the drain delay');
   });
@@ -243,7 +237,7 @@ t.test('audit on a real kubelet', async (t) => {
   });
 
   await t.test(
-    'the record of a real stop tells a deaf app from a slow one, and a hung hook from a clean stop',
+    'the record of a real stop names a deaf app, makes no claim of a slow one, and a hung hook from a clean stop',
     async (t) => {
       await waitFor('four reports', async () => (await cluster.get(stopReportsPath('measured'))).items.length === 4);
       const { findings } = await runAudit(cluster, ['-n', 'measured']);
@@ -251,7 +245,7 @@ t.test('audit on a real kubelet', async (t) => {
         findings.filter(({ rule }) => rule === id).map(({ workload, message }) => `${workload.name}: ${message}`);
       t.strictSame(said('killed-at-end-of-grace'), [
         'deaf: "app" was killed after 8s in its last stop: its PID 1 does not act on SIGTERM.',
-        'slow: "app" was killed after 8s in its last stop: it catches SIGTERM but does not exit in time.',
+        'slow: "app" was killed after 8s in its last stop.',
       ]);
       t.strictSame(
         said('hook-failed').map((text) => text.split(',')[0]),
@@ -290,7 +284,7 @@ t.test('audit on a real kubelet', async (t) => {
     const repaired = { spec: { template: { spec: { containers: [container('app', { preStop: exec('true') })] } } } };
     await Promise.all([web, db].map((workload) => change(workload, repaired)));
     await Promise.all(old.map(gone));
-    t.strictSame(foundOn(await audit('--publish'), 'hook-failed'), ['StatefulSet/clean']);
+    t.strictSame(foundOn(await audit('--publish'), 'hook-failed'), []);
     const reported = (await reportsIn(cluster)).map(({ scope }) => scope.name);
     t.strictSame(
       reported.filter((name) => ['web', 'db', 'held', 'hung-plain'].includes(name)),

@@ -18,8 +18,13 @@ export function stopsOf(object, endings, now = Date.now() / 1000) {
   return endings.map((each, index) => {
     const list = [each].flat();
     const containers = workload.containers.map((container, at) => {
-      const { seconds, exitCode, outcome, sigterm, hooks = [] } = list[at] ?? list[0];
-      return { name: container.name, digest: containerDigest(container), seconds, exitCode, outcome, sigterm, hooks };
+      const ending = { ...(list[at] ?? list[0]) };
+      delete ending.stop;
+      const digests = {
+        digest: containerDigest(container),
+        commandDigest: containerDigest({ ...container, hooks: [] }),
+      };
+      return { name: container.name, ...digests, hooks: [], ...ending };
     });
     const began = new Date((now - endings.length + index) * 1000).toISOString();
     const fields = {

@@ -3,7 +3,11 @@ import { StopBatches } from '#lib/commands/watch/stop-batches.js';
 
 const stopIn = (namespace, workload, pod, outcome = 'clean') => ({
   workload: { namespace, uid: `workload-${workload}` },
-  stop: { uid: `pod-${pod}`, began: new Date(pod * 1000).toISOString(), containers: [{ seconds: 1, outcome }] },
+  stop: {
+    uid: `pod-${pod}`,
+    began: new Date(pod * 1000).toISOString(),
+    containers: [{ seconds: 1, outcome, hooks: [] }],
+  },
 });
 
 function batchesThatNote() {

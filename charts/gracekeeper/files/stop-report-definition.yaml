@@ -1,4 +1,5 @@
 # The spec of the StopReport CustomResourceDefinition. A test holds it to src/core/workload/stop-report.ts.
+# Unknown fields are preserved, so that a rollback keeps what a later version has recorded.
 group: gracekeeper.dev
 scope: Namespaced
 names:
@@ -22,11 +23,13 @@ versions:
     schema:
       openAPIV3Schema:
         type: object
+        x-kubernetes-preserve-unknown-fields: true
         description: How the most recent pods of one workload stopped. Gracekeeper writes it, and it goes with its workload.
         required: [workload, stops]
         properties:
           workload:
             type: object
+            x-kubernetes-preserve-unknown-fields: true
             description: The top owner of the pods, such as a Deployment or a CronJob.
             required: [apiVersion, kind, name]
             properties:
@@ -35,6 +38,7 @@ versions:
               name: { type: string, maxLength: 253 }
           summary:
             type: object
+            x-kubernetes-preserve-unknown-fields: true
             description: The columns that kubectl shows. They are worked out from the stops.
             properties:
               grace: { type: string, maxLength: 32, description: The grace period that the latest pod's author wrote. }
@@ -46,7 +50,8 @@ versions:
                 maxLength: 20
                 description: >-
                   One character for each stop, the oldest first. A bar is a clean stop, as high as its share of grace.
-                  X is killed, x killed under a shortened grace, M out of memory, ! failed, and ? unknown.
+                  X is killed, x killed under a shortened grace, M out of memory, ! failed, H a failed preStop,
+                  > later than its grace allows, and ? unknown.
               lastStop: { type: string, format: date-time }
           stops:
             type: array
@@ -54,6 +59,7 @@ versions:
             maxItems: 20
             items:
               type: object
+              x-kubernetes-preserve-unknown-fields: true
               required: [pod, uid, began, cause, graceSeconds, originalGraceSeconds, shortened, heldBy, containers]
               properties:
                 pod: { type: string, maxLength: 253 }
@@ -80,6 +86,7 @@ versions:
                   maxItems: 16
                   items:
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                     required: [name, digest, seconds, exitCode, outcome, hooks]
                     properties:
                       name: { type: string, maxLength: 63 }
@@ -87,6 +94,16 @@ versions:
                         type: string
                         maxLength: 16
                         description: A short digest of the container's hooks, command and arguments.
+                      commandDigest:
+                        type: string
+                        maxLength: 16
+                        description: The same of its command and arguments alone, where that is another.
+                      signalAfter:
+                        type: number
+                        description: The least time for which its preStop visibly kept the stop signal back.
+                      preStopFailed:
+                        type: boolean
+                        description: Whether its preStop failed, other than by ending with the app.
                       seconds:
                         type: number
                         nullable: true
@@ -96,16 +113,18 @@ versions:
                       sigterm:
                         type: string
                         enum: [handled, unhandled]
-                        description: Whether PID 1 could act on SIGTERM. Only the injected sidecar can tell.
+                        description: What the injected sidecar saw of PID 1. Only unhandled is proof.
                       hooks:
                         type: array
                         maxItems: 2
                         items:
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                           required: [hook, seconds, outcome]
                           properties:
                             hook: { type: string, enum: [postStart, preStop] }
                             seconds: { type: number }
+                            kills: { type: integer, description: How often the default timeout has killed the hook. }
                             outcome:
                               type: string
                               enum: [succeeded, failed, timed-out, released, running, interrupted]

@@ -42,9 +42,9 @@ rules:
     verbs: [list, create, patch, delete]
   {{- end }}
   {{- if include "gracekeeper.runsWatcher" . }}
-  # The watcher follows pods as they stop, and keeps one report for each workload.
+  # The watcher follows pods as they stop, and the events of failed preStop hooks. It keeps one report for each workload.
   - apiGroups: [""]
-    resources: [pods]
+    resources: [pods, events]
     verbs: [watch]
   - apiGroups: [gracekeeper.dev]
     resources: [stopreports]

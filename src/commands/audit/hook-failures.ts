@@ -8,12 +8,13 @@ import {
   digestOf,
   FAILURE_REASONS,
   hookDigests,
-  isFailureOfHook,
+  failureIn,
   NOT_IN_TEMPLATE,
   readWorkload,
   timeSchema,
 } from '../../core/index.js';
 import type {
+  FailedHook,
   HookDigests,
   HookFailure,
   Observed,
@@ -44,7 +45,7 @@ const revisionSchema = z.object({
   data: z.unknown().optional(),
 });
 
-type FailureEvent = PodEvent & Omit<HookFailure, 'digest'>;
+type FailureEvent = PodEvent & FailedHook;
 type TracedFailure = FailureEvent & HookFailure & Origin;
 
 /** The pod of an event or, once that has gone, its controller, and the hooks that it had. */
@@ -73,7 +74,7 @@ export class HookFailureSearch {
 
   private constructor(
     private readonly lister: Lister,
-    private readonly events: readonly FailureEvent[],
+    private readonly events: readonly PodEvent[],
     private readonly gaps: readonly Gap[],
   ) {
     this.#namespaces = new Set(events.map(({ namespace }) => namespace));
@@ -81,10 +82,9 @@ export class HookFailureSearch {
   }
 
   static async start(lister: Lister): Promise<HookFailureSearch> {
-    const events: FailureEvent[] = [];
+    const events: PodEvent[] = [];
     const gaps: Gap[] = [];
-    const visit = ({ container, failedHook: hook, ...event }: PodEvent): unknown =>
-      container && hook && events.push({ ...event, container, hook, failedHook: hook });
+    const visit = (event: PodEvent): unknown => event.failedHook && events.push(event);
     for (const reason of FAILURE_REASONS) gaps.push(...(await lister.everywhere(podEvents(visit, `reason=${reason}`))));
     return new HookFailureSearch(lister, events, gaps);
   }
@@ -99,7 +99,10 @@ export class HookFailureSearch {
   };
 
   async finish(owners: Owners, reports: readonly PublishedReport[]): Promise<HookFailures> {
-    const events = this.events.filter((event) => isFailureOfHook(event, this.#present.get(event.podUid)?.state));
+    const events = this.events.flatMap((event) => {
+      const failure = failureIn(event, this.#present.get(event.podUid)?.state);
+      return failure ? { ...event, ...failure } : [];
+    });
     const traced = this.#trace(events);
     const { repaired, gaps } = await findRepaired(this.lister, traced);
     const owned = [];

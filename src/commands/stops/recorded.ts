@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { GracekeeperError } from '../../base/errors.js';
 import { printable } from '../../base/text.js';
-import { recordedStopSchema, stopReportSchema } from '../../core/index.js';
+import { readableStops, stopReportSchema } from '../../core/index.js';
 import { type Client, hasStatus } from '../../kube/client.js';
 import { resourcePath, STOP_REPORTS } from '../../kube/resources.js';
 import type { WorkloadStops } from '../../report/result.js';
@@ -19,7 +19,7 @@ const USE_WATCH = '"gracekeeper stops --watch" shows stops as they happen';
 const listedReportSchema = z.object({
   metadata: z.object({ namespace: z.string(), name: z.string() }),
   workload: stopReportSchema.shape.workload.optional().catch(undefined),
-  stops: z.array(recordedStopSchema.optional().catch(undefined)).optional().catch(undefined),
+  stops: z.array(z.unknown()).optional().catch(undefined),
 });
 
 export async function printRecordedStops(
@@ -61,7 +61,7 @@ async function readReports(
         remarks.push(`${title} cannot be read, and is left out.`);
         continue;
       }
-      const readable = stops.filter((stop) => stop !== undefined);
+      const readable = readableStops(stops);
       const broken = stops.length - readable.length;
       if (broken > 0) remarks.push(`${title} has ${count(broken, 'stop')} that cannot be read.`);
       const selected = readable.filter((stop) => selection.includes(workload, stop));

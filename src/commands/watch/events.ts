@@ -1,6 +1,6 @@
 // The Events by which `kubectl describe` tells of a bad stop after its pod has gone. None holds a hook's output.
 import * as z from 'zod';
-import type { RecordedHook, RecordedStop } from '../../core/index.js';
+import { hasHookFailed, TIMEOUT_ANNOTATIONS, type RecordedHook, type RecordedStop } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import { EVENTS, resourcePath } from '../../kube/resources.js';
@@ -14,8 +14,11 @@ export interface EventKind {
 
 export const EVENT_KINDS: readonly EventKind[] = [
   { reason: 'KilledAtEndOfGrace', describe: describeKill },
-  { reason: 'HookFailed', describe: (stop) => describeHook(stop, 'failed', 'failed') },
-  { reason: 'HookTimedOut', describe: (stop) => describeHook(stop, 'timed-out', 'timed out') },
+  { reason: 'HookFailed', describe: (stop) => describeHook(stop, 'failed', 'failed') ?? describePreStop(stop) },
+  {
+    reason: 'HookTimedOut',
+    describe: (stop) => describeDoubling(stop) ?? describeHook(stop, 'timed-out', 'timed out'),
+  },
 ];
 
 function describeKill({ pod, containers, shortened, graceSeconds, heldBy }: RecordedStop): string | undefined {
@@ -33,6 +36,20 @@ function describeHook(stop: RecordedStop, outcome: RecordedHook['outcome'], ende
       return `The ${found.hook} hook of container ${name} in pod ${stop.pod} ${ended} after ${found.seconds}s.`;
   }
   return undefined;
+}
+
+/** A failure that the sidecar's record does not show. A shortened grace period cuts good hooks off too. */
+function describePreStop({ pod, containers, shortened }: RecordedStop): string | undefined {
+  const failed = containers.find(({ preStopFailed, hooks }) => preStopFailed && !hooks.some(hasHookFailed));
+  return failed && !shortened ? `The preStop hook of container ${failed.name} in pod ${pod} failed.` : undefined;
+}
+
+function describeDoubling({ pod, containers }: RecordedStop): string | undefined {
+  const slow = containers.find(({ hooks }) => hooks.some(({ kills }) => kills));
+  return (
+    slow &&
+    `The default timeout killed the postStart hook of container ${slow.name} in pod ${pod}, and was doubled for its next start. If the hook needs that long, annotate ${TIMEOUT_ANNOTATIONS.postStart}.`
+  );
 }
 
 /** Writes one Event for a batch. It is named after the batch's latest pod, so a repeated write makes no second one. */

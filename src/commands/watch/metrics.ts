@@ -3,10 +3,12 @@ import { Counter, Gauge, Histogram, type Registry } from 'prom-client';
 import {
   HOOK_NAMES,
   HOOK_OUTCOMES,
-  outcomeOfStop,
   secondsOfStop,
   STOP_CAUSES,
-  STOP_OUTCOMES,
+  STOP_VERDICTS,
+  shareOfGrace,
+  verdictOf,
+  verdictOfStop,
 } from '../../core/index.js';
 import type { WorkloadStop } from '../../sources/cluster/stop-follower.js';
 
@@ -61,7 +63,7 @@ export class StopMetrics {
     });
 
     // `increase()` misses the first event of a series that did not start at zero.
-    for (const outcome of STOP_OUTCOMES) {
+    for (const outcome of STOP_VERDICTS) {
       if (outcome !== 'unknown') this.#containerSeconds.zero({ outcome });
       for (const cause of STOP_CAUSES) {
         for (const shortened of ['false', 'true']) this.#stops.inc({ cause, outcome, shortened }, 0);
@@ -71,12 +73,13 @@ export class StopMetrics {
   }
 
   record({ workload, stop }: WorkloadStop): void {
-    const { cause, shortened, graceSeconds, containers } = stop;
-    const [outcome, seconds] = [outcomeOfStop(stop), secondsOfStop(stop)];
+    const { cause, shortened, containers } = stop;
+    const [outcome, share] = [verdictOfStop(stop), shareOfGrace(secondsOfStop(stop), stop)];
     this.#stops.inc({ cause, outcome, shortened: String(shortened) });
-    if (!shortened && seconds !== null && graceSeconds) this.#graceRatio.observe(Math.min(seconds / graceSeconds, 1));
+    if (!shortened && share !== undefined) this.#graceRatio.observe(share);
     for (const container of containers) {
-      if (container.seconds !== null) this.#containerSeconds.observe({ outcome: container.outcome }, container.seconds);
+      if (container.seconds !== null)
+        this.#containerSeconds.observe({ outcome: verdictOf(container, stop) }, container.seconds);
       for (const run of container.hooks)
         this.#hookSeconds.observe({ hook: run.hook, outcome: run.outcome }, run.seconds);
     }

@@ -50,7 +50,7 @@ export class StopBatches {
     const key = `${workload.namespace}/${workload.uid}`;
     const earlier = this.#batches.get(key)?.stops ?? [];
     // None of these is in a report yet, so each kill among them is kept.
-    const stops = mergeStops([], [...earlier, stop]);
+    const stops = mergeStops<RecordedStop>([], [...earlier, stop]);
     const inNamespace = this.#waitingByNamespace.get(workload.namespace) ?? 0;
     const isFull = this.#waiting >= MAX_WAITING_STOPS || inNamespace >= MAX_WAITING_STOPS_IN_NAMESPACE;
     if (isFull && stops.length > earlier.length) {

@@ -1,6 +1,6 @@
 // The watcher: follows the stops of a cluster's pods, and records them in StopReports and Events.
 import { GracekeeperError } from '../../base/errors.js';
-import { outcomeOfStop } from '../../core/index.js';
+import { verdictOfStop } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import { traceOf } from '../../daemon/error-trace.js';
@@ -72,7 +72,7 @@ export class Watcher implements Runnable {
     for (const { kind, batches } of this.#events) if (kind.describe(stop)) batches.add(found);
     // A report goes with its workload, so that of a pod on its own would be removed at once.
     if (workload.uid === stop.uid) return;
-    this.#reports.add(found, outcomeOfStop(stop) === 'killed' ? GAP_BEFORE_KILL_MS : undefined);
+    this.#reports.add(found, verdictOfStop(stop) === 'killed' ? GAP_BEFORE_KILL_MS : undefined);
   }
 
   #warn(message: string, error: unknown, workload?: ObjectReference): void {

@@ -1,12 +1,19 @@
 import * as z from 'zod';
-import { mergeStops, stopReportName, stopReportOf } from '../../core/index.js';
+import { mergeStops, readableStops, stopReportName, stopReportOf } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
+import { ownerReferencesSchema } from '../../kube/owner-references.js';
 import { resourcePath, STOP_REPORTS } from '../../kube/resources.js';
-import { storedStopReportSchema } from '../../sources/cluster/stop-reports.js';
 import type { Batch } from './stop-batches.js';
 import { Owners } from '../../sources/cluster/owners.js';
 import { retryBuiltIn } from '../../sources/cluster/stop-follower.js';
+
+/** The stops are not parsed, so that they are written back whole, with whatever a later version has put in them. */
+const storedStopReportSchema = z.object({
+  metadata: z.object({ resourceVersion: z.string(), ownerReferences: ownerReferencesSchema }),
+  summary: z.looseObject({}).optional(),
+  stops: z.array(z.unknown()).default([]),
+});
 
 /**
  * Adds stops to their workload's StopReport. The cluster holds the only copy of a report, and a stop that it has is not
@@ -25,10 +32,12 @@ export async function writeReport(client: Client, { workload, stops }: Batch, si
 
   if (stored && storedOwner?.uid === owner.uid) {
     // A merge patch would drop each null in a stop. The version makes the patch fail if the report has changed since.
-    const fields = Object.entries(stopReportOf(workload, mergeStops(stored.stops, stops)));
+    const merged = mergeStops(stored.stops, stops);
+    const summary = { ...stored.summary, ...stopReportOf(workload, readableStops(merged)).summary };
     const body = [
       { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
-      ...fields.map(([field, value]) => ({ op: 'add', path: `/${field}`, value })),
+      { op: 'add', path: '/stops', value: merged },
+      { op: 'add', path: '/summary', value: summary },
     ];
     await client.request('PATCH', path, z.unknown(), { body, contentType: 'application/json-patch+json', signal });
     return;

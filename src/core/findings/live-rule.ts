@@ -8,13 +8,17 @@ import type { Skip } from '../injection/plan.js';
 import type { Fault } from './finding.js';
 import type { RuleDoc } from './rule.js';
 import type { HookDigests } from '../pod/digests.js';
-import type { NodeState, PodEvent } from '../pod/evidence.js';
+import type { EndsWithApp } from '../pod/prestop.js';
+import type { HookRunSeen } from '../pod/sidecar-record.js';
+import type { FailedHook, NodeState, PodEvent } from '../pod/evidence.js';
 import type { PodState } from '../pod/state.js';
 
 /** A pod that has just been listed, as it is offered to each rule. */
 export interface PodCandidate {
   readonly pod: PodState;
   readonly now: number;
+  /** Whether someone has asked about this very pod, so that it is kept whatever its state. */
+  readonly asked?: boolean;
   /** Whether the webhook sees the pods of this namespace. */
   readonly behindWebhook: boolean;
   readonly namespaceLabels?: Labels | undefined;
@@ -27,7 +31,11 @@ export interface PostStartHook {
   readonly handler: Handler['type'];
   /** How long the hook may run before it counts as stuck. */
   readonly allowedSeconds: number;
+  /** The most time that the hook visibly takes, which is Infinity if that cannot be told. */
+  readonly neededSeconds: number;
   readonly wrapped: boolean;
+  /** Whether the sidecar ends the hook by itself once the watcher says that the pod has to stop. */
+  readonly endsAtDelete: boolean;
   /** Whether a startup probe waits for the hook, so that the kubelet does not. */
   readonly handedOver: boolean;
   /** Whether the pod has a running sidecar that can end the hook. */
@@ -48,14 +56,15 @@ export interface ObservedPod extends PodState {
   /** The node and the events are absent where they were not needed, or could not be read. */
   readonly node?: NodeState | undefined;
   readonly events?: readonly PodEvent[] | undefined;
+  /** The containers that only serve others, by their look. */
+  readonly helpers: readonly string[];
+  /** The hooks that were seen from inside the pod, if anyone could look. */
+  readonly hookRuns?: readonly HookRunSeen[] | undefined;
 }
 
 /** A hook that an event, or a report published after one, says has failed, with the digest that it had then. */
-export interface HookFailure {
-  readonly container: string;
-  readonly hook: HookName;
+export interface HookFailure extends FailedHook {
   readonly digest: string;
-  readonly lastAt: number;
 }
 
 /** What the live rules know of a pod template: where its fields are, and which hooks it has. */
@@ -65,8 +74,13 @@ export interface LiveTemplate {
   readonly digests: HookDigests;
   /** Whether the template itself shows that its pods cannot get the drain delay that is asked for. */
   readonly skipsDelay: boolean;
-  /** `stopsAppAfter` is the least time before a preStop signals the app, for one that does nothing but that and wait. */
-  readonly containers: readonly { name: string; path: FieldPath; stopsAppAfter: number | undefined }[];
+  /** `longestTimeout` is what the timeout of a postStart can grow to, if it doubles after each kill. */
+  readonly containers: readonly {
+    name: string;
+    path: FieldPath;
+    endsWithApp: EndsWithApp | undefined;
+    longestTimeout: number | undefined;
+  }[];
 }
 
 /** A top owner, such as a Deployment or a custom resource, with what was observed of the pods below it. */
@@ -82,15 +96,21 @@ export interface LiveWorkload {
   readonly hookFailures: readonly HookFailure[];
   /** The recorded stops that count for one of its templates. */
   readonly stops: readonly RecordedStop[];
+  /** Whether someone is asking about it right now. The rules then wait for no threshold, and may say how long it has been. */
+  readonly asked?: boolean;
+  /** The last event that says why its controller cannot create a pod, if it has created none since. */
+  readonly refusal?: PodEvent | undefined;
 }
 
-/** A fault in running pods. Its text holds no elapsed time, which would change a published report at every scan. */
+/** A fault in running pods. Unless someone asked, it gives no elapsed time, which would change a report at every scan. */
 export interface LiveFault extends Fault {
   /** These are published with the finding. */
   readonly properties?: Readonly<Record<string, string>>;
+  /** The pods that share the fault, where there are several. */
+  readonly pods?: readonly string[];
 }
 
-/** A rule on what is happening in a cluster. Only the audit runs these. */
+/** A rule on what is happening in a cluster. Only `audit` and `why` run these. */
 export interface LiveRule extends RuleDoc {
   /** Whether the rule wants a closer look at a pod. It is asked of every pod, and one that no rule wants is dropped. */
   wants?(candidate: PodCandidate): boolean;
@@ -107,19 +127,24 @@ export interface PodFault extends Fault {
 /** Gives one fault for each cause and container, however many pods share it, and names the first of those pods. */
 export function oncePerCause(
   pods: readonly ObservedPod[],
-  faultOf: (pod: ObservedPod) => PodFault | undefined,
+  faultsOf: (pod: ObservedPod) => PodFault | readonly PodFault[] | undefined,
 ): LiveFault[] {
   const faults = pods
     .toSorted((a, b) => (a.name < b.name ? -1 : 1))
-    .flatMap((pod) => {
-      const fault = faultOf(pod);
-      return fault ? { ...fault, pod: pod.name } : [];
-    });
-  const groups = groupBy(faults, ({ cause, container = '' }) => `${cause}/${container}`);
-  return [...groups.values()].map(([{ pod, cause, message, ...fault }, ...others]) => {
-    const who = others.length > 0 ? `Pod ${pod}, like ${others.length} more,` : `Pod ${pod}`;
-    return { ...fault, message: `${who} ${message}`, properties: { cause } };
+    .flatMap((pod) => [faultsOf(pod) ?? []].flat().map((fault) => ({ ...fault, pod: pod.name })));
+  const groups = groupBy(faults, ({ cause, severity, container = '' }) => `${cause}/${severity}/${container}`);
+  return [...groups.values()].map((group) => {
+    const [{ pod, cause, ...fault }, ...others] = group;
+    const found = { ...fault, message: `Pod ${pod} ${fault.message}`, properties: { cause } };
+    if (others.length === 0) return found;
+    const message = `${found.message} The same goes for ${others.length} other ${others.length > 1 ? 'pods' : 'pod'}.`;
+    return { ...found, message, pods: group.map((one) => one.pod) };
   });
+}
+
+/** A pod as kubectl's commands name it. */
+export function targetOf({ name, namespace }: PodState): string {
+  return `${name} -n ${namespace}`;
 }
 
 export function podSpecPath({ templates }: LiveWorkload): FieldPath {

@@ -3,12 +3,11 @@
 // One that was handed over shows as a running container whose startup probe has yet to pass.
 import type { Analysis } from '../engine.js';
 import type { AnalysedHook } from '../container/pod.js';
-import { entryFor } from '../workload/injection.js';
-import { INJECT_LABEL } from '../workload/keys.js';
+import { entryFor, longestTimeout } from '../workload/injection.js';
 import { settingFor } from '../workload/settings.js';
 import { defaultPostStartLimit, hookSettings } from '../injection/hook-limit.js';
 import { isReported, type PodEvent } from '../pod/evidence.js';
-import { isStopping, type ContainerState, type PodState } from '../pod/state.js';
+import { isStopping, lastRun, type ContainerState, type PodState } from '../pod/state.js';
 import type { ObservedPod, PostStartHook } from './live-rule.js';
 
 const BEING_CREATED = new Set(['ContainerCreating', 'PodInitializing']);
@@ -23,7 +22,27 @@ export interface RunningPostStart {
   readonly proven: boolean;
 }
 
-/** A postStart may run for its limit. One that has none, as in an observed pod, may run for as long as the default. */
+export function postStartHooks({ injected, containers }: PodState, analysis: Analysis): Map<string, PostStartHook> {
+  const hasSidecar = injected?.role === 'sidecar' && injected.status?.state.running !== undefined;
+  const hooks = new Map<string, PostStartHook>();
+  for (const hook of analysis.pod.hooks.filter(({ name }) => name === 'postStart')) {
+    const wrapped = entryFor(analysis.injection.hooks, hook);
+    // The status does not say why a container restarted, so any restart may have doubled the timeout.
+    const hasRestarted = containers.some((one) => one.spec.name === hook.container.name && lastRun(one));
+    hooks.set(hook.container.name, {
+      handler: hook.handler.type,
+      allowedSeconds: wrapped?.doubles && hasRestarted ? longestTimeout(wrapped) : allowedSeconds(hook, analysis),
+      neededSeconds: hook.behaviour.untilOutputCloses.greatest,
+      wrapped: hook.wrapping !== undefined,
+      endsAtDelete: hasSidecar && wrapped?.endsAtDelete === true,
+      handedOver: hook.wrapping?.handedOver === true,
+      releasable: hasSidecar && hook.wrapping?.injected === true,
+    });
+  }
+  return hooks;
+}
+
+/** A postStart may run until its timeout. One that has none, as in an observed pod, may run for as long as the default. */
 function allowedSeconds(hook: AnalysedHook, { workload, plan, context }: Analysis): number {
   const { timeouts } = hookSettings(workload.template.metadata.annotations, 'postStart');
   const limits = [
@@ -35,21 +54,6 @@ function allowedSeconds(hook: AnalysedHook, { workload, plan, context }: Analysi
   const neededSeconds = untilOutputCloses.greatest < Infinity ? untilOutputCloses.greatest : declaredSeconds;
   const limit = limits.filter((seconds) => typeof seconds === 'number').find(Number.isFinite);
   return limit ?? defaultPostStartLimit(neededSeconds, context.policy);
-}
-
-export function postStartHooks({ injected }: PodState, analysis: Analysis): Map<string, PostStartHook> {
-  const hasSidecar = injected?.role === 'sidecar' && injected.status?.state.running !== undefined;
-  const hooks = new Map<string, PostStartHook>();
-  for (const hook of analysis.pod.hooks.filter(({ name }) => name === 'postStart')) {
-    hooks.set(hook.container.name, {
-      handler: hook.handler.type,
-      allowedSeconds: allowedSeconds(hook, analysis),
-      wrapped: hook.wrapping !== undefined,
-      handedOver: hook.wrapping?.handedOver === true,
-      releasable: hasSidecar && hook.wrapping?.injected === true,
-    });
-  }
-  return hooks;
 }
 
 /** The postStart that keeps the kubelet from doing anything else for the pod, such as stopping it. */
@@ -78,11 +82,6 @@ export function awaitedPostStarts(pod: ObservedPod, now: number): RunningPostSta
     const since = Math.max(startedAt, pod.readinessChangedAt ?? 0);
     return { container: container.spec.name, hook, since, proven: true };
   });
-}
-
-/** The last run of a container that has ended. */
-export function lastRun({ status }: ContainerState): NonNullable<ContainerState['status']>['state']['terminated'] {
-  return status?.state.terminated ?? status?.lastState.terminated;
 }
 
 function runningSince({ status }: ContainerState): number | undefined {
@@ -141,7 +140,8 @@ function inferFromStatus(pod: ObservedPod): RunningPostStart | undefined {
   const before = pod.containers.flatMap((one) => runningSince(one) ?? lastRun(one)?.finishedAt ?? []);
   const pulled = batch.map((member) => lastEvent(pod, member, 'Pulled'));
   // Events last an hour. After that, a healthy node that complains of nothing and has nothing to pull is the proof.
-  const proven = pod.events?.length === 0 && batch.every((member) => needsNoPull(pod, member));
+  const isSeen = pod.hookRuns?.some((run) => run.container === container && run.outcome === 'running') === true;
+  const proven = isSeen || (pod.events?.length === 0 && batch.every((member) => needsNoPull(pod, member)));
   const since = Math.max(pod.startedAt, ...before, ...pulled);
   return { container, hook, since, proven };
 }
@@ -162,20 +162,4 @@ function hasOtherExplanation(pod: ObservedPod, batch: readonly ContainerState[])
 function needsNoPull({ node }: ObservedPod, { spec: { image, imagePullPolicy } }: ContainerState): boolean {
   if (!node || imagePullPolicy === 'Always') return false;
   return imagePullPolicy === 'Never' || node.images.some((name) => name === image || name.endsWith(`/${image}`));
-}
-
-/** The next step for a pod that a postStart holds. */
-export function howToEnd({ container, hook }: RunningPostStart, pod: PodState, namespace: string): string {
-  const target = `${pod.name} -n ${namespace}`;
-  if (hook.releasable && pod.deletion)
-    return `One release frees the pod, however many hooks it has: gracekeeper release ${target}`;
-  if (hook.releasable) return `End it now: gracekeeper release ${target}`;
-  const victim = hook.handler === 'httpGet' ? 'the server that holds its request' : "the hook's process";
-  const now =
-    hook.handler === 'sleep'
-      ? 'A sleep handler cannot be ended early.'
-      : `Kill ${victim}, from kubectl exec -it ${target} -c ${container} -- sh, or from the node.`;
-  return hook.wrapped
-    ? `${now} The pod has no running sidecar that could release it.`
-    : `${now} Only injected hooks can be released: label the pod template ${INJECT_LABEL}=enabled.`;
 }

@@ -1,6 +1,6 @@
 // Small workloads for the measured rules' examples, with the stops that a watcher would have recorded of them.
 import { GRACE_FIELD } from '../workload/keys.js';
-import type { RecordedStop, StoppedContainer } from '../workload/stop-report.js';
+import type { RecordedStop } from '../workload/stop-report.js';
 import { containerDigest } from '../pod/digests.js';
 import { DEFAULT_GRACE_SECONDS } from '../timeline/grace.js';
 import { manifest } from './examples.js';
@@ -28,11 +28,11 @@ export function deployment(grace = DEFAULT_GRACE_SECONDS): string {
 }
 
 /** Stops of that Deployment's pods under the default grace period. One that takes all of it ends in a kill. */
-export function stopsTaking(times: readonly number[], sigterm?: StoppedContainer['sigterm']): RecordedStop[] {
+export function stopsTaking(times: readonly number[], exitCode = 0): RecordedStop[] {
   return times.map((seconds, index) => {
     const ending =
       seconds < DEFAULT_GRACE_SECONDS
-        ? ({ exitCode: 0, outcome: 'clean' } as const)
+        ? ({ exitCode, outcome: exitCode === 0 ? 'clean' : 'failed' } as const)
         : ({ exitCode: 137, outcome: 'killed' } as const);
     return {
       pod: `mailer-${index}`,
@@ -43,7 +43,7 @@ export function stopsTaking(times: readonly number[], sigterm?: StoppedContainer
       originalGraceSeconds: DEFAULT_GRACE_SECONDS,
       shortened: false,
       heldBy: name,
-      containers: [{ name, digest, seconds, ...ending, sigterm, hooks: [] }],
+      containers: [{ name, digest, seconds, ...ending, hooks: [] }],
     };
   });
 }

@@ -1,4 +1,4 @@
-// Reads the record that the sidecar leaves in its termination message. docs/reference/wrapper.md describes the format.
+// Reads the record that the sidecar leaves in its termination message, and its status. docs/reference/wrapper.md has both.
 import * as z from 'zod';
 import { parseJson } from '../../base/json.js';
 import { HOOK_NAMES } from '../workload/settings.js';
@@ -31,3 +31,25 @@ export function readSidecarRecord(message: string | undefined): ReadonlyMap<stri
   const containers = recordSchema.safeParse(parseJson(message)).data?.containers ?? [];
   return new Map(containers.map(({ name, ...entry }) => [name, entry]));
 }
+
+/** Reads what `gracekeeper-hook status --json` prints. Its texts come from the pod, and may be anything. */
+export const sidecarStatusSchema = z.object({
+  version: z.literal(1),
+  hooks: z.array(
+    recordedHookSchema.extend({
+      container: z.string().max(63),
+      exitCode: z.int().optional(),
+      /** The run is the last one that failed before its container restarted. */
+      earlier: z.boolean().optional(),
+      processes: z.array(z.object({ pid: z.int(), command: z.string() })).nullish(),
+      output: z.array(z.string()).nullish(),
+    }),
+  ),
+  watcherError: z.string().optional(),
+});
+
+/** A run of a hook, as it was seen from inside its pod. */
+export type HookRunSeen = z.infer<typeof sidecarStatusSchema>['hooks'][number] & {
+  /** The process groups to kill in order to end a hook that is not wrapped. */
+  readonly groups?: readonly number[];
+};

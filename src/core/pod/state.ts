@@ -30,7 +30,7 @@ const containerSpecSchema = z.object({
 });
 
 const stateSchema = z.object({
-  waiting: z.object({ reason: text }).optional(),
+  waiting: z.object({ reason: text, message: text }).optional(),
   running: z.object({ startedAt: time }).optional(),
   terminated: z
     .object({ exitCode: z.number(), reason: text, message: text, startedAt: time, finishedAt: time })
@@ -53,9 +53,11 @@ const podSchema = z.object({
     name: z.string(),
     namespace: text,
     uid: text,
+    creationTimestamp: time,
     deletionTimestamp: time,
     deletionGracePeriodSeconds: z.number().default(0),
     finalizers: z.array(z.string()).default([]),
+    ownerReferences: z.array(z.object({ kind: text, name: text })).default([]),
     labels: z.object({ [DRAIN_DELAY_LABEL]: z.string().optional() }).optional(),
     annotations: ignoreAnnotationsSchema.extend({ [MIRROR_POD_ANNOTATION]: z.string().optional() }).optional(),
     managedFields: z.array(z.object({ time, fieldsV1: z.unknown().optional() })).default([]),
@@ -111,7 +113,9 @@ export const podStateSchema = podSchema.transform((pod) => {
     phase: status.phase,
     finished: isFinalPhase(status.phase),
     ready: condition('Ready')?.status === 'True',
+    createdAt: metadata.creationTimestamp,
     startedAt: status.startTime,
+    jobName: metadata.ownerReferences.find(({ kind }) => kind === 'Job')?.name,
     restartPolicy: spec.restartPolicy,
     graceSeconds: spec.terminationGracePeriodSeconds,
     deadline: deadlineOf(pod),
@@ -161,6 +165,18 @@ function kubeletsReason({ reason, conditions }: Pod['status']): 'evicted' | 'dea
   if (reason === 'DeadlineExceeded') return 'deadline';
   const isTerminated = conditions.some((one) => one.status === 'True' && one.reason === 'TerminationByKubelet');
   return isTerminated || EVICTION_REASONS.has(reason) ? 'evicted' : undefined;
+}
+
+/** The last run of a container that has ended. */
+export function lastRun({ status }: ContainerState): z.infer<typeof stateSchema>['terminated'] {
+  return status?.state.terminated ?? status?.lastState.terminated;
+}
+
+/** Whether the kubelet keeps a container waiting for its `image`, or because it has failed to `start` it. */
+export function obstacleOf({ status }: ContainerState): 'image' | 'start' | undefined {
+  const reason = status?.state.waiting?.reason ?? '';
+  if (/Image|RegistryUnavailable|SignatureValidationFailed/.test(reason)) return 'image';
+  return /^CrashLoopBackOff$|Error$/.test(reason) ? 'start' : undefined;
 }
 
 export function isFinalPhase(phase: string | undefined): boolean {

@@ -1,13 +1,16 @@
 // Follows one pod from the first sign of its stop to its last status, and works out how it stopped.
+import { MAX_DURATION_SECONDS } from '../../base/duration.js';
+import { analysePod, type AnalysedContainer } from '../container/pod.js';
 import { readWorkload } from '../workload/read.js';
-import { MAX_CONTAINERS_IN_STOP, STOP_OUTCOMES } from '../workload/stop-report.js';
+import { MAX_CONTAINERS_IN_STOP } from '../workload/stop-report.js';
 import type { RecordedStop, StoppedContainer } from '../workload/stop-report.js';
 import { isMirrorPod, type Role, type Workload } from '../workload/workload.js';
 import { actualGraceOf, graceOf } from '../timeline/grace.js';
 import { containerDigest } from './digests.js';
 import type { PodEvent } from './evidence.js';
-import { endedEarlyBySigkill, endingOf, hasHookFailed, secondsOfStop, UNKNOWN_ENDING } from './outcome.js';
+import { endedEarlyBySigkill, endingOf, hasHookFailed, heldBy, UNKNOWN_ENDING, worstOf } from './outcome.js';
 import type { Ending, StopTiming } from './outcome.js';
+import { endsWithApp, recordedFault, recordedPreStop, type EndsWithApp } from './prestop.js';
 import { readSidecarRecord, type SidecarEntry } from './sidecar-record.js';
 import { EVICTION_REASONS, podStateSchema, type ContainerState, type PodState } from './state.js';
 
@@ -15,7 +18,9 @@ import { EVICTION_REASONS, podStateSchema, type ContainerState, type PodState } 
 interface FollowedContainer {
   readonly name: string;
   readonly role: Role;
-  readonly digest: string;
+  /** The fields of its stop that are known beforehand. */
+  readonly fields: Pick<StoppedContainer, 'name' | 'digest' | 'commandDigest' | 'signalAfter'>;
+  readonly endsWithApp: EndsWithApp | undefined;
   readonly hooks: readonly string[];
   /** Its state when the pod's stop was first seen. */
   readonly wasRunning: boolean;
@@ -30,7 +35,7 @@ interface Circumstances extends StopTiming, Pick<RecordedStop, 'cause' | 'shorte
 export interface StopEvidence {
   /** This dates a stop that has no time of its own. */
   readonly now: number;
-  /** The pod's events. The kubelet's say when it began an eviction. */
+  /** The pod's events. The kubelet's say when it began an eviction, and which preStop failed. */
   readonly events?: readonly PodEvent[] | undefined;
   /** When the deadline of the pod's Job runs out. */
   readonly jobDeadlineAt?: number | undefined;
@@ -53,11 +58,12 @@ export class StoppingPod {
     private readonly sawBeginning: boolean,
   ) {
     const running = new Set(state.containers.flatMap(({ spec, status }) => (status?.state.running ? spec.name : [])));
-    this.#containers = workload.containers.map((container) => {
-      const { name, role, hooks } = container;
-      const digest = containerDigest(container);
-      return { name, role, digest, hooks: hooks.map((hook) => hook.name), wasRunning: running.has(name) };
-    });
+    this.#containers = analysePod(workload).containers.map((container) => ({
+      ...{ name: container.name, role: container.role, fields: fieldsOf(container) },
+      hooks: container.hooks.map((hook) => hook.name),
+      endsWithApp: endsWithApp(container.preStop, graceOf(workload)),
+      wasRunning: running.has(container.name),
+    }));
     this.#isInjected = workload.injectedIndex !== undefined;
     this.#grace = { actual: actualGraceOf(workload), original: graceOf(workload) };
     this.#deletion = state.deletion;
@@ -90,6 +96,10 @@ export class StoppingPod {
     return this.#state.endedByKubelet === 'evicted' || isUnexplained(this.#state);
   }
 
+  get hasPreStop(): boolean {
+    return this.#containers.some(({ hooks }) => hooks.includes('preStop'));
+  }
+
   update(pod: object): void {
     this.#state = podStateSchema.safeParse(pod).data ?? this.#state;
     if (!this.hasEnded) this.#latestGraceSeconds = this.#state.deletion?.graceSeconds ?? Infinity;
@@ -100,11 +110,12 @@ export class StoppingPod {
     const circumstances = this.#circumstances(evidence);
     if (isUnexplained(this.#state) && circumstances.began === undefined) return undefined;
     const { cause, graceSeconds, shortened } = circumstances;
-    const stopped = this.#stoppedContainers(circumstances);
+    const stopped = this.#stoppedContainers(circumstances, evidence);
     if (stopped.length === 0) return undefined;
     const notRunning = this.#containers
       .filter(({ name, role }) => role !== 'init' && !stopped.some((container) => container.name === name))
       .map(({ name }) => name);
+    const sidecars = this.#containers.flatMap(({ name, role }) => (role === 'sidecar' ? name : []));
     const ends = this.#state.containers.flatMap(({ status }) => status?.state.terminated?.finishedAt ?? []);
     const began = circumstances.began ?? (ends.length > 0 ? Math.max(...ends) : evidence.now);
     return {
@@ -115,7 +126,7 @@ export class StoppingPod {
       graceSeconds: graceSeconds ?? null,
       originalGraceSeconds: this.#grace.original,
       shortened,
-      heldBy: this.#heldBy(stopped, graceSeconds),
+      heldBy: heldBy(stopped, sidecars, graceSeconds),
       containers: worstOf(stopped),
       ...(notRunning.length > 0 && { notRunning: notRunning.slice(0, MAX_CONTAINERS_IN_STOP) }),
     };
@@ -147,34 +158,35 @@ export class StoppingPod {
     return endings.some(endedEarlyBySigkill) ? Math.min(this.#latestGraceSeconds, graceSeconds) : graceSeconds;
   }
 
-  #stoppedContainers(circumstances: Circumstances): StoppedContainer[] {
+  #stoppedContainers(circumstances: Circumstances, { events = [] }: StopEvidence): StoppedContainer[] {
     const states = new Map(this.#state.containers.map((state) => [state.spec.name, state]));
     const sidecar = this.#isInjected ? this.#state.injected : undefined;
     const record = readSidecarRecord(sidecar?.status?.state.terminated?.message);
     return this.#containers.flatMap((container) => {
-      const { name, digest } = container;
+      const { name, fields, endsWithApp: ends } = container;
       const state = states.get(name);
       const entry = ownPartOf(record.get(name), container);
       const ending = state && measuredEnding(container, state, circumstances);
       // A container that is down because its postStart failed has nothing to stop, but the failure is worth keeping.
       if (!ending && !entry.hooks.some(hasHookFailed)) return [];
-      return { name, digest, ...(ending ?? UNKNOWN_ENDING), ...entry };
+      const stopped = { ...fields, ...(ending ?? UNKNOWN_ENDING), ...entry };
+      const since = (circumstances.began ?? -Infinity) - 1;
+      const hasEvent = events.some(
+        (one) => one.container === name && one.failedHook === 'preStop' && one.lastAt >= since,
+      );
+      const preStopFailed = recordedPreStop(stopped)
+        ? (recordedFault(stopped, this.#grace.original, ends) ?? 'app-exited') !== 'app-exited'
+        : hasEvent && (!ends || stopped.outcome === 'killed');
+      return { ...stopped, ...(preStopFailed && { preStopFailed }) };
     });
   }
+}
 
-  /** A native sidecar is signalled after the app has gone, so it holds the pod only for the time that it adds. */
-  #heldBy(stopped: StoppedContainer[], graceSeconds = Infinity): string | null {
-    const total = secondsOfStop({ containers: stopped });
-    if (total === null) return null;
-    const slowestFirst = stopped.toSorted((a, b) => (b.seconds ?? 0) - (a.seconds ?? 0) || rankOf(a) - rankOf(b));
-    const sidecars = new Set(this.#containers.flatMap(({ name, role }) => (role === 'sidecar' ? name : [])));
-    const app = slowestFirst.find(({ name }) => !sidecars.has(name));
-    const [last] = slowestFirst;
-    if (!app || !last) return last?.name ?? null;
-    const appSeconds = app.seconds ?? 0;
-    const isOnlySidecarKilled = last.outcome === 'killed' && app.outcome !== 'killed' && appSeconds < graceSeconds;
-    return (isOnlySidecarKilled || total - appSeconds > appSeconds ? last : app).name;
-  }
+function fieldsOf(container: AnalysedContainer): FollowedContainer['fields'] {
+  const { name, spec, preStop } = container;
+  const [digest, commandDigest] = [containerDigest(container), containerDigest({ spec, hooks: [] })];
+  const signalAfter = Math.min(preStop?.behaviour.leastBeforeSignal ?? 0, MAX_DURATION_SECONDS);
+  return { name, digest, ...(commandDigest !== digest && { commandDigest }), ...(signalAfter > 0 && { signalAfter }) };
 }
 
 function isOver({ finished, containers }: PodState): boolean {
@@ -201,15 +213,4 @@ function measuredEnding(
 function ownPartOf(entry: SidecarEntry | undefined, { hooks: own }: FollowedContainer): SidecarEntry {
   const hooks = entry?.hooks.filter(({ hook }) => own.includes(hook)) ?? [];
   return entry?.sigterm && own.includes('preStop') ? { sigterm: entry.sigterm, hooks } : { hooks };
-}
-
-function rankOf({ outcome }: StoppedContainer): number {
-  return STOP_OUTCOMES.indexOf(outcome);
-}
-
-/** As many containers as a stop can hold, in their order in the pod. */
-function worstOf(containers: StoppedContainer[]): StoppedContainer[] {
-  const worstFirst = containers.toSorted((a, b) => rankOf(a) - rankOf(b) || (b.seconds ?? 0) - (a.seconds ?? 0));
-  const kept = new Set(worstFirst.slice(0, MAX_CONTAINERS_IN_STOP));
-  return containers.filter((container) => kept.has(container));
 }

@@ -1,6 +1,7 @@
 import { runRules } from '../findings/agreement.js';
 import type { Finding } from '../findings/finding.js';
 import { liveRules } from './live/index.js';
+import { failsAtEveryStop } from './measured/fails-at-every-stop.js';
 import { killedAtEndOfGrace } from './measured/killed-at-end-of-grace.js';
 import { stopNearGrace } from './measured/stop-near-grace.js';
 import type { RuleDoc, RuleInput, StaticRule } from '../findings/rule.js';
@@ -71,6 +72,7 @@ const staticRules: readonly StaticRule[] = [
   limitTooShort,
   cronJobCanHang,
   killedAtEndOfGrace,
+  failsAtEveryStop,
   stopNearGrace,
 ];
 

@@ -1,5 +1,5 @@
 // How a workload's pods stopped, as the watcher stores it. Clusters hold this format, and the chart's definition of
-// StopReport repeats it.
+// StopReport repeats it. A new fact goes in an added field: an earlier version could not read a new value of an enum.
 import * as z from 'zod';
 import { HOOK_NAMES } from './settings.js';
 
@@ -16,17 +16,29 @@ const objectName = z.string().max(253);
 const containerName = z.string().max(63);
 const seconds = z.number().min(0);
 
-export const recordedHookSchema = z.object({ hook: z.enum(HOOK_NAMES), seconds, outcome: z.enum(HOOK_OUTCOMES) });
+export const recordedHookSchema = z.object({
+  hook: z.enum(HOOK_NAMES),
+  seconds,
+  outcome: z.enum(HOOK_OUTCOMES),
+  /** How often the default timeout has killed this postStart in its pod. Each kill doubles that timeout. */
+  kills: z.int().min(0).max(1e6).optional(),
+});
 
 export const stoppedContainerSchema = z.object({
   name: containerName,
   /** A digest of the container's hooks as their author wrote them, and of its command and arguments. */
   digest: z.string().max(16),
+  /** A digest of the command and arguments alone, where that is another. */
+  commandDigest: z.string().max(16).optional(),
+  /** The least time for which its preStop visibly kept the stop signal back, if it did. */
+  signalAfter: seconds.optional(),
   /** The time from the beginning of the stop until the container ended, which includes its preStop. */
   seconds: seconds.nullable(),
   exitCode: z.number().nullable(),
   outcome: z.enum(STOP_OUTCOMES),
-  /** Whether PID 1 could act on SIGTERM. Only the sidecar can tell, and only of a container with a wrapped preStop. */
+  /** Whether the kubelet or the sidecar saw its preStop fail, other than by ending with the app. */
+  preStopFailed: z.boolean().optional(),
+  /** What the sidecar saw of PID 1. `handled` proves nothing, since Node looks so with no handler. */
   sigterm: z.enum(['handled', 'unhandled']).optional(),
   /** The hooks in the sidecar's record. A pod that was not injected has none. */
   hooks: z.array(recordedHookSchema).max(HOOK_NAMES.length),

@@ -1,13 +1,14 @@
 // Follows the stops of a cluster's pods, and writes nothing. It needs only the rights of the `view` role.
 import * as z from 'zod';
 import { GracekeeperError } from '../../base/errors.js';
-import { isFinalPhase, StoppingPod, workloadKindOf, type PodEvent, type RecordedStop } from '../../core/index.js';
+import { isFinalPhase, podEventSchema, StoppingPod, workloadKindOf, type RecordedStop } from '../../core/index.js';
 import type { Runnable } from '../../daemon/manager.js';
 import { WorkQueue } from '../../daemon/work-queue.js';
+import { Cache } from '../../kube/cache.js';
 import type { Client } from '../../kube/client.js';
 import { identitySchema, Informer, type InformerEvent } from '../../kube/informer.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
-import { PODS } from '../../kube/resources.js';
+import { EVENTS, PODS } from '../../kube/resources.js';
 import { podEvents } from './evidence.js';
 import { Lister } from './lister.js';
 import { keyOf, readObject, referenceTo, type ClusterObject } from './objects.js';
@@ -20,6 +21,13 @@ const DRAIN_MS = 5000;
 const MAX_WAITING_STOPS = 50_000;
 /** The pods of one controller that begin to stop within this time share one search for their owner. */
 const SHARE_OWNER_MS = 5000;
+
+/** The event of a failed preStop can come just after its pod's last status. */
+const EVENT_LAG_MS = 1000;
+
+const cachedEventSchema = z
+  .looseObject({ metadata: identitySchema.loose() })
+  .transform((object) => ({ metadata: identitySchema.parse(object.metadata), event: podEventSchema.parse(object) }));
 
 /** Every pod of the cluster passes through this schema, so it reads little, and leaves the rest for those that stop. */
 const watchedPodSchema = z.looseObject({
@@ -62,6 +70,7 @@ interface Followed {
 
 export class StopFollower implements Runnable {
   readonly #informer: Informer<WatchedPod>;
+  readonly #failedPreStops = new Cache<z.infer<typeof cachedEventSchema>>();
   readonly #followed = new Map<string, Followed>();
   /** The UIDs of pods that have stopped and are still there, whose later events must not count again. */
   readonly #ended = new Set<string>();
@@ -96,7 +105,16 @@ export class StopFollower implements Runnable {
 
   /** Runs until `signal` aborts. Before it ends, it passes on the stops whose owner it was still looking for. */
   async run(signal: AbortSignal): Promise<void> {
-    await this.#informer.run(signal).finally(() => this.#queue.drain(DRAIN_MS));
+    const { namespace } = this.options;
+    const events = {
+      resource: EVENTS,
+      schema: cachedEventSchema,
+      fieldSelector: 'reason=FailedPreStopHook',
+      namespace,
+    };
+    // The watch on pods tells of an outage, and whoever may not watch events still learns of stops.
+    const failures = new Informer(this.client, { ...events, cache: this.#failedPreStops, onError: () => undefined });
+    await Promise.all([this.#informer.run(signal), failures.run(signal)]).finally(() => this.#queue.drain(DRAIN_MS));
   }
 
   #apply(event: InformerEvent<WatchedPod>): void {
@@ -140,7 +158,7 @@ export class StopFollower implements Runnable {
     const pod = this.#followed.get(uid);
     if (!pod || pod.hasEnded) return;
     pod.hasEnded = true;
-    this.#queue.add(uid);
+    this.#queue.add(uid, { delayMs: pod.stopping.hasPreStop ? EVENT_LAG_MS : 0 });
   }
 
   #forget(uid: string): void {
@@ -155,7 +173,9 @@ export class StopFollower implements Runnable {
     const { object, stopping } = pod;
     const { top, chain, jobDeadline } = (pod.ancestry ??= await this.#ancestryOf(object, signal));
     if (!pod.hasEnded) return;
-    const events: PodEvent[] = [];
+    const events = this.#failedPreStops
+      .inNamespace(object.namespace)
+      .flatMap(({ event }) => (event.podUid === uid ? event : []));
     if (stopping.mayBeEvicted) {
       const listing = podEvents((event) => events.push(event), `involvedObject.uid=${uid},source=kubelet,type=Warning`);
       await new Lister(this.client, { namespace: object.namespace, signal }).everywhere(listing);

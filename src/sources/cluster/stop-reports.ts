@@ -1,18 +1,11 @@
 // StopReports as objects of the API server.
 import { deflateRawSync, inflateRawSync } from 'node:zlib';
 import * as z from 'zod';
-import { type RecordedStop, stopReportSchema } from '../../core/index.js';
+import { readableStops, type RecordedStop } from '../../core/index.js';
 import { identitySchema } from '../../kube/informer.js';
 
 const metadataSchema = identitySchema.extend({
   ownerReferences: z.array(z.object({ uid: z.string() })).default([]),
-});
-
-/** A report as it is read from a cluster. If its stops cannot be read, it has none. */
-export const storedStopReportSchema = z.object({
-  metadata: metadataSchema,
-  workload: stopReportSchema.shape.workload.catch({ apiVersion: '', kind: '', name: '' }),
-  stops: stopReportSchema.shape.stops.catch([]),
 });
 
 /** A report as a cache holds it. Its stops are deflated, which takes a tenth of the memory that the objects would. */
@@ -28,5 +21,5 @@ export function unpackStops(report: z.infer<typeof packedStopReportSchema>, uid:
   const [owner] = report.metadata.ownerReferences;
   if (owner?.uid !== uid) return [];
   const json = inflateRawSync(Buffer.from(report.packed, 'latin1')).toString();
-  return storedStopReportSchema.shape.stops.parse(JSON.parse(json));
+  return readableStops(z.array(z.unknown()).catch([]).parse(JSON.parse(json)));
 }

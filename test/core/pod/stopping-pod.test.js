@@ -1,7 +1,7 @@
 // What is made of a pod's statuses. test/kubelet/stops.test.js shows that a kubelet writes statuses like these.
 import t from 'tap';
 import { analyse, applyEdits, defaultPolicy, mergeStops, pictureOfStops, readWorkload } from '#lib/core/index.js';
-import { recordedStopSchema, StoppingPod, stopReportName, stopsThatCount } from '#lib/core/index.js';
+import { recordedStopSchema, StoppingPod, stopReportName, stopsThatCount, verdictOfStop } from '#lib/core/index.js';
 
 const BEGAN = Date.parse('2026-01-01T00:00:00Z') / 1000;
 const at = (seconds) => new Date((BEGAN + seconds) * 1000).toISOString();
@@ -60,6 +60,37 @@ t.test("a container's last state gives its time and outcome", async (t) => {
     const [{ seconds, outcome }] = deleted(podOf(), { app: state }).containers;
     t.strictSame([seconds, outcome], expected, JSON.stringify(state));
   }
+});
+
+t.test("an exit by the container's own stop signal is clean", async (t) => {
+  const outcomeOf = (exitCode, stopSignal, inStatus) => {
+    const pod = podOf({ containers: [{ ...app, lifecycle: { stopSignal } }] });
+    const last = version(pod, { app: ended(1, exitCode) });
+    last.status.containerStatuses[0].stopSignal = inStatus;
+    return stopOf([version(pod), last]).containers[0].outcome;
+  };
+  const clean = [
+    [131, 'SIGQUIT'],
+    [131, undefined, 'SIGQUIT'],
+    [156, 'SIGWINCH'],
+    [165, 'SIGRTMIN+3'],
+    [192, 'SIGRTMAX'],
+  ];
+  for (const input of clean) t.equal(outcomeOf(...input), 'clean', String(input));
+  for (const input of [[131], [139, 'SIGQUIT'], [3, 'SIGQUIT']]) t.equal(outcomeOf(...input), 'failed', String(input));
+});
+
+t.test('a stop that was late, or whose preStop failed, is not clean', async (t) => {
+  const verdictOf = (seconds, script, eventAt) => {
+    const pod = podOf({ containers: [{ ...app, lifecycle: { preStop: exec('sh', '-c', script) } }] });
+    const events = [{ container: 'app', failedHook: 'preStop', lastAt: BEGAN + eventAt }];
+    const stop = stopOf([version(pod), version(pod, { app: ended(seconds) })], { events });
+    return [verdictOfStop(stop), pictureOfStops([stop]), stop.containers[0].outcome].join(' ');
+  };
+  t.equal(verdictOf(114, '/drain'), 'late > clean');
+  t.equal(verdictOf(1, '/drain', 0), 'hook-failed H clean');
+  t.equal(verdictOf(1, '/drain', -600), 'clean ▁ clean', 'the event is of an earlier restart');
+  t.equal(verdictOf(1, 'nginx -s quit; sleep 20', 1), 'clean ▁ clean', 'the hook ended with the app');
 });
 
 t.test('a pod with nothing to stop is no stop', async (t) => {

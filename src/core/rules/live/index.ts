@@ -1,9 +1,11 @@
 import { hookFailed } from './hook-failed.js';
+import { jobHeldByHelper } from './job-held-by-helper.js';
 import { notInjected } from './not-injected.js';
 import type { LiveRule } from '../../findings/live-rule.js';
 import { runningPastDeadline } from './running-past-deadline.js';
 import { sidecarDown } from './sidecar-down.js';
 import { stuckInPostStart } from './stuck-in-poststart.js';
+import { stuckStarting } from './stuck-starting.js';
 import { stuckTerminating } from './stuck-terminating.js';
 
 export const liveRules: readonly LiveRule[] = [
@@ -13,4 +15,6 @@ export const liveRules: readonly LiveRule[] = [
   hookFailed,
   notInjected,
   sidecarDown,
+  stuckStarting,
+  jobHeldByHelper,
 ];

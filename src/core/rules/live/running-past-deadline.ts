@@ -1,20 +1,16 @@
 import { formatDuration } from '../../../base/duration.js';
-import { quote } from '../../../base/text.js';
+import { oncePerCause, podSpecPath, targetOf } from '../../findings/live-rule.js';
+import type { LiveRule, LiveWorkload, ObservedPod, PodFault } from '../../findings/live-rule.js';
 import { manual } from '../../findings/remedy.js';
-import { isReported } from '../../pod/evidence.js';
-import { type ActiveDeadline, type PodState } from '../../pod/state.js';
-import { oncePerCause, podSpecPath, type LiveRule, type ObservedPod, type PodFault } from '../../findings/live-rule.js';
-import { blockingPostStart, howToEnd } from '../../findings/running-poststart.js';
-
-/** Even a pod that stops at once takes a few seconds to be signalled and reported. */
-const REPORTING_SECONDS = 5;
+import { heldByKubelet, heldByLostNode, heldByPostStart, REPORTING_SECONDS } from '../../findings/stop-obstacles.js';
+import type { ActiveDeadline, PodState } from '../../pod/state.js';
 
 export const runningPastDeadline: LiveRule = {
   id: 'running-past-deadline',
   summary: 'A pod still runs after its activeDeadlineSeconds.',
   reason:
     'The deadline only begins termination. The pod then gets its whole grace period, and a postStart hook that ' +
-    'hangs keeps the kubelet from acting on the deadline at all, unless injection has handed it over.',
+    "hangs keeps the kubelet from acting on the deadline at all, unless injection ends the hook. A Job's deadline is enforced by a delete from its controller.",
   fix: 'Make the app exit on SIGTERM, or lower terminationGracePeriodSeconds.',
   since: '0.1',
   severities: ['warning'],
@@ -24,13 +20,16 @@ export const runningPastDeadline: LiveRule = {
     return oncePerCause(workload.pods, (pod) => {
       const deadline = passedDeadline(pod, now);
       if (!deadline) return undefined;
-      const inGrace = now - deadline.at <= pod.graceSeconds + 2 * REPORTING_SECONDS;
-      const { message, ...why } = explain(pod, workload.namespace, inGrace);
       const ofJob = deadline === pod.jobDeadline;
       const spec = (ofJob ? workload.templates[0]?.jobPath : undefined) ?? podSpecPath(workload);
       const limit = `${ofJob ? "its Job's" : 'its'} activeDeadlineSeconds of ${formatDuration(deadline.seconds)}`;
       const path = [...spec, 'activeDeadlineSeconds'];
-      return { ...why, severity: 'warning', path, message: `still runs after ${limit}: ${message}` };
+      return explain(pod, deadline, workload, now).map((why) => ({
+        ...why,
+        severity: 'warning',
+        path,
+        message: `still runs after ${limit}: ${why.message}`,
+      }));
     });
   },
 };
@@ -41,28 +40,29 @@ function passedDeadline(
   now: number,
 ): ActiveDeadline | undefined {
   const first = (jobDeadline?.at ?? Infinity) < (deadline?.at ?? Infinity) ? jobDeadline : deadline;
-  return !finished && startedAt !== undefined && now - (first?.at ?? now) > REPORTING_SECONDS ? first : undefined;
+  return !finished && startedAt !== undefined && now - (first?.at ?? now) > REPORTING_SECONDS / 2 ? first : undefined;
 }
 
-function explain(pod: ObservedPod, namespace: string, inGrace: boolean): Omit<PodFault, 'severity' | 'path'> {
-  const running = blockingPostStart(pod);
-  if (running?.proven) {
-    const message = `the postStart hook of ${quote(running.container)} holds it.`;
-    return {
-      cause: 'postStart',
-      container: running.container,
-      message,
-      remedy: manual(howToEnd(running, pod, namespace)),
-    };
+function explain(
+  pod: ObservedPod,
+  deadline: ActiveDeadline,
+  workload: LiveWorkload,
+  now: number,
+): Pick<PodFault, 'cause' | 'message' | 'remedy'>[] {
+  const held = heldByLostNode(pod, workload) ?? heldByPostStart(pod, workload, now);
+  // Someone who asks hears from stuck-terminating what holds a deleted pod.
+  if (held && pod.deletion && workload.asked) return [];
+  if (deadline === pod.jobDeadline && !pod.deletion) {
+    const advice = `See whether the controller manager runs, and whether a webhook or a policy refuses its deletes. To stop the pod now: kubectl delete pod ${targetOf(pod)} --wait=false`;
+    return [
+      { cause: 'controller', message: "the Job's controller has not deleted it.", remedy: manual(advice) },
+      ...(held ? [held] : []),
+    ];
   }
-  const nodeIsUp = isReported(pod.node);
-  if (inGrace && nodeIsUp) {
-    const message = `it is using its grace period of ${formatDuration(pod.graceSeconds)}.`;
-    return { cause: 'grace', message, remedy: manual(runningPastDeadline.fix) };
-  }
-  return {
-    cause: 'node',
-    message: nodeIsUp ? 'its grace period is over too, and its node has not stopped it.' : 'its node is down.',
-    remedy: manual(`Check the kubelet and the container runtime on node ${pod.nodeName}.`),
-  };
+  if (held) return [held];
+  const began = deadline === pod.jobDeadline ? (pod.deletion?.at ?? now) : deadline.at;
+  if (now - began > pod.graceSeconds + REPORTING_SECONDS)
+    return [heldByKubelet(pod, workload, 'stopping it, though its grace period is over too')];
+  const message = `it is using its grace period of ${formatDuration(pod.graceSeconds)}.`;
+  return [{ cause: 'grace', message, remedy: manual(runningPastDeadline.fix) }];
 }

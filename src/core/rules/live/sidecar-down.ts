@@ -2,26 +2,8 @@ import { quote } from '../../../base/text.js';
 import { INJECT_LABEL, INJECTED_NAME } from '../../workload/keys.js';
 import { manual } from '../../findings/remedy.js';
 import { isReported } from '../../pod/evidence.js';
-import { isStopping, type ContainerState, type PodState } from '../../pod/state.js';
-import { oncePerCause, podSpecPath, type LiveRule } from '../../findings/live-rule.js';
-
-/** The reasons for which the kubelet keeps a container waiting, other than that it is still being set up. */
-const NO_IMAGE = new Set([
-  'ErrImagePull',
-  'ImagePullBackOff',
-  'ErrImageNeverPull',
-  'InvalidImageName',
-  'ImageInspectError',
-  'RegistryUnavailable',
-  'SignatureValidationFailed',
-]);
-const NO_START = new Set([
-  'CrashLoopBackOff',
-  'RunContainerError',
-  'CreateContainerError',
-  'CreateContainerConfigError',
-  'PostStartHookError',
-]);
+import { isStopping, obstacleOf, type ContainerState, type PodState } from '../../pod/state.js';
+import { oncePerCause, podSpecPath, targetOf, type LiveRule } from '../../findings/live-rule.js';
 
 export const sidecarDown: LiveRule = {
   id: 'sidecar-down',
@@ -38,7 +20,6 @@ export const sidecarDown: LiveRule = {
     return oncePerCause(workload.pods, (pod) => {
       const cause = outage(pod, now);
       if (!cause || !pod.injected || !isReported(pod.node)) return undefined;
-      const target = `${pod.name} -n ${workload.namespace}`;
       const replace = workload.kind === 'Pod' ? 'create the pod again' : 'delete the pod';
       const optOut = `To do without it, label the pod template ${INJECT_LABEL}=disabled and ${replace}.`;
       const where = { severity: 'error', cause, path: podSpecPath(workload) } as const;
@@ -54,7 +35,7 @@ export const sidecarDown: LiveRule = {
       return {
         ...where,
         message: "is not ready: Gracekeeper's sidecar keeps failing.",
-        remedy: manual(`See why under "${INJECTED_NAME}" in kubectl describe pod ${target}. ${optOut}`),
+        remedy: manual(`See why under "${INJECTED_NAME}" in kubectl describe pod ${targetOf(pod)}. ${optOut}`),
       };
     });
   },
@@ -63,11 +44,11 @@ export const sidecarDown: LiveRule = {
 function outage(pod: PodState, now: number): 'image' | 'failing' | undefined {
   const { injected, finished, containers } = pod;
   if (!injected || finished || isStopping(pod, now)) return undefined;
-  const reason = injected.status?.state.waiting?.reason ?? '';
-  if (NO_IMAGE.has(reason)) return 'image';
+  const obstacle = obstacleOf(injected);
+  if (obstacle === 'image') return 'image';
   // When the apps have ended, the kubelet stops the sidecar before it reports the pod as finished.
   const isNeeded = containers.some(({ role, status }) => role === 'app' && !status?.state.terminated);
-  return NO_START.has(reason) || (isNeeded && isBackingOff(injected)) ? 'failing' : undefined;
+  return obstacle === 'start' || (isNeeded && isBackingOff(injected)) ? 'failing' : undefined;
 }
 
 /** A container can show as terminated while its restart is put off. Its first restart never is. */

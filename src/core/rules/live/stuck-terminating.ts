@@ -1,88 +1,83 @@
 import { quote } from '../../../base/text.js';
-import { manual } from '../../findings/remedy.js';
-import { hookPath, oncePerCause, podSpecPath } from '../../findings/live-rule.js';
+import { hookPath, oncePerCause, targetOf } from '../../findings/live-rule.js';
 import type { LiveRule, LiveWorkload, ObservedPod, PodFault } from '../../findings/live-rule.js';
-import { blockingPostStart, howToEnd, lastRun } from '../../findings/running-poststart.js';
+import { manual } from '../../findings/remedy.js';
+import { heldByKubelet, heldByLostNode, heldByPostStart, REPORTING_SECONDS } from '../../findings/stop-obstacles.js';
+import { lastRun } from '../../pod/state.js';
 
 const OVERDUE_SECONDS = 60;
 const FINALIZERS_SHOWN = 3;
-
-/** What keeps a deleted pod from going. */
-type Obstacle = Omit<PodFault, 'severity'>;
+/** Kubernetes removes these itself, as soon as the containers have stopped. */
+const OWN_FINALIZERS = new Set(['batch.kubernetes.io/job-tracking', 'foregroundDeletion']);
 
 export const stuckTerminating: LiveRule = {
   id: 'stuck-terminating',
   summary: `A pod is still there more than ${OVERDUE_SECONDS}s after its grace period ended.`,
   reason:
-    'A deleted pod goes only when its kubelet has stopped it and its finalizers are gone. The finding says what ' +
-    'holds it: a hook, a finalizer or the node. A postStart that injection has handed over holds no pod.',
-  fix: 'End the hook, repair the controller that owns the finalizer, or bring back or delete the node.',
+    'A deleted pod goes only when its kubelet has stopped its containers and unmounted its volumes, and its finalizers ' +
+    'are gone. There is one finding for each thing that holds it: a hook, the node, a volume or a finalizer. `why` does ' +
+    'not wait for the grace period, and gives a note on what has yet to hold the pod.',
+  fix: 'End the hook, bring the node back, or fix the controller that owns the finalizer. `gracekeeper why POD` gives the commands.',
   since: '0.1',
-  severities: ['error'],
+  severities: ['error', 'note'],
   wants: ({ pod, now }) => now - (pod.deletion?.dueAt ?? now) > OVERDUE_SECONDS,
   needsEvidence: true,
   check(workload, now) {
+    const state = workload.asked ? 'cannot go' : `is more than ${OVERDUE_SECONDS}s past its deletion time`;
     return oncePerCause(workload.pods, (pod) => {
       if (!pod.deletion) return undefined;
+      const ends = pod.containers.flatMap((one) => lastRun(one)?.finishedAt ?? []);
       // When the kubelet is done, older API servers move the deletion time back to when the delete was asked for.
-      const dueAt = Math.max(pod.deletion.dueAt, ...pod.containers.flatMap((one) => lastRun(one)?.finishedAt ?? []));
-      if (now - dueAt <= OVERDUE_SECONDS) return undefined;
-      const obstacle = heldByFinalizer(pod, workload) ?? heldByHook(pod, workload) ?? heldByNode(pod, workload);
-      const message = `is more than ${OVERDUE_SECONDS}s past its deletion time: ${obstacle.message}`;
-      return { ...obstacle, severity: 'error', message };
+      const lateSeconds = now - Math.max(haveEnded(pod) ? pod.deletion.at : pod.deletion.dueAt, ...ends);
+      if (!workload.asked && Math.min(lateSeconds, now - pod.deletion.dueAt) <= OVERDUE_SECONDS) return undefined;
+      const isLate = lateSeconds > REPORTING_SECONDS;
+      // With no grace period left, the API server no longer waits for the kubelet.
+      const onNode = pod.deletion.graceSeconds > 0 ? heldOnNode(pod, workload, now, isLate) : undefined;
+      return [onNode ?? [], heldByFinalizers(pod, isLate, onNode) ?? []].flat().map((obstacle) => ({
+        ...obstacle,
+        message: `${obstacle.severity === 'note' ? 'is stopping' : state}: ${obstacle.message}`,
+      }));
     });
   },
 };
 
-/** A finalizer often waits for the containers to stop, as a Job's does, so it is blamed only once they have. */
-function heldByFinalizer(pod: ObservedPod, { namespace }: LiveWorkload): Obstacle | undefined {
-  if (pod.finalizers.length === 0 || !(pod.finished || pod.deletion?.graceSeconds === 0)) return undefined;
-  const names = pod.finalizers.slice(0, FINALIZERS_SHOWN).map(quote).join(', ');
-  return {
-    cause: 'finalizer',
-    path: ['metadata', 'finalizers'],
-    message: pod.finalizers.length > 1 ? `the finalizers ${names} hold it.` : `the finalizer ${names} holds it.`,
-    remedy: manual(
-      'See why the controller that set it has not removed it. If that is gone for good: ' +
-        `kubectl patch pod ${pod.name} -n ${namespace} -p '{"metadata":{"finalizers":null}}'`,
-    ),
-  };
+function haveEnded({ finished, containers }: ObservedPod): boolean {
+  return finished || containers.every(({ status }) => status?.state.terminated);
 }
 
-function heldByHook(pod: ObservedPod, workload: LiveWorkload): Obstacle | undefined {
-  const running = blockingPostStart(pod);
-  if (running) {
-    const { container, proven } = running;
+function heldOnNode(pod: ObservedPod, workload: LiveWorkload, now: number, isLate: boolean): PodFault | undefined {
+  const certain = heldByLostNode(pod, workload) ?? heldByPostStart(pod, workload, now);
+  if (certain ?? !isLate) return certain;
+  if (haveEnded(pod))
     return {
-      cause: 'postStart',
-      container,
-      path: hookPath(workload, container, 'postStart'),
-      message: `the postStart hook of ${quote(container)} ${proven ? 'holds it' : 'or an image pull holds it'}.`,
-      remedy: manual(howToEnd(running, pod, workload.namespace)),
+      ...heldByKubelet(pod, workload, 'unmounting its volumes, though its containers have stopped'),
+      cause: 'volume',
     };
-  }
   const stopping = pod.containers.find(({ spec, status }) => spec.lifecycle?.preStop && status?.state.running)?.spec;
-  if (!stopping || pod.node?.state !== 'ready') return undefined;
+  const kubelet = heldByKubelet(pod, workload, 'stopping its containers');
+  if (!stopping || !pod.node) return kubelet;
   return {
-    cause: 'preStop',
-    container: stopping.name,
+    ...{ severity: 'error', cause: 'preStop', container: stopping.name },
     path: hookPath(workload, stopping.name, 'preStop'),
     message: `${quote(stopping.name)} still runs, most likely in its preStop hook, which a kubelet restart runs again.`,
-    remedy: manual(`Wait one more grace period. If it stays, read the kubelet's log on node ${pod.nodeName}.`),
+    remedy: manual(`Wait one more grace period. If the pod stays, ${kubelet.remedy.advice.replace('Read', 'read')}`),
   };
 }
 
-function heldByNode({ name, node, nodeName }: ObservedPod, workload: LiveWorkload): Obstacle {
-  const where = { cause: 'node', path: podSpecPath(workload) };
-  if (node?.state === 'gone') {
-    const fix = `Once that machine is surely off: kubectl delete pod ${name} -n ${workload.namespace} --force`;
-    return { ...where, message: `its node ${nodeName} no longer exists.`, remedy: manual(fix) };
-  }
-  if (node?.state === 'down') {
-    const fix = `Bring the node back. If it is surely off for good: kubectl delete node ${nodeName}`;
-    return { ...where, message: `its node ${nodeName} is not ready.`, remedy: manual(fix) };
-  }
-  const message = `its node ${nodeName} has not finished stopping its containers and unmounting its volumes.`;
-  const describe = `kubectl describe pod ${name} -n ${workload.namespace}`;
-  return { ...where, message, remedy: manual(`Look for FailedKillPod in ${describe}, then read the kubelet's log.`) };
+/** A finalizer often waits for the containers to stop, so until they have it is only named as the next obstacle. */
+function heldByFinalizers(pod: ObservedPod, isLate: boolean, first: PodFault | undefined): PodFault | undefined {
+  const isWaitedFor = pod.deletion?.graceSeconds === 0 || haveEnded(pod);
+  const finalizers = pod.finalizers.filter((name) => (isWaitedFor && isLate) || !OWN_FINALIZERS.has(name));
+  if (finalizers.length === 0) return undefined;
+  const names = `the finalizer${finalizers.length > 1 ? 's' : ''} ${finalizers.slice(0, FINALIZERS_SHOWN).map(quote).join(', ')}`;
+  const holds = finalizers.length > 1 ? 'hold it' : 'holds it';
+  const holdsNow = isWaitedFor || (isLate && first !== undefined);
+  return {
+    ...{ severity: holdsNow ? 'error' : 'note', cause: 'finalizer', path: ['metadata', 'finalizers'] },
+    message: holdsNow ? `${names} ${holds}${first ? ' too' : ''}.` : `it will also wait for ${names}.`,
+    remedy: manual(
+      'The controller that set a finalizer removes it when it has cleaned up, and --force does not. Only if that controller ' +
+        `is gone for good: kubectl patch pod ${targetOf(pod)} -p '{"metadata":{"finalizers":null}}'`,
+    ),
+  };
 }

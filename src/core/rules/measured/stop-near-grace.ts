@@ -10,24 +10,17 @@ import { deployment, stopsTaking } from '../../findings/stop-examples.js';
 import {
   historiesOf,
   isKill,
-  isStillKilled,
+  killHistoriesOf,
   MOST_OF_GRACE,
-  recordedPreStop,
   type ContainerStop,
 } from '../../findings/stop-history.js';
-
-/** The most by which a kubelet that is merely busy ends a container after its grace period. */
-const LATE_SECONDS = 10;
+import { isLate } from '../../pod/outcome.js';
+import { recordedPreStop } from '../../pod/prestop.js';
 
 /** The time that a container took, without the drain delay, for which injection adds grace of its own. */
 function ownSeconds({ seconds, stop }: ContainerStop, { injection }: RuleInput): number {
   const added = Math.max((stop.graceSeconds ?? 0) - stop.originalGraceSeconds, 0);
   return (seconds ?? 0) - Math.min(injection.delaySeconds, added);
-}
-
-/** A container that ended cleanly long after its grace period was signalled late, as on a node that was unreachable. */
-function wasTimely({ seconds, stop }: ContainerStop): boolean {
-  return (seconds ?? 0) <= (stop.graceSeconds ?? stop.originalGraceSeconds) + LATE_SECONDS;
 }
 
 export const stopNearGrace: StaticRule = {
@@ -36,19 +29,18 @@ export const stopNearGrace: StaticRule = {
   restsOn: 'stops',
   summary: 'The slowest recent stop used more than four fifths of the grace period.',
   reason:
-    'A stop that is a little slower will end in SIGKILL. The finding rests on the recorded stops under the present ' +
+    'A stop that is a little slower will end in SIGKILL. The finding depends on the recorded stops under the present ' +
     'grace period, hooks and commands, and leaves out any drain delay. It is silent while pods are being killed, ' +
     'which killed-at-end-of-grace reports.',
   fix: `Raise ${GRACE_FIELD} to the value that the finding gives. A pod that stops sooner does not wait for it.`,
   severities: ['note'],
   check(input) {
-    const histories = historiesOf(input);
-    if (histories.some(isStillKilled)) return [];
-    const [slowest] = histories
+    if (killHistoriesOf(input).length > 0) return [];
+    const [slowest] = historiesOf(input)
       .flatMap(({ container, stops }) =>
         stops.map((ending) => ({ container, ending, seconds: ownSeconds(ending, input) })),
       )
-      .filter(({ ending }) => !ending.stop.containers.some(isKill) && wasTimely(ending))
+      .filter(({ ending }) => !ending.stop.containers.some(isKill) && !isLate(ending, ending.stop))
       .sort((a, b) => b.seconds - a.seconds);
     const grace = graceOf(input.workload);
     // Times are whole seconds and include the kubelet's own delay, so the shortest say nothing about the app.

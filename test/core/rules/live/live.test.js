@@ -31,7 +31,7 @@ function table(id, describe, rows) {
   t.test(id, async (t) => {
     for (const [name, fields, expected] of rows) {
       const object = fields.inject ? injected(pod(fields), fields.inject) : pod(fields);
-      t.strictSame(ofRule(id, [object], fields).map(describe), expected ? [expected] : [], name);
+      t.strictSame(ofRule(id, [object], fields).map(describe), [expected ?? []].flat(), name);
     }
   });
 }
@@ -45,6 +45,7 @@ const initialising = [app({ status: waiting('PodInitializing') })];
 const deleted = (late, rest) => ({ deletionTimestamp: ago(late), deletionGracePeriodSeconds: 30, ...rest });
 const observed = { labels: { 'gracekeeper.dev/inject': 'observe' } };
 const crashing = waiting('CrashLoopBackOff');
+const restarted = (seconds) => app({ status: { ...unready(seconds).status, lastState: terminated(4000, 3000) } });
 const handedOver = (seconds, fields) => ({
   inject: {},
   phase: 'Running',
@@ -59,6 +60,13 @@ table('stuck-in-poststart', ({ severity, container }) => `${severity} ${containe
   ['past a shorter limit of its own', { events: [event('Started', 100)], metadata: timeout('60s') }, 'error app'],
   ['past the default, within a longer limit', { events: started, metadata: timeout('1h') }],
   ['handed over, past its limit', handedOver(400), 'error app'],
+  ['handed over, within a timeout that may have doubled', handedOver(400, { containers: [restarted(400)] })],
+  ['handed over, past the longest that it can be', handedOver(2500, { containers: [restarted(2500)] }), 'error app'],
+  [
+    'handed over, restarted, past an annotated timeout',
+    handedOver(400, { containers: [restarted(400)], metadata: timeout('300s') }),
+    'error app',
+  ],
   ['handed over, within it', handedOver(200)],
   ['handed over, within an annotated limit', handedOver(400, { metadata: timeout('1h') })],
   ['observed, past the default', handedOver(400, { metadata: observed }), 'error app'],
@@ -140,9 +148,19 @@ table('stuck-terminating', ({ properties }) => properties.cause, [
   ['in preStop', { metadata: deleted(61), containers: stopping }, 'preStop'],
   ['on a node that is down, whatever its hooks', { metadata: held, containers: stopping, onNode: down }, 'node'],
   ['only just stopped, with its deletion time moved back', { metadata: held, ...stopped(5) }],
-  ['the same, a minute on', { metadata: held, ...stopped(61) }, 'finalizer'],
+  ['the same, a minute on', { metadata: held, ...stopped(61) }, ['volume', 'finalizer']],
   ['force-deleted, with a finalizer', { metadata: { ...held, deletionGracePeriodSeconds: 0 } }, 'finalizer'],
-  ['stopped, with none', { metadata: deleted(61), ...stopped(61) }, 'node'],
+  ['stopped, with none', { metadata: deleted(61), ...stopped(61) }, 'volume'],
+  [
+    'in postStart, with a finalizer of its own',
+    { metadata: deleted(61, { finalizers: ['a/b'] }), events: started },
+    ['postStart', 'finalizer'],
+  ],
+  [
+    'on a node that is down, with one',
+    { metadata: deleted(61, { finalizers: ['a/b'] }), onNode: down },
+    ['node', 'finalizer'],
+  ],
 ]);
 
 const past = (seconds) => ({ spec: { activeDeadlineSeconds: 1000 - seconds }, containers: [running] });
@@ -156,7 +174,8 @@ table('running-past-deadline', ({ properties }) => properties.cause, [
   ['on a node that is down', { ...past(20), onNode: down }, 'node'],
   ['in postStart', { ...past(100), containers: [app()], events: started }, 'postStart'],
   ['with a handed-over postStart', handedOver(400, { spec: past(20).spec }), 'grace'],
-  ["past its Job's, which comes first", { ...past(3), job: job() }, 'grace'],
+  ["past its Job's, which comes first", { ...past(3), job: job(), metadata: deleted(-10) }, 'grace'],
+  ["past its Job's, and never deleted", { ...past(3), job: job() }, 'controller'],
   ["past its own, which comes before its Job's", { ...past(100), job: job() }, 'node'],
   ['of a suspended Job', { containers: [running], job: job({ suspend: true }) }],
 ]);
@@ -262,14 +281,20 @@ t.test("no command is made from another group's kind, or from a name that is not
   }
 });
 
-t.test('the next step fits the hook', async (t) => {
-  const fix = (object) => ofRule('stuck-in-poststart', [object], { events: started })[0].fix;
-  t.equal(fix(injected(pod())), 'End it now: gracekeeper release web-0 -n shop');
-  const gone = pod({ metadata: deleted(0) });
-  t.match(fix(injected(gone)), /^One release frees the pod, however many hooks it has: gracekeeper release web-0/);
-  t.match(fix(injected(pod(), { status: crashing })), /^Kill the hook's process.* no running sidecar/);
-  t.match(fix(pod()), /^Kill the hook's process, from kubectl exec -it web-0 -n shop -c app/);
-  t.match(fix(pod({ containers: [app({ lifecycle: { postStart: { httpGet: { port: 80 } } } })] })), /^Kill the server/);
+t.test('the next step fits the state of the pod', async (t) => {
+  const fix = (id, object, owner) => ofRule(id, [object], { events: started, owner })[0].fix;
+  t.match(fix('stuck-in-poststart', injected(pod())), /^Provide what .*: gracekeeper release web-0 -n shop$/);
+  t.match(
+    fix('stuck-in-poststart', pod()),
+    /^Provide what .* Killing the hook would only restart the container into it/,
+  );
+  const gone = pod({ metadata: deleted(61) });
+  t.equal(fix('stuck-terminating', injected(gone)), 'End all of its hooks at once: gracekeeper release web-0 -n shop');
+  t.match(fix('stuck-terminating', injected(gone, { status: crashing })), /: gracekeeper why pod\/web-0 -n shop$/);
+  t.match(
+    fix('stuck-terminating', gone, { asked: true }),
+    /^Stop "app" from a shell on node n1: crictl stop --timeout 30 /,
+  );
 });
 
 const published = { container: 'app', hook: 'preStop', hookDigest: '82542b', lastFailed: '2027-01-15' };
@@ -291,7 +316,7 @@ t.test('findings rest on observation, and change neither with the clock nor with
   t.strictSame(findings(pods.toReversed(), { ...options, now: NOW + 3000 }), found);
 });
 
-const overGrace = (name) => container(name, { lifecycle: { preStop: exec('sleep', '75') } });
+const overGrace = (name, seconds = 75) => container(name, { lifecycle: { preStop: exec('sleep', String(seconds)) } });
 const templateOf = (containers) => summarise(analysisOf(pod({ containers })));
 
 t.test("a finding outside the owner's own spec says where it is, and offers no edit", async (t) => {
@@ -324,7 +349,8 @@ t.test('an ignore annotation below the top owner reaches the live rules only', a
 });
 
 t.test('an owner keeps 25 findings of a rule over all its templates, and counts the rest', async (t) => {
-  const many = (prefix, length) => templateOf(Array.from({ length }, (_, index) => overGrace(`${prefix}${index}`)));
+  const many = (prefix, length) =>
+    templateOf(Array.from({ length }, (_, index) => overGrace(`${prefix}${index}`, 75 + index)));
   const leftOut = (...inUse) =>
     findings([], { templates: { inUse } })
       .filter(({ rule }) => rule === 'prestop-over-grace')
