@@ -29,7 +29,7 @@ function pasteJson(paste: Paste | undefined): object | undefined {
   return paste && { at: formatPath(paste.at), yaml: paste.yaml };
 }
 
-function findingJson(finding: ReportedFinding, workload: WorkloadResult): object {
+export function findingJson(finding: ReportedFinding, workload: WorkloadResult): object {
   const { rule, severity, message, fix, path, container, line, remedy, pods } = finding;
   return {
     rule,

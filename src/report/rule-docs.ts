@@ -8,7 +8,8 @@ function severitiesOf({ severities }: RuleDoc, terminal: Terminal): string {
 }
 
 /** Where the rule runs, unless that is everywhere. */
-function reachOf({ examples, restsOn }: RuleDoc): string {
+function reachOf({ examples, restsOn, onlyRehearsed }: RuleDoc): string {
+  if (onlyRehearsed) return '  (rehearse only)';
   if (restsOn === 'stops') return '  (webhook and audit, from recorded stops)';
   return examples ? '' : '  (audit only)';
 }

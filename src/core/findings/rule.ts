@@ -22,6 +22,8 @@ export interface RuleDoc {
   readonly severities: readonly Severity[];
   /** The fact without which the rule finds nothing. */
   readonly restsOn?: FactKey;
+  /** Whether only `rehearse` can find the fault. */
+  readonly onlyRehearsed?: true;
   /** A live rule has no examples. */
   readonly examples?: RuleExamples;
 }

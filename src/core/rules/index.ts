@@ -4,6 +4,7 @@ import { liveRules } from './live/index.js';
 import { failsAtEveryStop } from './measured/fails-at-every-stop.js';
 import { killedAtEndOfGrace } from './measured/killed-at-end-of-grace.js';
 import { stopNearGrace } from './measured/stop-near-grace.js';
+import { requestsCutAtStop } from './rehearsed/requests-cut-at-stop.js';
 import type { RuleDoc, RuleInput, StaticRule } from '../findings/rule.js';
 import { cronJobCanHang } from './static/cronjob-can-hang.js';
 import { deadlinePerAttempt } from './static/deadline-per-attempt.js';
@@ -76,8 +77,8 @@ const staticRules: readonly StaticRule[] = [
   stopNearGrace,
 ];
 
-/** Every rule: the static ones, and then the live ones, which only the audit runs. */
-export const rules: readonly RuleDoc[] = [...staticRules, ...liveRules];
+/** Every rule: the static ones, the live ones, which look at running pods, and what only a rehearsal finds. */
+export const rules: readonly RuleDoc[] = [...staticRules, ...liveRules, requestsCutAtStop];
 
 export const ruleIds: readonly string[] = rules.map(({ id }) => id);
 

@@ -1,7 +1,15 @@
 // Follows the stops of a cluster's pods, and writes nothing. It needs only the rights of the `view` role.
 import * as z from 'zod';
+import { valueAt } from '../../base/path.js';
 import { GracekeeperError } from '../../base/errors.js';
-import { isFinalPhase, podEventSchema, StoppingPod, workloadKindOf, type RecordedStop } from '../../core/index.js';
+import {
+  isFinalPhase,
+  podEventSchema,
+  REHEARSAL_ANNOTATION,
+  StoppingPod,
+  workloadKindOf,
+  type RecordedStop,
+} from '../../core/index.js';
 import type { Runnable } from '../../daemon/manager.js';
 import { WorkQueue } from '../../daemon/work-queue.js';
 import { Cache } from '../../kube/cache.js';
@@ -134,6 +142,8 @@ export class StopFollower implements Runnable {
     const { uid, deletionTimestamp } = pod.metadata;
     this.#unlisted.delete(uid);
     if (this.#ended.has(uid) || !(deletionTimestamp ?? isFinalPhase(pod.status?.phase))) return;
+    // The copy that `rehearse` stops may have another image or spec, and so says nothing of any workload.
+    if (valueAt(pod, ['metadata', 'annotations', REHEARSAL_ANNOTATION]) !== undefined) return;
     const known = this.#followed.get(uid)?.stopping;
     known?.update(pod);
     const stopping = known ?? StoppingPod.from(pod, isFromWatch);
