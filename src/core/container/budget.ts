@@ -62,7 +62,7 @@ export class ReviewBudget {
 
   /** Gives undefined for a new command once the budget is used up. */
   analyse(command: readonly string[], readers: Readers, question: Question = 'behaviour'): AnalysedCommand | undefined {
-    const key = JSON.stringify([question, readers.readFile !== undefined, command]);
+    const key = [question, readers.readFile !== undefined, command.map(({ length }) => length), ...command].join(' ');
     const known = recall(this.#analysed.get(key), readers);
     if (known || this.spent >= this.limit) return known?.value;
     const limit = this.limit - this.spent;

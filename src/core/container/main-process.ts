@@ -194,8 +194,10 @@ export function mainProcessOf(
   view: ContainerView,
   runShell: RunShell,
 ): MainProcess {
-  if (role === 'init')
-    return { program: [], onSigterm: 'unknown', pid1: undefined, programIsUnread: false, origins: [] };
+  if (role === 'init' || view.command.length === 0) {
+    const programIsUnread = role !== 'init' && !view.image;
+    return { program: [], onSigterm: 'unknown', pid1: undefined, programIsUnread, origins: [] };
+  }
   const read = new Origins();
   const walk = { view, runShell, readers: view.readers(read.note), budget: { commands: MAX_COMMANDS } };
   const followed = follow(view.command, walk);
@@ -211,7 +213,7 @@ export function mainProcessOf(
     shell: hasChoice ? main.shell : undefined,
     onSigterm: hasChoice ? responseOf(main) : 'unknown',
     pid1: isPid1 ? main.process : undefined,
-    programIsUnread: !view.image && (!isWhole || view.command.length === 0 || main.isUnreadScript === true),
+    programIsUnread: !view.image && (!isWhole || main.isUnreadScript === true),
     origins: originsOf(main, view, read),
   };
 }

@@ -6,7 +6,7 @@ import { runArithmeticTest, runTest } from './conditions.js';
 import { runOpaque, runProgram } from './external.js';
 import { waitForJobs } from './jobs.js';
 import { changeFolder, sourceFile } from './script-files.js';
-import { argumentsOf, assign, noteWayOut, lookUp, loopsAround, mayAbort, type Scope } from './scope.js';
+import { argumentsOf, assign, noteWayOut, loopsAround, mayAbort, type Scope } from './scope.js';
 import { CannotFollow } from './trace.js';
 import { parseScript, runText } from './scripts.js';
 import {
@@ -176,9 +176,9 @@ function printf(args: readonly string[], state: ShellState, scope: Scope): Compl
 const succeeds: Builtin = (_, state) => succeed(state);
 const local = declare((name, scope, state) => {
   const { locals } = scope.frame;
-  const hidden = lookUp(name, state, scope);
+  const hidden = state.variables.get(name);
   // If another path or pass has hidden a different value of this variable, the value to restore is unknown.
-  locals.set(name, (locals.get(name) ?? hidden) === hidden ? hidden : UNKNOWN);
+  locals.set(name, !locals.has(name) || locals.get(name) === hidden ? hidden : UNKNOWN);
 });
 
 /** A file that a script file sources is often its configuration, which may replace any of the script's defaults. */

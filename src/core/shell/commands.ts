@@ -4,13 +4,13 @@ import { BUILTINS } from './builtins.js';
 import { expandFields, expandWord, type Cursor } from './expansion.js';
 import { runProgram } from './external.js';
 import { redirected, redirectOutputs } from './redirections.js';
-import { assign, JumpTarget, lookUp, type Scope, type ShellFunction } from './scope.js';
+import { assign, JumpTarget, type Scope, type ShellFunction } from './scope.js';
 import { attempt, mapResult, succeed, type Completion, type ShellState } from './state.js';
 import { run } from './statements.js';
 import { ARGUMENTS, packArguments, PROGRESS, UNKNOWN } from './value.js';
 
 /** Gives variables back the values that `local` or a prefix assignment hid. */
-function restoring(hidden: ReadonlyMap<string, string>, result: Completion, scope: Scope): Completion {
+function restoring(hidden: ReadonlyMap<string, string | undefined>, result: Completion, scope: Scope): Completion {
   let restored = result;
   for (const [name, value] of hidden) restored = mapResult(restored, (end) => assign(end, name, value, scope));
   return restored;
@@ -23,7 +23,7 @@ function callFunction(
   scope: Scope,
 ): Completion {
   const returned = new JumpTarget();
-  const locals = new Map([[ARGUMENTS, state.variables.get(ARGUMENTS) ?? '']]);
+  const locals = new Map([[ARGUMENTS, state.variables.get(ARGUMENTS)]]);
   const frame = { locals, returned, caller: scope.loop };
   returned.add(run(body, assign(state, ARGUMENTS, packArguments(args), scope), { ...scope, frame, script }));
   return restoring(locals, returned.result, scope);
@@ -68,7 +68,7 @@ export function runCommand(node: Command, entry: ShellState, scope: Scope): Comp
     if (argv.length === 0) return cursor.mayHaveFailed ? attempt(state) : succeed(state);
     trace.moveTo(node, scope.script);
     for (const name of assigned) trace.exported.add(name);
-    const hidden = new Map(assigned.map((name) => [name, lookUp(name, entry, scope)]));
+    const hidden = new Map(assigned.map((name) => [name, entry.variables.get(name)]));
     return restoring(hidden, dispatch(argv, state, inner), scope);
   });
 }

@@ -10,7 +10,7 @@ import type {
 import { evaluate } from './arithmetic.js';
 import { calculates, outputOf, outputOfFailure, outputOfPwd } from './known-output.js';
 import { withoutMatch } from './patterns.js';
-import { argumentAt, argumentsOf, assign, lookUp, mayAbort, type Scope } from './scope.js';
+import { argumentAt, argumentsOf, assign, innerScope, lookUp, mayAbort, type Scope } from './scope.js';
 import { doubtErrexit, either, type ShellState } from './state.js';
 import { runList, subshell } from './statements.js';
 import { derivedFrom, isKnown, OWN_PROCESS, PROGRESS, toInteger, UNKNOWN } from './value.js';
@@ -89,7 +89,9 @@ export function substitute(script: ParsedScript | undefined, cursor: Cursor, sco
   // dash keeps `set -e` in a substitution, and bash drops it.
   let folder: string | undefined;
   const result = subshell(state, scope, (entry, inner) => {
-    const end = runList(script, doubtErrexit(entry), { ...inner, tested: false, isLast: false });
+    const untested = innerScope(inner);
+    untested.tested = untested.isLast = false;
+    const end = runList(script, doubtErrexit(entry), untested);
     folder = end.ok && outputOfPwd(script, end.ok, scope);
     return end;
   });

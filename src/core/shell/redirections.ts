@@ -2,7 +2,7 @@
 import type { Redirect, Redirection } from 'unbash';
 import { noteCall } from './external.js';
 import { expandParts, expandWord, type Cursor } from './expansion.js';
-import type { Scope } from './scope.js';
+import { innerScope, type Scope } from './scope.js';
 import { CannotFollow } from './trace.js';
 import { fail, merge, type Completion, type ShellState } from './state.js';
 import type { Body } from './statements.js';
@@ -60,7 +60,9 @@ export function redirected(redirects: readonly Redirection[], state: ShellState,
   const cursor = { state };
   const mayFail = open(redirects, cursor, scope);
   const descriptors = redirectOutputs(redirects, scope.output.descriptors);
-  const result = body(cursor.state, { ...scope, output: { descriptors } });
+  const inner = innerScope(scope);
+  inner.output = { descriptors };
+  const result = body(cursor.state, inner);
   // A failed redirection is followed only in a condition, as in `until echo > /dev/tcp/db/5432`.
   return mayFail && scope.tested ? merge(result, fail(cursor.state)) : result;
 }

@@ -1,6 +1,6 @@
 // Where in a script the interpreter is.
 import type { CommandNode, CompoundList } from 'unbash';
-import { fail, merge, NO_RUNS, type Completion, type ShellState } from './state.js';
+import { fail, merge, NO_RUNS, withVariables, type Completion, type ShellState } from './state.js';
 import { CannotFollow, type Risk, type Trace } from './trace.js';
 import { ARGUMENTS, PROGRESS, UNKNOWN, unpackArguments } from './value.js';
 
@@ -26,8 +26,8 @@ export interface Loop {
 
 /** The call frame of a script or a function. */
 export interface Frame {
-  /** The outer values of the variables that `local` hides. */
-  readonly locals: Map<string, string>;
+  /** The outer values of the variables that `local` hides. One that the script had not assigned has none. */
+  readonly locals: Map<string, string | undefined>;
   /** Where `return` goes. It is undefined outside a function. */
   readonly returned: JumpTarget | undefined;
   /** The loop from which the function was called, which `return` does not leave. */
@@ -110,9 +110,38 @@ export function outermostScope(trace: Trace): Scope {
   };
 }
 
+/** A copy to change, which like `copyOf` for a state is much cheaper than a spread. */
+export function innerScope(scope: Scope): { -readonly [Field in keyof Scope]: Scope[Field] } {
+  const { trace, shell, functions, frame, exited, loop, output, worst, tested, mayFail, script } = scope;
+  const { outsideContainer, optional, isLast, inLoop, inBackground, forks } = scope;
+  return {
+    trace,
+    shell,
+    functions,
+    frame,
+    exited,
+    loop,
+    output,
+    worst,
+    tested,
+    mayFail,
+    script,
+    outsideContainer,
+    optional,
+    isLast,
+    inLoop,
+    inBackground,
+    forks,
+  };
+}
+
 /** The scope of the commands whose exit status a construct tests. */
 export function inCondition(scope: Scope): Scope {
-  return scope.tested && scope.mayFail ? scope : { ...scope, tested: true, mayFail: true, isLast: false };
+  if (scope.tested && scope.mayFail) return scope;
+  const inner = innerScope(scope);
+  inner.tested = inner.mayFail = true;
+  inner.isLast = false;
+  return inner;
 }
 
 export function worse(a: Risk, b: Risk): Risk {
@@ -165,9 +194,12 @@ export function argumentAt(position: number, state: ShellState, scope: Scope): s
   return args.slice(0, position).includes(UNKNOWN) ? UNKNOWN : (args[position - 1] ?? '');
 }
 
-export function assign(state: ShellState, name: string, value: string, { trace }: Scope): ShellState {
+/** With no value, the variable is again as the script inherited it. */
+export function assign(state: ShellState, name: string, value: string | undefined, { trace }: Scope): ShellState {
   if (state.variables.size > MAX_VARIABLES) throw new CannotFollow();
   trace.charge(state.variables.size / VARIABLES_PER_STEP);
-  const variables = new Map(state.variables).set(name, value.length > MAX_VALUE_LENGTH ? UNKNOWN : value);
-  return { ...state, variables };
+  const variables = new Map(state.variables);
+  if (value === undefined) variables.delete(name);
+  else variables.set(name, value.length > MAX_VALUE_LENGTH ? UNKNOWN : value);
+  return withVariables(state, variables);
 }

@@ -12,13 +12,15 @@ import { ARGUMENTS, isKnown, packArguments, UNKNOWN } from './value.js';
 
 const CHARACTERS_PER_STEP = 4;
 const REREAD_CHARACTERS_PER_STEP = 32;
+/** The start of a substitution, unless only plain words and simple quotes come before its end. */
+const MAYBE_UNCLOSED = /[$<>]\((?!(?:(?!case)[\w\t $/.,:=|&%+-]|"[\w\t $/.,:=-]{0,80}"|'[^'\n]{0,80}'){0,120}\))/g;
 /** The parser reads bash. These shells accept nothing that bash refuses; zsh and ksh do. */
 const WITHIN_BASH = new Set(['sh', 'bash', 'dash', 'ash']);
 
 export function parseScript(text: string, scope: Scope): ParsedScript {
   if (text.length > MAX_SCRIPT_LENGTH) throw new CannotFollow();
   // The parser may read on to the end for each substitution, if they turn out not to be closed.
-  const substitutions = text.match(/[$<>]\(/g)?.length ?? 0;
+  const substitutions = text.match(MAYBE_UNCLOSED)?.length ?? 0;
   scope.trace.charge(text.length / CHARACTERS_PER_STEP + (text.length * substitutions) / REREAD_CHARACTERS_PER_STEP);
   return parse(text);
 }

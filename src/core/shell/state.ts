@@ -42,19 +42,36 @@ export const START: ShellState = {
   outputCloses: undefined,
 };
 
+/** A copy to change. Nearly every command makes some, and a spread costs several times as much. */
+export function copyOf(state: ShellState): { -readonly [Field in keyof ShellState]: ShellState[Field] } {
+  const { elapsed, leastWithoutError, declared, variables, errexit, testedProgress, jobsEnd, outputCloses } = state;
+  return { elapsed, leastWithoutError, declared, variables, errexit, testedProgress, jobsEnd, outputCloses };
+}
+
 /** The state after a command that took `duration`, and whose text states that it may take `declared` seconds. */
 export function spend(state: ShellState, duration: Span, declared = 0): ShellState {
-  const elapsed = sum(state.elapsed, duration);
-  return { ...state, elapsed, leastWithoutError: elapsed.least, declared: state.declared + declared };
+  const next = copyOf(state);
+  next.elapsed = sum(state.elapsed, duration);
+  next.leastWithoutError = next.elapsed.least;
+  next.declared += declared;
+  return next;
 }
 
 /** The same runs, had the last command failed with an unexpected error. */
 export function afterError(state: ShellState): ShellState {
-  return { ...state, leastWithoutError: Infinity };
+  const next = copyOf(state);
+  next.leastWithoutError = Infinity;
+  return next;
 }
 
 export function withProgressTest(state: ShellState, testedProgress: boolean): ShellState {
   return state.testedProgress === testedProgress ? state : { ...state, testedProgress };
+}
+
+export function withVariables(state: ShellState, variables: Variables): ShellState {
+  const next = copyOf(state);
+  next.variables = variables;
+  return next;
 }
 
 /** Makes `set -e` uncertain, for the places where some shells keep it and others drop it. */

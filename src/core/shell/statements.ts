@@ -12,6 +12,7 @@ import { matchesPattern } from './patterns.js';
 import { redirected } from './redirections.js';
 import {
   inCondition,
+  innerScope,
   JumpTarget,
   noteWayOut,
   loopsAround,
@@ -21,6 +22,7 @@ import {
 } from './scope.js';
 import { CannotFollow } from './trace.js';
 import {
+  copyOf,
   either,
   fail,
   join,
@@ -59,10 +61,20 @@ export function runList({ commands }: { commands: readonly Statement[] }, entry:
 export function subshell(state: ShellState, scope: Scope, body: Body): Completion {
   const exited = new JumpTarget();
   const frame = scope.frame.returned ? { ...scope.frame, returned: exited } : scope.frame;
-  const inner = { ...scope, exited, frame, loop: undefined, output: { ...scope.output }, forks: scope.forks + 1 };
+  const inner = innerScope(scope);
+  inner.exited = exited;
+  inner.frame = frame;
+  inner.loop = undefined;
+  inner.output = { descriptors: scope.output.descriptors };
+  inner.forks++;
   exited.add(body(state.jobsEnd ? { ...state, jobsEnd: undefined } : state, inner));
-  const { variables, errexit, jobsEnd } = state;
-  return mapResult(exited.result, (end) => ({ ...end, variables, errexit, jobsEnd }));
+  return mapResult(exited.result, (end) => {
+    const next = copyOf(end);
+    next.variables = state.variables;
+    next.errexit = state.errexit;
+    next.jobsEnd = state.jobsEnd;
+    return next;
+  });
 }
 
 /** Sends runs to the end of the shell or, if a function's frame is given, to the end of that function. */
@@ -82,12 +94,16 @@ function applyErrexit(result: Completion, scope: Scope): Completion {
 
 /** The scope inside a branch. Its commands are optional if there are `others`, runs that do not take it. */
 function branch(scope: Scope, others: ShellState | undefined): Scope {
-  return others && !scope.optional ? { ...scope, optional: true } : scope;
+  if (!others || scope.optional) return scope;
+  const inner = innerScope(scope);
+  inner.optional = true;
+  return inner;
 }
 
 function runAndOr({ commands, operators }: AndOr, entry: ShellState, scope: Scope): Completion {
   const condition = inCondition(scope);
-  const required = { ...condition, mayFail: scope.mayFail };
+  const required = innerScope(condition);
+  required.mayFail = scope.mayFail;
   const lastOr = operators.lastIndexOf('||');
   let result: Completion = { ok: entry, failed: undefined };
   commands.forEach((command, index) => {
