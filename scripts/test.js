@@ -17,6 +17,7 @@ const TIERS = {
   package: { seconds: 900, tools: ['kubectl'] },
   apiserver: { seconds: 600, tools: ['etcd', 'kube-apiserver', 'kubectl', 'helm3', 'helm4', 'prometheus', 'go'] },
   go: { seconds: 600, tools: ['go', 'busybox', 'qemu-aarch64'] },
+  registry: { seconds: 300, tools: ['buildah', 'skopeo', 'docker-registry', 'busybox', 'openssl'] },
   browser: { seconds: 300, tools: ['chromium'] },
   unit: { seconds: 300, tools: ['go', 'dash', 'busybox', 'kubectl', 'helm3', 'helm4', 'promtool'] },
 };

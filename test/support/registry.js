@@ -7,9 +7,9 @@ import { waitFor } from './wait.js';
 
 const NODE_IP = '10.200.0.1';
 const host = `${NODE_IP}:5000`;
-const LOGIN = 'releaser:not-a-secret';
+export const LOGIN = 'releaser:not-a-secret';
 /** That login, as `htpasswd -nB` writes it. */
-const HTPASSWD = 'releaser:$2b$04$Vw5tnIc7SzV.0gtIkuRvo.sxGO6d1yHvxfq08VfMLqG7RKXxDkyfS\n';
+export const HTPASSWD = 'releaser:$2b$04$Vw5tnIc7SzV.0gtIkuRvo.sxGO6d1yHvxfq08VfMLqG7RKXxDkyfS\n';
 
 /** A registry that is not yet running. It keeps its content from one `serve` to the next. */
 export async function registryIn(cluster) {

@@ -1,6 +1,6 @@
 import { Command, Option } from 'commander';
 import type { CycleOptions } from './cycles.js';
-import { progressLine } from './progress.js';
+import { progressLine } from '../../cli/progress.js';
 import { NO_REPORT_API, publish } from './publish.js';
 import { scan, type ScanOptions } from './scan.js';
 import type { Client } from '../../kube/client.js';
@@ -11,6 +11,7 @@ import { Manager } from '../../daemon/manager.js';
 import { printable } from '../../base/text.js';
 import { duration, objectName, port } from '../../cli/arguments.js';
 import { factsOption } from '../../cli/facts-option.js';
+import { addImageOptions, readsImages, withImages, type ImageFlags } from '../../cli/images.js';
 import { contextOption, failOnOption, kubeconfigOption, loadPolicy, policyOption } from '../../cli/options.js';
 import { reportFormatOption, type ReportOptions } from '../../cli/options.js';
 import { printReport } from '../../cli/output.js';
@@ -19,7 +20,7 @@ import { shutdownSignal } from '../../cli/shutdown.js';
 /** Node's timers cannot wait much longer than this. */
 const MAX_INTERVAL_SECONDS = 7 * 24 * 3600;
 
-interface Flags extends ReportOptions {
+interface Flags extends ReportOptions, ImageFlags {
   namespace?: string;
   allNamespaces?: true;
   policy?: string;
@@ -35,7 +36,7 @@ interface Flags extends ReportOptions {
   watcherSecret?: string;
 }
 
-export const audit = new Command('audit')
+export const audit = addImageOptions(new Command('audit'))
   .description('find lifecycle faults in a live cluster')
   .addOption(
     new Option('-n, --namespace <name>', "the namespace to scan (default: the context's)")
@@ -49,7 +50,7 @@ export const audit = new Command('audit')
   .addOption(
     new Option('--interval <duration>', 'scan again and again, this far apart, and log instead of printing')
       .argParser(duration(1, MAX_INTERVAL_SECONDS))
-      .conflicts(['format', 'failOn']),
+      .conflicts(['format', 'failOn', 'images', 'imageArchive']),
   )
   .option('--metrics-port <number>', 'with --interval, serve GET /metrics on this port', port)
   .option('--record-stops', 'with --interval, also watch pods, and write how they stop to StopReports and Events')
@@ -78,8 +79,11 @@ export const audit = new Command('audit')
     const { policy: policyFile, webhookExcludes, facts } = flags;
     const options = { policy, policyFile, namespace, webhookExcludes, facts };
     try {
-      if (flags.interval === undefined) await auditOnce(client, options, flags);
-      else {
+      if (flags.interval === undefined) {
+        await withImages(flags, (add) =>
+          auditOnce(client, { ...options, addImages: readsImages(flags) ? add : undefined }, flags),
+        );
+      } else {
         const { interval: intervalSeconds, metricsPort: port, publish = false } = flags;
         const host = isInCluster() ? undefined : '127.0.0.1';
         const metricsAddress = port === undefined ? undefined : { host, port };

@@ -1,17 +1,22 @@
 // One scan of a cluster. Each step lists something, and takes the results of the steps before it.
+import type { AddImages } from '../../cli/images.js';
 import type { Client } from '../../kube/client.js';
 import type { Result } from '../../report/result.js';
 import { readEvidence } from '../../sources/cluster/evidence.js';
 import { gatherFacts, type FactScope } from '../../sources/cluster/gather.js';
-import { affects, describeGaps } from '../../sources/cluster/lister.js';
+import { affects, describeGaps, type Lister } from '../../sources/cluster/lister.js';
+import { imageIDsOf, listRunningImages } from '../../sources/cluster/running-images.js';
 import { ScannedConfigMaps } from '../../sources/cluster/scanned-config-maps.js';
 import { HookFailureSearch } from './hook-failures.js';
 import { readPublished, type Published } from './published.js';
 import { groupByOwner, resultsOf, type OwnerResult } from './results.js';
-import { listWorkloads } from './workloads.js';
+import { listWorkloads, type WorkloadListing } from './workloads.js';
 
 /** What to scan, and under which policy. */
-export type ScanOptions = FactScope;
+export interface ScanOptions extends FactScope {
+  /** Only a single scan on the command line reads images. */
+  readonly addImages?: AddImages | undefined;
+}
 
 /** What a scan found, and what must be known besides to publish it. */
 export interface AuditResult extends Result {
@@ -25,12 +30,13 @@ export interface AuditResult extends Result {
 }
 
 export async function scan(client: Client, options: ScanOptions): Promise<AuditResult> {
-  const { namespace } = options;
+  const { namespace, addImages } = options;
   const facts = await gatherFacts(client, options);
   const { lister } = facts;
   const search = await HookFailureSearch.start(lister);
   const configMaps = options.facts?.includes('configMaps') ? new ScannedConfigMaps(lister) : undefined;
-  const listed = await listWorkloads({ facts, configMaps, onObject: search.see });
+  const images = addImages && (await runningImages(lister, addImages));
+  const listed = await listWorkloads({ facts, configMaps, images, onObject: search.see });
   const owned = await groupByOwner(listed.observations, listed.owners);
   const stuck = listed.observations.flatMap(({ pod }) => (pod?.needsEvidence ? pod : []));
   const evidence = await readEvidence(lister, stuck);
@@ -55,5 +61,15 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
     isCompleteIn: (name) => facts.unknown.length === 0 && !affects(gaps, name),
     published,
     terminatingNamespaces: facts.terminatingNamespaces,
+  };
+}
+
+/** Controllers are listed before their pods, so the pods are listed once more, beforehand, for their images. */
+async function runningImages(lister: Lister, addImages: AddImages): Promise<WorkloadListing['images']> {
+  const runningFor = await listRunningImages(lister);
+  return async (workload, facts, pod) => {
+    const imageIDs = new Map([...runningFor(workload), ...(pod ? imageIDsOf(workload, pod) : [])]);
+    const [withImages] = await addImages([{ workload, facts, imageIDs }]);
+    return withImages?.facts ?? facts;
   };
 }

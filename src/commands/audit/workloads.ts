@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { formatPath } from '../../base/path.js';
 import { analyse, ignoresOf, observePod, podStateSchema, readWorkload, summarise } from '../../core/index.js';
 import { WORKLOAD_KINDS, workloadKindOf } from '../../core/index.js';
-import type { Analysis, ConfigLookup, ObservedPod, PodState, TemplateSummary } from '../../core/index.js';
+import type { Analysis, Facts, ObservedPod, PodState, TemplateSummary, Workload } from '../../core/index.js';
 import { sha256 } from '../../base/sha256.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import type { Resource } from '../../kube/resources.js';
@@ -49,6 +49,8 @@ export interface Observation extends Pick<PassingObject, 'object' | 'owner'> {
 export interface WorkloadListing {
   readonly facts: GatheredFacts;
   readonly configMaps: ScannedConfigMaps | undefined;
+  /** Adds the images that a template's pods run, or that one pod runs, to its facts. */
+  readonly images: ((workload: Workload, facts: Facts, pod?: PodState) => Promise<Facts>) | undefined;
   readonly onObject: (passing: PassingObject) => void;
 }
 
@@ -93,29 +95,34 @@ class WorkloadReader {
   readonly observations: Observation[] = [];
   readonly #podTemplates = new Map<string, Map<string, TemplateSummary>>();
   readonly #overflowing = new Set<string>();
-  /** The ConfigMaps of the items that have been prepared, until each is read. */
-  readonly #configMaps = new Map<object, ConfigLookup>();
+  /** The facts of the items that have been prepared, until each is read. */
+  readonly #prepared = new Map<object, Facts>();
 
   constructor(private readonly listing: WorkloadListing) {}
 
-  /** Gets the item's ConfigMaps, if it is the original of a template that is in use. */
+  /** Gets the ConfigMaps of an original template that is in use, and the images of that and of every live pod. */
   async prepare({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): Promise<void> {
-    const { configMaps } = this.listing;
-    if (!configMaps || this.#isCopy(readObject({ apiVersion, kind }, item))) return;
-    if (kind === 'Pod' ? podStateSchema.parse(item).finished : !isInUse(item, kind)) return;
+    const { configMaps, images } = this.listing;
+    if (!configMaps && !images) return;
+    const isCopy = this.#isCopy(readObject({ apiVersion, kind }, item));
+    if (isCopy && !(images && kind === 'Pod')) return;
+    const state = kind === 'Pod' ? podStateSchema.parse(item) : undefined;
+    if (state ? state.finished : !isInUse(item, kind)) return;
     const read = readWorkload({ ...item, apiVersion, kind });
-    if (read.type === 'workload') this.#configMaps.set(item, await configMaps.of(read.workload));
+    if (read.type !== 'workload') return;
+    const facts = { configMaps: isCopy ? undefined : await configMaps?.of(read.workload) };
+    this.#prepared.set(item, images ? await images(read.workload, facts, state) : facts);
   }
 
   read({ apiVersion, kind }: Resource, item: z.infer<typeof itemSchema>): void {
     const object = readObject({ apiVersion, kind }, item);
     const owner = kind === 'Pod' ? (object.controller ?? object) : object;
     const isCopy = this.#isCopy(object);
-    const configMaps = this.#configMaps.get(item);
-    this.#configMaps.delete(item);
+    const prepared = this.#prepared.get(item);
+    this.#prepared.delete(item);
     let first: { analysis: Analysis | undefined } | undefined;
     const analysis = (): Analysis | undefined =>
-      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }, { isCopy, configMaps }) })
+      (first ??= { analysis: this.#analyse({ ...item, apiVersion, kind }, { object, owner }, { isCopy, prepared }) })
         .analysis;
     const state = kind === 'Pod' ? podStateSchema.parse(item) : undefined;
     const passing = { object, state, owner, isCopy, analysis };
@@ -137,13 +144,13 @@ class WorkloadReader {
   #analyse(
     item: object,
     source: Observation,
-    { isCopy, configMaps }: { isCopy: boolean; configMaps: ConfigLookup | undefined },
+    { isCopy, prepared }: { isCopy: boolean; prepared: Facts | undefined },
   ): Analysis | undefined {
     const read = readWorkload(item);
     // The watcher records the stops of an operator's workloads and pods for the custom resource that owns them.
     const stopsOf = isCopy ? undefined : (source.object.controller ?? source.object);
     if (read.type === 'workload')
-      return analyse(read.workload, { ...this.listing.facts.contextOf(read.workload, stopsOf), configMaps });
+      return analyse(read.workload, { ...this.listing.facts.contextOf(read.workload, stopsOf), ...prepared });
     const [problem] = read.type === 'invalid' ? read.problems : [];
     const unreadable = problem ? `${formatPath(problem.path)}: ${problem.message}` : 'it has no pod template';
     this.observations.push({ ...source, unreadable });

@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { Option, type Command } from 'commander';
 import { openBaseline, type BaselineOptions } from '../../cli/baseline-file.js';
+import { addImageOptions, withImages, type AddImages, type ImageFlags } from '../../cli/images.js';
 import { excludeOption, failOnOption, fixRuleOption, manifestCommand, offlineContext } from '../../cli/options.js';
 import { reportFormatOption, type OfflineOptions, type ReportOptions } from '../../cli/options.js';
 import { printProblems, printReport, subjectOf } from '../../cli/output.js';
@@ -16,9 +17,9 @@ import type { FixOptions } from './fix.js';
 /** Each of SARIF's suggested fixes edits the whole document, which would take hours for a List of thousands. */
 const MAX_LENGTH_FOR_SUGGESTIONS = 256 * 1024;
 
-type Flags = OfflineOptions & ReportOptions & BaselineOptions & FixOptions & { fix?: boolean };
+type Flags = OfflineOptions & ReportOptions & BaselineOptions & FixOptions & ImageFlags & { fix?: boolean };
 
-export const check = manifestCommand('check')
+export const check = addImageOptions(manifestCommand('check'))
   .description('find lifecycle faults in manifests')
   .addOption(reportFormatOption())
   .addOption(failOnOption())
@@ -42,18 +43,26 @@ export const check = manifestCommand('check')
     if (flags.dryRun && !flags.fix) command.error('error: --dry-run needs --fix or --fix-rule');
     const context = offlineContext(flags);
     const withBaseline = openBaseline(flags, paths);
-    const unfixed = flags.fix ? await (await import('./fix.js')).fixPaths(paths, flags, context) : [];
-    if (!flags.dryRun) await printReport(await withBaseline(await checkPaths(paths, flags, context)), flags);
-    return printProblems(unfixed);
+    await withImages(flags, async (addImages) => {
+      const unfixed = flags.fix ? await (await import('./fix.js')).fixPaths(paths, flags, context, addImages) : [];
+      if (!flags.dryRun)
+        await printReport(await withBaseline(await checkPaths(paths, flags, context, addImages)), flags);
+      await printProblems(unfixed);
+    });
   });
 
-async function checkPaths(paths: readonly string[], flags: Flags, context: Context): Promise<Result> {
+async function checkPaths(
+  paths: readonly string[],
+  flags: Flags,
+  context: Context,
+  addImages: AddImages,
+): Promise<Result> {
   const { workloads, skipped, skippedItems, problems } = await readInput(await selectInputs(paths, flags));
   return {
     command: 'check',
     subject: subjectOf(paths),
     time: new Date(),
-    workloads: workloads.map((found) => checkWorkload(found, context, flags.format)),
+    workloads: (await addImages(workloads)).map((found) => checkWorkload(found, context, flags.format)),
     skipped,
     skippedItems,
     problems,

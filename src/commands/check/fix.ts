@@ -4,6 +4,7 @@ import { join, sep } from 'node:path';
 import { causeOf } from '../../base/errors.js';
 import { groupBy } from '../../base/group-by.js';
 import { printable } from '../../base/text.js';
+import type { AddImages } from '../../cli/images.js';
 import { print, printRemarks } from '../../cli/print.js';
 import { fix, type Context } from '../../core/index.js';
 import { InputError } from '../../manifests/read/errors.js';
@@ -26,7 +27,12 @@ const GENERATED =
   /@generated|do not (edit|modify)|\b(auto(matically)?[- ]?|machine[- ]|code |is |was )generated|# *generated\b/i;
 
 /** Returns what could not be read or fixed. A dry run is not followed by a check, so it gets the input's problems too. */
-export async function fixPaths(paths: readonly string[], options: FixOptions, context: Context): Promise<Problem[]> {
+export async function fixPaths(
+  paths: readonly string[],
+  options: FixOptions,
+  context: Context,
+  addImages: AddImages,
+): Promise<Problem[]> {
   const selection = await selectInputs(paths, { exclude: options.exclude });
   const pipe = selection.files.find(
     ({ file, named, realPath }) => named && !realPath && (!paths.includes(file) || existsSync(file)),
@@ -37,7 +43,7 @@ export async function fixPaths(paths: readonly string[], options: FixOptions, co
 
   const problems = options.dryRun ? input.problems : [];
   let changed = 0;
-  for (const [source, workloads] of groupBy(input.workloads, (found) => found.source)) {
+  for (const [source, workloads] of groupBy(await addImages(input.workloads), (found) => found.source)) {
     if (source.isTemplate) continue;
     const { file, text: before } = source;
     const { text, reformatted, done } = await applyRemedies(source, workloads, options, context);

@@ -11,7 +11,7 @@ function addresses(...subnets: [network: string, bits: number][]): (address: str
 // A connection to the unspecified address, 0.0.0.0 or ::, also reaches this machine.
 const isLoopbackAddress = addresses(['127.0.0.0', 8], ['0.0.0.0', 32], ['::', 127]);
 const isLinkLocal = addresses(['169.254.0.0', 16], ['fe80::', 10]);
-const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|\]$/g, '');
+export const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|\]$/g, '');
 
 export function isLoopback(url: URL, address = hostOf(url)): boolean {
   return /(^|\.)localhost\.?$/.test(address) || isLoopbackAddress(address);

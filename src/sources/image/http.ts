@@ -7,13 +7,19 @@ import https from 'node:https';
 import type { LookupFunction } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import {
+  checkServerIdentity,
+  createSecureContext,
+  rootCertificates,
+  type PeerCertificate,
+  type SecureContext,
+} from 'node:tls';
 import { HttpsProxyAgent } from 'https-proxy-agent';
 import { SocksProxyAgent } from 'socks-proxy-agent';
 import { codeOf, messageOf } from '../../base/errors.js';
 import { VERSION } from '../../base/version.js';
 import { readSystemAuthorities } from '../../kube/trust.js';
-import { refusal } from './addresses.js';
+import { hostOf, refusal } from './addresses.js';
 import { ImageError, type Chunks } from './content.js';
 import { dockerFolder } from './credentials.js';
 
@@ -114,6 +120,8 @@ export class HttpClient {
         agent: this.#agentFor(url),
         lookup: this.#lookupFor(url),
         secureContext: this.#secureContext,
+        // A proxy's tunnel hides the server's address from Node.
+        checkServerIdentity: (_: string, peer: PeerCertificate) => checkServerIdentity(hostOf(url), peer),
       };
       const options = { ...connection, method, headers: { ...headers, 'user-agent': `gracekeeper/${VERSION}` } };
       const request = (url.protocol === 'https:' ? https : http).request(url, options);

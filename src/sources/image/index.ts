@@ -102,15 +102,17 @@ export class ImageReader {
   async #open(name: string, imageID: string): Promise<ImageSource | undefined> {
     const { platform, registries } = this.settings;
     const id = imageID.replace(/^[a-z-]+:\/\//, '');
+    const [, digest] = id.split('@');
     const archived = await this.archives.find(name);
     if (!archived && !registries) return undefined;
-    const source = await (archived ? archived.open(platform) : this.#pull(id.includes('@') ? id : name));
+    const source = await (archived ? archived.open(platform) : this.#pull(name, digest));
     if (DIGEST.test(id) && id !== source.configDigest) throw new ImageError('the pod runs another build of it');
     return source;
   }
 
-  #pull(name: string): Promise<ImageSource> {
-    const reference = parseReference(name);
+  /** Only the digest is taken from an `imageID`, since its name may be that of a node's mirror. */
+  #pull(name: string, digest: string | undefined): Promise<ImageSource> {
+    const reference = parseReference(digest ? name.replace(/(@.*)?$/, () => `@${digest}`) : name);
     if (!reference) throw new ImageError('that is not a valid image name');
     const { env = process.env, platform } = this.settings;
     const network = {

@@ -180,7 +180,7 @@ t.test("a live pod's image is read by the digest in its status", async (t) => {
   const registry = await stubRegistry(t, { blobs, tags });
   for (const [imageID, expected] of [
     [`${registry.host}/shop/web@${arm.digest}`, 'arm64'],
-    [`docker-pullable://${registry.host}/shop/web@${arm.digest}`, 'arm64'],
+    [`docker-pullable://127.0.0.1:${(await freePorts(1))[0]}/mirror@${arm.digest}`, 'arm64'],
     [blobs.manifest(v1).config.digest, 'amd64'],
     [blobs.manifest(arm).config.digest, 'the pod runs another build of it'],
   ]) {

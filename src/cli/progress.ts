@@ -1,4 +1,4 @@
-import { printable } from '../../base/text.js';
+import { printable } from '../base/text.js';
 
 const CLEAR_LINE = '\r\u001b[K';
 

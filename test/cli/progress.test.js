@@ -1,5 +1,5 @@
 import t from 'tap';
-import { progressLine } from '#lib/commands/audit/progress.js';
+import { progressLine } from '#lib/cli/progress.js';
 
 function written(stream, text) {
   let output = '';
