@@ -17,6 +17,7 @@ const inCore = [
   ['findings'],
   ['rules'],
   ['policy', 'rehearsal'],
+  ['drain'],
 ];
 
 function laterFolders(rows, folder) {

@@ -15,6 +15,7 @@ const BENCHMARKS = new Map([
   ['injection', "time added to a pod's start and to a hook"],
   ['rollout', 'requests that rollouts drop, with and without a drain delay'],
   ['audit', '`gracekeeper audit` beside `kubectl get pods`'],
+  ['drain', '`gracekeeper drain-check` on one node of a cluster of 20,000 pods'],
   ['watcher', 'stops recorded a second, writes, delay and memory, through a restart of the API server'],
 ]);
 

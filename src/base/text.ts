@@ -15,5 +15,11 @@ export function quote(text: string): string {
   return `"${truncate(printable(text.slice(0, 64)), 63)}"`;
 }
 
+/** Writes `a`, `a and b` or `a, b, c and 2 more`. */
+export function listSome(names: readonly string[]): string {
+  const shown = names.length > 4 ? [...names.slice(0, 3), `${names.length - 3} more`] : names;
+  return [shown.slice(0, -1).join(', '), ...shown.slice(-1)].filter(Boolean).join(' and ');
+}
+
 /** The name that stands for standard input wherever a file's would. */
 export const STANDARD_INPUT = '<stdin>';

@@ -10,6 +10,7 @@ const COMMANDS = new Map<string | undefined, () => Promise<Command>>([
   ['explain', async () => (await import('./explain.js')).explain],
   ['audit', async () => (await import('./audit/command.js')).audit],
   ['stops', async () => (await import('./stops/command.js')).stops],
+  ['drain-check', async () => (await import('./drain-check/command.js')).drainCheck],
   ['release', async () => (await import('./release/command.js')).release],
   ['rules', async () => (await import('./rules.js')).rules],
   ['completion', async () => (await import('./completion.js')).completion],

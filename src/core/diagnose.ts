@@ -9,6 +9,7 @@ import { specPath } from './workload/workload.js';
 import { applyOverrides, type Ignored, type Overridden } from './policy/overrides.js';
 import { toFinding, type Finding } from './findings/finding.js';
 import { hookDigests } from './pod/digests.js';
+import { spentBudgetOf } from './rules/live/budget-spent.js';
 import { liveRules } from './rules/live/index.js';
 import { helpersOf } from './rules/live/job-held-by-helper.js';
 import { missedInjection } from './rules/live/not-injected.js';
@@ -123,6 +124,7 @@ export function observePod(candidate: PodCandidate): ObservedPod | undefined {
     needsEvidence: wanting.some(({ needsEvidence }) => needsEvidence),
     postStarts: analysis ? postStartHooks(candidate.pod, analysis) : new Map(),
     missed: missedInjection(candidate),
+    spentBudget: spentBudgetOf(candidate),
     helpers: analysis && candidate.pod.jobName ? helpersOf(analysis) : [],
   };
 }

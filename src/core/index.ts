@@ -63,6 +63,8 @@ export {
   type ConfigKind,
   type ConfigLookup,
 } from './workload/config-data.js';
+export { budgetSelects, disruptionBudgetSchema, replicasOf, selectingBudgets } from './workload/disruption-budgets.js';
+export type { DisruptionBudget, Replicas, SelectingBudget } from './workload/disruption-budgets.js';
 export type { Revisions } from './workload/revisions.js';
 export { readRouter, ROUTER_KINDS, type Router } from './workload/routers.js';
 export { readService, selects, toSelectingService, type SelectingService, type Service } from './workload/services.js';
@@ -111,5 +113,13 @@ export {
   type Stop,
   type Timeline,
 } from './timeline/timeline.js';
+export type { Drain, DrainedPod, Effect, Resident } from './drain/drain.js';
+export { forecastDrain, type Forecast, type NodeForecast, type Outcome, type PodForecast } from './drain/forecast.js';
+export {
+  podSchedulingSchema,
+  schedulableNodeSchema,
+  volumeNodesSchema,
+  type SchedulableNode,
+} from './drain/scheduling.js';
 export * from './diagnose.js';
 export * from './pod/index.js';

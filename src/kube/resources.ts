@@ -10,6 +10,7 @@ export interface Resource {
 }
 
 export const PODS: Resource = { apiVersion: 'v1', kind: 'Pod', plural: 'pods' };
+export const NODES: Resource = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };
 export const NAMESPACES: Resource = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces' };
 export const LIMIT_RANGES: Resource = { apiVersion: 'v1', kind: 'LimitRange', plural: 'limitranges' };
 export const RESOURCE_QUOTAS: Resource = { apiVersion: 'v1', kind: 'ResourceQuota', plural: 'resourcequotas' };
@@ -22,6 +23,11 @@ export const CONTROLLER_REVISIONS: Resource = {
   apiVersion: 'apps/v1',
   kind: 'ControllerRevision',
   plural: 'controllerrevisions',
+};
+export const DISRUPTION_BUDGETS: Resource = {
+  apiVersion: 'policy/v1',
+  kind: 'PodDisruptionBudget',
+  plural: 'poddisruptionbudgets',
 };
 export const STOP_REPORTS: Resource = {
   apiVersion: 'gracekeeper.dev/v1alpha1',

@@ -35,7 +35,7 @@ function labelOf({ container, role }: Start | Stop): string {
 }
 
 /** Lays phases end to end. Each is given by where it ends, and one that ends before it starts is left out. */
-function chain(phases: readonly (readonly [Phase, number])[]): Segment[] {
+export function chain(phases: readonly (readonly [Phase, number])[]): Segment[] {
   const segments: Segment[] = [];
   let from = 0;
   for (const [phase, to] of phases) {

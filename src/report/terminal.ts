@@ -19,7 +19,7 @@ export function paint(terminal: Terminal, style: Style, text: string): string {
 
 /** A command that a sentence suggests. A path, which has a slash before the name or an extension after it, is not one. */
 const SUGGESTED_COMMAND =
-  /(?<=[ "`])(?<!kubectl )gracekeeper (?:audit|check|drain-check|explain|inject|rehearse|release|rules|stops|why)(?![\w/-]|\.\w)/g;
+  /(?<=[ "`])(?<!kubectl )gracekeeper (?:audit|check|drain-check|drain-check|explain|inject|rehearse|release|rules|stops|why)(?![\w/-]|\.\w)/g;
 
 /** Names the commands that a hint suggests as the user typed this one. */
 export function asTyped(hint: string, { isKubectlPlugin }: Terminal): string {

@@ -101,7 +101,7 @@ function ignoredLines(workloads: readonly WorkloadResult[], terminal: Terminal):
   return lines.length > 0 ? [paint(terminal, 'underline', 'Ignored'), ...lines] : [];
 }
 
-function workloadLines(workload: WorkloadResult, terminal: Terminal): string[] {
+export function workloadLines(workload: WorkloadResult, terminal: Terminal): string[] {
   const template = workload.template ? paint(terminal, 'dim', `  from ${printable(workload.template)}`) : '';
   const findings = workload.findings.toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0));
   return [

@@ -28,6 +28,10 @@ rules:
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list]
+  # To tell which budgets would block a drain.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
   # Only the node of a pod that looks stuck is read, to tell a dead node from a hung hook.
   - apiGroups: [""]
     resources: [nodes]

@@ -1,6 +1,7 @@
 import { groupBy } from '../../base/group-by.js';
 import type { FieldPath } from '../../base/path.js';
 import type { Analysis } from '../engine.js';
+import type { DisruptionBudget } from '../workload/disruption-budgets.js';
 import type { HookName } from '../workload/settings.js';
 import type { RecordedStop } from '../workload/stop-report.js';
 import type { Handler, Labels } from '../workload/workload.js';
@@ -52,7 +53,9 @@ export interface ObservedPod extends PodState {
   /** The postStart hooks, by the name of their container. */
   readonly postStarts: ReadonlyMap<string, PostStartHook>;
   /** What injection should have given the pod, and has not. */
-  readonly missed: MissedInjection | undefined;
+  readonly missed?: MissedInjection | undefined;
+  /** The disruption budget that allows no eviction while this pod is unready. */
+  readonly spentBudget?: DisruptionBudget | undefined;
   /** The node and the events are absent where they were not needed, or could not be read. */
   readonly node?: NodeState | undefined;
   readonly events?: readonly PodEvent[] | undefined;

@@ -6,6 +6,7 @@ import { killedAtEndOfGrace } from './measured/killed-at-end-of-grace.js';
 import { stopNearGrace } from './measured/stop-near-grace.js';
 import { requestsCutAtStop } from './rehearsed/requests-cut-at-stop.js';
 import type { RuleDoc, RuleInput, StaticRule } from '../findings/rule.js';
+import { budgetBlocksDrain } from './static/budget-blocks-drain.js';
 import { cronJobCanHang } from './static/cronjob-can-hang.js';
 import { deadlinePerAttempt } from './static/deadline-per-attempt.js';
 import { drainOverGrace } from './static/drain-over-grace.js';
@@ -72,13 +73,18 @@ const staticRules: readonly StaticRule[] = [
   misplacedField,
   limitTooShort,
   cronJobCanHang,
+  budgetBlocksDrain,
   killedAtEndOfGrace,
   failsAtEveryStop,
   stopNearGrace,
 ];
 
 /** Every rule: the static ones, the live ones, which look at running pods, and what only a rehearsal finds. */
-export const rules: readonly RuleDoc[] = [...staticRules, ...liveRules, requestsCutAtStop];
+export const rules: readonly RuleDoc[] = [
+  ...staticRules,
+  ...liveRules.filter(({ id }) => id !== budgetBlocksDrain.id),
+  requestsCutAtStop,
+];
 
 export const ruleIds: readonly string[] = rules.map(({ id }) => id);
 

@@ -1,5 +1,6 @@
 // What the core can know of the world outside a workload.
 import type { ConfigLookup } from './config-data.js';
+import type { SelectingBudget } from './disruption-budgets.js';
 import type { ImageLookup } from './image.js';
 import type { KubernetesVersion } from './kubernetes-version.js';
 import type { LimitRange, ResourceQuota } from './namespace-limits.js';
@@ -29,6 +30,8 @@ export interface Facts {
   readonly images?: ImageLookup | undefined;
   /** The Services that are known to select the workload's pods. There may be others, outside the input. */
   readonly services?: readonly SelectingService[] | undefined;
+  /** The PodDisruptionBudgets that select the workload's pods. */
+  readonly disruptionBudgets?: readonly SelectingBudget[] | undefined;
   /** The workload's revision history. Where it is absent, no update counts as a rollback. */
   readonly revisions?: Revisions | undefined;
 }

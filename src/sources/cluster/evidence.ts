@@ -3,10 +3,8 @@ import { groupBy } from '../../base/group-by.js';
 import { nodeSchema, podEventSchema } from '../../core/index.js';
 import type { NodeState, ObservedPod, PodEvent, PodState } from '../../core/index.js';
 import { ApiError } from '../../kube/errors.js';
-import { EVENTS, resourcePath } from '../../kube/resources.js';
+import { EVENTS, NODES, resourcePath } from '../../kube/resources.js';
 import { affects, forEachAtOnce, orRefusal, type Gap, type Lister, type Listing } from './lister.js';
-
-const NODES = { apiVersion: 'v1', kind: 'Node', plural: 'nodes' };
 
 /** What was read for some pods. What could not be read is absent. */
 export interface Evidence {

@@ -1,10 +1,18 @@
 // Turns the cluster's objects into facts. To add a kind of fact, add an entry to `factSources`.
 import * as z from 'zod';
 import { limitRangeSchema, parseKubernetesVersion, resourceQuotaSchema, stopReportName } from '../../core/index.js';
+import { disruptionBudgetSchema, selectingBudgets } from '../../core/index.js';
 import type { Facts, Workload } from '../../core/index.js';
 import { Cache, type CachedCollection } from '../../kube/cache.js';
 import { type Collection, identitySchema, type KubeObject } from '../../kube/informer.js';
-import { LIMIT_RANGES, NAMESPACES, type Resource, RESOURCE_QUOTAS, STOP_REPORTS } from '../../kube/resources.js';
+import {
+  DISRUPTION_BUDGETS,
+  LIMIT_RANGES,
+  NAMESPACES,
+  type Resource,
+  RESOURCE_QUOTAS,
+  STOP_REPORTS,
+} from '../../kube/resources.js';
 import { ClusterServices } from './services.js';
 import { packedStopReportSchema, unpackStops } from './stop-reports.js';
 
@@ -30,6 +38,11 @@ const labelledSchema = z.object({
   metadata: identitySchema.extend({ labels: z.record(z.string(), z.string()).default({}) }),
 });
 
+const budgetSchema = z.looseObject({ metadata: identitySchema.loose() }).transform((object) => ({
+  metadata: identitySchema.parse(object.metadata),
+  budget: disruptionBudgetSchema.safeParse(object).data,
+}));
+
 export function factSources(chosen: readonly OptionalFact[]): FactSource[] {
   return [
     fromObjects('injection', { resource: NAMESPACES, schema: labelledSchema, metadataOnly: true }, (cache, name) => ({
@@ -44,6 +57,15 @@ export function factSources(chosen: readonly OptionalFact[]): FactSource[] {
       'injection',
       { resource: RESOURCE_QUOTAS, schema: resourceQuotaSchema.extend({ metadata: identitySchema }) },
       (cache, namespace) => ({ resourceQuotas: cache.inNamespace(namespace) }),
+    ),
+    fromObjects(
+      'audit',
+      { resource: DISRUPTION_BUDGETS, schema: budgetSchema, optional: true },
+      (cache, namespace, subject) => {
+        if (!('template' in subject)) return {};
+        const budgets = cache.inNamespace(namespace).flatMap(({ budget }) => budget ?? []);
+        return { disruptionBudgets: selectingBudgets(budgets, subject) };
+      },
     ),
     ...(chosen.includes('services') ? [fromServices()] : []),
     fromObjects(

@@ -5,7 +5,7 @@ import { GracekeeperError } from '../../base/errors.js';
 import { defaultPolicy, parsePolicy, type Facts, type Policy } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
-import { labelSelectorSchema, type Requirement } from '../../kube/label-selector.js';
+import { labelSelectorSchema, matchesLabels, type Requirement } from '../../base/label-selector.js';
 import { resourcePath } from '../../kube/resources.js';
 import { readOneValue } from '../../manifests/read/document.js';
 import type { PolicyOrigin } from '../../report/result.js';
@@ -109,9 +109,7 @@ function byDefault(reason: string): Chosen {
 }
 
 /** Of a namespace whose labels could not be read, only the name is known, and a condition on any other label holds. */
-function holds({ key, operator, values }: Requirement, name: string, labels: Facts['namespaceLabels']): boolean {
-  if (!labels && key !== NAME_LABEL) return true;
-  const value = key === NAME_LABEL ? name : labels?.[key];
-  if (operator === 'Exists' || operator === 'DoesNotExist') return (value !== undefined) === (operator === 'Exists');
-  return (value !== undefined && values.includes(value)) === (operator === 'In');
+function holds(requirement: Requirement, name: string, labels: Facts['namespaceLabels']): boolean {
+  if (!labels && requirement.key !== NAME_LABEL) return true;
+  return matchesLabels([requirement], { ...labels, [NAME_LABEL]: name });
 }

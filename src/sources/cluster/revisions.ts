@@ -5,7 +5,7 @@ import { messageOf } from '../../base/errors.js';
 import { valueAt } from '../../base/path.js';
 import type { Revisions, Workload } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
-import { labelSelectorSchema, toQuery } from '../../kube/label-selector.js';
+import { labelSelectorSchema, toQuery } from '../../base/label-selector.js';
 import { ownerReferencesSchema } from '../../kube/owner-references.js';
 import { CONTROLLER_REVISIONS, REPLICA_SETS, resourcePath } from '../../kube/resources.js';
 

@@ -7,6 +7,7 @@ import { limitRangeSchema, resourceQuotaSchema, selects, toSelectingService } fr
 import type { ConfigData, ConfigKind, ConfigLookup, Facts, Router, SelectingService } from '../../core/index.js';
 import type { Service, Workload } from '../../core/index.js';
 import type { FoundWorkload, KubernetesObject } from '../../manifests/read/objects.js';
+import { FileBudgets } from './budgets.js';
 import { Nearest, seekerAt, type Seeker } from './nearest.js';
 
 /** The most Services that are kept for one workload. */
@@ -30,6 +31,7 @@ export class FileFacts {
   };
   /** By kind, the specs of the `NAMESPACE_KINDS`, and the labels of a Namespace. */
   readonly #ofNamespace = new Nearest<unknown>();
+  readonly #budgets = new FileBudgets();
   readonly #services = new Nearest<Service>();
   /** By the name of the Service that they reach. */
   readonly #routers = new Nearest<Router>();
@@ -49,6 +51,7 @@ export class FileFacts {
     } else if (NAMESPACE_KINDS.has(kind)) {
       this.#ofNamespace.add(file, namespace, kind, { spec: object['spec'] });
     } else {
+      this.#budgets.add(file, namespace, object);
       this.#addServiceOrRouter(file, object);
     }
   }
@@ -78,7 +81,11 @@ export class FileFacts {
       return { found, workload, services, ...seekerAt(file, workload.namespace, ofCopies) };
     });
     if (!this.#services.isEmpty) this.#findServices(subjects.filter(({ workload }) => mayServe(workload)));
-    return subjects.map((subject) => ({ ...subject.found, facts: this.#factsOf(subject) }));
+    const budgets = this.#budgets.about(subjects);
+    return subjects.map((subject) => ({
+      ...subject.found,
+      facts: { ...this.#factsOf(subject), disruptionBudgets: budgets.get(subject) },
+    }));
   }
 
   #factsOf(subject: Subject): Facts {

@@ -1,3 +1,4 @@
+import { budgetSpent } from './budget-spent.js';
 import { hookFailed } from './hook-failed.js';
 import { jobHeldByHelper } from './job-held-by-helper.js';
 import { notInjected } from './not-injected.js';
@@ -15,6 +16,7 @@ export const liveRules: readonly LiveRule[] = [
   hookFailed,
   notInjected,
   sidecarDown,
+  budgetSpent,
   stuckStarting,
   jobHeldByHelper,
 ];

@@ -1,0 +1,181 @@
+// Reads what a forecast needs of a cluster. That is all its nodes, but only the pods that bear on those to be drained.
+import * as z from 'zod';
+import { GracekeeperError } from '../../base/errors.js';
+import { toQuery } from '../../base/label-selector.js';
+import { analyse, podSchedulingSchema, podStateSchema, readWithoutContainers, readWorkload } from '../../core/index.js';
+import { schedulableNodeSchema, volumeNodesSchema, workloadKindOf } from '../../core/index.js';
+import type { Drain, DrainedPod, Resident, SchedulableNode } from '../../core/index.js';
+import type { Client, RequestOptions } from '../../kube/client.js';
+import { ApiError } from '../../kube/errors.js';
+import type { ObjectReference } from '../../kube/owner-references.js';
+import { CONFIG_MAPS, DISRUPTION_BUDGETS, NODES, PODS, resourcePath } from '../../kube/resources.js';
+import { readEvidence } from '../../sources/cluster/evidence.js';
+import { gatherFacts, type FactScope, type GatheredFacts } from '../../sources/cluster/gather.js';
+import { forEachAtOnce, orRefusal } from '../../sources/cluster/lister.js';
+import { readObject } from '../../sources/cluster/objects.js';
+import { Owners } from '../../sources/cluster/owners.js';
+import { ScannedConfigMaps } from '../../sources/cluster/scanned-config-maps.js';
+
+const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' };
+const VOLUMES = { apiVersion: 'v1', kind: 'PersistentVolume', plural: 'persistentvolumes' };
+
+const itemSchema = z.looseObject({ metadata: z.unknown() });
+const claimSchema = z.object({ spec: z.object({ volumeName: z.string().optional() }) });
+const replicatedSchema = z.object({ status: z.object({ readyReplicas: z.number().optional() }).optional() });
+
+type Item = z.infer<typeof itemSchema>;
+
+/** The nodes to drain, by name or by a label selector. */
+export type NodeChoice = { readonly names: readonly string[] } | { readonly selector: string };
+
+/** Reads a cluster for one forecast, and remembers the pods that it has seen. */
+export class DrainReader {
+  readonly #residents = new Map<string, Resident>();
+  readonly #readNodes = new Set<string>();
+  readonly #owners: Owners;
+
+  constructor(private readonly client: Client) {
+    this.#owners = new Owners(client);
+  }
+
+  async read(choice: NodeChoice, podSelector: string | undefined, scope: FactScope): Promise<Drain> {
+    const [facts, nodes] = await Promise.all([
+      gatherFacts(this.client, scope),
+      this.#list(resourcePath(NODES), schedulableNodeSchema),
+    ]);
+    const targets = await this.#targetsOf(choice, nodes);
+    const items = await this.readNodes(targets, podSelector);
+    const configMaps = new ScannedConfigMaps(facts.lister);
+    const described: DrainedPod[] = [];
+    await forEachAtOnce(items, async (item) => described.push(await this.#describe(item, facts, configMaps)));
+    // Without its budgets, a forecast would call a blocked drain safe.
+    const blind = described.find(({ analysis }) => !analysis.context.disruptionBudgets);
+    if (blind)
+      throw new GracekeeperError(
+        'forbidden',
+        `cannot list ${DISRUPTION_BUDGETS.plural} in namespace ${blind.namespace}`,
+      );
+
+    const evidence = await readEvidence(facts.lister, described.filter(hasPostStart));
+    const pods = described.map((pod) => ({ ...pod, ...evidence.of(pod) })).sort((a, b) => (a.name < b.name ? -1 : 1));
+    await this.#readPeers(pods);
+    const mayAddNodes = await this.#hasAutoscaler(nodes);
+    return {
+      now: facts.now,
+      targets,
+      nodes,
+      pods,
+      mayAddNodes,
+      residents: this.#residents,
+      readNodes: this.#readNodes,
+    };
+  }
+
+  /** Adds the pods of these nodes to those that the forecast knows, and resolves with them. */
+  async readNodes(names: readonly string[], labelSelector?: string): Promise<Item[]> {
+    const items: Item[] = [];
+    await forEachAtOnce(names, async (name) => {
+      items.push(...(await this.#readPods(undefined, { fieldSelector: `spec.nodeName=${name}`, labelSelector })));
+      if (!labelSelector) this.#readNodes.add(name);
+    });
+    return items;
+  }
+
+  /** The API server answers a list with no limit from its cache, which has an index by node. */
+  async #list<Value>(path: string, schema: z.ZodType<Value>, query?: RequestOptions['query']): Promise<Value[]> {
+    const all: Value[] = [];
+    for await (const { items } of this.client.list(path, schema, { query: { ...query, limit: undefined } }))
+      all.push(...items);
+    return all;
+  }
+
+  /** Gets an object without which the forecast only knows less. */
+  async #tryGet<Value>(path: string, schema: z.ZodType<Value>): Promise<Value | undefined> {
+    const answer = await orRefusal(this.client.get(path, schema));
+    return answer instanceof ApiError ? undefined : answer;
+  }
+
+  async #readPods(namespace: string | undefined, query: RequestOptions['query']): Promise<Item[]> {
+    const items = await this.#list(resourcePath(PODS, namespace), itemSchema, query);
+    for (const resident of items.map(toResident)) this.#residents.set(resident.uid, resident);
+    return items;
+  }
+
+  async #targetsOf(choice: NodeChoice, nodes: readonly SchedulableNode[]): Promise<string[]> {
+    if ('selector' in choice) {
+      const chosen = await this.#list(resourcePath(NODES), schedulableNodeSchema, { labelSelector: choice.selector });
+      if (chosen.length > 0) return chosen.map(({ name }) => name);
+      throw new GracekeeperError('no-node', `${this.client.server} has no node that matches ${choice.selector}`);
+    }
+    const absent = choice.names.find((name) => !nodes.some((node) => node.name === name));
+    if (absent) throw new GracekeeperError('no-node', `${this.client.server} has no node ${absent}`);
+    return [...choice.names];
+  }
+
+  async #describe(item: Item, facts: GatheredFacts, configMaps: ScannedConfigMaps): Promise<DrainedPod> {
+    const [resident, object] = [toResident(item), readObject(PODS, item)];
+    const pod = { ...item, apiVersion: PODS.apiVersion, kind: PODS.kind };
+    const whole = readWorkload(pod);
+    const read = whole.type === 'workload' ? whole : readWithoutContainers(pod);
+    if (read.type !== 'workload')
+      throw new GracekeeperError('unreadable', `cannot read pod ${object.namespace}/${object.name}`);
+    const { top, chain, isLeftOver } = await this.#owners.ancestryOf(object);
+    const context = { ...facts.contextOf(read.workload, top), configMaps: await configMaps.of(read.workload) };
+    const kind = object.controller && (workloadKindOf(object.controller)?.kind ?? `${object.controller.kind}.custom`);
+    const hasBudget = Boolean(context.disruptionBudgets?.length);
+    return {
+      ...resident,
+      analysis: analyse(read.workload, context),
+      controller: isLeftOver && chain.length === 0 ? undefined : kind,
+      owner: top,
+      ignoredByOwners: chain.at(-1)?.ignores ?? [],
+      readyReplicas: kind === 'DaemonSet' || kind === 'Job' ? undefined : await this.#readyReplicasOf(chain),
+      volumeNodes: hasBudget ? await this.#volumeNodesOf(resident) : [],
+    };
+  }
+
+  async #readyReplicasOf(chain: readonly ObjectReference[]): Promise<number | undefined> {
+    const workload = chain.findLast((owner) => workloadKindOf(owner));
+    const kind = workload && workloadKindOf(workload);
+    if (!kind) return undefined;
+    const found = await this.#tryGet(resourcePath(kind, workload.namespace, workload.name), replicatedSchema);
+    return found?.status?.readyReplicas;
+  }
+
+  async #volumeNodesOf({ namespace, claims }: Resident): Promise<DrainedPod['volumeNodes']> {
+    const volumes = claims.map(async (name) => {
+      const volume = (await this.#tryGet(resourcePath(CLAIMS, namespace, name), claimSchema))?.spec.volumeName;
+      return volume ? this.#tryGet(resourcePath(VOLUMES, undefined, volume), volumeNodesSchema) : undefined;
+    });
+    return (await Promise.all(volumes)).filter((nodes) => nodes !== undefined);
+  }
+
+  /** Reads the pods that may have spent a budget, and those that decide where a replacement under a budget can go. */
+  async #readPeers(pods: readonly DrainedPod[]): Promise<void> {
+    const lists = pods.flatMap(({ namespace, analysis, beside, apartFrom, spreads }) => {
+      const budgets = analysis.context.disruptionBudgets ?? [];
+      const closed = budgets.filter(({ status }) => status?.disruptionsAllowed === 0);
+      const selecting = budgets.length > 0 ? [...closed, ...beside, ...apartFrom, ...spreads] : [];
+      return selecting.map(({ selector = [] }) => ({ namespace, labelSelector: toQuery(selector) }));
+    });
+    const distinct = new Map(lists.map((list) => [JSON.stringify(list), list]));
+    await forEachAtOnce(distinct.values(), ({ namespace, labelSelector }) =>
+      this.#readPods(namespace, { labelSelector }),
+    );
+  }
+
+  async #hasAutoscaler(nodes: readonly SchedulableNode[]): Promise<boolean> {
+    if (nodes.some(({ labels }) => 'karpenter.sh/nodepool' in labels)) return true;
+    return Boolean(
+      await this.#tryGet(resourcePath(CONFIG_MAPS, 'kube-system', 'cluster-autoscaler-status'), itemSchema),
+    );
+  }
+}
+
+function toResident(item: Item): Resident {
+  return { ...podStateSchema.parse(item), ...podSchedulingSchema.parse(item) };
+}
+
+function hasPostStart({ containers }: Resident): boolean {
+  return containers.some(({ spec }) => spec.lifecycle?.postStart);
+}

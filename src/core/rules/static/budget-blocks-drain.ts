@@ -1,0 +1,101 @@
+import { listSome, quote } from '../../../base/text.js';
+import { manifest } from '../../findings/examples.js';
+import type { Fault } from '../../findings/finding.js';
+import { manual } from '../../findings/remedy.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { allowsNone, disruptionBudgetSchema, replicasOf } from '../../workload/disruption-budgets.js';
+import type { Replicas, SelectingBudget } from '../../workload/disruption-budgets.js';
+
+/** Stands for a number of pods that is not known. Only a budget that allows nothing at any size allows nothing at this one. */
+const MANY_PODS = 1e9;
+
+/** Why budgets let no drain evict a pod, and how to change that. */
+export type BudgetFault = Pick<Fault, 'severity' | 'message' | 'remedy'>;
+
+export function nameOfBudget({ name }: Pick<SelectingBudget, 'name'>): string {
+  return `PodDisruptionBudget ${quote(name)}`;
+}
+
+function warning(message: string, fix: string): BudgetFault {
+  return { severity: 'warning', message, remedy: manual(fix) };
+}
+
+function note(message: string, fix: string): BudgetFault {
+  return { severity: 'note', message, remedy: manual(fix) };
+}
+
+/** Why the budgets that select a pod refuse its eviction however healthy all their pods are, if they do. */
+export function lastingBudgetFault(budgets: readonly SelectingBudget[], own?: Replicas): BudgetFault | undefined {
+  const [budget, other] = budgets;
+  if (!budget) return undefined;
+  if (other) {
+    const names = listSome(budgets.map(({ name }) => quote(name)).sort());
+    const message = `The PodDisruptionBudgets ${names} select the same pods, so every eviction of one fails.`;
+    return warning(message, 'Narrow the selectors until each pod has one budget.');
+  }
+  const name = nameOfBudget(budget);
+  if (budget.status?.cannotCount) {
+    const message = `${name} allows no eviction, because it selects pods whose owner has no scale, such as a Job's.`;
+    return warning(message, 'Leave those pods out of its selector, or give it a whole number as minAvailable.');
+  }
+  const { least = MANY_PODS, greatest = MANY_PODS } = (budget.pods === 'own' ? own : budget.pods) ?? {};
+  if (greatest === 0 || !allowsNone(budget, Math.max(least, 1))) return undefined;
+  if (budget.isManaged)
+    return note(
+      `${name} allows no eviction until its operator has moved the pod's work.`,
+      'See how that operator handles a drain.',
+    );
+  if (allowsNone(budget, MANY_PODS))
+    return warning(`${name} never allows an eviction, so a drain retries for ever.`, 'Give it maxUnavailable: 1.');
+  const fix = 'Run more replicas, or give the budget maxUnavailable: 1.';
+  if (allowsNone(budget, greatest))
+    return warning(`${name} needs all of these pods, so a drain can evict none and retries for ever.`, fix);
+  return note(`${name} allows no eviction while the autoscaler is at its minimum.`, fix);
+}
+
+const web = (replicas: number): string =>
+  manifest(`
+    apiVersion: apps/v1
+    kind: Deployment
+    metadata:
+      name: web
+    spec:
+      replicas: ${replicas}
+      selector: {matchLabels: {app: web}}
+      template:
+        metadata: {labels: {app: web}}
+        spec:
+          containers:
+          - name: web
+            image: web:1.0`);
+
+const BUDGET = disruptionBudgetSchema.parse({ metadata: { name: 'web' }, spec: { minAvailable: 1 } });
+
+export const budgetBlocksDrain: StaticRule = {
+  id: 'budget-blocks-drain',
+  since: '0.3',
+  restsOn: 'disruptionBudgets',
+  summary: 'A PodDisruptionBudget allows no eviction, so a drain of the node never finishes.',
+  reason:
+    'A drain evicts pods, and retries for as long as their budget refuses. It is a warning if the budget needs all the ' +
+    'pods that it selects, or if two budgets select one pod, which makes every eviction fail. It is a note if that holds only ' +
+    "at an autoscaler's minimum, or if an operator manages the budget. The audit also reports a budget that unready pods " +
+    'have spent, and names those pods. The webhook does not read budgets.',
+  fix: 'Run more replicas, or give the budget maxUnavailable: 1. Give each pod one budget, and repair the unready pods.',
+  severities: ['warning', 'note'],
+  check({ workload, context }) {
+    const own = replicasOf(workload);
+    // A drain leaves a DaemonSet's pods where they are, and a Job's go by themselves.
+    if (workload.kind === 'DaemonSet' || own?.greatest === 0) return [];
+    const fault = lastingBudgetFault(context.disruptionBudgets ?? [], own);
+    return fault ? [{ ...fault, path: [...workload.templatePath, 'metadata', 'labels'] }] : [];
+  },
+  examples: {
+    given: {
+      text: 'a budget with minAvailable: 1 selects its pods',
+      facts: { disruptionBudgets: [{ ...BUDGET, pods: 'own' }] },
+    },
+    failing: web(1),
+    passing: web(2),
+  },
+};
