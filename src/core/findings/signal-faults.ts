@@ -10,6 +10,7 @@ import { innermost } from '../shell/launchers.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../timeline/grace.js';
 import type { Severity } from '../workload/policy.js';
 import type { Workload } from '../workload/workload.js';
+import { commandOn } from './commands.js';
 import type { Fault } from './finding.js';
 import { manual } from './remedy.js';
 import { mismatchOf } from './signal-mismatch.js';
@@ -37,10 +38,8 @@ export function signalOf({ stopSignal }: AnalysedContainer): string {
 }
 
 /** The sentence with which a guess ends. */
-export function howToFindOut({ view }: AnalysedContainer, { kind, name, namespace }: Workload): string {
-  if (!view.image) return 'To find out, run gracekeeper check --images.';
-  const target = printable(`${kind.toLowerCase()}/${name}${namespace ? ` -n ${namespace}` : ''}`);
-  return `To find out, run gracekeeper rehearse ${target}.`;
+function howToFindOut({ view }: AnalysedContainer, workload: Workload): string {
+  return `To find out, run: ${view.image ? commandOn('rehearse', workload) : 'gracekeeper check --images'}`;
 }
 
 /** An entrypoint script or Corepack that is given a command runs it. */

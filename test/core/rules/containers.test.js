@@ -58,7 +58,7 @@ ruleTable(t, 'shell-swallows-sigterm', [
   ["busybox's shell, from a branch", null, alpine('if a; then webd; else other; fi')],
   ['sh where it is bash', null, on('registry.example/ubi9/openjdk-21', 'setup\nwebd\n')],
   ['sh where it is dash', ['warning', /^a shell stays PID 1/], on('python:3-slim', 'webd')],
-  ['sh where it could be either', ['note', /^if sh is dash.* check --images\.$/], on('kubia:1', 'webd')],
+  ['sh where it could be either', ['note', /^if sh is dash.* check --images$/], on('kubia:1', 'webd')],
   ['several lines, under any sh', ['warning', /unless sh is bash/], on('kubia:1', 'setup\nwebd\n')],
   ['a pipeline, under any sh', ['warning', /^a shell stays PID 1/], on('web:1', 'webd | tee /log')],
   ['behind an init', null, pod({ container: { command: ['tini', '-g', '--', 'sh', '-c', 'webd'] } })],

@@ -87,7 +87,7 @@ ruleTable(t, 'shell-swallows-sigterm', [
   ...rows(['warning', /See ENTRYPOINT in the image/], {
     'a shell-form ENTRYPOINT': [pod(), withImage(DEBIAN, { entrypoint: ['/bin/sh', '-c', 'webd'], cmd: ['a', 'b'] })],
   }),
-  ...rows(['note', /gracekeeper rehearse pod\/shop -n shop\.$/], {
+  ...rows(['note', /gracekeeper rehearse pod\/shop -n shop$/], {
     'an sh that is no link': shellForm(binaries('/bin/sh'), 'webd'),
     'a preStop that runs a binary': entrypoint(['webd'], { files: binaries('/ctl'), preStop: exec('/ctl') }),
   }),

@@ -114,7 +114,7 @@ ruleTable(t, 'shell-swallows-sigterm', [
 
 ruleTable(t, 'sigterm-lost', [
   ['yarn in a mounted script', 'warning', ...mounted([RUN], 'prepare', 'exec yarn start')],
-  ['npm where sh is not known', ['note', /if sh is dash.* check --images\.$/], ...mounted([RUN], 'exec npm start')],
+  ['npm where sh is not known', ['note', /if sh is dash.* check --images$/], ...mounted([RUN], 'exec npm start')],
   ['npm on Debian', 'warning', pod({ container: { image: 'node:22-slim', command: ['npm', 'start'] } })],
 ]);
 
