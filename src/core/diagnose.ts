@@ -1,6 +1,7 @@
 // The engine's entry for running workloads. A cluster is too large to hold, so each template and each pod is reduced
 // as it is listed, by `summarise` and `observePod`, and `diagnose` judges what is left for each top owner.
 import { wouldBeRefused, type Analysis } from './engine.js';
+import { excuseForErrors } from './policy/verdict.js';
 import { holds, type Ignore } from './workload/ignore.js';
 import { entryFor, longestTimeout } from './workload/injection.js';
 import type { Policy } from './workload/policy.js';
@@ -40,6 +41,8 @@ export interface TemplateSummary extends LiveTemplate {
   /** The timeline is kept only where a report may draw it. */
   readonly timeline: Timeline | 'too-large' | undefined;
   readonly refused: boolean;
+  /** Why `enforce` would admit the template although it has an error. */
+  readonly admittedBecause: string | undefined;
   /** How many of its containers run a program that is in an image which was not read. */
   readonly unknownPrograms: number;
   /** The UIDs of the pods whose recorded stops count for it. The stops themselves would take too much memory. */
@@ -87,6 +90,7 @@ export function summarise(analysis: Analysis): TemplateSummary {
     ignored: limitPerRule(ignored),
     timeline: findings.length > 0 || pod.hooks.length > 0 || context.stops?.length ? timeline : undefined,
     refused: wouldBeRefused(analysis),
+    admittedBecause: excuseForErrors(workload, findings, context.policy),
     unknownPrograms: pod.containers.filter(({ programIsUnread }) => programIsUnread).length,
     stoppedPods: stopsThatCount(context.stops ?? [], workload).map(({ uid }) => uid),
     specPath: specPath(workload),

@@ -96,7 +96,14 @@ export { isExemptNamespace } from './policy/exempt-namespaces.js';
 export { isPastGraceLimit, onlyGraceLimit } from './policy/grace-limit.js';
 export { isDeniedIn, modeOf } from './policy/mode.js';
 export { applyOverrides, type Ignored } from './policy/overrides.js';
-export { withHistory, type Change, type HistoryOutcome, type Review, type Verdict } from './policy/verdict.js';
+export {
+  excuseForErrors,
+  withHistory,
+  type Change,
+  type HistoryOutcome,
+  type Review,
+  type Verdict,
+} from './policy/verdict.js';
 export { refuseRetiredWrapper } from './policy/read.js';
 export { wayOut } from './policy/way-out.js';
 export { oneLine, type Finding } from './findings/finding.js';

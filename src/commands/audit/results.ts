@@ -1,6 +1,6 @@
 // Groups what was observed by top owner, and has the engine diagnose each group.
 import { groupBy } from '../../base/group-by.js';
-import { diagnose, hookFailed, workloadKindOf, type OwnerTemplates } from '../../core/index.js';
+import { diagnose, isExemptNamespace, hookFailed, workloadKindOf, type OwnerTemplates } from '../../core/index.js';
 import type { WorkloadResult } from '../../report/result.js';
 import type { Evidence } from '../../sources/cluster/evidence.js';
 import type { GatheredFacts } from '../../sources/cluster/gather.js';
@@ -74,8 +74,17 @@ function resultOf(group: Group, { facts, evidence, failures }: ClusterState): Ow
     timeline: findings.length > 0 ? shown?.timeline : undefined,
     stops: findings.length > 0 && history.stops.length > 0 ? history.stops : undefined,
     refused: facts.isBehindWebhook(top.namespace) && inUse.some(({ refused }) => refused),
+    admittedBecause: facts.isBehindWebhook(top.namespace)
+      ? whyAdmitted(inUse)
+      : 'the webhook does not see this namespace',
+    exempt: isExemptNamespace(top.namespace, facts.policy),
     unknownPrograms: shown?.unknownPrograms,
   };
+}
+
+function whyAdmitted(templates: OwnerTemplates['inUse']): string {
+  const ofTemplate = templates.find(({ admittedBecause }) => admittedBecause)?.admittedBecause;
+  return ofTemplate ?? 'the error was seen on a running pod, and admission judges only what is written';
 }
 
 function templatesOf(group: Group): OwnerTemplates {

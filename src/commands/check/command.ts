@@ -5,7 +5,15 @@ import { addImageOptions, withImages, type AddImages, type ImageFlags } from '..
 import { excludeOption, failOnOption, fixRuleOption, manifestCommand, offlineContext } from '../../cli/options.js';
 import { reportFormatOption, type OfflineOptions, type ReportOptions } from '../../cli/options.js';
 import { printProblems, printReport, subjectOf } from '../../cli/output.js';
-import { analyse, editsUnder, wouldBeRefused, type Context, type Remedy } from '../../core/index.js';
+import {
+  analyse,
+  editsUnder,
+  excuseForErrors,
+  isExemptNamespace,
+  wouldBeRefused,
+  type Context,
+  type Remedy,
+} from '../../core/index.js';
 import { isRegularFile } from '../../manifests/read/files.js';
 import { selectInputs } from '../../manifests/read/selection.js';
 import { lineChanges, type LineChange } from '../../manifests/write/diff.js';
@@ -88,6 +96,8 @@ function checkWorkload(found: InputWorkload, context: Context, format: Flags['fo
     ignored: analysis.rawFindings.length - findings.length,
     // Only the page shows this, and it takes a second run of the rules where ConfigMaps or images were read.
     refused: format === 'html' && wouldBeRefused(analysis),
+    admittedBecause: excuseForErrors(workload, findings, analysis.context.policy),
+    exempt: isExemptNamespace(workload.namespace, analysis.context.policy),
     unknownPrograms: analysis.pod.containers.filter(({ programIsUnread }) => programIsUnread).length,
     timeline: findings.length > 0 ? analysis.timeline : undefined,
   };

@@ -59,6 +59,8 @@ function steersJob({ kind, job }: Workload, old: Workload): boolean {
   return kind === 'Job' && (old.job?.spec.suspend === true || deadlineOf(job) < deadlineOf(old.job));
 }
 
+const CONTROLLED = 'a controller owns this object, and must be able to replace its pods';
+
 /** Why a request passes whatever its findings, if it does. */
 function excuseForChange(
   { operation, workload, oldWorkload, user }: Change,
@@ -66,7 +68,7 @@ function excuseForChange(
 ): string | undefined {
   const { controllerUsers } = exemptions;
   if (workload.controlled && (controllerUsers.length === 0 || controllerUsers.includes(user.username ?? '')))
-    return 'a controller owns this object, and must be able to replace its pods';
+    return CONTROLLED;
   if (operation === 'CREATE') return undefined;
   if (workload.kind === 'Pod') return 'the pod already exists';
   return oldWorkload && steersJob(workload, oldWorkload)
@@ -94,6 +96,14 @@ type Analyse = (workload: Workload) => {
 export function denialsUnder(mode: Mode, workload: Workload, findings: readonly Finding[], policy: Policy): Finding[] {
   if (isMirrorPod(workload)) return [];
   return findings.filter((finding) => isDeniedIn(mode, finding.severity) && !excuseForFinding(finding, policy));
+}
+
+/** Why mode `enforce` would admit a new workload with these findings, if one of them is an error that it would not deny. */
+export function excuseForErrors(workload: Workload, findings: readonly Finding[], policy: Policy): string | undefined {
+  if (workload.controlled) return CONTROLLED;
+  if (isMirrorPod(workload)) return 'the kubelet runs a static pod whatever admission says';
+  const excuses = findings.flatMap((one) => (one.severity === 'error' ? (excuseForFinding(one, policy) ?? []) : []));
+  return excuses.length > 0 ? [...new Set(excuses)].join(', and ') : undefined;
 }
 
 /** The findings that a change brings or makes worse. An unreadable old object was never checked, and excuses none. */
