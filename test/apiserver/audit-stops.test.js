@@ -108,7 +108,9 @@ t.test('recorded stops', async (t) => {
         code: 0,
         stderr:
           `Warning: ${KILLED}: "app" was killed after 30s in 5 of its last 5 stops: its PID 1 does not act on SIGTERM. ` +
-          'Handle SIGTERM in the app, or exec it from its start script. More grace will not help.\n',
+          'Handle SIGTERM in the app, or exec it from its start script. More grace will not help.\n' +
+          'Warning: sigterm-unhandled: PID 1 of "app" had no handler for SIGTERM when it was last killed. ' +
+          'Handle SIGTERM in the app, and exec it from any start script. More grace will not help.\n',
       };
       const dryRun = () => apply(manifest(30, 'app:2'), '--dry-run=server');
       await waitFor('the webhook to see the report', async () => (await dryRun()).stderr !== '');

@@ -36,6 +36,7 @@ import { preStopSkippedOnCompletion } from './static/prestop-skipped-on-completi
 import { shellSwallowsSigterm } from './static/shell-swallows-sigterm.js';
 import { sidecarStopsFirst } from './static/sidecar-stops-first.js';
 import { sigtermLost } from './static/sigterm-lost.js';
+import { sigtermUnhandled } from './static/sigterm-unhandled.js';
 import { stopSignalMismatch } from './static/stop-signal-mismatch.js';
 import { unevenShutdown } from './static/uneven-shutdown.js';
 import { zeroGraceStateful } from './static/zero-grace-stateful.js';
@@ -77,6 +78,7 @@ const staticRules: readonly StaticRule[] = [
   killedAtEndOfGrace,
   failsAtEveryStop,
   stopNearGrace,
+  sigtermUnhandled,
 ];
 
 /** Every rule: the static ones, the live ones, which look at running pods, and what only a rehearsal finds. */

@@ -1,4 +1,4 @@
-// Demonstrations with the real programs that src/core/container/signal-launchers.ts knows, and with real shells.
+// Demonstrations with the real programs that src/core/catalog/stop-signals.ts knows, and with real shells.
 // The image's sh is dash, as on Debian. The programs and their libraries are mounted from this machine.
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname } from 'node:path';
@@ -79,6 +79,8 @@ function mountedScript(name, text) {
 
 const WORKER = ['celery', '--app=tasks', 'worker', '--concurrency=1', '--without-gossip', '--without-mingle'];
 
+const IDLING = "exec 3>/witness/pipe; trap 'echo done >&3; exit' TERM; echo started >&3; while :; do";
+
 export const launcherDemonstrations = () => [
   ...['npm', 'pnpm', 'yarn'].map((program) => ({
     rule: 'sigterm-lost',
@@ -115,6 +117,24 @@ export const launcherDemonstrations = () => [
     fault: 'bash does not exec the last command of a file',
     faulty: mountedScript('start-plain', 'node server.js\n'),
     mended: mountedScript('start-exec', 'exec node server.js\n'),
+  },
+  {
+    rule: 'shell-swallows-sigterm',
+    fault: 'a shell under an init exits, and takes the server with it',
+    faulty: pod(['tini', '--', 'sh', '-c', 'node server.js']),
+    mended: pod(['tini', '--', 'sh', '-c', 'exec node server.js']),
+  },
+  {
+    rule: 'shell-swallows-sigterm',
+    fault: 'a trap does not run while the server is in the foreground',
+    faulty: pod(['bash', '-c', "trap 'pkill node' TERM; node server.js"]),
+    mended: pod(['bash', '-c', "trap 'kill $!; wait' TERM; node server.js & wait"]),
+  },
+  {
+    rule: 'shell-swallows-sigterm',
+    fault: 'nor does it during a long sleep',
+    faulty: pod(['sh', '-c', `${IDLING} sleep 600; done`]),
+    mended: pod(['sh', '-c', `${IDLING} sleep 600 & wait $!; done`]),
   },
   {
     rule: 'shell-swallows-sigterm',
