@@ -1,5 +1,6 @@
 // A pod whose postStart blocks the kubelet stops when it is told to, because its sidecar asks the watcher.
 import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { parseAllDocuments } from 'yaml';
 import { startCluster } from '../support/cluster.js';
@@ -11,6 +12,7 @@ import { startWebhook } from '../support/webhook.js';
 import { GATED, timed } from './injection/hand-over.js';
 import { createThreeHung, release } from './injection/release.js';
 
+const RELAY = fileURLToPath(new URL('../support/relay.js', import.meta.url));
 const NODE = '10.200.0.1';
 const PORTS = [9470, 9471];
 /** A quiet node takes under 3s. This bound allows for a busy one, and is a tenth of the hook's timeout. */
@@ -38,9 +40,9 @@ async function startWatchers() {
         ports: [{ name: '', port }],
         endpoints: [{ addresses: [NODE] }],
       });
-      // As in a pod, it then listens on every address, which here are only those of the cluster's own network.
-      const env = { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: '6443' };
-      return startWatcher(cluster, { args: [`--watcher-port=${port}`, '--watcher-secret=watcher'], env });
+      // Outside a pod the watcher listens on loopback, which no Service can name.
+      cluster.spawn([process.execPath, RELAY, `${NODE}:${port}`, String(port)]);
+      return startWatcher(cluster, { args: [`--watcher-port=${port}`, '--watcher-secret=watcher'] });
     }),
   );
 }
@@ -165,7 +167,7 @@ t.test('a deleted pod does not wait for a postStart that blocks, on a real kubel
   await waitFor('the key', async () => (await cluster.get('/api/v1/namespaces/default/secrets/watcher')).data);
   const columns = 'custom-columns=:metadata.name,:status.conditions[?(@.type=="Ready")].status';
   const readiness = cluster.spawn(['kubectl', 'get', 'pods', '--watch', '--no-headers', `--output=${columns}`]);
-  const live = await blocked('live');
+  const live = await blocked('live', { settings: { 'poststart-timeout': '1h' } });
 
   await together(t, 'it stops after', freedCases());
 

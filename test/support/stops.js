@@ -20,9 +20,9 @@ export async function installStopReports(target) {
 }
 
 /** Resolves with the process, once it sees every stop that begins. */
-export async function startWatcher(target, { kubeconfig = target.kubeconfig, args = [], env } = {}) {
+export async function startWatcher(target, { kubeconfig = target.kubeconfig, args = [] } = {}) {
   const flags = ['-A', '--interval=1h', '--record-stops', `--kubeconfig=${kubeconfig}`, ...args];
-  const watcher = target.spawn([...gracekeeper, 'audit', ...flags], { env });
+  const watcher = target.spawn([...gracekeeper, 'audit', ...flags]);
   await waitFor('the watcher to start', () => watcher.exitCode !== null || watcher.output().includes('watching pods'));
   if (watcher.exitCode !== null) throw new Error(`The watcher exited: ${watcher.output()}`);
   return watcher;
