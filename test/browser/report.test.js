@@ -336,7 +336,8 @@ async function testPages() {
       figures.filter((figure) => figure.checkVisibility({ contentVisibilityAuto: true })).length;
     t.ok((await page.locator('figure').evaluateAll(drawn)) < 100);
     t.equal(await page.locator('tbody tr:visible').count(), 10);
-    await page.getByRole('button', { name: 'Show 40 more namespaces' }).click();
+    t.equal(await page.locator('#more').textContent(), 'Show 40 more namespaces');
+    await page.locator('#more').click();
     t.equal(await page.locator('tbody tr:visible').count(), 50);
     await page.locator('#namespace').selectOption('team-49');
     t.equal(await page.locator('output').textContent(), '100 findings in 100 workloads');
