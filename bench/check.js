@@ -18,11 +18,11 @@ const manifests = readdirSync(source)
 const work = mkdtempSync(join(tmpdir(), 'gracekeeper-bench-'));
 process.on('exit', () => rmSync(work, { recursive: true, force: true }));
 
-function writeFolder(name, count, extra = '') {
+function writeFolder(name, count) {
   const folder = join(work, name);
   mkdirSync(folder);
   for (let index = 0; index < count; index++) {
-    writeFileSync(join(folder, `${index}.yaml`), manifests[index % manifests.length] + extra);
+    writeFileSync(join(folder, `${index}.yaml`), manifests[index % manifests.length]);
   }
   return folder;
 }
@@ -46,18 +46,10 @@ function race(rounds, ...commands) {
   return commands.map((_, index) => median(times.map((round) => round[index])));
 }
 
-/** In MiB: the resident peak, which includes garbage, and the heap that is still held at the end. */
-function memoryOf(folder) {
+function peakMebibytes(folder) {
   const probe = join(work, 'memory.cjs');
-  const print = 'gc(); console.error(process.resourceUsage().maxRSS / 1024, process.memoryUsage().heapUsed / 2 ** 20)';
-  writeFileSync(probe, `process.on('exit', () => { ${print} });`);
-  const { stderr } = execute([process.execPath, '--expose-gc', '--require', probe, BIN, 'check', folder]);
-  const [peak, held] = stderr.split(' ').map(Number);
-  return { peak, held };
-}
-
-function configMap(kibibytes) {
-  return `\n---\napiVersion: v1\nkind: ConfigMap\ndata:\n  text: |\n${`    ${'x'.repeat(59)}\n`.repeat(kibibytes * 16)}`;
+  writeFileSync(probe, "process.on('exit', () => console.error(process.resourceUsage().maxRSS / 1024));");
+  return Number(execute([process.execPath, '--require', probe, BIN, 'check', folder]).stderr);
 }
 
 const rows = {};
@@ -91,10 +83,14 @@ if (tool('conftest')) {
 } else {
   console.log('conftest is not installed, so it was not measured: run scripts/tools.sh conftest');
 }
-report('10,800 files / 1,080', 'ms', race(3, check(writeFolder('tenfold', FILES * 10)), check(folder)), 11);
-const [large, small] = [400, 40].map((size) => memoryOf(writeFolder(`padded-${size}`, FILES, configMap(size))));
-report('memory held, files of 400 KiB / 40 KiB', 'MiB', [large.held, small.held], 1.25);
-report('peak memory, files of 400 KiB / 40 KiB', 'MiB', [large.peak, small.peak], 1.25);
+const tenfold = writeFolder('tenfold', FILES * 10);
+report('10,800 files / 1,080', 'ms', race(3, check(tenfold), check(folder)), 11);
+report('peak memory, 10,800 files / 1,080', 'MiB', [tenfold, folder].map(peakMebibytes), 10);
+const unfixed = join(work, 'unfixed.yaml');
+writeFileSync(unfixed, `${example('slow-drain')}---\n`.repeat(FILES * 10));
+// One round only, since --fix leaves nothing to fix.
+const fixing = race(1, check(unfixed, '--fix', '--dry-run'), check(unfixed, '--fix'));
+report('--fix --dry-run / --fix, 10,800 documents in one file', 'ms', fixing, 2);
 report(
   'one file / node -e 0',
   'ms',

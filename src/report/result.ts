@@ -1,4 +1,5 @@
 import { STANDARD_INPUT } from '../base/text.js';
+import type { Problem, SkippedItem } from '../base/unread.js';
 import {
   SEVERITIES,
   type Finding,
@@ -7,6 +8,8 @@ import {
   type Severity,
   type Timeline,
 } from '../core/index.js';
+
+export type { Problem, SkippedItem };
 
 /** A finding, and where it was seen. */
 export interface ReportedFinding extends Finding {
@@ -56,24 +59,6 @@ export interface WorkloadResult {
 export interface WorkloadStops {
   readonly workload: Pick<WorkloadResult, 'kind' | 'namespace' | 'name'>;
   readonly stops: readonly RecordedStop[];
-}
-
-/** Something that could not be read or listed, and so is not known to be clean. */
-export interface Problem {
-  readonly message: string;
-  readonly file?: string | undefined;
-  readonly line?: number | undefined;
-}
-
-/** Something in the input that has to be rendered before it can be checked. */
-export interface SkippedItem {
-  readonly type: 'chart' | 'patch' | 'template';
-  /** What it is, where it is not a whole chart, patch or template. */
-  readonly kind?: 'HelmRelease' | 'Application' | 'ApplicationSet' | 'Template' | 'values' | 'label';
-  readonly path: string;
-  readonly line?: number | undefined;
-  /** The shell command that would check it, where one is known. */
-  readonly command?: string | undefined;
 }
 
 /** How a result compares with its baseline. */

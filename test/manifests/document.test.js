@@ -146,3 +146,9 @@ t.test('what cannot be read is given a line and a cause', async (t) => {
 t.test('a broken document costs only itself', async (t) => {
   t.match(values('a: 1\n---\nb: [\n---\nc: 3\n'), [{ a: 1 }, /invalid YAML/, { c: 3 }]);
 });
+
+t.test('a very long file gives the same lines and values, in whatever order they are asked for', async (t) => {
+  const [, first, second] = read(`# ${'x'.repeat(9 * 2 ** 20)}\n---\na: [-]\nb: 1\n---\nb: 9007199254740993\n`);
+  t.strictSame([first.lineOf(['b']), second.lineOf(['b']), first.lineOf(['a'])], [4, 6, 3]);
+  t.strictSame(second.exactValue(), { b: 9007199254740993n });
+});

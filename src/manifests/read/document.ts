@@ -12,6 +12,12 @@ import { buildTree, offsetOf, type SourceNode } from './tree.js';
 /** The most values in one document, since a document is held in memory whole. */
 const MAX_VALUES = 4_000_000;
 
+/** The parser's events take ten times the memory of their text. Those of a longer file are made again when needed. */
+const MAX_LENGTH_TO_KEEP_EVENTS = 8 * 2 ** 20;
+
+/** A tree is larger still, and documents are worked on one after another, so only the latest is kept. */
+let latest: { chunk: Chunk; tree: SourceNode } | undefined;
+
 /** One YAML or JSON document of a file, parsed. */
 export interface Document extends Chunk {
   type: 'document';
@@ -36,10 +42,10 @@ export interface BrokenDocument {
 }
 
 export function* readDocuments(text: string): Generator<Document | BrokenDocument> {
-  const budget = { aliasBytes: MAX_ALIAS_MIB * 2 ** 20, indentationBytes: MAX_FILE_BYTES };
+  const budget = fullBudget();
   for (const chunk of splitDocuments(text)) {
     try {
-      yield parseDocument(chunk, budget);
+      yield parseDocument(chunk, budget, text.length <= MAX_LENGTH_TO_KEEP_EVENTS);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       const { message, offset } = explainParseError(chunk.text, error);
@@ -59,19 +65,27 @@ export function readOneValue(text: string): unknown {
   return values[0];
 }
 
-function parseDocument(chunk: Chunk, budget: ExpansionBudget): Document {
+function fullBudget(): ExpansionBudget {
+  return { aliasBytes: MAX_ALIAS_MIB * 2 ** 20, indentationBytes: MAX_FILE_BYTES };
+}
+
+function parseDocument(chunk: Chunk, budget: ExpansionBudget, keepsEvents: boolean): Document {
   const { text, firstLine } = chunk;
   refuseIfTooManyValues(text);
   const parsed = parseLeniently(text, budget);
   if (text.includes('&')) chargeAliases(parsed.source, parsed.events, budget);
-  let root: SourceNode | undefined;
-  const tree = (): SourceNode => (root ??= buildTree(text, parsed));
+  const kept = keepsEvents ? parsed : undefined;
+  const events = (): ParsedText => kept ?? parseLeniently(text, fullBudget());
+  const tree = (): SourceNode => {
+    if (latest?.chunk !== chunk) latest = { chunk, tree: buildTree(text, events()) };
+    return latest.tree;
+  };
   const lineAt = lineCounter(text, firstLine);
   return {
     type: 'document',
     ...chunk,
     value: construct(parsed, KUBECTL_SCHEMA),
-    exactValue: () => construct(parsed, EXACT_SCHEMA),
+    exactValue: () => construct(events(), EXACT_SCHEMA),
     tree,
     lineOf: (path) => lineAt(offsetOf(tree(), path)),
   };

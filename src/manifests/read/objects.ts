@@ -3,13 +3,14 @@ import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { formatPath, isRecord, valueAt, type FieldPath } from '../../base/path.js';
 import { quote } from '../../base/text.js';
-import { readWorkload, type Problem, type Workload } from '../../core/index.js';
+import type { Problem, SkippedItem } from '../../base/unread.js';
+import { readWorkload, type Problem as FieldProblem, type Workload } from '../../core/index.js';
 import { readDocuments, type Document } from './document.js';
 import type { ListedFile } from './files.js';
 import { KUSTOMIZATION_NAMES } from './kustomizations.js';
 import { processTemplate, type Processed } from './openshift.js';
 import { checkCommandOf, deployedBy, isPlaceholder, isUnrenderedTemplate, looksLikeManifest } from './unchecked.js';
-import { placeholderLabelIn, type UncheckedItem } from './unchecked.js';
+import { placeholderLabelIn } from './unchecked.js';
 
 export type KubernetesObject = Record<string, unknown> & { apiVersion: string; kind: string };
 
@@ -25,13 +26,6 @@ export interface FoundWorkload {
   processed?: Processed | undefined;
 }
 
-/** A file, or a line of one, that could not be read, and the reason. */
-export interface Unreadable {
-  file: string;
-  line?: number;
-  message: string;
-}
-
 type Place = Pick<FoundWorkload, 'document' | 'path' | 'processed'>;
 
 /** What one file holds. */
@@ -41,12 +35,12 @@ export class Contents {
   readonly objects: KubernetesObject[] = [];
   /** How many documents and list items are not workloads, whether or not they are Kubernetes objects. */
   skipped = 0;
-  readonly problems: Unreadable[] = [];
+  readonly problems: Problem[] = [];
   /** Whether a placeholder caused one of the problems in a file that was found in a folder, so that it is not at fault. */
   isTemplate = false;
   /** The objects that have a name, and lack only their `apiVersion` or their `kind`. They count as skipped. */
-  readonly incomplete: Unreadable[] = [];
-  readonly unchecked: UncheckedItem[] = [];
+  readonly incomplete: Problem[] = [];
+  readonly unchecked: SkippedItem[] = [];
 
   constructor(
     private readonly source: Pick<ListedFile, 'file' | 'named'>,
@@ -171,7 +165,7 @@ export function isKubernetesObject(value: unknown): value is KubernetesObject {
 const TEMPLATE_PATHS = [[], ['spec', 'template'], ['spec', 'jobTemplate', 'spec', 'template']];
 
 /** `kind: deployment` or `apiVersion: app/v1` must not pass as some other kind. A custom kind's group has a dot. */
-function misnamedWorkload(value: unknown): Problem[] {
+function misnamedWorkload(value: unknown): FieldProblem[] {
   if (!isRecord(value)) return [];
   const { apiVersion, kind } = value;
   const isCustom = typeof apiVersion === 'string' && /\..*\//.test(apiVersion);
@@ -187,7 +181,7 @@ function misnamedWorkload(value: unknown): Problem[] {
 const POD_FIELDS = new Set<unknown>(['template', 'spec', 'containers']);
 
 /** An overlay's patch, such as one that sets only `replicas`, has a workload's kind and no containers. */
-function isKustomizePatch(problems: readonly Problem[], file: string): boolean {
+function isKustomizePatch(problems: readonly FieldProblem[], file: string): boolean {
   return (
     problems.every(({ path, message }) => message === 'is missing' && POD_FIELDS.has(path.at(-1))) &&
     ['.', '..'].some((folder) => KUSTOMIZATION_NAMES.some((name) => existsSync(join(dirname(file), folder, name))))

@@ -2,13 +2,14 @@
 import { basename, isAbsolute, join, normalize, relative, resolve, sep } from 'node:path';
 import { quote } from 'shell-quote';
 import { valueAt } from '../../base/path.js';
+import type { SkippedItem } from '../../base/unread.js';
 import { renderChart, valuesByChart } from './charts.js';
 import { InputError } from './errors.js';
 import { isRegularFile, listFiles, peekText, peekValue, type ListedFile } from './files.js';
 import { buildersOf, KUSTOMIZATION_NAMES, readKustomization, topKustomizations } from './kustomizations.js';
 import type { Kustomization } from './kustomizations.js';
 import { asLocalPath, helmTemplate, kubectlKustomize, render } from './render.js';
-import { checkCommandOf, looksLikeManifest, TEMPLATE_NAME, type UncheckedItem } from './unchecked.js';
+import { checkCommandOf, looksLikeManifest, TEMPLATE_NAME } from './unchecked.js';
 
 const CHART_FILE = 'Chart.yaml';
 /** A values file for one environment, such as values-prod.yaml or prod.values.yaml. */
@@ -24,7 +25,7 @@ export interface SelectionOptions {
 /** What is to be read, and what is not. */
 export interface Selection {
   files: ListedFile[];
-  unchecked?: UncheckedItem[];
+  unchecked?: SkippedItem[];
 }
 
 export async function selectInputs(paths: readonly string[], options: SelectionOptions): Promise<Selection> {
@@ -37,7 +38,7 @@ export async function selectInputs(paths: readonly string[], options: SelectionO
     ? renderedCharts(charts, options.values ?? [])
     : {
         files: [],
-        unchecked: [...charts.keys()].map((path): UncheckedItem => ({
+        unchecked: [...charts.keys()].map((path): SkippedItem => ({
           type: 'chart',
           path,
           command: checkCommandOf(helmTemplate(path)),
@@ -63,7 +64,7 @@ export async function selectInputs(paths: readonly string[], options: SelectionO
   );
   return {
     files: [...plain, ...chartParts.files, ...built],
-    unchecked: [...unchecked, ...templates.map((path): UncheckedItem => ({ type: 'template', path }))],
+    unchecked: [...unchecked, ...templates.map((path): SkippedItem => ({ type: 'template', path }))],
   };
 }
 

@@ -1,19 +1,9 @@
 // Recognises what stands for workloads that we cannot read: templates, and objects that a controller renders.
 import { quote } from 'shell-quote';
 import { isRecord, valueAt, type FieldPath } from '../../base/path.js';
+import type { SkippedItem } from '../../base/unread.js';
 import type { BrokenDocument } from './document.js';
 import { startOfLine, startOfNextLine } from './lines.js';
-
-/** Something that has to be rendered before it can be checked. */
-export interface UncheckedItem {
-  type: 'chart' | 'patch' | 'template';
-  path: string;
-  line?: number | undefined;
-  /** What it is, where it is not the whole chart, patch or template. */
-  kind?: 'HelmRelease' | 'Application' | 'ApplicationSet' | 'Template' | 'values' | 'label';
-  /** The shell command that would check it, where one is known. */
-  command?: string | undefined;
-}
 
 /** The shell line that checks what a command prints. */
 export function checkCommandOf(command: readonly string[]): string {
@@ -21,7 +11,7 @@ export function checkCommandOf(command: readonly string[]): string {
 }
 
 /** What a Flux HelmRelease or an Argo CD Application stands for. Its workloads exist only once it has been rendered. */
-export function deployedBy(object: unknown): Omit<UncheckedItem, 'path'> | undefined {
+export function deployedBy(object: unknown): Omit<SkippedItem, 'path'> | undefined {
   const text = (...path: string[]): string | undefined => {
     const value = valueAt(object, path);
     return typeof value === 'string' && value !== '' ? value : undefined;

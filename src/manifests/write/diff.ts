@@ -26,12 +26,19 @@ export function lineChanges(before: string, after: string, firstLine = 1): LineC
       const line = firstLine + oldAt;
       if (!added) oldAt += count;
       if (!removed) newAt += count;
-      if (!added && !removed) continue;
-      const { startLine = line, text = '' } = (changes.at(-1)?.endLine === line ? changes.pop() : undefined) ?? {};
-      changes.push({ startLine, endLine: firstLine + oldAt, text: added ? text + value.join('') : text });
+      if (added || removed)
+        append(changes, { startLine: line, endLine: firstLine + oldAt, text: added ? value.join('') : '' });
     }
   }
   return changes;
+}
+
+/** A removal and the addition that follows it are one change. */
+function append(changes: LineChange[], change: LineChange): void {
+  const last = changes.at(-1);
+  if (last?.endLine === change.startLine)
+    Object.assign(last, { endLine: change.endLine, text: last.text + change.text });
+  else changes.push(change);
 }
 
 /** A diff that `patch -p0` applies. A name with unusual characters is quoted as git quotes it. */

@@ -1,9 +1,9 @@
 // Reads the input of check, explain and inject. Each file is read and parsed once.
+import type { Problem, SkippedItem } from '../../base/unread.js';
 import type { Facts } from '../../core/index.js';
 import { causeAt, type ListedFile } from '../../manifests/read/files.js';
-import { Contents, type FoundWorkload, type Unreadable } from '../../manifests/read/objects.js';
+import { Contents, type FoundWorkload } from '../../manifests/read/objects.js';
 import type { Selection } from '../../manifests/read/selection.js';
-import type { UncheckedItem } from '../../manifests/read/unchecked.js';
 import { FileFacts } from './facts.js';
 
 /** A file that has been read. */
@@ -24,9 +24,9 @@ export interface Input {
   workloads: InputWorkload[];
   /** How many documents and list items are not workloads. */
   skipped: number;
-  skippedItems: UncheckedItem[];
+  skippedItems: SkippedItem[];
   /** What could not be read, in the files that are not templates. */
-  problems: Unreadable[];
+  problems: Problem[];
 }
 
 export async function readInput(selection: Selection): Promise<Input> {
@@ -54,7 +54,7 @@ export async function readInput(selection: Selection): Promise<Input> {
   };
 }
 
-async function textOf({ file, read }: ListedFile): Promise<{ text: string; failure?: Unreadable }> {
+async function textOf({ file, read }: ListedFile): Promise<{ text: string; failure?: Problem }> {
   try {
     return { text: await read() };
   } catch (error) {
@@ -62,13 +62,13 @@ async function textOf({ file, read }: ListedFile): Promise<{ text: string; failu
   }
 }
 
-function uncheckedIn({ file, isTemplate, rendered, unchecked }: InputFile): UncheckedItem[] {
+function uncheckedIn({ file, isTemplate, rendered, unchecked }: InputFile): SkippedItem[] {
   if (isTemplate) return [{ type: 'template', path: file }];
   return rendered ? unchecked.map((item) => ({ ...item, line: undefined })) : unchecked;
 }
 
 /** A line of a rendered stream is in no file. */
-function problemsOf({ problems, rendered }: InputFile): Unreadable[] {
+function problemsOf({ problems, rendered }: InputFile): Problem[] {
   return problems.map(({ file, line, message }) =>
     rendered && line ? { file, message: `line ${line} of what it renders: ${message}` } : { file, line, message },
   );
