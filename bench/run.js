@@ -1,5 +1,5 @@
 // npm run bench [-- NAME...]    runs the named benchmarks, or all of them, one after another.
-// MANIFESTS names a folder of real workloads for `check` to be timed on.
+// MANIFESTS names a folder of real workloads for `check` and `webhook` to be timed on.
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { delimiter, dirname } from 'node:path';
@@ -10,7 +10,7 @@ const BENCHMARKS = new Map([
   ['webhook', 'requests a second, latency, CPU and memory, beside Pepr and bare fastify'],
   ['memory', 'resident memory with the cluster watches on, over a million requests'],
   ['admission', 'time added to creating a pod on a real API server, and large pods among small ones'],
-  ['tenant', "other admissions while one namespace sends costly updates, and the main thread's longest hold"],
+  ['tenant', 'other admissions while one namespace sends costly updates, and the longest that one review takes'],
   ['check', '`gracekeeper check` beside conftest'],
   ['injection', "time added to a pod's start and to a hook"],
   ['rollout', 'requests that rollouts drop, with and without a drain delay'],
