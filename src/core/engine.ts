@@ -27,7 +27,7 @@ export interface BudgetedContext extends Context {
 
 /**
  * All that the engine makes of one workload. Each part is worked out at most once, and only when it is asked for: a
- * door that wants just the edits runs no rule.
+ * caller that wants just the edits runs no rule.
  */
 export class Analysis {
   #pod: AnalysedPod | undefined;
@@ -58,7 +58,10 @@ export class Analysis {
 
   /** The containers, with what their hooks and main processes do. */
   get pod(): AnalysedPod {
-    return (this.#pod ??= analysePod(this.workload, this.context, this.budget));
+    const { workload, context, budget, withoutExternalConfig: bare } = this;
+    // The object itself is read first, so that no ConfigMap can use up the budget before that.
+    bare.#pod ??= analysePod(workload, bare.context, budget);
+    return (this.#pod ??= analysePod(workload, context, budget));
   }
 
   /**
@@ -71,10 +74,12 @@ export class Analysis {
 
   /** The injection with which the pod will really run: the plan if it is still to be carried out, or else what is there. */
   get injection(): Injection {
-    const { workload, context, plan } = this;
+    const { workload, context } = this;
     const isPastAdmission = context.live === true && workload.kind === 'Pod';
     return (this.#injection ??=
-      !skipsWholePod(plan) && !isPastAdmission && wantsInjection(workload, context) ? plan : recogniseInjection(this));
+      !isPastAdmission && wantsInjection(workload, context) && !skipsWholePod(this.plan)
+        ? this.plan
+        : recogniseInjection(this));
   }
 
   /** How the pod will really start and stop. */
@@ -90,11 +95,21 @@ export class Analysis {
   /** What the static rules find, before the policy and the `ignore` annotations have had their say. */
   get rawFindings(): readonly Finding[] {
     if (this.#rawFindings) return this.#rawFindings;
-    // The plan comes first, so that the object alone is read before any ConfigMap can use up the budget.
-    const { workload, context, plan, pod, injection } = this;
+    const { workload, context, pod, injection } = this;
+    const planOf = (): Plan => this.plan;
     const timeline = buildTimeline(workload, pod, context, withoutAddedTime(injection));
-    const input = { workload, context, pod, plan, injection, timeline, ruleIds };
-    return (this.#rawFindings = runStaticRules(input));
+    return (this.#rawFindings = runStaticRules({
+      workload,
+      context,
+      pod,
+      injection,
+      timeline,
+      ruleIds,
+      // Few findings need the plan of a pod that is not injected.
+      get plan() {
+        return planOf();
+      },
+    }));
   }
 
   /** The findings to report, the most serious first. */

@@ -31,7 +31,9 @@ const requestSchema = z.object({
   oldObject: z.unknown().optional(),
   dryRun: z.boolean().nullish(),
 });
-const reviewSchema = z.object({ apiVersion: z.literal(API_VERSION), kind: z.literal(KIND), request: requestSchema });
+const reviewSchema = z.compile(
+  z.object({ apiVersion: z.literal(API_VERSION), kind: z.literal(KIND), request: requestSchema }),
+);
 
 /** The fields of the API server's request that the webhook reads, and the number of JSON values in all of it. */
 export type AdmissionRequest = z.infer<typeof requestSchema> & { values: number };

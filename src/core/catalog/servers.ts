@@ -70,7 +70,8 @@ export const DEFAULT_PORTS: readonly (readonly [name: RegExp, ports: readonly nu
 
 /** The last part of an image's name, such as `redis` of `docker.io/library/redis:8`. */
 export function imageName(image: string | null | undefined): string {
-  return /([^/:@]*)(?::[^/@]*)?(?:@.*)?$/s.exec(image ?? '')?.[1] ?? '';
+  const [reference = ''] = (image ?? '').split('@', 1);
+  return reference.slice(reference.lastIndexOf('/') + 1).split(':', 1)[0] ?? '';
 }
 
 /** Whether a client tries again by itself until its server answers. */

@@ -68,9 +68,9 @@ function from(origins: () => readonly Origin[], settings: readonly Setting[]): S
 }
 
 function inVariables({ view }: AnalysedContainer): Setting[] {
-  return view.variables.names().flatMap((name) => {
-    const holdsOptions = HOLDS_OPTIONS.test(name);
-    const value = holdsOptions || MENTIONS_STOPPING.test(name) ? view.variable(name) : undefined;
+  const names = view.variables.names().filter((name) => HOLDS_OPTIONS.test(name) || MENTIONS_STOPPING.test(name));
+  return names.flatMap((name) => {
+    const [holdsOptions, value] = [HOLDS_OPTIONS.test(name), view.variable(name)];
     if (value === undefined) return [];
     return from(() => view.originsOfVariable(name), holdsOptions ? inFlags(value.split(/\s+/)) : [named(name, value)]);
   });

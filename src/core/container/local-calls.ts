@@ -7,6 +7,7 @@ import { isKnown } from '../shell/value.js';
 
 const LOOPBACK = String.raw`localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]`;
 const IS_LOOPBACK = new RegExp(`^(?:${LOOPBACK}|::1)$`);
+const HAS_LOOPBACK = new RegExp(`${LOOPBACK}|^::1$`);
 const LOOPBACK_PORT = new RegExp(String.raw`(?<![\w.-])(?:${LOOPBACK}):\d{1,5}(?!\w)`, 'g');
 const LOOPBACK_URL = new RegExp(`^(?:(https?)://)?(?:${LOOPBACK})(?:/|$)`);
 
@@ -49,6 +50,10 @@ export interface LocalCall {
 
 export function isLoopback(host: string): boolean {
   return IS_LOOPBACK.test(host);
+}
+
+export function mentionsLoopback(text: string): boolean {
+  return HAS_LOOPBACK.test(text);
 }
 
 export function loopbackPortsIn(text: string): number[] {

@@ -36,7 +36,8 @@ function afterItsCause(finding: Finding, findings: readonly Finding[]): Finding 
 export function runRules(rules: readonly StaticRule[], input: RuleInput): Finding[] {
   const run = (rule: StaticRule, given: RuleInput): Finding[] =>
     rule.check(given).map((fault) => toFinding(rule, fault));
-  const byRule = rules.map((rule) => ({ rule, found: run(rule, input) }));
+  const byRule = rules.map((rule) => ({ rule, found: run(rule, input) })).filter(({ found }) => found.length > 0);
+  if (byRule.length === 0) return [];
   const agreedGrace = Math.max(0, ...byRule.flatMap(({ found }) => found.flatMap(graceIn)));
   const findings = byRule.flatMap(({ rule, found }) =>
     found.some((finding) => disagrees(finding, agreedGrace)) ? run(rule, { ...input, agreedGrace }) : found,

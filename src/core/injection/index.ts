@@ -21,8 +21,9 @@ export function recogniseInjection(input: MutationInput): Injection {
 }
 
 export function planInjection(input: MutationInput): Plan {
-  const { workload, context, pod } = input;
-  if (pod.hooks.length === 0 && wantedDelay(workload, context) === 0) return NO_CHANGE;
+  const { workload, context } = input;
+  if (workload.containers.every(({ hooks }) => hooks.length === 0) && wantedDelay(workload, context) === 0)
+    return NO_CHANGE;
   const reason = podSkip(workload);
   if (reason) return skipPod(reason, input);
   return MUTATIONS.reduce((plan, mutation) => mutation.plan?.(plan, input) ?? plan, NO_CHANGE);

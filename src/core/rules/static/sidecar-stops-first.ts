@@ -1,7 +1,7 @@
 import { formatDuration } from '../../../base/duration.js';
 import { groupBy } from '../../../base/group-by.js';
 import { quote } from '../../../base/text.js';
-import { callsToPort, isLoopback, loopbackPortsIn } from '../../container/local-calls.js';
+import { callsToPort, isLoopback, loopbackPortsIn, mentionsLoopback } from '../../container/local-calls.js';
 import type { AnalysedContainer } from '../../container/pod.js';
 import { likelyPortOwners } from '../../container/port-owners.js';
 import { DEFAULT_PORTS } from '../../catalog/servers.js';
@@ -42,10 +42,10 @@ function portsOfVariable(name: string, { view }: AnalysedContainer): readonly nu
 function portsUsedBy(app: AnalysedContainer): number[] {
   const isForItself = (text: string): boolean => !FOR_OTHERS.test(text);
   return [
-    ...settingsOf(app).filter(isForItself).flatMap(loopbackPortsIn),
+    ...settingsOf(app).filter(mentionsLoopback).filter(isForItself).flatMap(loopbackPortsIn),
     ...app.view.variables
       .names()
-      .filter(isForItself)
+      .filter((name) => mentionsLoopback(app.view.variable(name) ?? '') && isForItself(name))
       .flatMap((name) => portsOfVariable(name, app)),
     ...(app.preStop?.behaviour.localCalls.map(({ port }) => port) ?? []),
   ];
@@ -106,7 +106,8 @@ function amongContainers(input: RuleInput): Fault[] {
   const stops = new Map(input.timeline.stops.map((stop) => [stop.container, stop]));
   const proxies = apps.filter(({ spec }) => DATABASE_PROXY.test(spec.image ?? ''));
   const faults = new Map<AnalysedContainer, Fault>();
-  for (const app of apps) {
+  // Only an app that has a preStop or a drain can outlast its helpers.
+  for (const app of apps.filter((one) => one.preStop !== undefined || declaredDrainSeconds(one) > 0)) {
     const stop = stops.get(app.name);
     for (const container of new Set([...portsUsedBy(app).flatMap((port) => owners.get(port) ?? []), ...proxies])) {
       const { name, path, role, onSigterm } = container;
