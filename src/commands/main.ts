@@ -8,6 +8,7 @@ const COMMANDS = new Map<string | undefined, () => Promise<Command>>([
   ['check', async () => (await import('./check/command.js')).check],
   ['inject', async () => (await import('./inject.js')).inject],
   ['explain', async () => (await import('./explain.js')).explain],
+  ['why', async () => (await import('./why/command.js')).why],
   ['audit', async () => (await import('./audit/command.js')).audit],
   ['stops', async () => (await import('./stops/command.js')).stops],
   ['drain-check', async () => (await import('./drain-check/command.js')).drainCheck],

@@ -29,6 +29,8 @@ import { endsWithApp } from './pod/prestop.js';
 import { graceOf } from './timeline/grace.js';
 import type { Timeline } from './timeline/timeline.js';
 
+export { commandOn } from './findings/commands.js';
+export { blockingPostStart } from './findings/running-poststart.js';
 export { hookFailed, publishedFailure } from './rules/live/hook-failed.js';
 export type { HookFailure, ObservedPod } from './findings/live-rule.js';
 

@@ -2,11 +2,11 @@
 import * as z from 'zod';
 import type { Client } from './client.js';
 import { hasStatus } from './errors.js';
+import type { Resource } from './resources.js';
 
-/** A kind and its API group, such as `Deployment` and `apps`. The core group's name is empty. */
-export interface GroupKind {
+/** A resource in its preferred version, and its API group, such as `apps`. The core group's name is empty. */
+export interface GroupKind extends Resource {
   readonly group: string;
-  readonly kind: string;
 }
 
 const versionSchema = z.object({ version: z.string() });
@@ -24,7 +24,8 @@ export async function resolveType(client: Client, type: string, signal?: AbortSi
   const { groups } = await client.get('/apis', groupsSchema, { signal });
   for (const { name: group, preferredVersion } of [{ name: '', preferredVersion: { version: 'v1' } }, ...groups]) {
     if (!group.startsWith(groupPrefix)) continue;
-    const path = `${group === '' ? '/api' : `/apis/${group}`}/${preferredVersion.version}`;
+    const apiVersion = group === '' ? preferredVersion.version : `${group}/${preferredVersion.version}`;
+    const path = `/${group === '' ? 'api' : 'apis'}/${apiVersion}`;
     const served = await client.get(path, resourcesSchema, { signal }).catch((error: unknown) => {
       // An aggregated API that is down, as metrics-server often is, must not hide the groups after it.
       if (hasStatus(error, 404, 503)) return undefined;
@@ -34,7 +35,7 @@ export async function resolveType(client: Client, type: string, signal?: AbortSi
       ({ name, kind, shortNames = [] }) =>
         !name.includes('/') && [name, kind.toLowerCase(), ...shortNames].includes(wanted),
     );
-    if (found) return { group, kind: found.kind };
+    if (found) return { group, apiVersion, kind: found.kind, plural: found.name };
   }
   return undefined;
 }

@@ -29,7 +29,10 @@ function pasteJson(paste: Paste | undefined): object | undefined {
   return paste && { at: formatPath(paste.at), yaml: paste.yaml };
 }
 
-export function findingJson(finding: ReportedFinding, workload: WorkloadResult): object {
+export function findingJson(
+  finding: ReportedFinding,
+  workload: Pick<WorkloadResult, 'kind' | 'namespace' | 'name' | 'file'>,
+): object {
   const { rule, severity, message, fix, path, container, line, remedy, pods } = finding;
   return {
     rule,

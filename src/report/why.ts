@@ -2,7 +2,14 @@
 import { formatDuration, formatLongDuration } from '../base/duration.js';
 import { groupBy } from '../base/group-by.js';
 import { printable, quote, truncate } from '../base/text.js';
-import { commandOn, isStopping, stopBeginsAt, type HookRunSeen, type PodState, type RecordedStop } from '../core/index.js';
+import {
+  commandOn,
+  isStopping,
+  stopBeginsAt,
+  type HookRunSeen,
+  type PodState,
+  type RecordedStop,
+} from '../core/index.js';
 import { findingJson, toJson, workloadJson } from './json.js';
 import type { ReportedFinding } from './result.js';
 import { stopJson } from './stops-json.js';
@@ -48,7 +55,12 @@ function stateOf(pod: PodState, now: number): { state: string; since: number | u
 function describePod(pod: PodState, now: number): string {
   const { state, since } = stateOf(pod, now);
   const span = (seconds: number): string => formatLongDuration(Math.max(Math.round(seconds), 0));
-  const age = since === undefined ? '' : pod.finished && !pod.deletion ? ` ${span(now - since)} ago` : ` for ${span(now - since)}`;
+  const age =
+    since === undefined
+      ? ''
+      : pod.finished && !pod.deletion
+        ? ` ${span(now - since)} ago`
+        : ` for ${span(now - since)}`;
   const sentence = `Pod ${pod.name} ${pod.finished && !pod.deletion ? state : `has been ${state}`}${age}`;
   if (state !== 'terminating') return `${sentence}${pod.endedByKubelet ? ` (${pod.endedByKubelet})` : ''}.`;
   if (pod.finished) return `${sentence}, and its containers have stopped.`;
@@ -62,12 +74,18 @@ function describePod(pod: PodState, now: number): string {
 function hookLines(run: HookRunSeen, showsSecrets: boolean): string[] {
   const { container, hook, outcome, seconds, exitCode, earlier } = run;
   const [processes, output] = [run.processes?.slice(0, MAX_PROCESSES) ?? [], run.output ?? []];
-  const ending = { running: 'has run for', failed: `failed with exit code ${exitCode ?? '?'} after`, 'timed-out': 'timed out after' };
+  const ending = {
+    running: 'has run for',
+    failed: `failed with exit code ${exitCode ?? '?'} after`,
+    'timed-out': 'timed out after',
+  };
   if (outcome !== 'running' && outcome !== 'failed' && outcome !== 'timed-out') return [];
   const hidden = output.length > 0 ? ['Its output may hold secrets, and is shown only on a terminal.'] : [];
   return [
     `The ${earlier ? 'previous ' : ''}${hook} hook of ${quote(container)} ${ending[outcome]} ${formatLongDuration(Math.round(seconds))}.`,
-    ...processes.map(({ pid, command }) => `  PID ${pid}  ${truncate(showsSecrets ? command : programOf(command), 200)}`),
+    ...processes.map(
+      ({ pid, command }) => `  PID ${pid}  ${truncate(showsSecrets ? command : programOf(command), 200)}`,
+    ),
     ...(showsSecrets ? output.map((line) => `  | ${truncate(line, 500)}`) : hidden),
   ];
 }
@@ -91,7 +109,11 @@ function findingLines({ severity, rule, message, fix }: ReportedFinding, termina
 function conclusion({ findings, pods, now, workload }: Answer): string[] {
   if (findings.some(({ severity }) => severity !== 'note')) return [];
   const stopping = pods.filter((pod) => !pod.finished && isStopping(pod, now));
-  const running = new Set(stopping.flatMap(({ containers }) => containers.flatMap(({ spec, status }) => (status?.state.running ? quote(spec.name) : []))));
+  const running = new Set(
+    stopping.flatMap(({ containers }) =>
+      containers.flatMap(({ spec, status }) => (status?.state.running ? quote(spec.name) : [])),
+    ),
+  );
   if (running.size === 0) return ['Nothing is wrong.'];
   return [
     `Nothing is wrong so far: ${[...running].join(', ')} may run until the grace period ends.`,
@@ -101,7 +123,9 @@ function conclusion({ findings, pods, now, workload }: Answer): string[] {
 
 export function renderWhyText(answer: Answer, terminal: Terminal, showsSecrets: boolean): string {
   const { subject, workload, allPods, pods, findings, stops, now } = answer;
-  const tally = [...groupBy(allPods, (pod) => stateOf(pod, now).state)].map(([state, some]) => `${some.length} ${state}`);
+  const tally = [...groupBy(allPods, (pod) => stateOf(pod, now).state)].map(
+    ([state, some]) => `${some.length} ${state}`,
+  );
   const rest = allPods.length > pods.length ? ` These ${pods.length} were looked at.` : '';
   const heading = `${titleOf(subject)} has ${count(allPods.length, 'pod')}${tally.length > 0 ? `: ${tally.join(', ')}` : ''}.${rest}`;
   const podLines = pods.flatMap((pod) => [

@@ -38,7 +38,9 @@ export const why = addImageOptions(new Command('why'))
       await withImages(flags, async (addImages) => {
         const found = await answer(client, subject, given, addImages);
         process.exitCode = found.findings.some(({ severity }) => severity !== 'note') ? EXIT.findings : EXIT.clean;
-        await print(flags.format === 'json' ? renderWhyJson(found) : renderWhyText(found, terminal(), process.stdout.isTTY));
+        await print(
+          flags.format === 'json' ? renderWhyJson(found) : renderWhyText(found, terminal(), process.stdout.isTTY),
+        );
       });
     } finally {
       client.close();

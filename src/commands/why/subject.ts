@@ -1,11 +1,11 @@
 // Finds the object that `why` is asked about, and its pods.
 import * as z from 'zod';
 import { GracekeeperError } from '../../base/errors.js';
+import { labelSelectorSchema, toQuery } from '../../base/label-selector.js';
 import { valueAt } from '../../base/path.js';
 import { quote } from '../../base/text.js';
 import { podStateSchema, workloadKindOf, type PodState } from '../../core/index.js';
 import { hasStatus, type Client } from '../../kube/client.js';
-import { labelSelectorSchema, toQuery } from '../../kube/label-selector.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import { resolveType } from '../../kube/resource-types.js';
 import { PODS, resourcePath, type Resource } from '../../kube/resources.js';
@@ -38,7 +38,10 @@ export async function findSubject(client: Client, namespace: string, type: strin
   if (!resource) throw new GracekeeperError('usage', `the cluster has no resource type ${quote(type)}`);
   const whole = await client.get(resourcePath(resource, namespace, name), wholeSchema).catch((error: unknown) => {
     if (!hasStatus(error, 404)) throw error;
-    const hint = resource === PODS ? `. If it has gone, this shows how it stopped: gracekeeper stops pod/${name} -n ${namespace}` : '';
+    const hint =
+      resource === PODS
+        ? `. If it has gone, this shows how it stopped: gracekeeper stops pod/${name} -n ${namespace}`
+        : '';
     throw new GracekeeperError('not-found', `there is no ${resource.kind} ${name} in namespace ${namespace}${hint}`);
   });
   const object = readObject(resource, whole);
@@ -54,7 +57,8 @@ export async function findSubject(client: Client, namespace: string, type: strin
 async function getWorkload(client: Client, top: ObjectReference): Promise<object | undefined> {
   const kind = workloadKindOf(top);
   const resource: Resource | undefined = kind && { ...kind, apiVersion: top.apiVersion };
-  const answer = resource && (await orRefusal(client.get(resourcePath(resource, top.namespace, top.name), wholeSchema)));
+  const answer =
+    resource && (await orRefusal(client.get(resourcePath(resource, top.namespace, top.name), wholeSchema)));
   return answer instanceof Error ? undefined : answer;
 }
 
@@ -62,14 +66,21 @@ async function getWorkload(client: Client, top: ObjectReference): Promise<object
 async function podsOf(client: Client, object: ClusterObject, whole: Whole): Promise<FoundPod[]> {
   const selector = labelSelectorSchema.safeParse(valueAt(whole, ['spec', 'selector'])).data;
   const labelSelector = object.kind === 'CronJob' ? 'job-name' : selector && toQuery(selector);
-  const owners = new Owners(client, { wholeLists: !selector?.length, known: (one) => (one.kind === object.kind && one.name === object.name ? object : undefined) });
+  const owners = new Owners(client, {
+    wholeLists: !selector?.length,
+    known: (one) => (one.kind === object.kind && one.name === object.name ? object : undefined),
+  });
   const pods: FoundPod[] = [];
-  for await (const { items } of client.list(resourcePath(PODS, object.namespace), wholeSchema, { query: { labelSelector } })) {
+  for await (const { items } of client.list(resourcePath(PODS, object.namespace), wholeSchema, {
+    query: { labelSelector },
+  })) {
     const ancestries = await Promise.all(items.map((item) => owners.ancestryOf(readObject(PODS, item))));
     for (const [index, item] of items.entries()) {
       const ancestry = ancestries[index];
       // Where the owners in between may not be read, the selector has to do.
-      const isOwn = ancestry?.chain.some(({ uid }) => uid === object.uid) === true || (Boolean(selector?.length) && ancestry?.chain.length === 0 && ancestry.top.kind !== 'Pod');
+      const isOwn =
+        ancestry?.chain.some(({ uid }) => uid === object.uid) === true ||
+        (Boolean(selector?.length) && ancestry?.chain.length === 0 && ancestry.top.kind !== 'Pod');
       if (ancestry && isOwn) pods.push(found(item, ancestry));
     }
   }

@@ -8,6 +8,7 @@ export { containerDigest, digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDiges
 export {
   FAILURE_REASONS,
   failureIn,
+  isReported,
   type FailedHook,
   nodeSchema,
   podEventSchema,

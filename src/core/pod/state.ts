@@ -15,6 +15,13 @@ const present = z.object({}).optional();
 /** The kubelet's reasons for a pod that it ended for the node's sake: pressure, a shutdown, or a critical pod. */
 export const EVICTION_REASONS: ReadonlySet<string> = new Set(['Evicted', 'Terminated', 'Preempting']);
 
+/** Anyone can write this annotation, and it ends up in the commands that we suggest. */
+const mirrorSchema = z
+  .string()
+  .regex(/^[\w-]{1,64}$/)
+  .optional()
+  .catch(undefined);
+
 const containerSpecSchema = z.object({
   name: z.string(),
   image: text,
@@ -25,7 +32,9 @@ const containerSpecSchema = z.object({
     .default([])
     .transform((words) => words.slice(0, 1)),
   restartPolicy: text,
-  lifecycle: z.object({ postStart: present, preStop: present, stopSignal: z.string().optional() }).optional(),
+  lifecycle: z
+    .object({ postStart: present, preStop: z.object({ exec: present }).optional(), stopSignal: z.string().optional() })
+    .optional(),
   startupProbe: present,
 });
 
@@ -59,7 +68,7 @@ const podSchema = z.object({
     finalizers: z.array(z.string()).default([]),
     ownerReferences: z.array(z.object({ kind: text, name: text })).default([]),
     labels: z.object({ [DRAIN_DELAY_LABEL]: z.string().optional() }).optional(),
-    annotations: ignoreAnnotationsSchema.extend({ [MIRROR_POD_ANNOTATION]: z.string().optional() }).optional(),
+    annotations: ignoreAnnotationsSchema.extend({ [MIRROR_POD_ANNOTATION]: mirrorSchema }).optional(),
     managedFields: z.array(z.object({ time, fieldsV1: z.unknown().optional() })).default([]),
   }),
   spec: z.object({

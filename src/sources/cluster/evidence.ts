@@ -24,7 +24,7 @@ export async function readEvidence(lister: Lister, pods: readonly PodState[]): P
   const readEvents = forEachAtOnce(
     groupBy(pods, (pod) => pod.namespace),
     async ([namespace, [first, other]]) => {
-      const selector = other ? undefined : `involvedObject.uid=${first.uidInEvents.replace(/[\\,=]/g, '\\$&')}`;
+      const selector = other ? undefined : `involvedObject.uid=${first.uidInEvents}`;
       gaps.push(
         ...(await lister.eachOf(
           [namespace],

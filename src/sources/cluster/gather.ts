@@ -1,13 +1,20 @@
 // Reads what a command needs to judge a cluster's workloads: its clock, the policy, and the facts.
 import * as z from 'zod';
 import { GracekeeperError } from '../../base/errors.js';
-import { INJECT_LABEL, type Context, type Facts, type RecordedStop, type Workload } from '../../core/index.js';
+import {
+  INJECT_LABEL,
+  stopReportName,
+  type Context,
+  type Facts,
+  type RecordedStop,
+  type Workload,
+} from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import { readSettings, type AuditSettings, type GivenSettings } from './install.js';
 import { listFacts, type ListObjects, type OptionalFact } from './facts.js';
-import { NAMESPACES, resourcePath } from '../../kube/resources.js';
+import { NAMESPACES, resourcePath, STOP_REPORTS } from '../../kube/resources.js';
 import { Lister, orRefusal, type Gap, type ListerScope } from './lister.js';
 
 const namespaceSchema = z.looseObject({
@@ -19,6 +26,8 @@ type Namespace = z.infer<typeof namespaceSchema>;
 /** Where facts are gathered, which of the optional ones, and under which policy. */
 export interface FactScope extends ListerScope, GivenSettings {
   facts?: readonly OptionalFact[] | undefined;
+  /** The one workload whose StopReport is wanted. */
+  stopsOnlyOf?: ObjectReference;
 }
 
 /** What is known of a cluster before its workloads are listed. */
@@ -50,7 +59,10 @@ export async function gatherFacts(client: Client, scope: FactScope): Promise<Gat
   const gaps: Gap[] = [];
   const list: ListObjects = async (resource, visit, optional) => {
     if (resource === NAMESPACES) namespaces.forEach(visit);
-    const missed = resource === NAMESPACES ? [] : await lister.everywhere({ resource, schema: z.unknown(), visit });
+    const only = resource === STOP_REPORTS && scope.stopsOnlyOf;
+    const query = only ? { fieldSelector: `metadata.name=${stopReportName(only)}` } : {};
+    const missed =
+      resource === NAMESPACES ? [] : await lister.everywhere({ resource, schema: z.unknown(), query, visit });
     if (!optional) gaps.push(...missed);
     return missed;
   };

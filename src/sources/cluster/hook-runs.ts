@@ -3,7 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { GracekeeperError, messageOf } from '../../base/errors.js';
 import { groupBy } from '../../base/group-by.js';
 import { parseJson } from '../../base/json.js';
-import { blockingPostStart, INJECTED_NAME, isReported, sidecarStatusSchema, stopBeginsAt, WRAPPER_IMAGE_PATH } from '../../core/index.js';
+import {
+  blockingPostStart,
+  INJECTED_NAME,
+  isReported,
+  sidecarStatusSchema,
+  stopBeginsAt,
+  WRAPPER_IMAGE_PATH,
+} from '../../core/index.js';
 import type { HookName, HookRunSeen, ObservedPod } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 
@@ -47,7 +54,12 @@ export async function lookInside(client: Client, pod: ObservedPod, now: number):
   return { hookRuns, unseen, watcherError: sightings[0]?.watcherError };
 }
 
-async function run(client: Client, { namespace, name: pod }: ObservedPod, container: string, command: readonly string[]): Promise<string | undefined> {
+async function run(
+  client: Client,
+  { namespace, name: pod }: ObservedPod,
+  container: string,
+  command: readonly string[],
+): Promise<string | undefined> {
   // The client library is slow to load, and most pods need no look.
   const { exec } = await import('../../kube/exec.js');
   const late = sleep(WAIT_SECONDS * 1000, undefined, { ref: false });
@@ -72,7 +84,10 @@ interface Expected {
 
 function unwrappedHooks(pod: ObservedPod, now: number): Expected[] {
   const blocking = blockingPostStart(pod);
-  if (blocking) return blocking.hook.handler === 'exec' && !blocking.hook.releasable ? [{ container: blocking.container, hook: 'postStart' }] : [];
+  if (blocking)
+    return blocking.hook.handler === 'exec' && !blocking.hook.releasable
+      ? [{ container: blocking.container, hook: 'postStart' }]
+      : [];
   const since = now - stopBeginsAt(pod);
   if (pod.injected || since < -1) return [];
   return pod.containers.flatMap(({ spec, status }) =>
@@ -84,13 +99,19 @@ function unwrappedHooks(pod: ObservedPod, now: number): Expected[] {
  * The runtime starts a hook in a session of its own, with no parent in the container. If its first process has exited,
  * the hook goes on for as long as one of the others holds its output.
  */
-async function findProcesses(client: Client, pod: ObservedPod, { container, hook, since }: Expected): Promise<Sighting> {
+async function findProcesses(
+  client: Client,
+  pod: ObservedPod,
+  { container, hook, since }: Expected,
+): Promise<Sighting> {
   const output = await run(client, pod, container, ['sh', '-c', LIST_PROCESSES]);
-  if (!output) throw new GracekeeperError('exec', `container ${container} has no shell, or shares its processes with others`);
+  if (!output)
+    throw new GracekeeperError('exec', `container ${container} has no shell, or shares its processes with others`);
   const [first = '', ...lines] = output.split('\n');
   const [self, uptime = 0] = first.split(' ').map(Number);
   const processes = lines.flatMap((line) => {
-    const [, pipe, pid, name = '', rest = '', command = ''] = /^([01]) (\d+) \((.*?)\) ([^\t()]*)\t(.*)$/.exec(line) ?? [];
+    const [, pipe, pid, name = '', rest = '', command = ''] =
+      /^([01]) (\d+) \((.*?)\) ([^\t()]*)\t(.*)$/.exec(line) ?? [];
     const [state, parent, group, session, ...fields] = rest.split(' ');
     const age = uptime - Number(fields[15]) / TICKS_PER_SECOND;
     const numbers = { pid: Number(pid), parent: Number(parent), group: Number(group), session: Number(session), age };
@@ -98,12 +119,20 @@ async function findProcesses(client: Client, pod: ObservedPod, { container, hook
   });
   const init = processes.find(({ pid }) => pid === 1);
   const others = processes.filter(({ session }) => session > 1 && session !== self && session !== init?.session);
-  const members = [...groupBy(others.sort((a, b) => b.age - a.age), ({ session }) => String(session)).values()].find((session) => {
+  const members = [
+    ...groupBy(
+      others.sort((a, b) => b.age - a.age),
+      ({ session }) => String(session),
+    ).values(),
+  ].find((session) => {
     const leader = session.find(({ pid, session: id }) => pid === id);
     const isFromRuntime = leader ? leader.parent === 0 : session.some(({ hasPipe }) => hasPipe);
     return isFromRuntime && Math.abs(session[0].age - (since ?? init?.age ?? 0)) <= START_SLACK_SECONDS;
   });
   if (!members) return { hookRuns: [], unseen: [] };
   const groups = [...new Set(members.map(({ group }) => group))].filter((group) => group > 1);
-  return { hookRuns: [{ container, hook, outcome: 'running', seconds: members[0].age, processes: members, groups }], unseen: [] };
+  return {
+    hookRuns: [{ container, hook, outcome: 'running', seconds: members[0].age, processes: members, groups }],
+    unseen: [],
+  };
 }

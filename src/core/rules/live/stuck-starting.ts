@@ -75,12 +75,12 @@ function ofContainer(container: ContainerState, pod: ObservedPod, now: number): 
 }
 
 function failureToStart(container: ContainerState, pod: ObservedPod): Omit<Obstacle, 'severity'> | undefined {
-  const { name, image } = container.spec;
+  const { name } = container.spec;
   const { waiting, terminated } = container.status?.state ?? {};
   const detail = truncate(waiting?.message ?? '', MAX_DETAIL_LENGTH);
   const obstacle = obstacleOf(container);
   if (obstacle === 'image') {
-    const advice = `Correct the image ${quote(image)} or the pod's imagePullSecrets, or make the image available to the node.`;
+    const advice = "Correct the image's name or the pod's imagePullSecrets, or make the image available to the node.";
     return { cause: 'image', message: `cannot get the image of ${quote(name)}: ${detail}`, remedy: manual(advice) };
   }
   if (obstacle && waiting?.reason.startsWith('Create'))
