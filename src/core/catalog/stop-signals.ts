@@ -75,11 +75,10 @@ export function signalsGroup(
   options: readonly string[],
   variable: (name: string) => string | undefined,
 ): boolean {
-  if (init.startsWith('tini'))
+  if (init !== 'dumb-init')
     return options.some((option) => /^-[svw]*g/.test(option)) || variable('TINI_KILL_PROCESS_GROUP') !== undefined;
   // With `--rewrite` the group gets another signal.
-  if (init !== 'dumb-init' || options.some((option) => /^(?:-v?[cr]|--single-child|--rewrite)/.test(option)))
-    return false;
+  if (options.some((option) => /^(?:-v?[cr]|--single-child|--rewrite)/.test(option))) return false;
   return /^[1-9a-z]/i.test(variable('DUMB_INIT_SETSID') ?? '1');
 }
 

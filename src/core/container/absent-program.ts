@@ -5,6 +5,8 @@ import type { Container, Hook } from '../workload/workload.js';
 import { CANNOT_TELL, type Behaviour } from './command.js';
 import type { ContainerView } from './view.js';
 
+/** The script may follow an init and a shell: `tini -- sh run.sh`. */
+const MAX_ITEMS_OPENED = 4;
 const MAKES_A_PROGRAM = />|\b(?:cp|ln|mv|tee|install|add|chmod)\b/;
 
 /** Whether the container's own script, or its postStart, may have made the program by the time that the hook runs. */
@@ -13,8 +15,8 @@ function mayAppear(name: string, hook: Hook, container: Container, view: Contain
   const earlier = container.hooks.flatMap(({ name: other, handler }) =>
     other === 'postStart' && other !== hook.name && handler.type === 'exec' ? handler.command : [],
   );
-  const mainScript = view.textAt(view.command.find((item) => item.includes('/')) ?? '') ?? '';
-  const scripts = [...view.command, mainScript, ...earlier].filter((item) => /\s/.test(item));
+  const files = view.command.slice(0, MAX_ITEMS_OPENED).map((item) => view.program(item)?.text ?? '');
+  const scripts = [...view.command, ...files, ...earlier].filter((item) => /\s/.test(item));
   return scripts.some((script) => script.split(/[^\w.+-]+/).includes(program) && MAKES_A_PROGRAM.test(script));
 }
 

@@ -116,6 +116,8 @@ function follow(command: readonly string[], walk: Walk): Followed {
   if (command.length === 0 || walk.budget.commands-- <= 0) return { program: [] };
   const name = programName(command[0] ?? '');
   const launch = EXECS_ITS_COMMAND.has(name) || INITS.has(name) ? readLauncher(name, command.slice(1)) : undefined;
+  // Under another root, the files that we know are not the ones that run.
+  if (name === 'chroot' && !command.includes('/')) return { program: [] };
   if (launch) {
     const inner = follow(launch.command, inheriting(walk, new Map(launch.env)));
     return INITS.has(name) ? underInit(name, command.slice(1, -launch.command.length), inner, walk) : inner;

@@ -90,7 +90,9 @@ export function stayingShell(
   const staying = kinds.filter((kind) => !execsLastCommand(kind, run));
   if (staying.length === 0) return undefined;
   const isUnnamed = ({ argv }: Started): boolean => !isKnown(programName(argv[0] ?? ''));
-  const mayHideExec = last.some((each) => each.isHidden || (isUnnamed(each) && /\bexec\b/.test(run.text)));
+  const mayHideExec =
+    (last.length === 0 && work.every(isUnnamed)) ||
+    last.some((each) => each.isHidden || (isUnnamed(each) && /\bexec\b/.test(run.text)));
   const dependsOnSh = staying.length < kinds.length;
   return {
     shape: shapeOf(work, last),

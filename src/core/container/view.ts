@@ -3,9 +3,10 @@
 import { programName } from '../catalog/programs.js';
 import { SH_BY_IMAGE_NAME, SHELL_KINDS, type ShellKind } from '../catalog/shells.js';
 import { resolvePath } from '../shell/file-paths.js';
-import type { FileAnswer, Readers } from '../shell/memo.js';
+import type { FileAnswer, FoundFile, Readers } from '../shell/memo.js';
+import { findProgram } from '../shell/script-files.js';
 import { signalNamed } from '../shell/signals.js';
-import { isKnown } from '../shell/value.js';
+import { isKnown, UNKNOWN } from '../shell/value.js';
 import type { Facts } from '../workload/facts.js';
 import type { Image } from '../workload/image.js';
 import type { ContainerSpec } from '../workload/schema.js';
@@ -17,12 +18,25 @@ import { Variables } from './variables.js';
 /** The facts from which a container gets its contents. */
 export type ContainerFacts = Pick<Facts, 'configMaps' | 'secrets' | 'images'>;
 
+const MAX_EXPANSIONS = 32;
+const MAX_EXPANDED_LENGTH = 256;
 const ignore: NoteOrigin = () => undefined;
 
+/** Kubernetes puts a variable's value for `$(NAME)`. In lower case that is more likely a shell's substitution. */
+function expanded(items: readonly string[], { env }: ContainerSpec): string[] {
+  let left = MAX_EXPANSIONS;
+  const valueOf = (_: string, name: string): string => {
+    const value = left-- > 0 ? env?.findLast((variable) => variable.name === name)?.value : undefined;
+    return value && !value.includes('$(') && value.length < MAX_EXPANDED_LENGTH ? value : UNKNOWN;
+  };
+  return items.map((item) => item.replace(/(?<!\$)\$\(([A-Z][A-Z\d_]*)\)/g, valueOf));
+}
+
 /** The command that the runtime starts. A pod's `command` replaces both `Entrypoint` and `Cmd`, and its `args` the latter. */
-function commandOf({ command, args }: ContainerSpec, image: Image | undefined): readonly string[] {
-  if (command?.length || !image) return [...(command ?? []), ...(args ?? [])];
-  return [...image.config.entrypoint, ...(args?.length ? args : image.config.cmd)];
+function commandOf(spec: ContainerSpec, image: Image | undefined): readonly string[] {
+  const own = expanded([...(spec.command ?? []), ...(spec.args ?? [])], spec);
+  if (spec.command?.length || !image) return own;
+  return [...image.config.entrypoint, ...(own.length > 0 ? own : image.config.cmd)];
 }
 
 export class ContainerView {
@@ -66,6 +80,12 @@ export class ContainerView {
   textAt(path: string): string | undefined {
     const file = this.#file(path, ignore);
     return typeof file === 'object' ? file.text : undefined;
+  }
+
+  /** The file that a command of this name runs, if we know it. */
+  program(name: string): FoundFile | undefined {
+    const found = findProgram(name, this.variable('PATH') ?? UNKNOWN, (path) => this.#file(path, ignore));
+    return typeof found === 'object' ? found : undefined;
   }
 
   originsOfVariable(name: string): Origin[] {

@@ -99,13 +99,22 @@ function shellMessage(container: AnalysedContainer, shell: StayingShell, grace: 
   return `${subjectOf(shell, name)} the app never gets ${signal} and ${killed}.`;
 }
 
+/** Under an init, only SIGTERM is sure to end a shell. One with a trap waits for an app that the init signals too. */
+function isHarmlessUnderInit({ init, stopSignal }: AnalysedContainer, { shape, doubt }: StayingShell): boolean {
+  if (!init) return false;
+  return doubt !== undefined || stopSignal !== 'SIGTERM' || (init.signalsGroup && shape.endsWith('behind-trap'));
+}
+
 function shellFault(container: AnalysedContainer, grace: number): SignalFault | undefined {
-  const { shell, init, origins } = container;
-  if (!shell || (shell.sleepSeconds ?? Infinity) < grace || (init && shell.doubt)) return undefined;
+  const { shell, origins } = container;
+  if (!shell || (shell.sleepSeconds ?? Infinity) < grace || isHarmlessUnderInit(container, shell)) return undefined;
   return {
     rule: 'shell-swallows-sigterm',
     certain: !shell.doubt,
-    cause: `a shell ${shell.doubt ? 'may keep' : 'keeps'} ${signalOf(container)} from the app`,
+    cause:
+      shell.shape === 'sleep-behind-trap'
+        ? 'its shell runs the trap only after a long sleep'
+        : `a shell ${shell.doubt ? 'may keep' : 'keeps'} ${signalOf(container)} from the app`,
     message: shellMessage(container, shell, grace),
     advice: shellAdvice(container, shell),
     origins,
@@ -164,7 +173,7 @@ function findSignalFault(container: AnalysedContainer, { workload, timeline }: I
   const faults = [shell, mismatch, lost];
   const fault = faults.find((each) => each?.certain) ?? faults.find(Boolean);
   if (!fault || !mayStopApp(container)) return fault;
-  return { ...fault, certain: false, message: `unless its preStop stops the app, ${fault.message}` };
+  return { ...fault, certain: false, message: `${fault.message} Its preStop may stop the app, though.` };
 }
 
 /** Several rules ask for the fault of each container. */

@@ -4,20 +4,12 @@ import { programName } from '../catalog/programs.js';
 import { RUNTIMES, SIGNAL_OWNERS, type SignalOwner } from '../catalog/stop-signals.js';
 import { inImage } from '../container/origin.js';
 import type { AnalysedContainer } from '../container/pod.js';
-import { findProgram } from '../shell/script-files.js';
 import { isKnown } from '../shell/value.js';
 import type { ImageConfig } from '../workload/image.js';
 import { signalOf, type SignalFault } from './signal-faults.js';
 
 function names({ programs }: SignalOwner, command: readonly string[]): boolean {
   return command.some((item) => item.split(/[\s;]+/).some((word) => programs.test(programName(word))));
-}
-
-function isInstalled({ name }: SignalOwner, { view }: AnalysedContainer): boolean {
-  const { readFile } = view.readers(() => undefined);
-  return (
-    readFile !== undefined && typeof findProgram(name.toLowerCase(), view.variable('PATH') ?? '', readFile) === 'object'
-  );
 }
 
 /** The server that the signal was set for, and whether the container's program is sure not to start that server. */
@@ -33,7 +25,7 @@ function ownerOf(container: AnalysedContainer, config: ImageConfig): { name?: st
   if (byDefault && !names(byDefault, view.command)) return { name: byDefault.name, certain: true };
   const inherited =
     owners.find((owner) => config.env.has(owner.variable) || owner.name.startsWith(`${name}-`)) ??
-    owners.find((owner) => isInstalled(owner, container));
+    owners.find((owner) => view.program(owner.name.toLowerCase()));
   // The image's author may have chosen the signal for this very program, and one of their own may start the server.
   if (!inherited) return RUNTIMES.test(name) ? { certain: false } : undefined;
   return { name: inherited.name, certain: RUNTIMES.test(name) };

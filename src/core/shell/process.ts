@@ -108,7 +108,9 @@ export class ShellProcess {
   noteChild(argv: readonly string[], state: ShellState, scope: Scope): void {
     const [program, args] = [programName(argv[0] ?? ''), argv.slice(1)];
     const isBrief = SHELL_BUILTINS.has(program) || (isLocalTool(program, args) && !followsForEver(program, args));
-    if (!isBrief) this.#note(this.#children, argv, state, scope);
+    // In `if $verbose` the variable holds true or false.
+    const isFlag = scope.tested && argv.length === 1 && !isKnown(program);
+    if (!isBrief && !isFlag) this.#note(this.#children, argv, state, scope);
   }
 
   #note(list: Map<string, Started>, argv: readonly string[], { variables }: ShellState, scope: Scope): void {

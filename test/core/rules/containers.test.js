@@ -42,6 +42,7 @@ ruleTable(t, 'shell-swallows-sigterm', [
     'cp /a /b; sleep infinity',
     'while true; do date; sleep 9; done',
     'if (',
+    'while :; do sleep 9; [ -e /a ] && new=true || new=false; if $new; then cp /a /b; fi; done',
   ]),
   ...under(['note', /^unless a variable holds exec/], 'sh', ['$RUN', 'setup; eval $RUN']),
   ...under(['warning', /runs its trap only/], 'bash', ['trap stop TERM; webd', 'trap exit TERM; tail -f /dev/null']),
@@ -62,6 +63,11 @@ ruleTable(t, 'shell-swallows-sigterm', [
   ['several lines, under any sh', ['warning', /unless sh is bash/], on('kubia:1', 'setup\nwebd\n')],
   ['a pipeline, under any sh', ['warning', /^a shell stays PID 1/], on('web:1', 'webd | tee /log')],
   ['behind an init', null, pod({ container: { command: ['tini', '-g', '--', 'sh', '-c', 'webd'] } })],
+  [
+    'a trap under an init that signals the app too',
+    null,
+    pod({ container: { command: ['dumb-init', 'bash', '-c', 'trap : TERM; webd'] } }),
+  ],
   ['a script in the image', null, pod({ container: { command: ['sh', '/run.sh'] } })],
   [
     'args alone, after an unknown entrypoint',
@@ -73,7 +79,11 @@ ruleTable(t, 'shell-swallows-sigterm', [
   ['preStop only sleeps', 'warning', runs('sh', 'webd', { preStop: exec('sleep', '5') })],
   ['a shared process namespace', null, runs('sh', 'webd', { spec: { shareProcessNamespace: true } })],
   ['no grace to use', null, runs('sh', 'webd', { grace: 1 })],
-  ['a preStop that was not read', ['note', /^unless its preStop/], runs('sh', 'webd', { preStop: exec('/exit.sh') })],
+  [
+    'a preStop that was not read',
+    ['note', /Its preStop may stop the app/],
+    runs('sh', 'webd', { preStop: exec('/exit.sh') }),
+  ],
   ['a preStop that makes a request', 'warning', runs('sh', 'webd', { preStop: exec('curl', 'registry/bye') })],
   ["a Job's worker", 'note', job('setup; train')],
   ['a Helm hook', null, job('setup; smoke-test', { 'helm.sh/hook': 'test' })],

@@ -106,6 +106,9 @@ ruleTable(t, 'shell-swallows-sigterm', [
     'a branch that a Secret may choose': entrypoint(['if [ "$ROLE" = web ]; then exec webd; fi', 'workd'], {
       container: { envFrom: [{ secretRef: { name: 'keys' } }] },
     }),
+    'the branch that a variable in args chooses': entrypoint(['case $1 in web) exec webd;; *) workd;; esac'], {
+      container: { args: ['$(ROLE)'], env: env({ ROLE: 'web' }) },
+    }),
     'a trap and wait': entrypoint(['trap "kill $pid" TERM', 'webd & pid=$!', 'wait $pid', 'cleanup']),
     'a trap and short sleeps': entrypoint(['trap exit TERM', 'while :; do check; sleep 5; done']),
     'a preStop script that signals the app': entrypoint(['webd'], {
