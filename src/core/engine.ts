@@ -96,20 +96,9 @@ export class Analysis {
   get rawFindings(): readonly Finding[] {
     if (this.#rawFindings) return this.#rawFindings;
     const { workload, context, pod, injection } = this;
-    const planOf = (): Plan => this.plan;
+    const plan = (): Plan => this.plan;
     const timeline = buildTimeline(workload, pod, context, withoutAddedTime(injection));
-    return (this.#rawFindings = runStaticRules({
-      workload,
-      context,
-      pod,
-      injection,
-      timeline,
-      ruleIds,
-      // Few findings need the plan of a pod that is not injected.
-      get plan() {
-        return planOf();
-      },
-    }));
+    return (this.#rawFindings = runStaticRules({ workload, context, pod, plan, injection, timeline, ruleIds }));
   }
 
   /** The findings to report, the most serious first. */

@@ -38,8 +38,8 @@ interface RuleExamples {
 
 /** All that a static rule may look at. The workload and its hooks are as their author wrote them. */
 export interface RuleInput extends MutationInput {
-  /** What injection would do, whether or not anything asks for it. */
-  readonly plan: Plan;
+  /** What injection would do, whether or not anything asks for it. Few findings need it, so it is made on request. */
+  readonly plan: () => Plan;
   /** The injection with which the pod will really run. */
   readonly injection: Injection;
   /** The timeline with the hooks' limits, but within the author's grace period and with no drain delay. */

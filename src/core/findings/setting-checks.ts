@@ -87,7 +87,7 @@ function reachesNoHook<Value>(setting: PerContainer<Value>, name: HookName, inpu
   }
 
   const limited = hooks.filter(({ container }) => (settingFor(setting, container.name) ?? 'none') !== 'none');
-  const skips = limited.map((hook) => entryFor(input.plan.skips, hook));
+  const skips = limited.map((hook) => entryFor(input.plan().skips, hook));
   if (!skips[0] || skips.includes(undefined)) return undefined;
   const { reason } = skips[0];
   const restsOn = reason === 'no-room' ? factThatTakesRoom(input) : undefined;
@@ -126,13 +126,14 @@ const notDelayed: Check = (value, input, place) => {
   if (seconds === undefined) return [`cannot be ${quote(value)}.`, 'Write a duration such as 5s, or none.'];
   const isOverruled = place === 'namespace label' && keys.DRAIN_DELAY_LABEL in workload.template.metadata.labels;
   if (isOverruled || wantedDelay(workload, context) === 0) return undefined;
+  const { delaySkip } = plan();
   // To opt out is the owner's own choice, and no fault of the namespace's label.
-  if (place === 'namespace label' && plan.delaySkip?.reason === 'disabled') return undefined;
+  if (place === 'namespace label' && delaySkip?.reason === 'disabled') return undefined;
   const notInjected = withoutInjection(value, input, place);
-  if (notInjected || !plan.delaySkip) return notInjected;
-  const restsOn = plan.delaySkip.reason === 'no-room' ? factThatTakesRoom(input) : undefined;
+  if (notInjected || !delaySkip) return notInjected;
+  const restsOn = delaySkip.reason === 'no-room' ? factThatTakesRoom(input) : undefined;
   return [
-    `has no effect: ${describeDelaySkip(plan.delaySkip)}.`,
+    `has no effect: ${describeDelaySkip(delaySkip)}.`,
     'Label the pod with none, and delay the stop in the app.',
     restsOn,
   ];
@@ -143,7 +144,7 @@ const notHandedOver: Check = (value, { pod, plan }) => {
   const forced = pod.hooks.filter(
     ({ name, container }) => name === 'postStart' && settingFor(setting, container.name) === 'always',
   );
-  const [blocks] = forced.flatMap((hook) => entryFor(plan.hooks, hook)?.blocks ?? []);
+  const [blocks] = forced.flatMap((hook) => entryFor(plan().hooks, hook)?.blocks ?? []);
   return blocks && [`has no effect: ${BLOCK_REASONS[blocks][0]}.`, `${BLOCK_REASONS[blocks][1]}.`];
 };
 

@@ -4,6 +4,7 @@ import { isAfter, type Mode, type Policy } from '../workload/policy.js';
 import { changesRevision, returnsTo } from '../workload/revisions.js';
 import { isMirrorPod, type Workload } from '../workload/workload.js';
 import type { Finding } from '../findings/finding.js';
+import { isExemptNamespace } from './exempt-namespaces.js';
 import { breaksGraceLimit } from './grace-limit.js';
 import { keptFrom, type OwnAnalysis } from './kept.js';
 import { isDeniedIn, modeOf } from './mode.js';
@@ -45,8 +46,10 @@ export interface Review extends Verdict {
   readonly history?: HistoryOutcome | undefined;
 }
 
-function isExempt({ user, workload }: Change, { exemptions }: Policy): boolean {
+function isExempt({ user, workload }: Change, policy: Policy): boolean {
+  const { exemptions } = policy;
   return (
+    isExemptNamespace(workload.namespace, policy) ||
     exemptions.users.includes(user.username ?? '') ||
     exemptions.groups.some((group) => user.groups?.includes(group)) ||
     isMirrorPod(workload)

@@ -20,7 +20,7 @@ function remedy(hook: AnalysedHook, needed: number, { workload, context }: RuleI
 
 function check(hook: AnalysedHook, input: RuleInput): Fault[] {
   if (!hook.wrapping && !(TIMEOUT_ANNOTATIONS[hook.name] in input.workload.template.metadata.annotations)) return [];
-  const planned = entryFor(input.plan.hooks, hook);
+  const planned = entryFor(input.plan().hooks, hook);
   const needed = Math.max(hook.behaviour.duration.least, hook.behaviour.leastBeforeSignal);
   // A hook that never ends is given a limit in order to be cut short.
   if (planned?.reason !== 'annotation' || needed === Infinity || planned.limit.seconds > needed) return [];

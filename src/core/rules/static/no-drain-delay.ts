@@ -100,7 +100,7 @@ function exposuresOf(service: SelectingService, input: RuleInput): Exposure[] {
 function servesOnFor(container: AnalysedContainer, { injection, plan, context }: RuleInput): number {
   if ([...settingsOf(container), ...configurationOf(context)].some((text) => DELAYS_ITSELF.test(text))) return Infinity;
   // With no cluster at hand, the namespace may give the injection that the pod's own label needs.
-  const { delaySeconds } = context.namespaceLabels ? injection : plan;
+  const { delaySeconds } = context.namespaceLabels ? injection : plan();
   const behaviour = container.preStop?.behaviour;
   if (!behaviour) return delaySeconds;
   if (behaviour.mistake) return Infinity;

@@ -18,7 +18,7 @@ const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 
 /** Writes the limit that injection would give the hook into the annotation, unless that has one. */
 function annotateLimit(hook: AnalysedHook, { workload, plan, context }: RuleInput): Edit[] {
-  const planned = entryFor(plan.hooks, hook);
+  const planned = entryFor(plan().hooks, hook);
   // The plan reads no mounted script, so it may not know all that the hook needs.
   const needed = hook.origins.length > 0 ? defaultPostStartLimit(hook.behaviour.declaredSeconds, context.policy) : 0;
   return planned && !planned.annotated
@@ -32,7 +32,7 @@ function holdsDelete({ handedOver, endsAtDelete }: WrappedHook): boolean {
 
 /** How long a delete waits for a wrapped hook that is not handed over, why, and how to avoid it. */
 function heldDelete(hook: AnalysedHook, { plan, timeline }: RuleInput): { wait: string; advice: string } {
-  const [cause, advice] = BLOCK_REASONS[entryFor(plan.hooks, hook)?.blocks ?? 'injected-earlier'];
+  const [cause, advice] = BLOCK_REASONS[entryFor(plan().hooks, hook)?.blocks ?? 'injected-earlier'];
   const seconds = longestWaitOfDelete(timeline, hook.container.name);
   return { wait: `a delete may wait ${formatDuration(seconds)}: ${cause}.`, advice: `${advice}.` };
 }
@@ -53,7 +53,7 @@ function underDefaultLimit(hook: AnalysedHook, wrapped: WrappedHook, input: Rule
 function cutShortByDefault(hook: AnalysedHook, input: RuleInput): Fault | undefined {
   const limit = entryFor(input.injection.hooks, hook)?.limit.seconds ?? Infinity;
   const needed = hook.behaviour.declaredSeconds;
-  if (hook.origins.length === 0 || needed < limit || entryFor(input.plan.hooks, hook)?.annotated) return undefined;
+  if (hook.origins.length === 0 || needed < limit || entryFor(input.plan().hooks, hook)?.annotated) return undefined;
   const problem = `may need ${formatDuration(needed)}, but gets the default timeout of ${formatDuration(limit)}.`;
   const advice = `Choose a longer one with the pod annotation ${ANNOTATION}.`;
   const edits = annotateLimit(hook, input);
@@ -79,9 +79,9 @@ function remedy(hook: AnalysedHook, input: RuleInput): Remedy {
   const { risk, hasOpenEndedWork } = hook.behaviour;
   if (risk === 'wait' && hasOpenEndedWork)
     return manual(`${limitTheWait(hook)}. A limit on the whole hook could cut its work short.`);
-  const planned = entryFor(plan.hooks, hook);
+  const planned = entryFor(plan().hooks, hook);
   if (!planned || wantsInjection(workload, context)) {
-    const skip = entryFor(plan.skips, hook);
+    const skip = entryFor(plan().skips, hook);
     return manual(`Run it under timeout: ${skip ? SKIP_REASONS[skip.reason] : 'this pod has not been injected'}.`);
   }
   const label = `${INJECT_LABEL}: enabled`;
@@ -103,7 +103,7 @@ function check(hook: AnalysedHook, input: RuleInput): Fault[] {
   if (risk === 'none') return [];
   const wrapped = entryFor(input.injection.hooks, hook);
   if (wrapped && wrapped.limit.seconds < Infinity)
-    return entryFor(input.plan.hooks, hook)?.annotated ? [] : [underDefaultLimit(hook, wrapped, input)];
+    return entryFor(input.plan().hooks, hook)?.annotated ? [] : [underDefaultLimit(hook, wrapped, input)];
   if (wrapped) return [onlyObserved(hook, wrapped, input)];
   const problem = risk === 'wait' ? 'waits with no limit; until it ends' : 'has no timeout; if it hangs';
   const severity = risk === 'wait' ? 'error' : 'warning';
