@@ -110,13 +110,17 @@ t.test('recorded stops', async (t) => {
           `Warning: ${KILLED}: "app" was killed after 30s in 5 of its last 5 stops: its PID 1 does not act on SIGTERM. ` +
           'Handle SIGTERM in the app, or exec it from its start script. More grace will not help.\n' +
           'Warning: sigterm-unhandled: PID 1 of "app" had no handler for SIGTERM when it was last killed. ' +
-          'Handle SIGTERM in the app, and exec it from any start script. More grace will not help.\n',
+          'Handle SIGTERM in the app, and exec it from any start script. More grace will not help.\n' +
+          `Warning: gracekeeper: not denied for ${KILLED}, sigterm-unhandled, because the finding depends on something ` +
+          'outside this object, which can change.\n',
       };
       const dryRun = () => apply(manifest(30, 'app:2'), '--dry-run=server');
       await waitFor('the webhook to see the report', async () => (await dryRun()).stderr !== '');
       t.strictSame(await dryRun(), warned);
       t.strictSame(await apply(manifest(30, 'app:2')), warned);
-      t.strictSame(await apply(manifest(60, 'app:2')), { code: 0, stderr: '' });
+      const rewritten = manifest(30, 'app:2');
+      rewritten.spec.template.spec.containers[0].command = ['app', '--graceful'];
+      t.strictSame(await apply(rewritten), { code: 0, stderr: '' });
       t.strictSame(await apply(manifest(30, 'app:2')), warned, 'an update that brings the finding back passes too');
     },
   );

@@ -2,7 +2,7 @@
 import { parseDuration } from '../../base/duration.js';
 import type { FieldPath } from '../../base/path.js';
 import { optionValues, parseAnyDuration } from '../shell/declared-time.js';
-import { DRAINING_SERVERS, drainSeconds, drainsInFile, MENTIONS_STOPPING, secondsOf } from './drain-settings.js';
+import { drainSeconds, drainsInFile, MENTIONS_STOPPING, secondsOf } from './drain-settings.js';
 import type { Origin } from './origin.js';
 import type { AnalysedContainer } from './pod.js';
 import { programName } from '../catalog/programs.js';
@@ -18,6 +18,7 @@ import {
   istioDrainSeconds,
   LINKERD_WAIT,
 } from './mesh-proxies.js';
+import { DRAINING_SERVERS } from '../catalog/draining-servers.js';
 
 /** How long a setting lets a program work on after SIGTERM. */
 export interface Drain {

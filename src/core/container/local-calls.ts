@@ -1,9 +1,10 @@
 // Finds the network calls of a hook that go to a port of its own pod.
 import { optionValues } from '../shell/declared-time.js';
-import { HTTP_CLIENTS, wordSet } from '../catalog/programs.js';
+import { HTTP_CLIENTS } from '../catalog/programs.js';
 import { retriesByItself, serverOfClient, type Server } from '../catalog/servers.js';
 import type { FailingCalls, OpaqueCall } from '../shell/trace.js';
 import { isKnown } from '../shell/value.js';
+import { CLIENT_PORTS, NETCATS, RUNS_ELSEWHERE, CALLS_NO_SERVER } from '../catalog/clients.js';
 
 const LOOPBACK = String.raw`localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]`;
 const IS_LOOPBACK = new RegExp(`^(?:${LOOPBACK}|::1)$`);
@@ -11,24 +12,10 @@ const HAS_LOOPBACK = new RegExp(`${LOOPBACK}|^::1$`);
 const LOOPBACK_PORT = new RegExp(String.raw`(?<![\w.-])(?:${LOOPBACK}):\d{1,5}(?!\w)`, 'g');
 const LOOPBACK_URL = new RegExp(`^(?:(https?)://)?(?:${LOOPBACK})(?:/|$)`);
 
-/** Clients that talk to a server in the same container, at this port, unless told otherwise. */
-const CLIENT_PORTS = new Map([
-  ...['redis-cli', 'valkey-cli'].map((name) => [name, 6379] as const),
-  ...['psql', 'pg_isready', 'createdb', 'createuser'].map((name) => [name, 5432] as const),
-  ...['mysql', 'mysqladmin', 'mariadb'].map((name) => [name, 3306] as const),
-  ...['mongo', 'mongosh'].map((name) => [name, 27017] as const),
-  ['rabbitmqctl', 5672],
-  ['cqlsh', 9042],
-]);
-export const NETCATS = wordSet('nc ncat netcat telnet');
 /** An address after one of these options, or given to one of these commands, is passed on rather than called. */
 const SENDS_DATA = /^(?:-[dFHe]|--(?:data|post-data|body|form|header|json|referer)[\w-]*)(?:=|$)/;
 const CONFIGURES = /^--?[\w.-]{0,40}(?:listen|bind|upstream|backend|forward|proxy)/i;
 const ANNOUNCES = /regist|advertis|announc|^(?:add|join|set|config|configure)$/i;
-/** These programs run a command on another machine or in another pod, where localhost means something else. */
-const RUNS_ELSEWHERE = wordSet('ssh kubectl oc docker crictl');
-/** These programs take a host's name for something else than a server to call. */
-const CALLS_NO_SERVER = wordSet('ping ping6 getent nslookup dig host mkcert keytool openssl certutil');
 
 export const SOME_PORT = 0;
 

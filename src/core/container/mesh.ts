@@ -2,11 +2,10 @@
 import type { HttpGet } from '../workload/schema.js';
 import type { Container, Handler, Labels, Workload } from '../workload/workload.js';
 import { innermost } from '../shell/launchers.js';
-import { programName, wordSet } from '../catalog/programs.js';
+import { programName } from '../catalog/programs.js';
 import { inlineScript } from '../shell/shell-call.js';
+import { MESH_PROGRAMS, MESH_CONTAINERS } from '../catalog/sidecars.js';
 
-const MESH_PROGRAMS = ['linkerd-await', 'pilot-agent'];
-const MESH_CONTAINERS = wordSet('istio-proxy linkerd-proxy kuma-sidecar consul-dataplane');
 const SINGLE_COMMAND = /^(?:exec )?([^\s;&|`(]+)(?: [^\n;&|`(]*)?$/;
 
 /** The program that a command runs, looking through launchers and through a shell that runs nothing else. */

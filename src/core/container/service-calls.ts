@@ -1,15 +1,11 @@
 // Recognises the calls of a hook that fail while a Service has no ready pod.
 import type { SelectingService } from '../workload/services.js';
 import { optionValues } from '../shell/declared-time.js';
-import { NETCATS } from './local-calls.js';
-import { HTTP_CLIENTS, wordSet } from '../catalog/programs.js';
+import { HTTP_CLIENTS } from '../catalog/programs.js';
 import type { FailingCalls } from '../shell/trace.js';
 import { OWN_NAMESPACE } from '../shell/value.js';
+import { NETCATS, RESOLVERS, DATABASE_CLIENTS } from '../catalog/clients.js';
 
-/** These only look a name up. A Service with a cluster IP has its name from the start, and a headless one does not. */
-const RESOLVERS = wordSet('getent nslookup host ping');
-/** These connect to the host that `-h` or `--host` names. */
-const DATABASE_CLIENTS = wordSet('pg_isready psql mysql mariadb redis-cli valkey-cli mongo mongosh');
 /** With these a request fails or not for reasons that we do not follow. */
 const REDIRECTS = /^(?:-x|--proxy|--resolve|--connect-to|--unix-socket)(?:=|$)/;
 /** The value after one of these options is a file or data, and no host. */

@@ -5,8 +5,8 @@ import { manual } from './remedy.js';
 import { mergeSharedCauses } from './shared-causes.js';
 import type { RuleInput, StaticRule } from './rule.js';
 
-/** A limit does not help a postStart that has one of these faults. It only turns the fault into a restart loop. */
-const NOT_CURED_BY_A_LIMIT = [
+/** A timeout does not help a postStart that has one of these faults. It only turns the fault into a restart loop. */
+const NOT_FIXED_BY_A_TIMEOUT = [
   'poststart-waits-for-own-service',
   'poststart-waits-for-later-container',
   'poststart-races-server',
@@ -25,10 +25,10 @@ function disagrees(finding: Finding, agreedGrace: number): boolean {
 function afterItsCause(finding: Finding, findings: readonly Finding[]): Finding {
   if (finding.rule !== 'poststart-unbounded') return finding;
   const cause = findings.find(
-    ({ rule, container }) => container === finding.container && NOT_CURED_BY_A_LIMIT.includes(rule),
+    ({ rule, container }) => container === finding.container && NOT_FIXED_BY_A_TIMEOUT.includes(rule),
   );
   if (!cause) return finding;
-  const remedy = manual(`Mend ${cause.rule} first: a limit alone would only restart the container.`);
+  const remedy = manual(`Fix ${cause.rule} first: by itself, a timeout would only restart the container.`);
   return { ...finding, remedy, fix: remedy.advice };
 }
 
@@ -42,7 +42,7 @@ export function runRules(rules: readonly StaticRule[], input: RuleInput): Findin
   const findings = byRule.flatMap(({ rule, found }) =>
     found.some((finding) => disagrees(finding, agreedGrace)) ? run(rule, { ...input, agreedGrace }) : found,
   );
-  const causes = findings.filter(({ rule }) => NOT_CURED_BY_A_LIMIT.includes(rule));
+  const causes = findings.filter(({ rule }) => NOT_FIXED_BY_A_TIMEOUT.includes(rule));
   const { pod } = input;
   // Rules may warn of a hook that was too much work to read, but give an error only for what is certain.
   const isUnsure = pod.hooks.some(({ handler }) => handler.type === 'exec' && pod.unread.includes(handler.command));

@@ -3,12 +3,13 @@ import { formatDuration } from '../../base/duration.js';
 import { set, type Edit } from '../workload/edit.js';
 import { GRACE_FIELD } from '../workload/keys.js';
 import { metadataPath, specPath, type Workload } from '../workload/workload.js';
-import { DO_NOT_EVICT, exceededCap } from '../timeline/grace-caps.js';
+import { exceededCap } from '../timeline/grace-caps.js';
 import { deadlinesOf, graceToFit, LEAST_SECONDS_AFTER_SIGTERM } from '../timeline/grace.js';
 import { usesUp, type Timeline } from '../timeline/timeline.js';
 import { choice, manual, safe, type Remedy } from './remedy.js';
 import type { RuleInput } from './rule.js';
 import { declaredDrainSeconds, meshDrainsOf } from '../container/declared-drains.js';
+import { DO_NOT_EVICT } from '../catalog/platforms.js';
 
 export function setGrace(workload: Workload, seconds: number): Edit {
   return set(specPath(workload, GRACE_FIELD), seconds);
@@ -62,8 +63,8 @@ interface MoreGrace {
 }
 
 /**
- * Advises a grace period of at least `wanted`. Where that alone would be a new fault, because it passes a deadline or
- * an autoscaler's patience, the remedy mends that too, and is then a choice.
+ * Advises a grace period of at least `wanted`. Where that by itself would be a new fault, because it passes a deadline or
+ * an autoscaler's patience, the remedy fixes that too, and is then a choice.
  */
 export function moreGrace(wanted: number, { advise, otherwise, edits = [] }: MoreGrace, input: RuleInput): Remedy {
   const { workload, context, timeline, agreedGrace = 0 } = input;

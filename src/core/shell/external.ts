@@ -1,15 +1,7 @@
 // External programs, whether a script starts them or they are the command itself.
 import { declaredByVariable, declaredTimeouts, parseSleep } from './declared-time.js';
 import { readLauncher, readTimeout, type TimeoutCall } from './launchers.js';
-import {
-  followsForEver,
-  isLocalTool,
-  MAKES_FILES,
-  NEVER_FAILS,
-  programName,
-  QUESTIONS,
-  wordSet,
-} from '../catalog/programs.js';
+import { followsForEver, isLocalTool, MAKES_FILES, NEVER_FAILS, programName, QUESTIONS } from '../catalog/programs.js';
 import { readShellCall } from './shell-call.js';
 import { nameOfSignal, signalSentBy, signalsInit, startsDrain } from './signals.js';
 import { ANY_TIME, earlier, exactly, hull, sum, type Span } from './span.js';
@@ -30,6 +22,7 @@ import {
 } from './state.js';
 import { subshell } from './statements.js';
 import { isKnown, knownPart, OWN_PROCESS, UNKNOWN } from './value.js';
+import { CHANGES_ENVIRONMENT, LEAVES_CONTAINER } from '../catalog/launchers.js';
 
 /** A call that is made again, as on each pass of a loop, is noted once. */
 export function noteCall(program: string, args: readonly string[], state: ShellState, scope: Scope): OpaqueCall {
@@ -151,9 +144,6 @@ function runTool(program: string, args: readonly string[], entry: ShellState, sc
     return answer(withProgressTest(state, scope.trace.jobRisk !== 'wait'), undefined);
   return QUESTIONS.has(program) || args.includes('-0') ? answer(state, undefined) : attempt(state);
 }
-
-const CHANGES_ENVIRONMENT = wordSet('su sudo runuser with-contenv');
-const LEAVES_CONTAINER = wordSet('chroot nsenter');
 
 function mayChangeFolder(program: string, args: readonly string[]): boolean {
   if (program === 'env') return args.some((arg) => /^(?:-C|--chdir)/.test(arg));

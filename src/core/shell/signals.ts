@@ -22,7 +22,7 @@ function signalArgument(args: readonly string[]): string | undefined {
     ?.replace(/^-(?:-signal=)?/, '');
 }
 
-/** The signal that a command sends which returns at once, as Kubernetes spells it. */
+/** The signal that a command sends which returns at once, spelled as `SIGTERM` is. */
 export function nameOfSignal(program: string, args: readonly string[]): string {
   if (program === 'nginx') return args.includes('quit') ? 'SIGQUIT' : 'SIGTERM';
   return trappedSignal(signalArgument(args) ?? 'TERM');

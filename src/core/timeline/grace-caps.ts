@@ -7,6 +7,14 @@ import type { Provider, Severity } from '../workload/policy.js';
 import type { PodSpec } from '../workload/schema.js';
 import type { Workload } from '../workload/workload.js';
 import { DEFAULT_GRACE_SECONDS, graceOf } from './grace.js';
+import {
+  DO_NOT_EVICT,
+  SCALE_DOWN_SECONDS,
+  GKE_SCALE_DOWN_SECONDS,
+  SCALES_DOWN,
+  SPOT_NOTICE_SECONDS,
+  SPOT_LABELS,
+} from '../catalog/platforms.js';
 
 /** The most grace that something will give. Asking for more is a fault of this severity. */
 export interface GraceCap {
@@ -21,39 +29,7 @@ export interface GraceCap {
 /** Above this a grace period counts as long. */
 export const LONG_GRACE_SECONDS = 120;
 
-/** The annotations, each with its value, by which a pod forbids cluster-autoscaler and Karpenter to evict it. */
-export const DO_NOT_EVICT = [
-  ['cluster-autoscaler.kubernetes.io/safe-to-evict', 'false'],
-  ['karpenter.sh/do-not-disrupt', 'true'],
-] as const;
-
-const SCALE_DOWN_SECONDS = 600;
-/** GKE's own autoscaler waits this long from 1.32.7. */
-const GKE_SCALE_DOWN_SECONDS = 3600;
-const SCALES_DOWN: Readonly<Record<Provider, string>> = {
-  gke: 'a GKE scale-down gives',
-  'gke-autopilot': 'a GKE Autopilot scale-down gives',
-  eks: 'an EKS node group gives 900s and cluster-autoscaler',
-  aks: 'an AKS scale-down gives',
-  openshift: "OpenShift's cluster autoscaler gives",
-};
-
-const SPOT_NOTICE_SECONDS: Readonly<Record<Provider, number>> = {
-  gke: 15,
-  'gke-autopilot': 15,
-  aks: 30,
-  eks: 120,
-  openshift: 120,
-};
 const SHORTEST_NOTICE_FIRST = [...new Set(Object.values(SPOT_NOTICE_SECONDS))].sort((a, b) => a - b);
-const SPOT_LABELS: readonly { label: string; value: string; provider?: Provider }[] = [
-  { label: 'cloud.google.com/gke-spot', value: 'true', provider: 'gke' },
-  { label: 'cloud.google.com/gke-preemptible', value: 'true', provider: 'gke' },
-  { label: 'cloud.google.com/gke-provisioning', value: 'spot', provider: 'gke' },
-  { label: 'kubernetes.azure.com/scalesetpriority', value: 'spot', provider: 'aks' },
-  { label: 'eks.amazonaws.com/capacityType', value: 'SPOT', provider: 'eks' },
-  { label: 'karpenter.sh/capacity-type', value: 'spot' },
-];
 
 /** What the nodes that a pod is pinned to mean for its grace period, on one provider's cluster. */
 interface Nodes {

@@ -1,9 +1,11 @@
 // The policy: what is refused, what is exempt, and how pods are injected.
 import { WRAPPER_IMAGE } from '../../base/version.js';
+import type { Provider } from '../catalog/platforms.js';
+
+export { PROVIDERS, type Provider } from '../catalog/platforms.js';
 
 /** From the most lenient to the most strict. */
 export const MODES = ['audit', 'warn', 'enforce', 'strict'] as const;
-export const PROVIDERS = ['gke', 'gke-autopilot', 'eks', 'aks', 'openshift'] as const;
 /** From the most serious to the least. */
 export const SEVERITIES = ['error', 'warning', 'note'] as const;
 export const HOOK_OUTPUTS = ['tail', 'all', 'none'] as const;
@@ -13,8 +15,6 @@ export type Version = '0.1' | '0.2' | '0.3';
 
 /** How far the webhook goes with a finding: from only logging it to denying even a warning. */
 export type Mode = (typeof MODES)[number];
-/** The managed platform that the cluster runs on, whose limits on grace then apply. */
-export type Provider = (typeof PROVIDERS)[number];
 /** How serious a finding is. An error cannot work as written, and a warning is a likely risk. */
 export type Severity = (typeof SEVERITIES)[number];
 /** How much of a hook's output the sidecar logs. */

@@ -68,7 +68,7 @@ t.test('no limit is offered that would only cut work short, or restart the conta
     kind: 'manual',
     advice: 'Limit the wait. A limit on the whole hook could cut its work short.',
   });
-  t.match(remedyOf(ollama('ollama pull big')), { kind: 'manual', advice: /^Mend poststart-races-server first/ });
+  t.match(remedyOf(ollama('ollama pull big')), { kind: 'manual', advice: /^Fix poststart-races-server first/ });
 });
 
 t.test('grace makes room for preStop and the drain after it', async (t) => {

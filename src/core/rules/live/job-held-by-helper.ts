@@ -1,10 +1,10 @@
 import { quote } from '../../../base/text.js';
 import type { Analysis } from '../../engine.js';
-import { RUNS_UNTIL_SIGNALLED } from '../../findings/known-sidecars.js';
 import { oncePerCause, podSpecPath, type LiveRule } from '../../findings/live-rule.js';
 import { manual } from '../../findings/remedy.js';
 import { isReported } from '../../pod/evidence.js';
 import { isStopping, type ContainerState, type PodState } from '../../pod/state.js';
+import { RUNS_UNTIL_SIGNALLED } from '../../catalog/sidecars.js';
 
 /** A helper that has been told to end may need a moment. */
 const PATIENCE_SECONDS = 60;

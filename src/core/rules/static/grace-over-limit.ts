@@ -2,13 +2,14 @@ import { formatDuration } from '../../../base/duration.js';
 import { set } from '../../workload/edit.js';
 import { GRACE_FIELD } from '../../workload/keys.js';
 import { metadataPath } from '../../workload/workload.js';
-import { DO_NOT_EVICT, exceededCap, type GraceCap } from '../../timeline/grace-caps.js';
+import { exceededCap, type GraceCap } from '../../timeline/grace-caps.js';
 import { actualGraceOf } from '../../timeline/grace.js';
 import { choice, manual, type Remedy } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { pod } from '../../findings/examples.js';
 import { graceFault } from '../../findings/faults.js';
 import { lessGrace, setGrace } from '../../findings/grace-advice.js';
+import { DO_NOT_EVICT } from '../../catalog/platforms.js';
 
 /** A long grace period is mostly deliberate, and is honoured in a rollout. Only a cap that is an error calls for less. */
 function remedy({ severity, seconds, byAutoscaler }: GraceCap, input: RuleInput): Remedy {

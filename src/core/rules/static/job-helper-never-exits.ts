@@ -7,8 +7,9 @@ import { manual } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { configurationOf, settingsOf } from '../../container/container-settings.js';
 import { manifest } from '../../findings/examples.js';
-import { makeNative, RUNS_UNTIL_SIGNALLED } from '../../findings/known-sidecars.js';
+import { makeNative } from '../../findings/native-sidecar.js';
 import { regularMeshProxy } from '../../container/mesh-proxies.js';
+import { RUNS_UNTIL_SIGNALLED } from '../../catalog/sidecars.js';
 
 /** The words by which a helper is told to end, or offers a way to be ended, or ends by itself. */
 const ENDS_A_HELPER =

@@ -14,8 +14,9 @@ import { settingsOf } from '../../container/container-settings.js';
 import { declaredDrainSeconds } from '../../container/declared-drains.js';
 import { pod } from '../../findings/examples.js';
 import { byThen } from '../../findings/faults.js';
-import { DATABASE_PROXY, makeNative } from '../../findings/known-sidecars.js';
+import { makeNative } from '../../findings/native-sidecar.js';
 import { isIstioProxy, regularMeshProxy } from '../../container/mesh-proxies.js';
+import { DATABASE_PROXY } from '../../catalog/sidecars.js';
 
 /** The settings with which a helper puts off its own exit. */
 const LINGERS = /term[-_](?:timeout|delay)|shutdown[-_](?:delay|wait)|block-shutdown|\btrap\s/i;
