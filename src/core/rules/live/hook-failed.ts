@@ -9,6 +9,7 @@ import {
   type LiveWorkload,
 } from '../../findings/live-rule.js';
 import { manual } from '../../findings/remedy.js';
+import { STOPS_TO_CLEAR } from '../../findings/stop-history.js';
 import { digestOf, NOT_IN_TEMPLATE } from '../../pod/digests.js';
 import type { FailedHook } from '../../pod/evidence.js';
 import { recordedFault, recordedPreStop } from '../../pod/prestop.js';
@@ -32,7 +33,7 @@ export const hookFailed: LiveRule = {
   summary: 'A postStart or preStop hook of this workload has failed.',
   reason:
     'The record of a stop says whether a wrapped hook gave an error, timed out or was cut off. Any other failure ' +
-    `leaves only an event, which lasts an hour, so a published result stays until the hook changes or ${KEPT_DAYS} days ` +
+    `leaves only an event, which lasts an hour, so a published result stays until the hook changes, works in ${STOPS_TO_CLEAR} stops, or ${KEPT_DAYS} days ` +
     'pass. A preStop that waits for the app, and so ends with it, has not failed. Where the app exited first, the finding ' +
     'blames the app. With no record, it is a note for a preStop that runs a program which may stop the app.',
   fix: 'Run `gracekeeper rehearse`, which runs the hook on a copy of the pod and shows what it prints.',
@@ -41,7 +42,7 @@ export const hookFailed: LiveRule = {
   check(workload, now) {
     // The last of each hook's failures is kept, and the record knows more than an event of the same day.
     const failures = [...fromEvents(workload), ...fromRecords(workload)]
-      .filter(({ lastAt }) => dayOf(now) - dayOf(lastAt) <= KEPT_DAYS)
+      .filter((failure) => dayOf(now) - dayOf(failure.lastAt) <= KEPT_DAYS && !hasWorkedSince(failure, workload))
       .sort((a, b) => dayOf(a.lastAt) - dayOf(b.lastAt));
     const latest = new Map(failures.map((failure) => [`${failure.container}/${failure.hook}`, failure]));
     return [...latest.values()].map((failure) => {
@@ -61,6 +62,19 @@ export const hookFailed: LiveRule = {
     });
   },
 };
+
+/** A fix inside the image changes no hook, so only later stops can show it. */
+function hasWorkedSince({ container, hook, lastAt }: JudgedFailure, { stops }: LiveWorkload): boolean {
+  const endings = stops
+    .filter(({ began }) => Date.parse(began) / 1000 > lastAt)
+    .flatMap(({ containers }) => containers.filter(({ name, outcome }) => name === container && outcome !== 'unknown'))
+    .slice(-STOPS_TO_CLEAR);
+  const hasWorked = ({ hooks, preStopFailed }: StoppedContainer): boolean => {
+    const run = hooks.find((one) => one.hook === hook);
+    return run ? run.outcome === 'succeeded' && !run.kills : hook === 'preStop' && !preStopFailed;
+  };
+  return endings.length === STOPS_TO_CLEAR && endings.every(hasWorked);
+}
 
 /** What happened, what that means, and what to do. */
 function describe({ container, hook, kind }: JudgedFailure, workload: LiveWorkload): [string, string, string] {

@@ -45,6 +45,12 @@ t.test('hook-failed goes by the record where there is one', async (t) => {
   const preStop = (outcome, seconds = 6) => ran('preStop', outcome, seconds);
   for (const [name, script, endings, hasEvent, expected] of [
     ['an error', opaque, [clean(1, preStop('failed')), clean(1, preStop('succeeded'))], false, 'warning failed'],
+    [
+      'fixed in the image',
+      opaque,
+      [clean(1, preStop('failed')), ...Array(3).fill(clean(1, preStop('succeeded')))],
+      false,
+    ],
     ['at its timeout', opaque, [clean(31, preStop('timed-out'))], true, 'warning timed out'],
     ['ended with its container', opaque, [clean(6, preStop('interrupted'))], true, APP_FIRST],
     ['ended by the kubelet', opaque, [clean(31, preStop('interrupted', 30))], true, 'warning was cut off'],
