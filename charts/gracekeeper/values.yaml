@@ -110,6 +110,7 @@ resources:
     memory: 256Mi
   limits:
     memory: 512Mi
+# For the webhook's pods, and for the audit's.
 podDisruptionBudget:
   enabled: true
   maxUnavailable: 1
@@ -133,6 +134,8 @@ podSecurityContext:
 # Scans what is already in the cluster (docs/reference/audit.md). Its pod also runs the watcher.
 audit:
   enabled: true
+  # Every replica records stops and answers sidecars, and one of them scans.
+  replicas: 2
   interval: 5m
   # false exports metrics only, and takes away the right to write reports.
   publish: true

@@ -5,13 +5,18 @@ import { aborted, type Runnable } from './manager.js';
 
 const TIMEOUT_MS = 10_000;
 
-/** Binds a port for `GET /metrics` in plain HTTP, and gives the task that closes it. It adds the process's metrics. */
-export async function serveMetrics(registry: Registry, address: Address): Promise<Runnable & { port: number }> {
+/** Binds a port for `GET /metrics` and `GET /readyz` in plain HTTP, and gives the task that closes it. */
+export async function serveMetrics(
+  registry: Registry,
+  address: Address,
+  isReady = (): boolean => true,
+): Promise<Runnable & { port: number }> {
   const ofProcess = new Registry();
   collectDefaultMetrics({ register: ofProcess, eventLoopMonitoringPrecision: 100 });
 
   const server = createServer({ requestTimeout: TIMEOUT_MS, headersTimeout: TIMEOUT_MS }, (request, response) => {
-    answer(request, response, Registry.merge([registry, ofProcess])).catch(() => response.writeHead(500).end());
+    if (request.url === '/readyz') response.writeHead(isReady() ? 200 : 503).end();
+    else answer(request, response, Registry.merge([registry, ofProcess])).catch(() => response.writeHead(500).end());
   });
   const run = async (signal: AbortSignal): Promise<void> => {
     await aborted(signal);

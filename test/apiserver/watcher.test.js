@@ -281,8 +281,12 @@ t.test('the watcher', async (t) => {
 
     await change(held, { metadata: { finalizers: null } });
     await finishStop(api, midStop, KILLED);
-    const expected = ['rough-0 killed', 'rough-1 killed', 'rough-2 killed', 'rough-3 unknown'];
-    t.strictSame(outcomes(await report('statefulset-rough', 4)), expected, 'a stop that it joined late is unknown');
+    const expected = ['rough-0 killed', 'rough-1 killed', 'rough-2 killed', 'rough-3 killed'];
+    t.strictSame(
+      outcomes(await report('statefulset-rough', 4)),
+      expected,
+      'a stop that it joined late is measured too',
+    );
   });
 
   await t.test('a restart of the API server loses no stop and counts none twice', async (t) => {
@@ -316,7 +320,7 @@ t.test('the watcher', async (t) => {
     await report('statefulset-db', 4);
     await api.send('DELETE', selfLink(evicted));
     await restartWatcher();
-    const expected = ['across killed', 'evicted unknown', 'unseen unknown', 'vanished unknown'];
+    const expected = ['across killed', 'evicted unknown', 'unseen clean', 'vanished unknown'];
     t.strictSame(outcomes(await report('statefulset-db')), expected);
   });
 });

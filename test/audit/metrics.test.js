@@ -8,6 +8,7 @@ const series = async (metrics, name) =>
 
 t.test('the namespaces with the most findings get a series, and the rest share one', async (t) => {
   const metrics = new AuditMetrics();
+  metrics.showGauges();
   const workloads = Array.from({ length: 1000 }, (_, index) => ({ namespace: `n${index}`, findings: [finding] }));
   metrics.recordScan(scanOf([...workloads, { namespace: 'worst', findings: [finding, finding] }]));
   const warnings = (await series(metrics, 'namespace_findings')).filter(({ labels }) => labels.severity === 'warning');
@@ -20,6 +21,7 @@ t.test('the namespaces with the most findings get a series, and the rest share o
 
 t.test('a finding that was fixed leaves a zero, and its namespace no series', async (t) => {
   const metrics = new AuditMetrics();
+  metrics.showGauges();
   metrics.recordScan(scanOf([{ namespace: 'shop', findings: [finding] }]));
   metrics.recordScan(scanOf([{ namespace: 'shop', findings: [] }]));
   t.equal((await series(metrics, 'findings')).find(({ labels }) => labels.rule === finding.rule).value, 0);
@@ -28,6 +30,7 @@ t.test('a finding that was fixed leaves a zero, and its namespace no series', as
 
 t.test('ignored findings are counted apart', async (t) => {
   const metrics = new AuditMetrics();
+  metrics.showGauges();
   metrics.recordScan(scanOf([{ namespace: 'shop', findings: [], ignoredFindings: [finding, finding] }]));
   t.hasStrict(await series(metrics, 'ignored_findings'), [{ labels: finding, value: 2 }]);
   metrics.recordScan(scanOf([]));

@@ -40,6 +40,7 @@ t.test("the schema's policy has the keys of the policy file", async (t) => {
   const { policy } = JSON.parse(readFileSync(`${chart}/values.schema.json`, 'utf8')).properties;
   t.strictSame(
     keysOf(policy.properties, (schema) => schema.properties ?? {}).sort(),
-    keysOf(defaultPolicy, (value) => (isMapping(value) ? value : {})).sort(),
+    // Stored values may still have the retired key.
+    [...keysOf(defaultPolicy, (value) => (isMapping(value) ? value : {})), 'injection.wrapperVersion'].sort(),
   );
 });

@@ -146,14 +146,16 @@ t.test('the chart, from install to uninstall', async (t) => {
     await cluster.apply({ ...deployment, metadata: { name: 'slow' }, spec: { ...deployment.spec, replicas: 0 } });
     // A new pod scans at once, where the old one would wait out its interval.
     await cluster.kubectl(['rollout', 'restart', '-n', 'gracekeeper', 'deployment/gracekeeper-audit']);
+    await cluster.kubectl(['rollout', 'status', '-n', 'gracekeeper', 'deployment/gracekeeper-audit']);
+    await waitFor('the old pods to go', async () => (await release.pods('audit')).length === 2);
     const report = await waitFor('a report', async () => {
       const { items } = await cluster.get('/apis/wgpolicyk8s.io/v1alpha2/namespaces/default/policyreports');
       return items.find(({ scope }) => scope.name === 'slow');
     });
     t.match(JSON.stringify(report.results), 'prestop-over-grace');
     const metrics = await waitFor('the end of the cycle', async () => {
-      const text = await release.metrics((await release.pods('audit'))[0]);
-      return /^gracekeeper_audit_cycles_total\S+ 1$/m.test(text) && text;
+      const texts = await Promise.all((await release.pods('audit')).map(release.metrics));
+      return texts.find((text) => /^gracekeeper_audit_cycles_total\S+ 1$/m.test(text));
     });
     t.match(metrics, /^gracekeeper_audit_cycles_total\{outcome="complete"\} 1$/m, 'it may list all that it needs');
   });

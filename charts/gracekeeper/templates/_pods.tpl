@@ -38,3 +38,19 @@ annotations:
 {{- end -}}
 {{- with $settings }}{{ toYaml . }}{{ end -}}
 {{- end }}
+
+{{/* Prefers different nodes and zones for the pods of a component. Takes (list $ component). */}}
+{{- define "gracekeeper.spread" -}}
+{{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+- topologyKey: {{ . }}
+  maxSkew: 1
+  whenUnsatisfiable: ScheduleAnyway
+  labelSelector:
+    matchLabels:
+      {{- include "gracekeeper.selectorLabels" $ | nindent 6 }}
+  {{- if semverCompare ">=1.27.0-0" (first $).Capabilities.KubeVersion.Version }}
+  # In a rollout, the old pods must not count, or both new ones can land on one node.
+  matchLabelKeys: [pod-template-hash]
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -6,11 +6,15 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "gracekeeper.labels" (list . "audit") | nindent 4 }}
+  annotations:
+    gracekeeper.dev/ignore: no-drain-delay
+    gracekeeper.dev/ignore-reason: A sidecar that gets no answer asks again a second later.
 spec:
-  replicas: 1
-  # Two audits with different policies would undo each other's reports.
+  replicas: {{ .Values.audit.replicas | default 2 }}
+  # An old pod stops only once a new one sees every stop.
   strategy:
-    type: Recreate
+    type: RollingUpdate
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
   selector:
     matchLabels:
       {{- include "gracekeeper.selectorLabels" (list . "audit") | nindent 6 }}
@@ -21,6 +25,8 @@ spec:
       serviceAccountName: {{ include "gracekeeper.audit.fullname" . }}
       enableServiceLinks: false
       {{- include "gracekeeper.podSettings" (list . .Values.audit) | nindent 6 }}
+      topologySpreadConstraints:
+        {{- include "gracekeeper.spread" (list . "audit") | trim | nindent 8 }}
       containers:
         - name: audit
           {{- include "gracekeeper.serverImage" . | nindent 10 }}
@@ -36,6 +42,7 @@ spec:
             - --watcher-secret={{ include "gracekeeper.watcher.fullname" . }}
             {{- end }}
             - --interval={{ include "gracekeeper.duration" (list "audit.interval" .Values.audit.interval 1 604800) }}
+            - --lease={{ include "gracekeeper.audit.fullname" . }}
             - --metrics-port={{ .Values.metrics.port }}
             - --policy=/etc/gracekeeper/policy/policy.yaml
             - --facts={{ include "gracekeeper.facts" (list . "audit") }}
@@ -50,8 +57,8 @@ spec:
               protocol: TCP
             {{- end }}
           readinessProbe:
-            httpGet: { port: metrics, path: /metrics }
-            periodSeconds: 5
+            httpGet: { port: metrics, path: /readyz }
+            periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
             httpGet: { port: metrics, path: /metrics }

@@ -49,14 +49,7 @@ spec:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
         {{- else }}
-        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-        - topologyKey: {{ . }}
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "gracekeeper.selectorLabels" (list $ "webhook") | nindent 14 }}
-        {{- end }}
+        {{- include "gracekeeper.spread" (list . "webhook") | trim | nindent 8 }}
         {{- end }}
       containers:
         - name: webhook

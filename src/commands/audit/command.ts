@@ -31,6 +31,7 @@ interface Flags extends ReportOptions, ImageFlags {
   publish?: true;
   interval?: number;
   metricsPort?: number;
+  lease?: string;
   recordStops?: true;
   watcherPort?: number;
   watcherSecret?: string;
@@ -53,6 +54,7 @@ export const audit = addImageOptions(new Command('audit'))
       .conflicts(['format', 'failOn', 'images', 'imageArchive']),
   )
   .option('--metrics-port <number>', 'with --interval, serve GET /metrics on this port', port)
+  .option('--lease <name>', 'with --interval, scan only while this replica holds the Lease of this name', objectName)
   .option('--record-stops', 'with --interval, also watch pods, and write how they stop to StopReports and Events')
   .option(
     '--watcher-port <number>',
@@ -84,22 +86,27 @@ export const audit = addImageOptions(new Command('audit'))
           auditOnce(client, { ...options, addImages: readsImages(flags) ? add : undefined }, flags),
         );
       } else {
-        const { interval: intervalSeconds, metricsPort: port, publish = false } = flags;
+        const { interval: intervalSeconds, metricsPort: port, publish = false, lease } = flags;
         const host = isInCluster() ? undefined : '127.0.0.1';
         const metricsAddress = port === undefined ? undefined : { host, port };
         // A single scan has no use for pino and prom-client, which this loads.
         const { runCycles } = await import('./cycles.js');
         const companion = flags.recordStops && (await loadWatcher(client, options, flags, host));
-        await runCycles(client, { ...options, intervalSeconds, publish, metricsAddress, companion }, shutdownSignal());
+        await runCycles(
+          client,
+          { ...options, intervalSeconds, publish, metricsAddress, lease, companion },
+          shutdownSignal(),
+        );
       }
     } finally {
       client.close();
     }
   });
 
-function requireCompanions({ interval, metricsPort, recordStops, watcherPort, watcherSecret }: Flags): void {
+function requireCompanions({ interval, metricsPort, lease, recordStops, watcherPort, watcherSecret }: Flags): void {
   const needs = [
     [metricsPort, interval, '--metrics-port needs --interval'],
+    [lease, interval, '--lease needs --interval'],
     [recordStops, interval, '--record-stops needs --interval'],
     [watcherPort, recordStops && watcherSecret, '--watcher-port needs --record-stops and --watcher-secret'],
     [watcherSecret, watcherPort, '--watcher-secret needs --watcher-port'],
@@ -118,8 +125,8 @@ async function loadWatcher(
   const { StopMetrics } = await import('../watch/metrics.js');
   const { DeletionPort } = await import('../watch/deletion-port.js');
   const isExempt = (name: string): boolean => policy !== undefined && isExemptNamespace(name, policy);
-  return (log, registry) => {
-    const metrics = new StopMetrics(registry);
+  return (log, registry, isScanning) => {
+    const metrics = new StopMetrics(registry, isScanning);
     const answers =
       port === undefined || !secret ? undefined : new DeletionPort(client, { address: { host, port }, secret }, log);
     const onPodEvent = answers?.deletions.apply.bind(answers.deletions);

@@ -6,6 +6,7 @@ import { GracekeeperError } from '../../base/errors.js';
 import { totalsOf } from '../../report/result.js';
 import type { Address } from '../../daemon/address.js';
 import { traceOf } from '../../daemon/error-trace.js';
+import { Leader } from '../../daemon/leader.js';
 import { createLogger, type Logger } from '../../daemon/logger.js';
 import { Manager, type Runnable } from '../../daemon/manager.js';
 import { serveMetrics } from '../../daemon/metrics.js';
@@ -21,22 +22,26 @@ export interface CycleOptions extends ScanOptions {
   intervalSeconds: number;
   publish: boolean;
   metricsAddress: Address | undefined;
+  /** The name of the Lease by which replicas choose the one that scans. */
+  lease?: string | undefined;
   /** Makes a task that shares the process, its log and its metrics port, and that no cycle's failure reaches. */
-  companion?: ((log: Logger, registry: Registry) => Runnable) | undefined;
+  companion?: ((log: Logger, registry: Registry, isScanning: () => boolean) => Runnable) | undefined;
 }
 
 /** Audits once in each interval, until `stop` aborts. A cycle that fails is tried again sooner. */
 export async function runCycles(client: Client, options: CycleOptions, stop: AbortSignal): Promise<void> {
-  const { intervalSeconds, metricsAddress } = options;
+  const { intervalSeconds, metricsAddress, lease } = options;
   const [log, metrics] = [createLogger(), new AuditMetrics()];
-  const listener = metricsAddress && (await serveMetrics(metrics.registry, metricsAddress));
-  let startedAt = 0;
+  const manager = new Manager();
+  const isReady = (): boolean => manager.waitingFor().length === 0;
+  const listener = metricsAddress && (await serveMetrics(metrics.registry, metricsAddress, isReady));
+  let [startedAt, isScanning] = [0, false];
   const onFailure = (error: unknown): void => {
     const cause = error instanceof GracekeeperError ? { cause: error.message } : { fault: traceOf(error) };
     log.error(cause, 'the cycle failed, and will be tried again');
     metrics.recordCycle('failed', (performance.now() - startedAt) / 1000);
   };
-  async function run(signal: AbortSignal): Promise<void> {
+  async function repeat(signal: AbortSignal): Promise<void> {
     const attempt = async (): Promise<void> => {
       startedAt = performance.now();
       const outcome = await cycle(client, { ...options, signal }, log, metrics);
@@ -47,8 +52,17 @@ export async function runCycles(client: Client, options: CycleOptions, stop: Abo
       await pause(intervalSeconds * 1000, signal);
     }
   }
+  async function run(signal: AbortSignal): Promise<void> {
+    isScanning = true;
+    metrics.showGauges();
+    await repeat(signal).finally(() => {
+      isScanning = false;
+      metrics.hideGauges();
+    });
+  }
   log.info({ server: client.server, intervalSeconds, metricsPort: listener?.port }, 'auditing');
-  await new Manager().add(listener, options.companion?.(log, metrics.registry), { run }).run(stop);
+  const companion = options.companion?.(log, metrics.registry, () => isScanning);
+  await manager.add(listener, companion, lease ? new Leader(client, lease, { run }, log) : { run }).run(stop);
   log.info('stopped');
 }
 

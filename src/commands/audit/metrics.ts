@@ -15,6 +15,7 @@ export type CycleOutcome = (typeof OUTCOMES)[number];
 /** The Prometheus metrics of `audit --interval`. */
 export class AuditMetrics {
   readonly registry = new Registry();
+  readonly #gauges = new Map<string, Gauge>();
   readonly #findings = this.#gauge('findings', 'Findings of the last scan.', ['rule', 'severity']);
   readonly #ignored = this.#gauge('ignored_findings', 'Findings that an annotation hid.', ['rule', 'severity']);
   readonly #byNamespace = this.#gauge('namespace_findings', 'Findings of the last scan.', ['namespace', 'severity']);
@@ -30,6 +31,18 @@ export class AuditMetrics {
     'delete',
     'failed',
   ]);
+
+  /** Only the replica that scans has gauges, so that a sum over all replicas counts each finding once. */
+  showGauges(): void {
+    for (const gauge of this.#gauges.values()) this.registry.registerMetric(gauge);
+  }
+
+  hideGauges(): void {
+    for (const [name, gauge] of this.#gauges) {
+      this.registry.removeSingleMetric(name);
+      gauge.reset();
+    }
+  }
 
   recordScan({ workloads, problems, published }: AuditResult): void {
     this.#workloads.set(workloads.length);
@@ -70,7 +83,9 @@ export class AuditMetrics {
   }
 
   #gauge(name: string, help: string, labelNames: string[] = []): Gauge {
-    return new Gauge({ name: `gracekeeper_audit_${name}`, help, labelNames, registers: [this.registry] });
+    const gauge = new Gauge({ name: `gracekeeper_audit_${name}`, help, labelNames, registers: [] });
+    this.#gauges.set(`gracekeeper_audit_${name}`, gauge);
+    return gauge;
   }
 
   #counter(name: string, help: string, label: string, values: readonly string[]): Counter {

@@ -1,8 +1,13 @@
 // The Events by which `kubectl describe` tells of a bad stop after its pod has gone. None holds a hook's output.
 import * as z from 'zod';
-import { hasHookFailed, TIMEOUT_ANNOTATIONS, type RecordedHook, type RecordedStop } from '../../core/index.js';
+import {
+  hasHookFailed,
+  KEY_PREFIX,
+  TIMEOUT_ANNOTATIONS,
+  type RecordedHook,
+  type RecordedStop,
+} from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
-import { hasStatus } from '../../kube/errors.js';
 import { EVENTS, resourcePath } from '../../kube/resources.js';
 import type { Batch } from './stop-batches.js';
 
@@ -52,16 +57,41 @@ function describeDoubling({ pod, containers }: RecordedStop): string | undefined
   );
 }
 
-/** Writes one Event for a batch. It is named after the batch's latest pod, so a repeated write makes no second one. */
+/** The annotation that lists the UIDs of the pods that an Event tells of. */
+const PODS_ANNOTATION = `${KEY_PREFIX}pods`;
+
+const eventSchema = z
+  .object({
+    metadata: z.object({ name: z.string(), uid: z.string(), annotations: z.record(z.string(), z.string()).optional() }),
+  })
+  .transform(({ metadata: { name, uid, annotations } }) => ({
+    name,
+    uid,
+    pods: annotations?.[PODS_ANNOTATION]?.split(',') ?? [],
+  }));
+
+/**
+ * Writes one Event for the stops of a batch that no Event tells of yet. Every replica does this. Each Event is named
+ * after the one before it, so of two replicas that write at once, one gets a conflict and looks again.
+ */
 export async function writeEvent(client: Client, kind: EventKind, batch: Batch, signal: AbortSignal): Promise<void> {
-  const { workload, stops } = batch;
+  const { workload } = batch;
+  const path = resourcePath(EVENTS, workload.namespace);
+  const query = { fieldSelector: `involvedObject.uid=${workload.uid},reason=${kind.reason}` };
+  const earlier = [];
+  for await (const { items } of client.list(path, eventSchema, { query, signal })) earlier.push(...items);
+  const [told, names] = [new Set(earlier.flatMap(({ pods }) => pods)), new Set(earlier.map(({ name }) => name))];
+  const name = [...earlier, workload]
+    .map(({ uid }) => `${kind.reason.toLowerCase()}.${uid}`)
+    .find((one) => !names.has(one));
+  const stops = batch.stops.filter(({ uid }) => !told.has(uid));
   const latest = stops.at(-1);
   const sentence = latest && kind.describe(latest);
   if (!sentence) return;
   const others = stops.length - 1;
   const now = new Date().toISOString();
   const body = {
-    metadata: { name: `${kind.reason.toLowerCase()}.${latest.uid}` },
+    metadata: { name, annotations: { [PODS_ANNOTATION]: stops.map(({ uid }) => uid).join() } },
     involvedObject: workload,
     type: 'Warning',
     reason: kind.reason,
@@ -75,9 +105,5 @@ export async function writeEvent(client: Client, kind: EventKind, batch: Batch, 
     lastTimestamp: now,
     count: 1,
   };
-  try {
-    await client.request('POST', resourcePath(EVENTS, workload.namespace), z.unknown(), { body, signal });
-  } catch (error) {
-    if (!hasStatus(error, 409)) throw error;
-  }
+  await client.request('POST', path, z.unknown(), { body, signal });
 }

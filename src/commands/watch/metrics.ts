@@ -26,7 +26,11 @@ export class StopMetrics {
   /** The namespaces that have a series of `#lastKill`, the one with the oldest kill first. */
   readonly #namespaces = new Set<string>();
 
-  constructor(registry: Registry) {
+  /** Every replica sees every stop, so only the one for which `isCounting` holds counts it. */
+  constructor(
+    registry: Registry,
+    private readonly isCounting = (): boolean => true,
+  ) {
     const registers = [registry];
     this.#stops = new Counter({
       name: 'gracekeeper_pod_stops_total',
@@ -75,6 +79,9 @@ export class StopMetrics {
   record({ workload, stop }: WorkloadStop): void {
     const { cause, shortened, containers } = stop;
     const [outcome, share] = [verdictOfStop(stop), shareOfGrace(secondsOfStop(stop), stop)];
+    // A pod with no owner, such as a shell from `kubectl run`, leaves no report that an alert could point to.
+    if (outcome === 'killed' && !shortened && workload.kind !== 'Pod') this.#recordKill(workload.namespace);
+    if (!this.isCounting()) return;
     this.#stops.inc({ cause, outcome, shortened: String(shortened) });
     if (!shortened && share !== undefined) this.#graceRatio.observe(share);
     for (const container of containers) {
@@ -83,8 +90,6 @@ export class StopMetrics {
       for (const run of container.hooks)
         this.#hookSeconds.observe({ hook: run.hook, outcome: run.outcome }, run.seconds);
     }
-    // A pod with no owner, such as a shell from `kubectl run`, leaves no report that an alert could point to.
-    if (outcome === 'killed' && !shortened && workload.kind !== 'Pod') this.#recordKill(workload.namespace);
   }
 
   #recordKill(namespace: string): void {

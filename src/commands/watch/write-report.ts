@@ -31,8 +31,10 @@ export async function writeReport(client: Client, { workload, stops }: Batch, si
   const resourceVersion = stored?.metadata.resourceVersion;
 
   if (stored && storedOwner?.uid === owner.uid) {
-    // A merge patch would drop each null in a stop. The version makes the patch fail if the report has changed since.
     const merged = mergeStops(stored.stops, stops);
+    // The other replica has as a rule written the same stops.
+    if (merged.every((stop) => stored.stops.includes(stop))) return;
+    // A merge patch would drop each null in a stop. The version makes the patch fail if the report has changed since.
     const summary = { ...stored.summary, ...stopReportOf(workload, readableStops(merged)).summary };
     const body = [
       { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },

@@ -147,7 +147,9 @@ export class StoppingPod {
     const began = deletion.at;
     // The Job controller enforces a deadline by deleting the pods.
     const cause = isDisrupted ? 'evicted' : began >= jobDeadlineAt ? 'deadline' : 'deleted';
-    if (!this.sawBeginning) return { cause, began, graceSeconds: undefined, shortened: false, measurable: false };
+    // A later delete can only shorten the grace period, so a pod that still has its own was deleted once.
+    if (!this.sawBeginning && deletion.graceSeconds !== this.#grace.actual)
+      return { cause, began, graceSeconds: undefined, shortened: false, measurable: false };
     const graceSeconds = this.#graceInForce(began, deletion.graceSeconds);
     return { cause, began, graceSeconds, shortened: graceSeconds < this.#grace.actual, measurable: graceSeconds > 0 };
   }
