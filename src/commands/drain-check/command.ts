@@ -1,15 +1,15 @@
-import { Command, Option } from 'commander';
+import { Command } from 'commander';
 import { quote } from 'shell-quote';
 import { GracekeeperError } from '../../base/errors.js';
 import { objectName } from '../../cli/arguments.js';
+import { addImageOptions, withImages, type ImageFlags } from '../../cli/images.js';
 import { contextOption, formatOption, kubeconfigOption, loadPolicy, policyOption } from '../../cli/options.js';
 import { EXIT, print, terminal } from '../../cli/print.js';
 import { forecastDrain, type Forecast } from '../../core/index.js';
-import type { Client } from '../../kube/client.js';
 import { renderForecastJson, renderForecastText } from '../../report/forecast.js';
 import { DrainReader, type NodeChoice } from './read.js';
 
-interface Flags {
+interface Flags extends ImageFlags {
   selector?: string;
   podSelector?: string;
   format: 'text' | 'json';
@@ -18,13 +18,13 @@ interface Flags {
   context?: string;
 }
 
-export const drainCheck = new Command('drain-check')
+export const drainCheck = addImageOptions(new Command('drain-check'))
   .description('say whether kubectl drain would finish, how long it would take, and what it would cost')
-  .argument('[node...]', 'the nodes to drain, in turn', (name, earlier: string[] = []) => [
-    ...earlier,
+  .argument('[node...]', 'the nodes to drain, in turn', (name, earlier: string[] | undefined) => [
+    ...(earlier ?? []),
     objectName(name.replace(/^nodes?\//, '')),
   ])
-  .addOption(new Option('-l, --selector <selector>', 'drain the nodes that have these labels'))
+  .option('-l, --selector <selector>', 'drain the nodes that have these labels')
   .option('--pod-selector <selector>', 'evict only the pods that have these labels, as for kubectl drain')
   .addOption(formatOption(['text', 'json']))
   .addOption(policyOption())
@@ -38,7 +38,9 @@ export const drainCheck = new Command('drain-check')
     const { connect } = await import('../../kube/connect.js');
     const client = connect(flags);
     try {
-      const forecast = await readAndForecast(client, choice, flags);
+      const forecast = await withImages(flags, (addImages) =>
+        readAndForecast(new DrainReader(client, addImages), choice, flags),
+      );
       const command = commandFor(choice, forecast, flags);
       await print(
         flags.format === 'json'
@@ -52,15 +54,9 @@ export const drainCheck = new Command('drain-check')
   });
 
 /** Reads the pods of more and more other nodes, until the replacements that matter have a place or no node is left. */
-async function readAndForecast(client: Client, choice: NodeChoice, flags: Flags): Promise<Forecast> {
+async function readAndForecast(reader: DrainReader, choice: NodeChoice, flags: Flags): Promise<Forecast> {
   const policy = flags.policy === undefined ? undefined : loadPolicy(flags.policy);
-  const reader = new DrainReader(client);
-  const drain = await reader.read(choice, flags.podSelector, {
-    namespace: undefined,
-    facts: ['services'],
-    policy,
-    policyFile: flags.policy,
-  });
+  const drain = await reader.read(choice, flags.podSelector, { policy, policyFile: flags.policy });
   for (let batch = 8; ; batch *= 2) {
     const forecast = forecastDrain(drain);
     if (forecast.unreadNodes.length === 0) return forecast;

@@ -2,19 +2,31 @@
 import * as z from 'zod';
 import { GracekeeperError } from '../../base/errors.js';
 import { toQuery } from '../../base/label-selector.js';
+import type { AddImages } from '../../cli/images.js';
 import { analyse, podSchedulingSchema, podStateSchema, readWithoutContainers, readWorkload } from '../../core/index.js';
-import { schedulableNodeSchema, volumeNodesSchema, workloadKindOf } from '../../core/index.js';
-import type { Drain, DrainedPod, Resident, SchedulableNode } from '../../core/index.js';
+import { schedulableNodeSchema, stopReportName, volumeNodesSchema, workloadKindOf } from '../../core/index.js';
+import type { Drain, DrainedPod, RecordedStop, Resident, SchedulableNode, Workload } from '../../core/index.js';
 import type { Client, RequestOptions } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
-import { CONFIG_MAPS, DISRUPTION_BUDGETS, NODES, PODS, resourcePath } from '../../kube/resources.js';
+import {
+  CONFIG_MAPS,
+  LIMIT_RANGES,
+  NODES,
+  PODS,
+  RESOURCE_QUOTAS,
+  resourcePath,
+  STOP_REPORTS,
+} from '../../kube/resources.js';
 import { readEvidence } from '../../sources/cluster/evidence.js';
-import { gatherFacts, type FactScope, type GatheredFacts } from '../../sources/cluster/gather.js';
+import { gatherFacts, type GatheredFacts } from '../../sources/cluster/gather.js';
+import type { GivenSettings } from '../../sources/cluster/install.js';
 import { forEachAtOnce, orRefusal } from '../../sources/cluster/lister.js';
 import { readObject } from '../../sources/cluster/objects.js';
 import { Owners } from '../../sources/cluster/owners.js';
+import { imageIDsOf } from '../../sources/cluster/running-images.js';
 import { ScannedConfigMaps } from '../../sources/cluster/scanned-config-maps.js';
+import { packedStopReportSchema, unpackStops } from '../../sources/cluster/stop-reports.js';
 
 const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' };
 const VOLUMES = { apiVersion: 'v1', kind: 'PersistentVolume', plural: 'persistentvolumes' };
@@ -34,32 +46,33 @@ export class DrainReader {
   readonly #readNodes = new Set<string>();
   readonly #owners: Owners;
 
-  constructor(private readonly client: Client) {
+  constructor(
+    private readonly client: Client,
+    private readonly addImages: AddImages,
+  ) {
     this.#owners = new Owners(client);
   }
 
-  async read(choice: NodeChoice, podSelector: string | undefined, scope: FactScope): Promise<Drain> {
+  async read(choice: NodeChoice, podSelector: string | undefined, settings: GivenSettings): Promise<Drain> {
+    // All the reports of a large cluster would take longer to read than the rest, so a workload's is got by name.
+    const without = [STOP_REPORTS, LIMIT_RANGES, RESOURCE_QUOTAS];
     const [facts, nodes] = await Promise.all([
-      gatherFacts(this.client, scope),
+      gatherFacts(this.client, { ...settings, namespace: undefined, facts: ['services'], without }),
       this.#list(resourcePath(NODES), schedulableNodeSchema),
     ]);
     const targets = await this.#targetsOf(choice, nodes);
-    const items = await this.readNodes(targets, podSelector);
     const configMaps = new ScannedConfigMaps(facts.lister);
     const described: DrainedPod[] = [];
-    await forEachAtOnce(items, async (item) => described.push(await this.#describe(item, facts, configMaps)));
-    // Without its budgets, a forecast would call a blocked drain safe.
-    const blind = described.find(({ analysis }) => !analysis.context.disruptionBudgets);
-    if (blind)
-      throw new GracekeeperError(
-        'forbidden',
-        `cannot list ${DISRUPTION_BUDGETS.plural} in namespace ${blind.namespace}`,
-      );
-
-    const evidence = await readEvidence(facts.lister, described.filter(hasPostStart));
+    await forEachAtOnce(await this.readNodes(targets, podSelector), async (item) =>
+      described.push(await this.#describe(item, facts, configMaps)),
+    );
+    const hooked = described.filter(({ containers }) => containers.some(({ spec }) => spec.lifecycle?.postStart));
+    const [evidence, mayAddNodes] = await Promise.all([
+      readEvidence(facts.lister, hooked),
+      this.#hasAutoscaler(nodes),
+      this.#readPeers(described),
+    ]);
     const pods = described.map((pod) => ({ ...pod, ...evidence.of(pod) })).sort((a, b) => (a.name < b.name ? -1 : 1));
-    await this.#readPeers(pods);
-    const mayAddNodes = await this.#hasAutoscaler(nodes);
     return {
       now: facts.now,
       targets,
@@ -114,24 +127,40 @@ export class DrainReader {
 
   async #describe(item: Item, facts: GatheredFacts, configMaps: ScannedConfigMaps): Promise<DrainedPod> {
     const [resident, object] = [toResident(item), readObject(PODS, item)];
-    const pod = { ...item, apiVersion: PODS.apiVersion, kind: PODS.kind };
-    const whole = readWorkload(pod);
-    const read = whole.type === 'workload' ? whole : readWithoutContainers(pod);
-    if (read.type !== 'workload')
-      throw new GracekeeperError('unreadable', `cannot read pod ${object.namespace}/${object.name}`);
+    const workload = toWorkload(item, resident);
+    const known = facts.contextOf(workload);
+    // Without its budgets, a forecast would call a blocked drain safe.
+    if (!known.disruptionBudgets)
+      throw new GracekeeperError('forbidden', `cannot list poddisruptionbudgets in namespace ${object.namespace}`);
     const { top, chain, isLeftOver } = await this.#owners.ancestryOf(object);
-    const context = { ...facts.contextOf(read.workload, top), configMaps: await configMaps.of(read.workload) };
-    const kind = object.controller && (workloadKindOf(object.controller)?.kind ?? `${object.controller.kind}.custom`);
-    const hasBudget = Boolean(context.disruptionBudgets?.length);
+    const kind = object.controller && (workloadKindOf(object.controller)?.kind ?? 'custom');
+    const [stops, scripts, readyReplicas, volumeNodes] = await Promise.all([
+      this.#stopsOf(top),
+      configMaps.of(workload),
+      this.#readyReplicasOf(chain),
+      known.disruptionBudgets.length > 0 ? this.#volumeNodesOf(resident) : [],
+    ]);
+    const user = {
+      workload,
+      facts: { ...known, stops, configMaps: scripts },
+      imageIDs: imageIDsOf(workload, resident),
+    };
+    const [{ facts: context } = user] = kind === 'DaemonSet' || resident.finished ? [] : await this.addImages([user]);
     return {
       ...resident,
-      analysis: analyse(read.workload, context),
+      analysis: analyse(workload, context),
       controller: isLeftOver && chain.length === 0 ? undefined : kind,
       owner: top,
       ignoredByOwners: chain.at(-1)?.ignores ?? [],
-      readyReplicas: kind === 'DaemonSet' || kind === 'Job' ? undefined : await this.#readyReplicasOf(chain),
-      volumeNodes: hasBudget ? await this.#volumeNodesOf(resident) : [],
+      readyReplicas,
+      volumeNodes,
     };
+  }
+
+  async #stopsOf(owner: ObjectReference): Promise<RecordedStop[] | undefined> {
+    const path = resourcePath(STOP_REPORTS, owner.namespace, stopReportName(owner));
+    const report = await this.#tryGet(path, packedStopReportSchema);
+    return report && unpackStops(report, owner.uid);
   }
 
   async #readyReplicasOf(chain: readonly ObjectReference[]): Promise<number | undefined> {
@@ -176,6 +205,10 @@ function toResident(item: Item): Resident {
   return { ...podStateSchema.parse(item), ...podSchedulingSchema.parse(item) };
 }
 
-function hasPostStart({ containers }: Resident): boolean {
-  return containers.some(({ spec }) => spec.lifecycle?.postStart);
+function toWorkload(item: Item, { namespace, name }: Resident): Workload {
+  const pod = { ...item, apiVersion: PODS.apiVersion, kind: PODS.kind };
+  const whole = readWorkload(pod);
+  const read = whole.type === 'workload' ? whole : readWithoutContainers(pod);
+  if (read.type !== 'workload') throw new GracekeeperError('unreadable', `cannot read pod ${namespace}/${name}`);
+  return read.workload;
 }

@@ -13,7 +13,7 @@ export type Resident = PodState & PodScheduling;
 /** A pod on a node that is to be drained. */
 export interface DrainedPod extends Resident, Pick<ObservedPod, 'events' | 'node'> {
   readonly analysis: Analysis;
-  /** The kind of the controller that would replace it, if it has one. */
+  /** The kind of the controller that would replace it, if it has one. Any that we do not know is `custom`. */
   readonly controller: string | undefined;
   /** Its top owner, which is the pod itself if it has none. */
   readonly owner: { readonly kind: string; readonly name: string; readonly uid: string };

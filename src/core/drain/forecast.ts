@@ -15,6 +15,8 @@ const REQUESTS = { burst: 10, perSecond: 5 };
 /** What the kubelet needs to clean up after a pod, and kubectl to notice. */
 const CLEAN_UP: Span = { least: 0, greatest: 10 };
 
+const CORDONING: Span = { least: 0, greatest: 2 };
+
 /** How one pod leaves its node. Times count from the beginning of that node's drain. */
 export interface PodForecast {
   readonly pod: DrainedPod;
@@ -122,15 +124,17 @@ function forecastNode(
       const obstacles = [refusal, isDown && !pod.finished ? downNode(name) : stop.obstacle].flatMap((one) => one ?? []);
       const evictedAt = times[index] ?? INSTANT;
       const { least, greatest } = sum(sum(evictedAt, stop.seconds), CLEAN_UP);
-      const gone = { least, greatest: obstacles.length > 0 ? Infinity : greatest };
+      // Any pod may be last in kubectl's queue, once to be evicted and once more to be seen gone.
+      const gone = {
+        least: Math.floor(least),
+        greatest: obstacles.length > 0 ? Infinity : Math.ceil(greatest + 2 * throttled),
+      };
       const waitsFor = evictedAt.greatest > 0 ? budgets[0]?.name : undefined;
       return { pod, waitsFor, evicted: evictedAt, stop, gone, obstacles, costs: costsOf(pod, evicted, drain.now) };
     });
   });
 
-  const last = pods.reduce((latest, { gone }) => later(latest, gone), INSTANT);
-  // Each pod takes one request to evict it, and then one to see that it has gone.
-  const seconds = { least: Math.floor(last.least), greatest: Math.ceil(Math.max(last.greatest, 1) + 2 * throttled) };
+  const seconds = pods.reduce((latest, { gone }) => later(latest, gone), CORDONING);
   const verdicts = pods.flatMap(({ obstacles }) =>
     obstacles.map(({ severity }) => (severity === 'error' ? false : null)),
   );

@@ -10,6 +10,8 @@ import { ANY_TIME, INSTANT, sum, type Span } from '../shell/span.js';
 import { longestWaitOfDelete } from '../timeline/timeline.js';
 import type { DrainedPod, Obstacle } from './drain.js';
 
+/** A hook that has outlasted its pod's delete by this long gets no answer from the watcher, and runs to its timeout. */
+const UNANSWERED_SECONDS = 15;
 /** One stop says little about the next. */
 const LEAST_MEASURED_STOPS = 2;
 /** By this factor a stop may be faster or slower than all that were measured. */
@@ -59,8 +61,7 @@ function heldByPostStart(pod: DrainedPod, now: number): Pick<PodStop, 'held' | '
   const run = timeline.starts.find(({ container }) => container === running?.container)?.postStart;
   if (!running || !run) return {};
   const { container, since, hook, proven } = running;
-  // A hook that has outlasted its pod's delete by this long gets no answer from the watcher, and runs to its timeout.
-  const isFreed = run.endsAtDelete && now - (pod.deletion?.at ?? now) < SCHEDULING_SECONDS;
+  const isFreed = run.endsAtDelete && now - (pod.deletion?.at ?? now) < UNANSWERED_SECONDS;
   const starts = timeline.starts.map((start) =>
     isFreed || !start.postStart ? start : { ...start, postStart: { ...start.postStart, endsAtDelete: undefined } },
   );
@@ -77,10 +78,9 @@ function heldByPostStart(pod: DrainedPod, now: number): Pick<PodStop, 'held' | '
   };
 }
 
-function heldOtherwise(pod: DrainedPod, now: number): Obstacle | undefined {
+function heldOtherwise(pod: DrainedPod, isOverdue: boolean): Obstacle | undefined {
   const rule = 'stuck-terminating';
   const target = targetOf(pod);
-  const isOverdue = now - (pod.deletion?.dueAt ?? now) > OVERDUE_SECONDS;
   const finalizers = pod.finalizers.filter((name) => isOverdue || !BUILT_IN_FINALIZERS.has(name));
   if (finalizers.length > 0 && (!isOverdue || pod.finished || pod.deletion?.graceSeconds === 0)) {
     const names = `${finalizers.length > 1 ? 'finalizers' : 'finalizer'} ${listSome(finalizers.map(quote))}`;
@@ -96,9 +96,10 @@ function heldOtherwise(pod: DrainedPod, now: number): Obstacle | undefined {
 }
 
 export function stopOf(pod: DrainedPod, now: number): PodStop {
-  const other = heldOtherwise(pod, now);
-  if (pod.finished) return { seconds: INSTANT, obstacle: other };
-  const { held = INSTANT, obstacle = held === INSTANT ? other : undefined } = heldByPostStart(pod, now);
+  const { held = INSTANT, obstacle: hung } = heldByPostStart(pod, now);
+  const isOverdue = held === INSTANT && now - (pod.deletion?.dueAt ?? now) > OVERDUE_SECONDS;
+  const obstacle = hung ?? heldOtherwise(pod, isOverdue);
+  if (pod.finished) return { seconds: INSTANT, obstacle };
   const usual = usualStop(pod);
   // A container that does not run has no hook to wait for, and a stop that has begun has only its rest to go.
   const isUnderWay = pod.containers.some(({ role, status }) => role !== 'init' && !status?.state.running);

@@ -14,7 +14,7 @@ import { ApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import { readSettings, type AuditSettings, type GivenSettings } from './install.js';
 import { listFacts, type ListObjects, type OptionalFact } from './facts.js';
-import { NAMESPACES, resourcePath, STOP_REPORTS } from '../../kube/resources.js';
+import { NAMESPACES, resourcePath, STOP_REPORTS, type Resource } from '../../kube/resources.js';
 import { Lister, orRefusal, type Gap, type ListerScope } from './lister.js';
 
 const namespaceSchema = z.looseObject({
@@ -28,6 +28,8 @@ export interface FactScope extends ListerScope, GivenSettings {
   facts?: readonly OptionalFact[] | undefined;
   /** The one workload whose StopReport is wanted. */
   stopsOnlyOf?: ObjectReference;
+  /** The resources that the caller has no use for, or gets by name. */
+  without?: readonly Resource[];
 }
 
 /** What is known of a cluster before its workloads are listed. */
@@ -58,6 +60,7 @@ export async function gatherFacts(client: Client, scope: FactScope): Promise<Gat
 
   const gaps: Gap[] = [];
   const list: ListObjects = async (resource, visit, optional) => {
+    if (scope.without?.includes(resource)) return [{}];
     if (resource === NAMESPACES) namespaces.forEach(visit);
     const only = resource === STOP_REPORTS && scope.stopsOnlyOf;
     const query = only ? { fieldSelector: `metadata.name=${stopReportName(only)}` } : {};

@@ -101,7 +101,7 @@ t.test('how long it takes', async (t) => {
   const measured = (endings) => running({ facts: { stops: stopsOf(pod({ grace: 30 }), endings) } });
   const deleted = { deletionTimestamp: ago(-10), deletionGracePeriodSeconds: 30 };
   for (const [name, pods, least, greatest] of [
-    ['an empty node', [], 0, 1],
+    ['an empty node', [], 0, 2],
     ['from the hook to the end of grace', [running({ preStop })], 10, 40],
     ['side by side', [running({ preStop }), running({ grace: 100 })], 10, 110],
     ['measured stops', [measured([clean(7), clean(9)])], 4, 25],
@@ -231,6 +231,13 @@ t.test('a postStart that runs', async (t) => {
   const watcher = { address: '10.96.0.9:8444', publicKey: 'key' };
   for (const [name, one, finishes, least, greatest] of [
     ['for a known time', since(20, { postStart: exec('sleep', '100') }), true, 79, 120],
+    [
+      'and then a finalizer',
+      since(20, { postStart: exec('sleep', '100'), metadata: { finalizers: ['example.com/keep'] } }),
+      null,
+      79,
+      Infinity,
+    ],
     ['that may yet end', since(20, waiting), null, 0, Infinity],
     ['that has hung', since(400, waiting), false, 0, Infinity],
     ['under a timeout, which may have doubled', since(20, { manifest: blocking({ live: true }) }), true, 0, 2421],
