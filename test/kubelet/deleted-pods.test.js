@@ -1,19 +1,16 @@
 // A pod whose postStart blocks the kubelet stops when it is told to, because its sidecar asks the watcher.
 import { readFileSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
 import t from 'tap';
 import { parseAllDocuments } from 'yaml';
 import { startCluster } from '../support/cluster.js';
 import { createWithDiary, note, noting, onceUp } from '../support/diary.js';
 import { createPod, hookedPod, kept, labelled, statusOf, together } from '../support/hooked-pod.js';
-import { installStopReports, startWatcher } from '../support/stops.js';
+import { startWatchers } from '../support/stops.js';
 import { waitFor } from '../support/wait.js';
 import { startWebhook } from '../support/webhook.js';
 import { GATED, timed } from './injection/hand-over.js';
 import { createThreeHung, release } from './injection/release.js';
 
-const RELAY = fileURLToPath(new URL('../support/relay.js', import.meta.url));
-const NODE = '10.200.0.1';
 const PORTS = [9470, 9471];
 /** A quiet node takes under 3s. This bound allows for a busy one, and is a tenth of the hook's timeout. */
 const PROMPTLY_SECONDS = 30;
@@ -25,27 +22,6 @@ const blockingHooks = parseAllDocuments(
 );
 
 let cluster;
-
-/** Two replicas behind a Service, as the chart has them, but as processes on the node. */
-async function startWatchers() {
-  const metadata = { name: 'watcher' };
-  await installStopReports(cluster);
-  await cluster.send('POST', '/api/v1/namespaces/default/secrets', { metadata });
-  await cluster.send('POST', '/api/v1/namespaces/default/services', { metadata, spec: { ports: [{ port: 80 }] } });
-  return Promise.all(
-    PORTS.map(async (port) => {
-      await cluster.send('POST', '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices', {
-        metadata: { name: `watcher-${port}`, labels: { 'kubernetes.io/service-name': 'watcher' } },
-        addressType: 'IPv4',
-        ports: [{ name: '', port }],
-        endpoints: [{ addresses: [NODE] }],
-      });
-      // Outside a pod the watcher listens on loopback, which no Service can name.
-      cluster.spawn([process.execPath, RELAY, `${NODE}:${port}`, String(port)]);
-      return startWatcher(cluster, { args: [`--watcher-port=${port}`, '--watcher-secret=watcher'] });
-    }),
-  );
-}
 
 /** Resolves with a pod once its postStart blocks. Its own startup probe, which passes, keeps it from being handed over. */
 async function blocked(name, { steps = GATED, command = noting('app'), ...options } = {}, change = kept) {
@@ -163,7 +139,10 @@ const freedCases = () => ({
 t.test('a deleted pod does not wait for a postStart that blocks, on a real kubelet', async (t) => {
   cluster = await startCluster(t);
   if (!cluster) return;
-  const [, [first, second]] = [await startWebhook(cluster, { args: ['--watcher=watcher'] }), await startWatchers()];
+  const [, [first, second]] = [
+    await startWebhook(cluster, { args: ['--watcher=watcher'] }),
+    await startWatchers(cluster, PORTS),
+  ];
   await waitFor('the key', async () => (await cluster.get('/api/v1/namespaces/default/secrets/watcher')).data);
   const columns = 'custom-columns=:metadata.name,:status.conditions[?(@.type=="Ready")].status';
   const readiness = cluster.spawn(['kubectl', 'get', 'pods', '--watch', '--no-headers', `--output=${columns}`]);

@@ -2,9 +2,10 @@
 import t from 'tap';
 import { gracekeeper, runAudit } from '../support/audit.js';
 import { startCluster } from '../support/cluster.js';
-import { createPod, hookedPod, isReady, together } from '../support/hooked-pod.js';
-import { installStopReports, reportWith, startWatcher } from '../support/stops.js';
+import { createPod, hookedPod, isReady, podIn, together } from '../support/hooked-pod.js';
+import { reportWith, startWatchers } from '../support/stops.js';
 import { waitFor } from '../support/wait.js';
+import { startWebhook } from '../support/webhook.js';
 import { SEAT, SHAPES } from './drain/shapes.js';
 
 /** A drain that is still retrying after this long counts as one that does not finish. */
@@ -72,8 +73,9 @@ function holdsFor(shape, { finishes, least = 0, rules, says }, inTurn) {
 t.test('drains of a real node', async (t) => {
   cluster = await startCluster(t, { twoNodes: true });
   if (!cluster) return;
-  await installStopReports(cluster);
-  await Promise.all([startWatcher(cluster), setUp()]);
+  await Promise.all([startWebhook(cluster, { args: ['--watcher=watcher'] }), startWatchers(cluster, [9470])]);
+  await waitFor('the key', async () => (await cluster.get('/api/v1/namespaces/default/secrets/watcher')).data);
+  await setUp();
   const stranded = await createPod(
     cluster,
     hookedPod('stranded', undefined, { inject: false, spec: { nodeName: 'node2', terminationGracePeriodSeconds: 1 } }),

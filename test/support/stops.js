@@ -1,11 +1,15 @@
 // For tests of the watcher: the StopReport definition, the watcher as the chart runs it, and a kubelet's part in a stop.
 import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
 import { load } from 'js-yaml';
 import { chart, gracekeeper } from './audit.js';
 import { selfLink } from './objects.js';
 import { waitFor } from './wait.js';
 
 const API = '/apis/gracekeeper.dev/v1alpha1';
+
+const RELAY = fileURLToPath(new URL('relay.js', import.meta.url));
+const NODE = '10.200.0.1';
 
 export const stopReportDefinition = load(readFileSync(`${chart}/files/stop-report-definition.yaml`, 'utf8'));
 
@@ -26,6 +30,27 @@ export async function startWatcher(target, { kubeconfig = target.kubeconfig, arg
   await waitFor('the watcher to start', () => watcher.exitCode !== null || watcher.output().includes('watching pods'));
   if (watcher.exitCode !== null) throw new Error(`The watcher exited: ${watcher.output()}`);
   return watcher;
+}
+
+/** Replicas behind the Service `watcher`, as the chart has them, but as processes on the first node. */
+export async function startWatchers(cluster, ports) {
+  const metadata = { name: 'watcher' };
+  await installStopReports(cluster);
+  await cluster.send('POST', '/api/v1/namespaces/default/secrets', { metadata });
+  await cluster.send('POST', '/api/v1/namespaces/default/services', { metadata, spec: { ports: [{ port: 80 }] } });
+  return Promise.all(
+    ports.map(async (port) => {
+      await cluster.send('POST', '/apis/discovery.k8s.io/v1/namespaces/default/endpointslices', {
+        metadata: { name: `watcher-${port}`, labels: { 'kubernetes.io/service-name': 'watcher' } },
+        addressType: 'IPv4',
+        ports: [{ name: '', port }],
+        endpoints: [{ addresses: [NODE] }],
+      });
+      // Outside a pod the watcher listens on loopback, which no Service can name.
+      cluster.spawn([process.execPath, RELAY, `${NODE}:${port}`, String(port)]);
+      return startWatcher(cluster, { args: [`--watcher-port=${port}`, '--watcher-secret=watcher'] });
+    }),
+  );
 }
 
 /** Resolves with the report of this name, such as `deployment-web`, once it holds that many stops. */

@@ -7,7 +7,7 @@ import { analyse, podSchedulingSchema, podStateSchema, readWithoutContainers, re
 import { schedulableNodeSchema, stopReportName, volumeNodesSchema, workloadKindOf } from '../../core/index.js';
 import type { Drain, DrainedPod, RecordedStop, Resident, SchedulableNode, Workload } from '../../core/index.js';
 import type { Client, RequestOptions } from '../../kube/client.js';
-import { ApiError } from '../../kube/errors.js';
+import { ApiError, hasStatus } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import {
   CONFIG_MAPS,
@@ -97,8 +97,13 @@ export class DrainReader {
   /** The API server answers a list with no limit from its cache, which has an index by node. */
   async #list<Value>(path: string, schema: z.ZodType<Value>, query?: RequestOptions['query']): Promise<Value[]> {
     const all: Value[] = [];
-    for await (const { items } of this.client.list(path, schema, { query: { ...query, limit: undefined } }))
-      all.push(...items);
+    try {
+      for await (const { items } of this.client.list(path, schema, { query: { ...query, limit: undefined } }))
+        all.push(...items);
+    } catch (error) {
+      if (!hasStatus(error, 400)) throw error;
+      throw new GracekeeperError('usage', `bad selector ${String(query?.['labelSelector'])}: ${error.message}`);
+    }
     return all;
   }
 

@@ -1,6 +1,6 @@
 // Workloads for a drain of node2. Each shape says whether its drain finishes, and which rules the forecast names.
 import { busybox } from '../../support/cluster.js';
-import { idling, shell } from '../../support/hooked-pod.js';
+import { hang, idling, shell } from '../../support/hooked-pod.js';
 
 /** An extended resource, of which node2 has ten and the first node two. */
 export const SEAT = 'example.com/seat';
@@ -52,6 +52,11 @@ const sharedBudget = (minAvailable) => (shape) =>
     selector: { matchExpressions: [{ key: 'shape', operator: 'In', values: [shape, 'other'] }] },
   })(shape);
 const onFirstNode = { spec: { nodeName: 'node' } };
+const injectedAndHung = (shape, app) =>
+  deployment(1, {
+    app: { lifecycle: { postStart: hang }, ...app },
+    metadata: { labels: { shape, 'gracekeeper.dev/inject': 'enabled' } },
+  });
 const oneAtATime = budget({ maxUnavailable: 1 });
 const seated = { app: { resources: { limits: { [SEAT]: '1' } } } };
 const keptApart = {
@@ -99,11 +104,14 @@ export const SHAPES = {
     rules: ['emptydir-deleted', 'job-starts-again', 'pod-not-replaced'],
   },
   'slow-poststart': {
-    objects: [barePod({ app: { lifecycle: { postStart: shell('sleep 45') } } })],
+    objects: [barePod({ app: { lifecycle: { postStart: shell('sleep 60') } } })],
     ready: 0,
     finishes: true,
     rules: ['pod-not-replaced'],
   },
+  'handed-over': { objects: [injectedAndHung('handed-over')], ready: 0, finishes: true, rules: [] },
+  // A startup probe of its own makes the hook block the kubelet, until the sidecar hears of the eviction from the watcher.
+  freed: { objects: [injectedAndHung('freed', { startupProbe: shell(':') })], ready: 0, finishes: true, rules: [] },
   'room-for-one': { objects: [deployment(2, seated), oneAtATime], ready: 2, finishes: true, least: 5, rules: [] },
   'unready-may-go': {
     objects: [
