@@ -103,14 +103,12 @@ async function secretInOutput(t) {
   t.notMatch(log + stopLog() + visible.stdout, /hunter2|s3cr3t/, 'nothing that the view role reads has it');
 }
 
-/** The app warms up for a little longer than the default timeout. */
+/** The hook needs a little longer than the default timeout, and reads that time from a file so that injection cannot see it. */
 function slowPostStart(name) {
   return async (t) => {
-    const app = { command: idling(`(sleep ${DEFAULT_SECONDS + 3}; touch /tmp/warm) & :`) };
-    const pod = await createPod(
-      cluster,
-      hookedPod(name, { postStart: shell('until [ -e /tmp/warm ]; do sleep 1; done') }, { app }),
-    );
+    const app = { command: idling(`echo ${DEFAULT_SECONDS + 1} >/tmp/needs`) };
+    const postStart = shell('until [ -s /tmp/needs ]; do :; done; sleep $(cat /tmp/needs)');
+    const pod = await createPod(cluster, hookedPod(name, { postStart }, { app }));
     t.equal(statusOf(await pod.ready(), 'app').restartCount, 1);
     if (pod.admitted.spec.containers[0].startupProbe)
       await t.resolves(pod.event('Unhealthy', /its next start gets 16s/));
