@@ -74,7 +74,8 @@ async function compare({ shape, containers, timeline }, origin) {
 async function measure(cluster) {
   const kubernetesVersion = parseKubernetesVersion(cluster.version);
   const delivery = kubernetesVersion.minor >= 29 ? 'sidecar' : 'init';
-  const context = { kubernetesVersion, policy: parsePolicy({ injection: { delivery } }) };
+  // This cluster has no watcher, so a postStart that blocks runs to its timeout.
+  const context = { kubernetesVersion, policy: parsePolicy({ injection: { delivery, askWatcher: false } }) };
   const pods = chosen
     .filter(({ since = 0 }) => since <= kubernetesVersion.minor)
     .map((shape, index) => prepare(cluster, shape, `pod-${index}`, context));

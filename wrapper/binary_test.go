@@ -64,7 +64,7 @@ func newPod(t *testing.T) pod {
 	return pod{t, dir}
 }
 
-// wrap returns the argv that runs command under the wrapper. flags override a postStart with a limit out of reach.
+// wrap returns the argv that runs command under the wrapper. flags override a postStart with a timeout out of reach.
 func (p pod) wrap(flags string, command ...string) []string {
 	argv := []string{binary, "run", "--dir", p.dir, "--hook", "postStart", "--timeout", "60s"}
 	return append(append(append(argv, strings.Fields(flags)...), "--"), command...)

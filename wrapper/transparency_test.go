@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// The wrapper changes the time limit and nothing else.
+// The wrapper changes the timeout and nothing else.
 
 func TestAHookInheritsWhatItWouldWithoutTheWrapper(t *testing.T) {
 	const plain = `exec "$@"`

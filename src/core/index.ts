@@ -85,7 +85,7 @@ export { restoreEdits } from './injection/index.js';
 export {
   BLOCK_REASONS,
   describeDelaySkip,
-  LIMIT_REASONS,
+  TIMEOUT_REASONS,
   SKIP_REASONS,
   type Plan,
   type PlannedHook,
@@ -112,14 +112,8 @@ export type { StoppedProcess } from './findings/stopped-processes.js';
 export { manual, type Remedy } from './findings/remedy.js';
 export { rules } from './rules/index.js';
 export type { RuleDoc } from './findings/rule.js';
-export {
-  END_AT_DELETE_SECONDS,
-  longestWaitOfDelete,
-  type HookRun,
-  type Start,
-  type Stop,
-  type Timeline,
-} from './timeline/timeline.js';
+export { END_AT_DELETE_SECONDS, longestWaitOfDelete } from './timeline/delete-wait.js';
+export { type HookRun, type Start, type Stop, type Timeline } from './timeline/timeline.js';
 export type { Drain, DrainedPod, Effect, Resident } from './drain/drain.js';
 export { forecastDrain, type Forecast, type NodeForecast, type Outcome, type PodForecast } from './drain/forecast.js';
 export {

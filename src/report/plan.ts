@@ -5,7 +5,7 @@ import {
   BLOCK_REASONS,
   describeDelaySkip,
   END_AT_DELETE_SECONDS,
-  LIMIT_REASONS,
+  TIMEOUT_REASONS,
   longestTimeout,
   longestWaitOfDelete,
   reserveOf,
@@ -27,7 +27,7 @@ function describeTimeout(planned: PlannedHook): string {
   const outcome =
     limit.seconds < Infinity ? `a timeout of ${formatDuration(limit.seconds)} (${limit.onTimeout})` : 'no timeout';
   const growth = doubles ? ` Each kill doubles it, up to ${formatDuration(longestTimeout(planned))}.` : '';
-  return `The ${hook} of ${quote(container)} gets ${outcome}, because ${LIMIT_REASONS[reason]}.${growth}`;
+  return `The ${hook} of ${quote(container)} gets ${outcome}, because ${TIMEOUT_REASONS[reason]}.${growth}`;
 }
 
 function describeHandOver({ container, handedOver, blocks, endsAtDelete }: PlannedHook, timeline: Timeline): string[] {

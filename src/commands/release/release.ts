@@ -58,8 +58,7 @@ export async function releasePostStart(client: Client, target: ReleaseTarget): P
     return await askSidecar(client, target, ...(target.container ? ['--container', target.container] : []));
   } catch (error) {
     if (pod.deletion && (await stopsSoon(client, target, pod))) return freed;
-    const isDown = !pod.injected?.status?.state.running || CONTAINER_HAS_ENDED.test(messageOf(error));
-    throw isDown ? sidecarIsDown(pod, hooks, target) : error;
+    throw isSidecarDown(pod, error) ? downSidecarRefusal(pod, hooks, target) : error;
   }
 }
 
@@ -118,7 +117,11 @@ function releasableHooks(object: unknown, { injected }: PodState, target: Releas
   return hooks;
 }
 
-function sidecarIsDown(pod: PodState, hooks: readonly ReleasableHook[], target: ReleaseTarget): GracekeeperError {
+function isSidecarDown({ injected }: PodState, error: unknown): boolean {
+  return !injected?.status?.state.running || CONTAINER_HAS_ENDED.test(messageOf(error));
+}
+
+function downSidecarRefusal(pod: PodState, hooks: readonly ReleasableHook[], target: ReleaseTarget): GracekeeperError {
   const kubectl = (verb: string): string => `kubectl ${verb} pod ${target.pod} -n ${target.namespace}`;
   const sentences = [`pod ${target.pod} has no running sidecar, so nothing can release a hook.`];
   const [hook, ...later] = hooks.filter(({ container }) => !statusOf(pod, container)?.started);

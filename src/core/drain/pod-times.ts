@@ -7,7 +7,7 @@ import { blockingPostStart, postStartHooks } from '../findings/running-poststart
 import { stopsThatCount } from '../pod/counting.js';
 import { verdictOfStop, secondsOfStop } from '../pod/outcome.js';
 import { ANY_TIME, INSTANT, sum, type Span } from '../shell/span.js';
-import { longestWaitOfDelete } from '../timeline/timeline.js';
+import { longestWaitOfDelete } from '../timeline/delete-wait.js';
 import type { DrainedPod, Obstacle } from './drain.js';
 
 /** A hook that has outlasted its pod's delete by this long gets no answer from the watcher, and runs to its timeout. */

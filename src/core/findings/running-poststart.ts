@@ -5,7 +5,7 @@ import type { Analysis } from '../engine.js';
 import type { AnalysedHook } from '../container/pod.js';
 import { entryFor, longestTimeout } from '../workload/injection.js';
 import { settingFor } from '../workload/settings.js';
-import { defaultPostStartLimit, hookSettings } from '../injection/hook-limit.js';
+import { defaultPostStartTimeout, hookSettings } from '../injection/choose-timeout.js';
 import { isReported, type PodEvent } from '../pod/evidence.js';
 import { isStopping, lastRun, type ContainerState, type PodState } from '../pod/state.js';
 import type { ObservedPod, PostStartHook } from './live-rule.js';
@@ -53,7 +53,7 @@ function allowedSeconds(hook: AnalysedHook, { workload, plan, context }: Analysi
   const { declaredSeconds, untilOutputCloses } = hook.behaviour;
   const neededSeconds = untilOutputCloses.greatest < Infinity ? untilOutputCloses.greatest : declaredSeconds;
   const limit = limits.filter((seconds) => typeof seconds === 'number').find(Number.isFinite);
-  return limit ?? defaultPostStartLimit(neededSeconds, context.policy);
+  return limit ?? defaultPostStartTimeout(neededSeconds, context.policy);
 }
 
 /** The postStart that keeps the kubelet from doing anything else for the pod, such as stopping it. */

@@ -9,7 +9,7 @@ import { actualGraceOf, graceOf, probeGraceOf, PROBES } from '../timeline/grace.
 import type { Mutation } from './mutation.js';
 import type { Plan } from './plan.js';
 
-/** A probe's grace gets the reserve only if it is longer than the pod's, since it is then the preStop's limit. */
+/** A probe's grace gets the reserve only if it is longer than the pod's, since it is then the preStop's timeout. */
 function editProbes(container: Container, plan: Plan, workload: Workload): Edit[] {
   return PROBES.flatMap((probe) => {
     const original = probeGraceOf(workload, container, probe);

@@ -8,10 +8,10 @@ import type { Container, Workload } from '../workload/workload.js';
 import { sleepCommand, toHandler } from '../workload/wrapped-hook.js';
 import { roomToRaiseGrace } from '../timeline/grace-caps.js';
 import { wantedDelay } from './eligibility.js';
-import { hasLowMemory } from './hook-limit.js';
+import { hasLowMemory } from './choose-timeout.js';
 import type { Mutation, MutationInput } from './mutation.js';
 import type { Plan, Skip, SkipReason } from './plan.js';
-import { obstacleToWrapping, withWrappedPreStop } from './unlimited-prestop.js';
+import { obstacleToWrapping, withWrappedPreStop } from './wrap-prestop.js';
 
 /**
  * A native sidecar is signalled only after the app has gone, so it has to wait only if it has a preStop. A mesh's own

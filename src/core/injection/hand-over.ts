@@ -13,7 +13,7 @@ import type { Mutation, MutationInput } from './mutation.js';
 import type { BlockReason, Plan } from './plan.js';
 import { hasSidecarDelivery } from './sidecar-container.js';
 import { isListed } from './sidecar-settings.js';
-import { obstacleToWrapping, withWrappedPreStop } from './unlimited-prestop.js';
+import { obstacleToWrapping, withWrappedPreStop } from './wrap-prestop.js';
 
 /** The probe must outlast the hook's longest timeout, and the wrapper's wait between SIGTERM and SIGKILL. */
 const PROBE_MARGIN_SECONDS = 10;

@@ -1,4 +1,4 @@
-// The mutation that runs a hook under the wrapper, which enforces its limit.
+// The mutation that runs a hook under the wrapper, which enforces its timeout.
 import { valueAt } from '../../base/path.js';
 import type { AnalysedHook } from '../container/pod.js';
 import { set, type Edit } from '../workload/edit.js';
@@ -12,7 +12,7 @@ import { toHandler, wrap } from '../workload/wrapped-hook.js';
 import { roomToRaiseGrace } from '../timeline/grace-caps.js';
 import { graceOf, reserveFor } from '../timeline/grace.js';
 import { wantedDelay } from './eligibility.js';
-import { chooseLimit, hookSettings } from './hook-limit.js';
+import { chooseTimeout, hookSettings } from './choose-timeout.js';
 import type { Mutation, MutationInput } from './mutation.js';
 import type { PlannedHook, Skip } from './plan.js';
 import { listedFor } from './sidecar-settings.js';
@@ -36,7 +36,7 @@ function wrapHook(hook: AnalysedHook, planned: PlannedHook, { workload, context 
   return [isExec ? set([...path, 'exec', 'command'], command) : set(path, { exec: { command } })];
 }
 
-/** The reserve that a default preStop limit needs, or 0 if grace cannot be raised so far. A drain delay comes first. */
+/** The reserve that a default preStop timeout needs, or 0 if grace cannot be raised so far. A drain delay comes first. */
 function possibleReserve({ workload, context }: MutationInput): number {
   const reserve = reserveFor(graceOf(workload));
   const [room, delay] = [roomToRaiseGrace(workload, context), wantedDelay(workload, context)];
@@ -79,7 +79,7 @@ export const hookTimeout: Mutation = {
     const skips: Skip[] = [];
     let reserve: number | undefined;
     for (const hook of input.pod.hooks) {
-      let choice = chooseLimit(hook, settings[hook.name], input);
+      let choice = chooseTimeout(hook, settings[hook.name], input);
       if (typeof choice !== 'string' && choice.reason === 'whole-grace') {
         reserve ??= possibleReserve(input);
         if (reserve === 0 && !hook.wrapping) choice = 'grace-capped';

@@ -29,8 +29,8 @@ const SKIPS = {
 /** Why a hook, or every hook of a pod, is left alone. Each completes the sentence "It is not wrapped because". */
 export const SKIP_REASONS: Readonly<Record<SkipReason, string>> = SKIPS;
 
-/** Why a wrapped hook has the limit that it has. Each completes the sentence "That is because". */
-export const LIMIT_REASONS = {
+/** Why a wrapped hook has the timeout that it has. Each completes the sentence "That is because". */
+export const TIMEOUT_REASONS = {
   annotation: 'an annotation asks for it',
   default: "it is the policy's default",
   'visible-time': 'it is 60s above the time that the hook visibly needs',
@@ -70,16 +70,16 @@ export const BLOCK_REASONS = {
 
 /** The name of a reason for which a hook or a pod is left alone. */
 export type SkipReason = keyof typeof SKIPS;
-/** The name of a reason for a hook's limit. */
-export type LimitReason = keyof typeof LIMIT_REASONS;
+/** The name of a reason for a hook's timeout. */
+export type TimeoutReason = keyof typeof TIMEOUT_REASONS;
 /** The name of a reason for which a postStart is not handed over. */
 export type BlockReason = keyof typeof BLOCK_REASONS;
 
 /** A hook that will run under the wrapper, with the reasons for how it will. */
 export interface PlannedHook extends WrappedHook {
-  /** Whether the limit is the user's own choice, and not a default. */
+  /** Whether the timeout is the user's own choice, and not a default. */
   readonly annotated: boolean;
-  readonly reason?: LimitReason;
+  readonly reason?: TimeoutReason;
   readonly blocks?: BlockReason;
 }
 

@@ -9,11 +9,9 @@ import type { Handler, Limit, Role, Workload } from '../workload/workload.js';
 import { deadlinesOf, graceOf, LEAST_SECONDS_AFTER_SIGTERM, type Deadline } from './grace.js';
 
 /** The wrapper's wait between TERM and KILL. */
-const KILL_WAIT_SECONDS = 1;
+export const KILL_WAIT_SECONDS = 1;
 /** The longest that the wrapper of a handed-over postStart holds the kubelet. */
 const HOLD: Span = { least: 0, greatest: 1 };
-/** The longest that the sidecar takes to learn of a delete from the watcher, and to end a postStart that blocks. */
-export const END_AT_DELETE_SECONDS = 3;
 
 /** One run of a hook. */
 export interface HookRun {
@@ -104,21 +102,15 @@ function runOf(hook: AnalysedHook | undefined, { injection, context }: Kubelet):
   };
 }
 
-function mayBeKilled({ limit, duration }: HookRun): boolean {
+export function mayBeKilled({ limit, duration }: HookRun): boolean {
   return limit?.onTimeout === 'kill' && duration.greatest >= limit.seconds;
-}
-
-/** The longest that a blocking postStart runs on after a delete, at any start of its container. */
-function longestAfterDelete(run: HookRun): number {
-  if (run.endsAtDelete) return Math.min(run.duration.greatest, END_AT_DELETE_SECONDS);
-  return run.doublesTo && mayBeKilled(run) ? run.doublesTo + KILL_WAIT_SECONDS : run.duration.greatest;
 }
 
 /**
  * When a postStart fails, the kubelet does nothing else until it has stopped that container. No version
  * starts the grace period again after the preStop of such a stop.
  */
-function stopAfterFailure(container: string, stops: readonly Stop[], grace: number): Span {
+export function stopAfterFailure(container: string, stops: readonly Stop[], grace: number): Span {
   const stop = stops.find((each) => each.container === container);
   return { least: 0, greatest: stop ? usualSigkill(stop.sigterm, exactly(grace)).greatest : 0 };
 }
@@ -147,22 +139,6 @@ function startsOf(containers: readonly AnalysedContainer[], stops: readonly Stop
     next = sum(next, holds);
     return start;
   });
-}
-
-/**
- * The longest that the kubelet puts off a delete that comes while this container's postStart runs. It starts the app's
- * containers in one go, so it also waits for the hooks of those that follow, and for the stop of each that fails.
- * Where no other container runs, that stop is the one that the delete asked for, and is no wait.
- */
-export function longestWaitOfDelete({ starts, stops, grace }: Timeline, container: string): number {
-  const index = starts.findIndex((start) => start.container === container);
-  const started = starts[index]?.role === 'app' ? starts : starts.slice(0, index + 1);
-  const isAlone = started.filter(({ role }) => role !== 'init').length === 1;
-  return started.slice(index).reduce((total, { container: name, postStart }) => {
-    if (!postStart || postStart.handedOver) return total;
-    const waitsForStop = !isAlone && (postStart.endsAtDelete ?? mayBeKilled(postStart));
-    return total + longestAfterDelete(postStart) + (waitsForStop ? stopAfterFailure(name, stops, grace).greatest : 0);
-  }, 0);
 }
 
 function delayOf({ role, preStop }: AnalysedContainer, { hooks, delaySeconds }: Injection): number {

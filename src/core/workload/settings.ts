@@ -8,7 +8,7 @@ const HAND_OVERS = ['auto', 'always', 'never'] as const;
 export type HandOver = (typeof HAND_OVERS)[number];
 /** The name of one of a container's two lifecycle hooks. */
 export type HookName = (typeof HOOK_NAMES)[number];
-/** What the wrapper does at a hook's limit: end its processes, or leave them running. */
+/** What the wrapper does at a hook's timeout: end its processes, or leave them running. */
 export type TimeoutAction = (typeof TIMEOUT_ACTIONS)[number];
 /** The value of a timeout annotation: seconds, or `none` to leave the hook alone. */
 export type Timeout = number | 'none';

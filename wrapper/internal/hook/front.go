@@ -18,7 +18,7 @@ const SuperviseCommand = "supervise"
 const (
 	// supervisorGrace is how far past its last deadline a supervisor may be before it counts as frozen.
 	supervisorGrace = 3 * time.Second
-	// lastWords is how long after the limit the front waits for whoever reads its output.
+	// lastWords is how long after the timeout the front waits for whoever reads its output.
 	lastWords = 200 * time.Millisecond
 )
 

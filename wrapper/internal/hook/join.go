@@ -15,7 +15,7 @@ import (
 
 var errNoRun = errors.New("no run of the hook is known")
 
-// joined is how a run that another wrapper started has ended, with the limit and the action that it was given.
+// joined is how a run that another wrapper started has ended, with the timeout and the action that it was given.
 type joined struct {
 	spec   Spec
 	result result

@@ -1,4 +1,4 @@
-// Package hook runs one lifecycle hook under a time limit.
+// Package hook runs one lifecycle hook under a timeout.
 //
 //	runtime ── front ── supervisor ── hook ── its children
 //
@@ -20,7 +20,7 @@ import (
 	"gracekeeper/wrapper/internal/volume"
 )
 
-// What happens at the limit.
+// What happens at the timeout.
 const (
 	Kill   = "kill"
 	Detach = "detach"
@@ -33,7 +33,7 @@ const (
 	OutputNone = "none"
 )
 
-// Forever stands in for no limit. It is short enough that the sum of a limit and a delay cannot overflow.
+// Forever stands in for no timeout. It is short enough that the sum of a timeout and a delay cannot overflow.
 const Forever = 100 * 365 * 24 * time.Hour
 
 // Exit codes of our own, as timeout(1) and shells have them.
@@ -45,7 +45,7 @@ const (
 	exitInterrupted   = 143
 )
 
-// Spec is a hook and its limit.
+// Spec is a hook and its timeout.
 type Spec struct {
 	Hook      string
 	Container string

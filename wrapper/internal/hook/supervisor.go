@@ -103,7 +103,7 @@ func (s *supervisor) listenOrJoin() (joined, error) {
 	return joined{}, errNoRun
 }
 
-// prepareStop does what comes before a preStop's command. The limit counts from its end.
+// prepareStop does what comes before a preStop's command. The timeout counts from its end.
 func (s *supervisor) prepareStop() {
 	interruptPostStart(s.spec)
 	s.sigterm = container.Sigterm()

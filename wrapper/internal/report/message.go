@@ -80,7 +80,7 @@ type Message struct {
 	Hook      string        `json:"hook"`
 	Limit     time.Duration `json:"limit,omitempty"` // zero if there is none
 	Delay     time.Duration `json:"delay,omitempty"`
-	Detaches  bool          `json:"detaches,omitempty"` // the hook is left running at its limit
+	Detaches  bool          `json:"detaches,omitempty"` // the hook is left running at its timeout
 	Elapsed   time.Duration `json:"elapsed,omitempty"`
 	Code      uint8         `json:"code,omitempty"`
 	Sigterm   Sigterm       `json:"sigterm,omitempty"`

@@ -3,7 +3,7 @@ import type { AnalysedHook } from '../../container/pod.js';
 import { entryFor } from '../../workload/injection.js';
 import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../workload/keys.js';
 import { wantsInjection } from '../../injection/eligibility.js';
-import { defaultPostStartLimit } from '../../injection/hook-limit.js';
+import { defaultPostStartTimeout } from '../../injection/choose-timeout.js';
 import type { Fault } from '../../findings/finding.js';
 import { choice, manual, type Remedy } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
@@ -14,7 +14,7 @@ import { annotateTimeout, hookFault } from '../../findings/faults.js';
 function remedy(hook: AnalysedHook, needed: number, { workload, context }: RuleInput): Remedy {
   const annotation = TIMEOUT_ANNOTATIONS[hook.name];
   if (hook.name === 'preStop') return manual(`Raise ${annotation} above ${formatDuration(needed)}, or remove it.`);
-  const seconds = defaultPostStartLimit(Math.max(needed, hook.behaviour.declaredSeconds), context.policy);
+  const seconds = defaultPostStartTimeout(Math.max(needed, hook.behaviour.declaredSeconds), context.policy);
   return choice(`Raise ${annotation} to ${formatDuration(seconds)}.`, annotateTimeout(hook, seconds, workload));
 }
 

@@ -5,9 +5,9 @@ import { entryFor, type WrappedHook } from '../../workload/injection.js';
 import { INJECT_LABEL, TIMEOUT_ANNOTATIONS } from '../../workload/keys.js';
 import { metadataPath } from '../../workload/workload.js';
 import { wantsInjection } from '../../injection/eligibility.js';
-import { defaultPostStartLimit } from '../../injection/hook-limit.js';
+import { defaultPostStartTimeout } from '../../injection/choose-timeout.js';
 import { BLOCK_REASONS, SKIP_REASONS } from '../../injection/plan.js';
-import { longestWaitOfDelete } from '../../timeline/timeline.js';
+import { longestWaitOfDelete } from '../../timeline/delete-wait.js';
 import type { Fault } from '../../findings/finding.js';
 import { choice, manual, type Remedy } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
@@ -20,7 +20,7 @@ const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 function annotateLimit(hook: AnalysedHook, { workload, plan, context }: RuleInput): Edit[] {
   const planned = entryFor(plan().hooks, hook);
   // The plan reads no mounted script, so it may not know all that the hook needs.
-  const needed = hook.origins.length > 0 ? defaultPostStartLimit(hook.behaviour.declaredSeconds, context.policy) : 0;
+  const needed = hook.origins.length > 0 ? defaultPostStartTimeout(hook.behaviour.declaredSeconds, context.policy) : 0;
   return planned && !planned.annotated
     ? [annotateTimeout(hook, Math.max(planned.limit.seconds, needed), workload)]
     : [];

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// soon is a limit that a script's first lines reach before it does, even on a busy machine.
+// soon is a timeout that a script's first lines reach before it does, even on a busy machine.
 const soon = "--timeout 2s "
 
 func TestTheLimitEndsTheWaitAndNoSooner(t *testing.T) {

@@ -1,4 +1,4 @@
-// The limit of one hook, or the reason why it gets none.
+// The timeout of one hook, or the reason why it gets none.
 import { MAX_DURATION_SECONDS, parseDuration } from '../../base/duration.js';
 import type { AnalysedHook } from '../container/pod.js';
 import { ON_TIMEOUT_ANNOTATIONS, TIMEOUT_ANNOTATIONS } from '../workload/keys.js';
@@ -11,7 +11,7 @@ import { longestGraceOf } from '../timeline/grace.js';
 import { unwrappedDuration } from '../timeline/timeline.js';
 import { injectLabelOf, wasInjectedEarlier } from './eligibility.js';
 import type { MutationInput } from './mutation.js';
-import type { LimitReason, PlannedHook, SkipReason } from './plan.js';
+import type { TimeoutReason, PlannedHook, SkipReason } from './plan.js';
 import { MEBIBYTE, parseQuantity } from '../workload/quantity.js';
 import { sidecarIndex } from './sidecar-container.js';
 import { isListed } from './sidecar-settings.js';
@@ -22,14 +22,14 @@ export interface HookSettings {
   readonly actions: PerContainer<TimeoutAction>;
 }
 
-type Timing = readonly [seconds: number, reason: LimitReason];
+type Timing = readonly [seconds: number, reason: TimeoutReason];
 
 /** The wrapper and its supervisor count against the container's memory limit. */
 const LEAST_MEMORY = 64 * MEBIBYTE;
 /** What a postStart gets on top of the time that it declares, for the rest of its work. */
 const HEADROOM_SECONDS = 60;
 /** A shorter grace period was chosen to make the pod go quickly, and a reserve would be a large part of it. */
-const SHORTEST_GRACE_WITH_A_LIMIT = 20;
+const SHORTEST_GRACE_WITH_A_TIMEOUT = 20;
 
 export function hookSettings(annotations: Labels, hook: HookName): HookSettings {
   return {
@@ -38,7 +38,7 @@ export function hookSettings(annotations: Labels, hook: HookName): HookSettings 
   };
 }
 
-export function defaultPostStartLimit(neededSeconds: number, { injection }: Policy): number {
+export function defaultPostStartTimeout(neededSeconds: number, { injection }: Policy): number {
   const usual = Math.ceil(parseDuration(injection.postStartTimeout) ?? 0);
   return neededSeconds > 0 ? Math.max(usual, Math.ceil(neededSeconds) + HEADROOM_SECONDS) : usual;
 }
@@ -69,10 +69,10 @@ function usualTiming(hook: AnalysedHook, { workload, context: { policy } }: Muta
   const grace = longestGraceOf(workload, hook.container);
   const needed = neededBy(hook, grace);
   if (hook.name === 'postStart') {
-    const seconds = defaultPostStartLimit(needed, policy);
-    return [seconds, seconds > defaultPostStartLimit(0, policy) ? 'visible-time' : 'default'];
+    const seconds = defaultPostStartTimeout(needed, policy);
+    return [seconds, seconds > defaultPostStartTimeout(0, policy) ? 'visible-time' : 'default'];
   }
-  if (grace < SHORTEST_GRACE_WITH_A_LIMIT) return 'short-grace';
+  if (grace < SHORTEST_GRACE_WITH_A_TIMEOUT) return 'short-grace';
   return needed < grace ? [grace, 'whole-grace'] : 'own-limit';
 }
 
@@ -89,7 +89,7 @@ function defaultTiming(hook: AnalysedHook, input: MutationInput): Timing | SkipR
   return timing[1] === 'whole-grace' && wasInjectedEarlier(workload) ? 'injected-earlier' : timing;
 }
 
-/** A wrapped hook keeps its limit, but a default one of a preStop follows the grace period if that is changed. */
+/** A wrapped hook keeps its timeout, but a default one of a preStop follows the grace period if that is changed. */
 function keptTiming({ name, container }: AnalysedHook, seconds: number, { workload }: MutationInput): Timing {
   const isDefault = name === 'preStop' && seconds < Infinity && Boolean(workload.graceRecord?.reserve);
   return isDefault ? [Math.max(longestGraceOf(workload, container), 1), 'whole-grace'] : [seconds, 'kept'];
@@ -114,11 +114,11 @@ function doubles({ container, hook, limit, reason }: PlannedHook, { workload, co
   if (hook !== 'postStart' || limit.onTimeout !== 'kill') return false;
   if (reason !== 'kept') return reason === 'default' || reason === 'visible-time';
   // Only the sidecar records which timeouts are defaults. In a copy that has lost it, the value has to tell.
-  if (workload.injectedIndex === undefined) return limit.seconds === defaultPostStartLimit(0, context.policy);
+  if (workload.injectedIndex === undefined) return limit.seconds === defaultPostStartTimeout(0, context.policy);
   return isListed('doubles', container, workload);
 }
 
-export function chooseLimit(
+export function chooseTimeout(
   hook: AnalysedHook,
   settings: HookSettings,
   input: MutationInput,
