@@ -2,9 +2,10 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parseAllDocuments } from 'yaml';
+import { gracekeeper, runAudit } from '../support/audit.js';
 import { startCluster } from '../support/cluster.js';
 import { createWithDiary, note, noting, onceUp } from '../support/diary.js';
-import { createPod, hookedPod, kept, labelled, statusOf, together } from '../support/hooked-pod.js';
+import { createPod, hookedPod, kept, labelled, podIn, statusOf, together } from '../support/hooked-pod.js';
 import { startWatchers } from '../support/stops.js';
 import { waitFor } from '../support/wait.js';
 import { startWebhook } from '../support/webhook.js';
@@ -14,6 +15,8 @@ import { createThreeHung, release } from './injection/release.js';
 const PORTS = [9470, 9471];
 /** A quiet node takes under 3s. This bound allows for a busy one, and is a tenth of the hook's timeout. */
 const PROMPTLY_SECONDS = 30;
+/** A sidecar is given 10s to end a hook before a finding says that it has not. */
+const SECONDS_BEFORE_BLAME = 12;
 const PODS_AT_ONCE = Number(process.env.PODS_AT_ONCE ?? 3);
 const INTERRUPTED = /postStart was interrupted after \S+, because the pod is stopping/;
 
@@ -116,6 +119,33 @@ const freedCases = () => ({
       ]),
   ),
 
+  async "a scale-down, which brings the pod's workload no finding and no event"(t) {
+    const { metadata, spec } = labelled(blockingHooks[0].toJS(), undefined, 'enabled');
+    metadata.labels.app = 'scaled';
+    const deployments = '/apis/apps/v1/namespaces/default/deployments';
+    const selector = { matchLabels: { app: 'scaled' } };
+    await cluster.send('POST', deployments, {
+      metadata: { name: 'scaled' },
+      spec: { selector, template: { metadata, spec } },
+    });
+    const created = await waitFor(
+      'the pod',
+      async () => (await cluster.get('/api/v1/namespaces/default/pods?labelSelector=app=scaled')).items[0],
+    );
+    const pod = podIn(cluster, created.metadata.name);
+    await pod.logged('postStart started');
+    await cluster.send('PATCH', `${deployments}/scaled`, { spec: { replicas: 0 } });
+    await pod.event('FailedPostStartHook');
+    await reportWith(cluster, 'default', 'deployment-scaled');
+    const { findings } = await runAudit(cluster, []);
+    const rules = findings.filter(({ workload }) => workload.name === 'scaled').map(({ rule }) => rule);
+    t.strictSame(rules, ['poststart-unbounded']);
+    const { items } = await cluster.get(
+      '/api/v1/namespaces/default/events?fieldSelector=involvedObject.name=scaled,type=Warning',
+    );
+    t.strictSame(items, []);
+  },
+
   async 'but not a pod that opts out'(t) {
     const pod = await blocked('never', { settings: { 'poststart-hand-over': 'never' } });
     await pod.delete();
@@ -123,16 +153,19 @@ const freedCases = () => ({
     t.strictSame(pod.diary.lines(), ['app started', 'postStart began']);
   },
 
-  async 'nor one that cannot reach the watcher, whose log says why and whose timeout holds'(t) {
-    const pod = await blocked('denied', { settings: { 'poststart-timeout': '25s' } });
+  async 'nor one that cannot reach the watcher, where the log and `why` give the cause and the timeout holds'(t) {
+    const pod = await blocked('denied', { settings: { 'poststart-timeout': '45s' } });
     // No plugin here enforces a NetworkPolicy, so this drops the pod's packets as one would.
     const address = (await pod.exec('app', ['hostname', '-i'])).stdout.trim();
     await cluster.run(['iptables', '--insert', 'INPUT', '--source', address, '--jump', 'DROP']);
     await pod.logged('no NetworkPolicy or mesh keeps this pod from it');
     const log = await pod.followLog();
     await pod.delete();
+    await sleep(SECONDS_BEFORE_BLAME * 1000);
+    const { stdout } = await cluster.run([...gracekeeper, 'why', 'denied'], { mayFail: true });
+    t.match(stdout, /no answer from Gracekeeper's watcher/);
     await pod.stopped();
-    t.match(log(), 'postStart timed out after 25s and was killed');
+    t.match(log(), 'postStart timed out after 45s and was killed');
   },
 });
 
