@@ -2,19 +2,13 @@
 import { groupBy } from '../../base/group-by.js';
 import { truncate } from '../../base/text.js';
 import { MAX_MESSAGE_LENGTH, oneLine, review, wayOut, withHistory } from '../../core/index.js';
-import type { Change, Context, Finding, HistoryOutcome, Review, Revisions, Workload } from '../../core/index.js';
+import type { Change, Context, Finding, Review, Revisions, Workload } from '../../core/index.js';
 import { type AdmissionResponse, MAX_ANNOTATION_LENGTH } from './admission-review.js';
 import type { Decision, FindingSummary } from './decision.js';
 
 /** Past this total the API server cuts and drops warnings without saying so. */
 const MAX_WARNINGS_LENGTH = 4096;
 const ROOM_FOR_LAST_LINE = 250;
-
-/** Why an update passes that would otherwise be denied. */
-const EXCUSES: Partial<Record<HistoryOutcome, string>> = {
-  rollback: 'gracekeeper: not denied, because this is a rollback to an earlier revision.',
-  unreadable: 'gracekeeper: not denied, because this may be a rollback and the revision history could not be read.',
-};
 
 export async function validate(
   change: Change,
@@ -51,13 +45,11 @@ export async function validate(
 }
 
 /** One line for each reason why a finding passes that the mode would otherwise deny. */
-function excusesOf({ excuses, history }: Review): string[] {
-  const lines = [...groupBy([...excuses], ([, why]) => why)].map(([why, excused]) => {
+function excusesOf({ excuses }: Review): string[] {
+  return [...groupBy([...excuses], ([, why]) => why)].map(([why, excused]) => {
     const rules = [...new Set(excused.map(([{ rule }]) => rule))].join(', ');
     return `gracekeeper: not denied for ${truncate(rules, MAX_MESSAGE_LENGTH / 2)}, because ${why}.`;
   });
-  const ofHistory = history && EXCUSES[history];
-  return ofHistory ? [...lines, ofHistory] : lines;
 }
 
 /** One line for each finding, the most serious first, and a count of those that do not fit. `endings` always fit. */
@@ -68,13 +60,10 @@ function toLines(findings: readonly Finding[], endings: readonly string[] = []):
     const line = oneLine(finding);
     if (lines.includes(line)) continue;
     room -= line.length;
-    if (room < 0)
-      return [
-        ...lines,
-        `gracekeeper: and ${findings.length - index} more. "gracekeeper check" shows them all.`,
-        ...endings,
-      ];
-    lines.push(line);
+    lines.push(
+      room < 0 ? `gracekeeper: and ${findings.length - index} more. "gracekeeper check" shows them all.` : line,
+    );
+    if (room < 0) break;
   }
   return [...lines, ...endings];
 }

@@ -32,15 +32,15 @@ function withoutInjection(workload: Workload): Workload {
 }
 
 /**
- * Gives a test of whether the old object already had a finding of the updated one. Raw findings are used so that a
- * fault which an annotation hid counts too: it was there all the same.
+ * Gives a function that says why an update may keep a finding, if it may. Raw findings are used so that a fault which
+ * an annotation hid counts too: it was there all the same.
  */
 export function keptFrom(
   old: Workload,
   updated: Workload,
   policy: Policy,
   analyse: (workload: Workload) => OwnAnalysis,
-): (finding: Finding) => boolean {
+): (finding: Finding) => string | undefined {
   // This label is the way out for a workload that injection has broken.
   const forms = updated.template.metadata.labels[INJECT_LABEL] === 'disabled' ? [old, withoutInjection(old)] : [old];
   const analyses = forms.map(analyse);
@@ -58,6 +58,8 @@ export function keptFrom(
   const isUnsure = analyses.some(({ pod }) => pod.unread.length > 0 && hidesMore(pod, analyse(updated).pod));
   return (finding) => {
     const isKnown = keysOf(finding, finding.severity).some((key) => known.has(key));
-    return breaksGraceLimit(finding, updated, policy) ? isKnown && !raisesGrace : isKnown || isUnsure;
+    const isPastLimit = breaksGraceLimit(finding, updated, policy);
+    if (isKnown && !(isPastLimit && raisesGrace)) return 'this update does not make it worse';
+    return isUnsure && !isPastLimit ? 'a script of the old object was too costly to analyse' : undefined;
   };
 }

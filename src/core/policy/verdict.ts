@@ -1,6 +1,6 @@
 // Decides whether an admission request passes. We refuse at deploy time, and never at recovery time.
 import type { Context } from '../workload/facts.js';
-import { isAfter, type Mode, type Policy } from '../workload/policy.js';
+import type { Mode, Policy } from '../workload/policy.js';
 import { changesRevision, returnsTo } from '../workload/revisions.js';
 import { isMirrorPod, type Workload } from '../workload/workload.js';
 import type { Finding } from '../findings/finding.js';
@@ -63,6 +63,7 @@ function steersJob({ kind, job }: Workload, old: Workload): boolean {
 }
 
 const CONTROLLED = 'a controller owns this object, and must be able to replace its pods';
+const EXTERNAL = 'the finding depends on something outside this object, which can change';
 
 /** Why a request passes whatever its findings, if it does. */
 function excuseForChange(
@@ -79,10 +80,16 @@ function excuseForChange(
     : undefined;
 }
 
+/** A patch version adds no rule, so only `0.2` of `0.2.1` counts. */
+function isAfter(version: string, other: string): boolean {
+  const minorOf = (text: string): string => text.split('.', 2).join('.');
+  return minorOf(version).localeCompare(minorOf(other), 'en', { numeric: true }) > 0;
+}
+
 /** Why a finding cannot deny any request, if it cannot. */
 function excuseForFinding({ rule, since, restsOn, unsure }: Finding, policy: Policy): string | undefined {
   const { denyRulesUpTo = 'latest', rules } = policy;
-  if (restsOn) return 'the finding depends on something outside this object, which can change';
+  if (restsOn) return EXTERNAL;
   if (unsure) return 'a hook was too costly to analyse';
   const isPinnedOut = denyRulesUpTo !== 'latest' && isAfter(since, denyRulesUpTo) && !Object.hasOwn(rules, rule);
   return isPinnedOut ? `the policy's denyRulesUpTo is ${denyRulesUpTo} and the rule came later` : undefined;
@@ -109,15 +116,17 @@ export function excuseForErrors(workload: Workload, findings: readonly Finding[]
   return excuses.length > 0 ? [...new Set(excuses)].join(', and ') : undefined;
 }
 
-/** The findings that a change brings or makes worse. An unreadable old object was never checked, and excuses none. */
-function newAmong(findings: Finding[], change: Change, policy: Policy, analyse: Analyse): Finding[] {
+/** Says why a finding cannot deny this request, if it cannot. An unreadable old object was never checked, and excuses none. */
+function excuser(change: Change, policy: Policy, analyse: Analyse): (finding: Finding) => string | undefined {
   const { operation, workload, oldWorkload } = change;
-  if (findings.length === 0 || operation === 'CREATE' || !oldWorkload) return findings;
-  const isKept = keptFrom(oldWorkload, workload, policy, (form) => analyse(form).withoutExternalConfig);
-  return findings.filter((finding) => !isKept(finding));
+  let kept: ReturnType<typeof keptFrom> | undefined;
+  return (finding) => {
+    const excuse = excuseForChange(change, policy) ?? excuseForFinding(finding, policy);
+    if (excuse || operation === 'CREATE' || !oldWorkload) return excuse;
+    kept ??= keptFrom(oldWorkload, workload, policy, (form) => analyse(form).withoutExternalConfig);
+    return kept(finding);
+  };
 }
-
-const KEPT = 'this update does not make it worse';
 
 /** A history can be forged, so it does not lift the policy's limit on grace. */
 function mayBeRollback({ operation, workload, oldWorkload }: Change, denials: Finding[], policy: Policy): boolean {
@@ -137,24 +146,19 @@ export function decide(change: Change, context: Context, analyse: Analyse): Revi
   const mode = modeOf(context);
   if (isExempt(change, policy))
     return { allowed: true, mode, findings: [], denials: [], warnings: [], ignored: [], excuses: new Map() };
-  const analysis = analyse(change.workload);
+  const { findings: found, ignored, withoutExternalConfig: own } = analyse(change.workload);
+  const excuseOf = excuser(change, policy, analyse);
+  const isDenied = (finding: Finding): boolean => isDeniedIn(mode, finding.severity) && !excuseOf(finding);
   // What a ConfigMap holds today neither causes a denial nor lifts one.
-  const passes = excuseForChange(change, policy);
-  const mayDeny = isDeniedIn(mode, 'error') && !passes;
-  const deniable = mayDeny ? denialsUnder(mode, change.workload, analysis.withoutExternalConfig.findings, policy) : [];
-  const denials = newAmong(deniable, change, policy, analyse);
-  const { findings: found, ignored } = analysis;
+  const denials = isDeniedIn(mode, 'error') ? own.findings.filter(isDenied) : [];
   const denied = new Set(denials.map(faultKey));
   const findings = denials.every((denial) => found.includes(denial))
     ? found
     : [...denials, ...found.filter((finding) => !denied.has(faultKey(finding)))];
   const shown = mode === 'audit' ? [] : findings.filter(({ severity }) => severity !== 'note');
   const warnings = shown.filter((finding) => !denials.includes(finding));
-  const excuses = new Map(
-    warnings
-      .filter(({ severity }) => isDeniedIn(mode, severity))
-      .map((finding) => [finding, passes ?? excuseForFinding(finding, policy) ?? KEPT]),
-  );
+  const excused = warnings.filter(({ severity }) => isDeniedIn(mode, severity));
+  const excuses = new Map(excused.map((finding) => [finding, excuseOf(finding) ?? EXTERNAL]));
   const verdict = { allowed: denials.length === 0, mode, findings, denials, warnings, ignored, excuses };
   if (!mayBeRollback(change, denials, policy)) return verdict;
   return withHistory({ ...verdict, history: 'wanted' }, change, context.revisions);
@@ -167,8 +171,13 @@ export function withHistory(
   revisions: Context['revisions'],
 ): Review {
   if (review.history !== 'wanted' || !revisions) return review;
-  const passed = { ...review, allowed: true, denials: [], warnings: [...review.denials, ...review.warnings] };
-  if ('failure' in revisions) return { ...passed, history: 'unreadable' };
+  const { denials, warnings } = review;
+  const pass = (history: HistoryOutcome, why: string): Review => {
+    const excuses = new Map([...denials.map((denial) => [denial, why] as const), ...review.excuses]);
+    return { ...review, allowed: true, denials: [], warnings: [...denials, ...warnings], excuses, history };
+  };
+  if ('failure' in revisions)
+    return pass('unreadable', 'this may be a rollback and the revision history could not be read');
   const isRollback = revisions.templates.some((revision) => returnsTo(revision, workload, oldWorkload));
-  return isRollback ? { ...passed, history: 'rollback' } : { ...review, history: 'new' };
+  return isRollback ? pass('rollback', 'this is a rollback to an earlier revision') : { ...review, history: 'new' };
 }

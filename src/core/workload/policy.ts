@@ -74,16 +74,6 @@ export const defaultPolicy: Policy = {
   },
 };
 
-/** Whether one release is later than another. A patch release finds nothing new, so only `0.2` of `0.2.1` counts. */
-export function isAfter(release: string, other: string): boolean {
-  const [[major = 0, minor = 0], [otherMajor = 0, otherMinor = 0]] = [numbersOf(release), numbersOf(other)];
-  return major === otherMajor ? minor > otherMinor : major > otherMajor;
-}
-
-function numbersOf(release: string): number[] {
-  return release.split('.').map(Number);
-}
-
 /** The policy for an entry point that has no watcher's address to give to pods. */
 export function withoutWatcher(policy: Policy): Policy {
   return { ...policy, injection: { ...policy.injection, askWatcher: false } };

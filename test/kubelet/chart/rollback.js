@@ -8,7 +8,7 @@ import { waitFor } from '../../support/wait.js';
 const SHOP = fileURLToPath(new URL('shop', import.meta.url));
 const KINDS = ['deployment', 'statefulset', 'daemonset'];
 const [FAULTY, MENDED] = [1, 20];
-const ROLLED_BACK = /prestop-over-grace[^]*not denied, because this is a rollback/;
+const ROLLED_BACK = /prestop-over-grace[^]*not denied for .*, because this is a rollback/;
 
 /** The tests by name, for `together`. */
 export function rollbackTests(cluster) {
