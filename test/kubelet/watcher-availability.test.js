@@ -100,24 +100,39 @@ t.test('the watcher on two nodes', { timeout: 900_000 }, async (t) => {
     const drain = cluster.kubectl(['drain', 'node2', '--timeout=180s']);
     await blocked.delete();
     await t.resolves(Promise.all([drain, blocked.gone()]));
-    await cluster.kubectl(['uncordon', 'node2']);
     await scaleDown('drained');
     await settled();
+    await waitFor(
+      'the pending pods to go',
+      async () => (await cluster.get('/api/v1/namespaces/default/pods')).items.length === 0,
+    );
+    await cluster.kubectl(['uncordon', 'node2']);
   });
 
-  await t.test('when the leader is killed the other takes over, and a blocked pod is freed meanwhile', async (t) => {
+  await t.test('when the leader is killed its lease passes on, and a blocked pod is freed meanwhile', async (t) => {
     const [blocked] = await Promise.all([blockedPod('during-kill'), start('killed', 3)]);
-    const { metadata } = await leader();
+    // Since the drain, both replicas run on the first node.
+    const id = (await leader()).status.containerStatuses[0].containerID.split('/').at(-1);
+    const holder = async () => (await cluster.get(LEASE)).spec.holderIdentity;
+    const before = await holder();
     await scaleDown('killed');
-    await cluster.kubectl(['delete', 'pod', metadata.name, '--force', ...OURS]);
+    await cluster.run([
+      'ctr',
+      `--address=${cluster.folder}/containerd.sock`,
+      '--namespace=k8s.io',
+      'tasks',
+      'kill',
+      '--signal=KILL',
+      id,
+    ]);
     await blocked.delete();
     await t.resolves(blocked.gone());
-    t.not((await leader()).metadata.name, metadata.name);
+    await t.resolves(waitFor('another leader', async () => (await holder()) !== before));
     await settled();
   });
 
   await t.test('a stop that outlasts a rollout of both replicas is measured', async (t) => {
-    await start('rolled', 40);
+    await start('rolled', 25);
     await scaleDown('rolled');
     await release.upgrade({ audit: { podAnnotations: { rolled: 'once' } } });
     await settled();

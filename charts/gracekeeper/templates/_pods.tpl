@@ -30,7 +30,7 @@ annotations:
 {{/* Takes (list $ values), where values has the scheduling keys. */}}
 {{- define "gracekeeper.podSettings" -}}
 {{- $root := index . 0 -}}
-{{- $settings := pick (index . 1) "nodeSelector" "affinity" "tolerations" -}}
+{{- $settings := pick (last .) "nodeSelector" "tolerations" -}}
 {{- $_ := set $settings "imagePullSecrets" $root.Values.imagePullSecrets -}}
 {{- $_ = set $settings "securityContext" $root.Values.podSecurityContext -}}
 {{- range $key, $value := $settings -}}
@@ -39,18 +39,30 @@ annotations:
 {{- with $settings }}{{ toYaml . }}{{ end -}}
 {{- end }}
 
-{{/* Prefers different nodes and zones for the pods of a component. Takes (list $ component). */}}
+{{/*
+Prefers different nodes for the pods of a component. Takes (list $ component). Zones are left to gracekeeper.affinity,
+because the scheduler drops all such preferences for a node that lacks the label of one.
+*/}}
 {{- define "gracekeeper.spread" -}}
-{{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
-- topologyKey: {{ . }}
+- topologyKey: kubernetes.io/hostname
   maxSkew: 1
   whenUnsatisfiable: ScheduleAnyway
   labelSelector:
     matchLabels:
-      {{- include "gracekeeper.selectorLabels" $ | nindent 6 }}
-  {{- if semverCompare ">=1.27.0-0" (first $).Capabilities.KubeVersion.Version }}
+      {{- include "gracekeeper.selectorLabels" . | nindent 6 }}
+  {{- if semverCompare ">=1.27.0-0" (first .).Capabilities.KubeVersion.Version }}
   # In a rollout, the old pods must not count, or both new ones can land on one node.
   matchLabelKeys: [pod-template-hash]
   {{- end }}
 {{- end }}
+
+{{/* The user's affinity, which prefers different zones unless it has a podAntiAffinity. Takes (list $ component values). */}}
+{{- define "gracekeeper.affinity" -}}
+{{- $selector := dict "matchLabels" (include "gracekeeper.selectorLabels" (initial .) | fromYaml) -}}
+{{- $term := dict "weight" 50 "podAffinityTerm" (dict "topologyKey" "topology.kubernetes.io/zone" "labelSelector" $selector) -}}
+{{- $affinity := (last .).affinity | default dict | deepCopy -}}
+{{- if not (or $affinity.podAntiAffinity (last .).topologySpreadConstraints) -}}
+{{- $_ := set $affinity "podAntiAffinity" (dict "preferredDuringSchedulingIgnoredDuringExecution" (list $term)) -}}
+{{- end -}}
+{{ toYaml $affinity }}
 {{- end }}

@@ -25,8 +25,10 @@ spec:
       serviceAccountName: {{ include "gracekeeper.audit.fullname" . }}
       enableServiceLinks: false
       {{- include "gracekeeper.podSettings" (list . .Values.audit) | nindent 6 }}
+      affinity:
+        {{- include "gracekeeper.affinity" (list . "audit" .Values.audit) | nindent 8 }}
       topologySpreadConstraints:
-        {{- include "gracekeeper.spread" (list . "audit") | trim | nindent 8 }}
+        {{- include "gracekeeper.spread" (list . "audit") | nindent 8 }}
       containers:
         - name: audit
           {{- include "gracekeeper.serverImage" . | nindent 10 }}

@@ -45,11 +45,13 @@ spec:
       hostNetwork: true
       {{- end }}
       {{- include "gracekeeper.podSettings" (list . .Values) | nindent 6 }}
+      affinity:
+        {{- include "gracekeeper.affinity" (list . "webhook" .Values) | nindent 8 }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
         {{- else }}
-        {{- include "gracekeeper.spread" (list . "webhook") | trim | nindent 8 }}
+        {{- include "gracekeeper.spread" (list . "webhook") | nindent 8 }}
         {{- end }}
       containers:
         - name: webhook

@@ -22,7 +22,7 @@ spec:
   {{- $pullSecrets = append $pullSecrets (dict "name" .) | uniq }}
   {{- end }}
   {{- $values := set (deepCopy .Values) "imagePullSecrets" $pullSecrets }}
-  {{- include "gracekeeper.podSettings" (list (dict "Values" $values) (omit $values "affinity")) | nindent 2 }}
+  {{- include "gracekeeper.podSettings" (list (dict "Values" $values) $values) | nindent 2 }}
   containers:
     - name: wrapper
       image: {{ $injection.image | quote }}
