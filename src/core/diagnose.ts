@@ -122,12 +122,14 @@ export function countingStops(
 
 /** Gives what the live rules need of a pod, or nothing if none of them wants it, as with every healthy pod. */
 export function observePod(candidate: PodCandidate): ObservedPod | undefined {
-  const wanting = liveRules.filter((rule) => rule.wants?.(candidate));
-  if (wanting.length === 0 && !candidate.asked) return undefined;
+  return (candidate.asked ?? liveRules.some((rule) => rule.wants?.(candidate))) ? observe(candidate) : undefined;
+}
+
+export function observe(candidate: PodCandidate): ObservedPod {
   const analysis = candidate.analysis();
   return {
     ...candidate.pod,
-    needsEvidence: wanting.some(({ needsEvidence }) => needsEvidence),
+    needsEvidence: liveRules.some((rule) => rule.needsEvidence && rule.wants?.(candidate)),
     postStarts: analysis ? postStartHooks(candidate.pod, analysis) : new Map(),
     missed: missedInjection(candidate),
     spentBudget: spentBudgetOf(candidate),

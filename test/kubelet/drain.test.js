@@ -47,6 +47,10 @@ async function setUp() {
   for (const [shape, { ready }] of Object.entries(SHAPES))
     await waitFor(`the pods of ${shape}`, () => hasReady(shape, ready), POLL);
   await cluster.kubectl(['uncordon', 'node']);
+  for (const shape of ['handed-over', 'freed']) {
+    const [{ metadata }] = await podsOf(shape);
+    await podIn(cluster, metadata.name).logged('postStart started');
+  }
   await waitFor(
     'a crash',
     async () => (await podsOf('crashing'))[0].status.containerStatuses[0].restartCount > 0,
@@ -54,7 +58,7 @@ async function setUp() {
   );
 }
 
-function holdsFor(shape, { finishes, least = 0, rules, says }, inTurn) {
+function holdsFor(shape, { finishes, least = 0, greatest = Infinity, rules, says }, inTurn) {
   return async (t) => {
     const predicted = await inTurn(() => forecast('node2', `--pod-selector=shape=${shape}`));
     const [{ seconds, ...node }] = predicted.nodes;
@@ -65,6 +69,7 @@ function holdsFor(shape, { finishes, least = 0, rules, says }, inTurn) {
     t.equal(real.finished, finishes === true, 'the verdict is right');
     if (!finishes) return;
     t.ok(seconds.least >= least, `the forecast counts ${least}s that are certain`);
+    t.ok(seconds.greatest <= greatest, `and is no more than ${greatest}s`);
     const span = `${real.seconds.toFixed(1)}s lies between ${seconds.least}s and ${seconds.greatest}s`;
     t.ok(real.seconds >= seconds.least && real.seconds <= seconds.greatest, `${shape}: ${span}`);
   };

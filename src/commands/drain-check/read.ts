@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { GracekeeperError } from '../../base/errors.js';
 import { toQuery } from '../../base/label-selector.js';
 import type { AddImages } from '../../cli/images.js';
+import { blockingPostStart, observe } from '../../core/index.js';
 import { analyse, podSchedulingSchema, podStateSchema, readWithoutContainers, readWorkload } from '../../core/index.js';
 import { schedulableNodeSchema, stopReportName, volumeNodesSchema, workloadKindOf } from '../../core/index.js';
 import type { Drain, DrainedPod, RecordedStop, Resident, SchedulableNode, Workload } from '../../core/index.js';
@@ -20,6 +21,7 @@ import {
 } from '../../kube/resources.js';
 import { readEvidence } from '../../sources/cluster/evidence.js';
 import { gatherFacts, type GatheredFacts } from '../../sources/cluster/gather.js';
+import { lookInside } from '../../sources/cluster/hook-runs.js';
 import type { GivenSettings } from '../../sources/cluster/install.js';
 import { forEachAtOnce, orRefusal } from '../../sources/cluster/lister.js';
 import { readObject } from '../../sources/cluster/objects.js';
@@ -72,7 +74,10 @@ export class DrainReader {
       this.#hasAutoscaler(nodes),
       this.#readPeers(described),
     ]);
-    const pods = described.map((pod) => ({ ...pod, ...evidence.of(pod) })).sort((a, b) => (a.name < b.name ? -1 : 1));
+    const pods = await Promise.all(
+      described.map((pod) => this.#askSidecar({ ...pod, ...evidence.of(pod) }, facts.now)),
+    );
+    pods.sort((a, b) => (a.name < b.name ? -1 : 1));
     return {
       now: facts.now,
       targets,
@@ -151,15 +156,24 @@ export class DrainReader {
       imageIDs: imageIDsOf(workload, resident),
     };
     const [{ facts: context } = user] = kind === 'DaemonSet' || resident.finished ? [] : await this.addImages([user]);
+    const analysis = analyse(workload, context);
     return {
       ...resident,
-      analysis: analyse(workload, context),
+      ...observe({ pod: resident, now: facts.now, behindWebhook: false, analysis: () => analysis }),
+      analysis,
       controller: isLeftOver && chain.length === 0 ? undefined : kind,
       owner: top,
       ignoredByOwners: chain.at(-1)?.ignores ?? [],
       readyReplicas,
       volumeNodes,
     };
+  }
+
+  /** A NetworkPolicy may keep a sidecar from the watcher, which only the sidecar can tell. */
+  async #askSidecar(pod: DrainedPod, now: number): Promise<DrainedPod> {
+    if (!blockingPostStart(pod)?.hook.endsAtDelete) return pod;
+    const { hookRuns, watcherError } = await lookInside(this.client, pod, now);
+    return { ...pod, hearsWatcher: hookRuns.length > 0 && !watcherError };
   }
 
   async #stopsOf(owner: ObjectReference): Promise<RecordedStop[] | undefined> {

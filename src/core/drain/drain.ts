@@ -11,7 +11,9 @@ import type { PodScheduling, SchedulableNode } from './scheduling.js';
 export type Resident = PodState & PodScheduling;
 
 /** A pod on a node that is to be drained. */
-export interface DrainedPod extends Resident, Pick<ObservedPod, 'events' | 'node'> {
+export interface DrainedPod extends ObservedPod, PodScheduling {
+  /** Whether its sidecar was seen to get answers from the watcher, and so would end a postStart that blocks. */
+  readonly hearsWatcher?: boolean;
   readonly analysis: Analysis;
   /** The kind of the controller that would replace it, if it has one. Any that we do not know is `custom`. */
   readonly controller: string | undefined;

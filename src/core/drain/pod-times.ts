@@ -3,15 +3,13 @@ import { formatDuration } from '../../base/duration.js';
 import { valueAt } from '../../base/path.js';
 import { listSome, quote } from '../../base/text.js';
 import { targetOf } from '../findings/live-rule.js';
-import { blockingPostStart, postStartHooks } from '../findings/running-poststart.js';
+import { blockingPostStart } from '../findings/running-poststart.js';
 import { stopsThatCount } from '../pod/counting.js';
 import { verdictOfStop, secondsOfStop } from '../pod/outcome.js';
 import { ANY_TIME, INSTANT, sum, type Span } from '../shell/span.js';
 import { longestWaitOfDelete } from '../timeline/delete-wait.js';
 import type { DrainedPod, Obstacle } from './drain.js';
 
-/** A hook that has outlasted its pod's delete by this long gets no answer from the watcher, and runs to its timeout. */
-const UNANSWERED_SECONDS = 15;
 /** One stop says little about the next. */
 const LEAST_MEASURED_STOPS = 2;
 /** By this factor a stop may be faster or slower than all that were measured. */
@@ -52,16 +50,11 @@ function usualStop({ analysis: { timeline, workload, context } }: DrainedPod): P
 /** The kubelet acts on no eviction while a postStart blocks it. */
 function heldByPostStart(pod: DrainedPod, now: number): Pick<PodStop, 'held' | 'obstacle'> {
   const { timeline } = pod.analysis;
-  const running = blockingPostStart({
-    ...pod,
-    needsEvidence: true,
-    helpers: [],
-    postStarts: postStartHooks(pod, pod.analysis),
-  });
+  const running = blockingPostStart(pod);
   const run = timeline.starts.find(({ container }) => container === running?.container)?.postStart;
   if (!running || !run) return {};
   const { container, since, hook, proven } = running;
-  const isFreed = run.endsAtDelete && now - (pod.deletion?.at ?? now) < UNANSWERED_SECONDS;
+  const isFreed = run.endsAtDelete && pod.hearsWatcher;
   const starts = timeline.starts.map((start) =>
     isFreed || !start.postStart ? start : { ...start, postStart: { ...start.postStart, endsAtDelete: undefined } },
   );

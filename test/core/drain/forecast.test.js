@@ -4,6 +4,7 @@ import {
   analyse,
   disruptionBudgetSchema,
   forecastDrain,
+  observe,
   podSchedulingSchema,
   podStateSchema,
   schedulableNodeSchema,
@@ -62,10 +63,11 @@ function running({ on = 'a', ready = true, facts, metadata, status, manifest, dr
     initContainerStatuses: statuses(object.spec.initContainers),
     ...status,
   };
+  const analysis = analyse(read(object), contextOf({ live: true, now: NOW, ...facts }));
   return {
-    ...podStateSchema.parse(object),
+    ...observe({ pod: podStateSchema.parse(object), now: NOW, analysis: () => analysis }),
     ...podSchedulingSchema.parse(object),
-    analysis: analyse(read(object), contextOf({ live: true, now: NOW, ...facts })),
+    analysis,
     controller: 'ReplicaSet',
     owner: { kind: 'Deployment', name: 'web', uid: 'web' },
     ignoredByOwners: [],
@@ -218,11 +220,11 @@ t.test('a postStart that runs', async (t) => {
     phase: 'Pending',
     containerStatuses: [{ name: 'web', state: { waiting: { reason: 'ContainerCreating' } } }],
   };
-  const since = (seconds, fields) =>
+  const since = (seconds, { hearsWatcher, ...fields }) =>
     running({
       ready: false,
       status: creating,
-      drained: { events: [{ container: 'web', reason: 'Started', lastAt: NOW - seconds }] },
+      drained: { events: [{ container: 'web', reason: 'Started', lastAt: NOW - seconds }], hearsWatcher },
       ...fields,
     });
   const waiting = { postStart: sh('until nc -z db 5432; do sleep 1; done') };
@@ -241,7 +243,14 @@ t.test('a postStart that runs', async (t) => {
     ['that may yet end', since(20, waiting), null, 0, Infinity],
     ['that has hung', since(400, waiting), false, 0, Infinity],
     ['under a timeout, which may have doubled', since(20, { manifest: blocking({ live: true }) }), true, 0, 2421],
-    ['that the watcher ends', since(20, { manifest: blocking({ live: true, watcher }) }), true, 0, 43],
+    [
+      'that the watcher ends',
+      since(20, { manifest: blocking({ live: true, watcher }), hearsWatcher: true }),
+      true,
+      0,
+      43,
+    ],
+    ['whose sidecar does not reach it', since(20, { manifest: blocking({ live: true, watcher }) }), true, 0, 2421],
   ]) {
     const { seconds, ...result } = forecast([one]);
     t.strictSame([result.finishes, seconds.least, seconds.greatest], [finishes, least, greatest], name);

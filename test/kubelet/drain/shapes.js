@@ -66,7 +66,7 @@ const spread = { maxSkew: 1, topologyKey: HOST, whenUnsatisfiable: 'DoNotSchedul
 const BUDGET = 'budget-blocks-drain';
 const ALL_REPLICAS = 'loses-only-replica';
 
-/** `ready` is the number of pods that become ready, and `least` the fewest seconds that the forecast must give. */
+/** `ready` is the number of pods that become ready, and `least` and `greatest` say how sharp the forecast must be. */
 export const SHAPES = {
   quick: { objects: [deployment(1)], ready: 1, finishes: true, rules: [ALL_REPLICAS] },
   prestop: {
@@ -111,7 +111,13 @@ export const SHAPES = {
   },
   'handed-over': { objects: [injectedAndHung('handed-over')], ready: 0, finishes: true, rules: [] },
   // A startup probe of its own makes the hook block the kubelet, until the sidecar hears of the eviction from the watcher.
-  freed: { objects: [injectedAndHung('freed', { startupProbe: shell(':') })], ready: 0, finishes: true, rules: [] },
+  freed: {
+    objects: [injectedAndHung('freed', { startupProbe: shell(':') })],
+    ready: 0,
+    finishes: true,
+    greatest: 25,
+    rules: [],
+  },
   'room-for-one': { objects: [deployment(2, seated), oneAtATime], ready: 2, finishes: true, least: 5, rules: [] },
   'unready-may-go': {
     objects: [
