@@ -1,9 +1,11 @@
 // `why` on pods that are really stuck. Each command that it advises is run to the letter, and has to work.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
 import { gracekeeper } from '../support/audit.js';
 import { busybox, startCluster } from '../support/cluster.js';
 import { hang, idling, isReady, shell, together } from '../support/hooked-pod.js';
-import { populate, userWith } from '../support/objects.js';
+import { populate } from '../support/objects.js';
 import { installStopReports, reportWith, startWatcher } from '../support/stops.js';
 import { waitFor } from '../support/wait.js';
 import { startWebhook } from '../support/webhook.js';
@@ -35,7 +37,6 @@ t.test('why on a real kubelet', async (t) => {
   async function why(target, flags = '-n shop') {
     const { code, stdout, stderr } = await sh(`gracekeeper why ${target} ${flags} --format json`);
     if (stdout === '') throw new Error(stderr);
-    if (process.env.SHOW) console.error((await sh(`gracekeeper why ${target} ${flags}`)).stdout);
     return { code, ...JSON.parse(stdout) };
   }
   /** Resolves with the first answer in which a finding or a pod matches. */
@@ -64,6 +65,15 @@ t.test('why on a real kubelet', async (t) => {
       },
       { intervalMs: 1000 },
     );
+  async function viewerKubeconfig() {
+    await sh(
+      'kubectl create sa viewer -n shop; kubectl create rolebinding viewer -n shop --clusterrole view --serviceaccount shop:viewer',
+    );
+    const config = JSON.parse((await sh('kubectl config view --raw -o json')).stdout);
+    config.users[0].user = { token: (await sh('kubectl create token viewer -n shop')).stdout.trim() };
+    writeFileSync(join(cluster.folder, 'viewer'), JSON.stringify(config));
+    return join(cluster.folder, 'viewer');
+  }
   const follow = (finding) => sh(commandIn(finding));
 
   await together(t, 'causes', {
@@ -119,8 +129,7 @@ t.test('why on a real kubelet', async (t) => {
       );
       t.notMatch([JSON.stringify(answer), (await sh(command)).stdout].join(), 'pass2word');
 
-      const rules = [{ apiGroups: [''], resources: ['pods', 'events'], verbs: ['get', 'list'] }];
-      const viewed = await why('warming', `-n shop --kubeconfig ${await userWith(cluster, 'viewer', { shop: rules })}`);
+      const viewed = await why('warming', `-n shop --kubeconfig ${await viewerKubeconfig()}`);
       t.equal(viewed.findings[0].rule, 'stuck-in-poststart');
       t.match(viewed.pods[0].unseen.join('\n'), /you may not get nodes\n.* on pods\/exec$/);
 

@@ -36,6 +36,9 @@ export interface Subject {
 export async function findSubject(client: Client, namespace: string, type: string, name: string): Promise<Subject> {
   const resource = /^(?:po|pods?)$/i.test(type) ? PODS : await resolveType(client, type);
   if (!resource) throw new GracekeeperError('usage', `the cluster has no resource type ${quote(type)}`);
+  // We should not be seen reading a Secret, and a Service or a Node owns no pods.
+  if (resource.apiVersion === 'v1' && !workloadKindOf(resource))
+    throw new GracekeeperError('usage', `a ${resource.kind} has no pods of its own: name a pod or a workload`);
   const whole = await client.get(resourcePath(resource, namespace, name), wholeSchema).catch((error: unknown) => {
     if (!hasStatus(error, 404)) throw error;
     const hint =

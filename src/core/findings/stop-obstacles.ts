@@ -30,7 +30,8 @@ export function heldByPostStart(pod: ObservedPod, workload: LiveWorkload, now: n
 export function heldByLostNode(pod: ObservedPod, workload: LiveWorkload): PodFault | undefined {
   if (isReported(pod.node)) return undefined;
   const isGone = pod.node?.state === 'gone';
-  const force = `kubectl delete pod ${targetOf(pod)} --force`;
+  // With a finalizer the pod stays, and kubectl would wait for it for ever.
+  const force = `kubectl delete pod ${targetOf(pod)} --force --wait=false`;
   return {
     ...{ severity: 'error', cause: 'node', path: podSpecPath(workload) },
     message: `its node ${pod.nodeName} ${isGone ? 'no longer exists' : 'is not ready'}.`,

@@ -61,7 +61,7 @@ export const analysisOf = (object, policy = {}, facts = {}) =>
 export function observe(object, { now = NOW, job, behindWebhook = true, namespaceLabels, ...options } = {}) {
   const { analysis = () => analysisOf(object, {}, { namespaceLabels }) } = options;
   const state = { ...podStateSchema.parse(object), jobDeadline: job && jobDeadlineSchema.parse(job) };
-  return observePod({ pod: state, now, behindWebhook, namespaceLabels, analysis });
+  return observePod({ pod: state, now, behindWebhook, namespaceLabels, analysis, asked: options.asked });
 }
 
 /** The diagnosis of a StatefulSet that has these pods. `events: null` stands for events that may not be listed. */
@@ -71,7 +71,8 @@ export function diagnosis(pods, { events = [], onNode = node('True'), now = NOW,
   return diagnose(templates ?? { inUse: [], last: summarise(analysisOf(pods[0])) }, {
     ...{ apiVersion: 'apps/v1', kind: 'StatefulSet', name: 'web', namespace: 'shop' },
     ...{ now, policy: parsePolicy({}), ignores: [], ignoresBelow: [], hookFailures: [], stops: [] },
-    pods: observed.map((one) => (one.needsEvidence ? { ...one, ...evidence } : one)),
+    asked: options.asked,
+    pods: observed.map((one) => (one.needsEvidence || options.asked ? { ...one, ...evidence } : one)),
     ...owner,
   });
 }
@@ -81,8 +82,8 @@ export const findings = (...input) => diagnosis(...input).findings;
 export const ofRule = (id, ...input) => findings(...input).filter(({ rule }) => rule === id);
 
 /** The pod as the webhook leaves it, and with the status that the kubelet then gives its sidecar. */
-export function injected(object, { status = runningFor(1000), policy, conditions } = {}) {
-  const after = applyEdits(object, analysisOf(object, policy).edits);
+export function injected(object, { status = runningFor(1000), policy, facts, conditions } = {}) {
+  const after = applyEdits(object, analysisOf(object, policy, facts).edits);
   const initContainerStatuses = [{ name: 'gracekeeper', ...status }, ...object.status.initContainerStatuses];
   return { ...after, status: { ...object.status, initContainerStatuses, conditions } };
 }
