@@ -148,6 +148,21 @@ t.test('why on a real kubelet', async (t) => {
       await gone('blocked');
     },
 
+    async 'a hook that exec cannot list is ended by stopping its container on the node'(t) {
+      const pod = await make('Pod', 'shared', spec(postStart(hang), { shareProcessNamespace: true }));
+      await happened('shared', 'Started');
+      await remove(pod);
+      const { findings, pods } = await whySays('shared', /has no shell, or shares its processes/);
+      t.strictSame(pods[0].hooks, []);
+      // The node has no crictl, so containerd's own client selects by the same labels.
+      const filter = [...commandIn(findings[0]).matchAll(/--label ([\w.]+)=([\w-]+)/g)].map(
+        ([, key, value]) => `labels."${key}"==${value}`,
+      );
+      const ctr = `ctr -a ${cluster.folder}/containerd.sock -n k8s.io`;
+      t.hasStrict(await sh(`${ctr} tasks kill $(${ctr} containers ls -q '${filter.join()}')`), { code: 0 });
+      await gone('shared');
+    },
+
     async 'a pod within its grace period is not at fault, and its preStop is shown'(t) {
       const app = { lifecycle: { preStop: shell('sleep 200') } };
       const pod = await make('Pod', 'draining', spec(app, { terminationGracePeriodSeconds: 300 }));
