@@ -271,6 +271,7 @@ t.test('nothing is kept of a healthy pod, and one with no hook is not even analy
   const healthy = [pod({ containers: [running] }), pod({ ...missed, containers: bounded }), injected(pod(missed))];
   for (const object of healthy) t.equal(observe(object), undefined);
   const plain = pod({ ...missed, containers: [container('app', { status: runningFor(900) })] });
+  plain.status.conditions = [{ type: 'Ready', status: 'True' }];
   t.equal(observe(plain, { analysis: () => t.fail('it was analysed') }), undefined);
   t.equal(observe(pod(missed)).needsEvidence, false, 'and one that missed injection costs no request');
 });
