@@ -12,13 +12,11 @@ import {
   type AbsentProgram,
   type FailingCalls,
   type FileMistake,
-  type OpaqueCall,
   type Place,
   type Risk,
   type ScriptMistake,
 } from '../shell/trace.js';
 import { either, START, type Completion } from '../shell/state.js';
-import { isKnown } from '../shell/value.js';
 import { ShellProcess, type ShellRun } from '../shell/process.js';
 import { HTTP_CLIENTS } from '../catalog/programs.js';
 import { ANY_TIME, later, type Span } from '../shell/span.js';
@@ -48,8 +46,8 @@ export interface Behaviour {
   readonly failsAtOnce: boolean;
   /** It uses `$NAME` with no shell to expand it, or Kubernetes' `$(NAME)` in a script. */
   readonly unexpandedVariable?: 'no-shell' | 'in-script' | undefined;
-  /** Whether it runs opaque programs, or scripts in a process of their own: some `named` in the text, only ones named by a variable, or `none`. */
-  readonly programs: 'named' | 'unnamed' | 'none';
+  /** It may run an opaque program, whose success the interpreter cannot tell. */
+  readonly makesCalls: boolean;
   /** A background job keeps its output open well after it has exited. */
   readonly holdsOutput: boolean;
   /** It signals the app, or asks it to stop. */
@@ -80,7 +78,7 @@ export const CANNOT_TELL: Behaviour = {
   mistake: undefined,
   failsAtOnce: false,
   unexpandedVariable: undefined,
-  programs: 'unnamed',
+  makesCalls: true,
   holdsOutput: false,
   signalsApp: false,
   unawaited: undefined,
@@ -117,12 +115,6 @@ export interface AnalysedCommand {
   readonly ranOut: boolean;
 }
 
-function programsOf(calls: readonly OpaqueCall[], { startedScript }: Trace): Behaviour['programs'] {
-  if (startedScript) return 'named';
-  if (calls.length === 0) return 'none';
-  return calls.some(({ program }) => isKnown(program)) ? 'named' : 'unnamed';
-}
-
 function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
   const end = either(result);
   if (!end) return CANNOT_TELL;
@@ -146,7 +138,7 @@ function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
     mistake: BY_PRECEDENCE.find((mistake) => trace.mistakes.has(mistake)),
     failsAtOnce: false,
     unexpandedVariable: trace.runsVariableName ? 'in-script' : undefined,
-    programs: programsOf(calls, trace),
+    makesCalls: calls.length > 0,
     holdsOutput:
       held !== undefined && (held.greatest === Infinity || held.least > duration.greatest + NOTICEABLE_SECONDS),
     signalsApp: trace.signalsAt < Infinity,
@@ -160,13 +152,17 @@ function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
   };
 }
 
-function interpret(command: readonly string[], trace: Trace): Behaviour {
+/** Runs the interpreter, and gives what `conclude` makes of the result, or undefined if the command cannot be followed. */
+function interpret<Conclusion>(
+  command: readonly string[],
+  trace: Trace,
+  conclude: (result: Completion, risk: Risk) => Conclusion,
+): Conclusion | undefined {
   const scope = outermostScope(trace);
   try {
-    const result = runProgram(command, START, scope);
-    return summarise(result, trace, scope.worst.risk);
+    return conclude(runProgram(command, START, scope), scope.worst.risk);
   } catch (error) {
-    if (error instanceof CannotFollow) return CANNOT_TELL;
+    if (error instanceof CannotFollow) return undefined;
     throw error;
   }
 }
@@ -186,7 +182,7 @@ export function analyseCommand(
 ): AnalysedCommand {
   const trace = startTrace(command, { readEnv, readFile }, limit);
   if (trace.steps < trace.floor) return { behaviour: CANNOT_TELL, steps: 0, ranOut: true };
-  let behaviour = interpret(command, trace);
+  let behaviour = interpret(command, trace, (result, risk) => summarise(result, trace, risk)) ?? CANNOT_TELL;
   const [steps, ranOut] = [STEPS_PER_COMMAND - trace.steps, trace.steps < trace.floor];
   if (behaviour === CANNOT_TELL && trace.readScript) {
     // A script that cannot be followed is an opaque program, and the rest of the command is still worth reading.
@@ -216,13 +212,8 @@ export function analyseProcess(
 ): AnalysedCommand {
   const trace = startTrace(command, { readEnv, readFile }, limit);
   const process = (trace.process = new ShellProcess());
-  let shellRun: AnalysedCommand['shellRun'] = 'cannot-tell';
-  try {
-    const result = runProgram(command, START, outermostScope(trace));
-    if (!trace.mistakes.has('syntax')) shellRun = process.summarise(result, trace);
-  } catch (error) {
-    if (!(error instanceof CannotFollow)) throw error;
-  }
+  const result = interpret(command, trace, (completion) => completion);
+  const shellRun = result && !trace.mistakes.has('syntax') ? process.summarise(result, trace) : 'cannot-tell';
   return {
     behaviour: CANNOT_TELL,
     shellRun,
@@ -240,14 +231,10 @@ export function canSucceed(
 ): { possible: boolean | undefined; steps: number } {
   const trace = startTrace(command, readers, limit);
   trace.failingCalls = failingCalls;
-  let possible: boolean | undefined;
-  try {
-    const { ok } = runProgram(command, START, outermostScope(trace));
+  const possible = interpret(command, trace, ({ ok }) => {
     // A script that kills its own processes, or calls a program once a count has run out, may have another way out.
     const mayGiveUp = trace.killsOwnAt < Infinity || trace.callsAfterProgressTest > 0;
-    possible = ok !== undefined && (ok.elapsed.least < Infinity || mayGiveUp);
-  } catch (error) {
-    if (!(error instanceof CannotFollow)) throw error;
-  }
+    return ok !== undefined && (ok.elapsed.least < Infinity || mayGiveUp);
+  });
   return { possible, steps: STEPS_PER_COMMAND - trace.steps };
 }

@@ -133,7 +133,7 @@ export function localCalls(calls: Iterable<OpaqueCall>): LocalCall[] {
     if (!target) continue;
     const { program, args, inLoop, immediate, tested, mayFail } = call;
     const saysWait = retriesByItself(program, args);
-    const isClient = HTTP_CLIENTS.has(program) || NETCATS.has(program) || CLIENT_PORTS.has(program);
+    const isClient = [HTTP_CLIENTS, NETCATS, CLIENT_PORTS].some((clients) => clients.has(program));
     // A script that first asks whether the port answers can do without it.
     const optional = call.optional || asked.has(target.port);
     if (tested && !inLoop) asked.add(target.port);

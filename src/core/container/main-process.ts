@@ -1,6 +1,5 @@
 // Follows a container's command through launchers, inits and scripts, to the program that it runs in the end.
 import { followsForEver, programName } from '../catalog/programs.js';
-import { WITHOUT_ENTRYPOINT } from '../catalog/shells.js';
 import { EXECS_ITS_COMMAND, INITS, RUNTIMES, signalsGroup } from '../catalog/stop-signals.js';
 import { parseSleep } from '../shell/declared-time.js';
 import { readLauncher } from '../shell/launchers.js';
@@ -47,7 +46,7 @@ export interface Followed {
   /** The program only sleeps, or follows a file. */
   readonly idles?: boolean;
   /** The program is a script that we could not read or follow, so it may start any other. */
-  readonly isUnreadScript?: boolean;
+  readonly isUnreadScript?: boolean | undefined;
 }
 
 /** What a container runs, as far as its scripts can be followed. */
@@ -122,6 +121,10 @@ function follow(command: readonly string[], walk: Walk): Followed {
     const inner = follow(launch.command, inheriting(walk, new Map(launch.env)));
     return INITS.has(name) ? underInit(name, command.slice(1, -launch.command.length), inner, walk) : inner;
   }
+  return followProgram(name, command, walk);
+}
+
+function followProgram(name: string, command: readonly string[], walk: Walk): Followed {
   const plain = { program: command, process: isKnown(name) ? name : undefined };
   const idle = idleSeconds(command);
   if (idle !== undefined) return { ...plain, idles: idle >= LEAST_IDLE_SECONDS };
@@ -190,12 +193,7 @@ function behindUnreadEntrypoint(main: Followed): Followed {
   return { ...main, process: undefined, idles: false, shell: main.shell && { ...main.shell, doubt: 'entrypoint' } };
 }
 
-export function mainProcessOf(
-  { role, spec }: Container,
-  pod: PodSpec,
-  view: ContainerView,
-  runShell: RunShell,
-): MainProcess {
+export function mainProcessOf({ role }: Container, pod: PodSpec, view: ContainerView, runShell: RunShell): MainProcess {
   if (role === 'init' || view.command.length === 0) {
     const programIsUnread = role !== 'init' && !view.image;
     return { program: [], onSigterm: 'unknown', pid1: undefined, programIsUnread, origins: [] };
@@ -203,19 +201,18 @@ export function mainProcessOf(
   const read = new Origins();
   const walk = { view, runShell, readers: view.readers(read.note), budget: { commands: MAX_COMMANDS } };
   const followed = follow(view.command, walk);
-  const isWhole = Boolean(view.image ?? spec.command?.length) || WITHOUT_ENTRYPOINT.test(spec.image ?? '');
-  const main = isWhole ? followed : behindUnreadEntrypoint(followed);
+  const main = view.isWholeCommand ? followed : behindUnreadEntrypoint(followed);
   const isPid1 = !pod.shareProcessNamespace && !pod.hostPID;
   const hasChoice = isPid1 && view.stopSignal !== 'SIGKILL';
   return {
     program: main.program,
     script: main.script,
     init: main.init,
-    isUnreadScript: main.isUnreadScript ?? false,
+    isUnreadScript: main.isUnreadScript,
     shell: hasChoice ? main.shell : undefined,
     onSigterm: hasChoice ? responseOf(main) : 'unknown',
     pid1: isPid1 ? main.process : undefined,
-    programIsUnread: !view.image && (!isWhole || main.isUnreadScript === true),
+    programIsUnread: !view.image && (!view.isWholeCommand || main.isUnreadScript === true),
     origins: originsOf(main, view, read),
   };
 }

@@ -101,7 +101,9 @@ function analyseHook(hook: Hook, container: Container, view: ContainerView, budg
     meshOwned: isMeshOwned(handler, container),
     dependsOn: (calls) =>
       handler.type === 'exec' &&
-      behaviour.programs === 'named' &&
+      behaviour !== CANNOT_TELL &&
+      !behaviour.mistake &&
+      behaviour.makesCalls &&
       budget.canSucceed(handler.command, calls, readers) === false &&
       budget.canSucceed(handler.command, () => false, readers) === true,
     ...hook,

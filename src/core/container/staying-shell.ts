@@ -20,7 +20,7 @@ export interface StayingShell {
   /** The script, if it is an item of a command and no file. */
   readonly inlineText: string | undefined;
   /** The app is started by a further script, which also lacks `exec`, or may. */
-  readonly inner?: 'stays' | 'unread' | undefined;
+  readonly runsScript?: boolean;
   readonly innerPlace?: Place | undefined;
   /** The script has a trap for SIGTERM, but is stopped with another signal. */
   readonly trapsSigterm?: boolean;
@@ -100,7 +100,7 @@ export function stayingShell(
     unlessBash: dependsOnSh && staying.length > 1,
     place: (last[0] ?? work.findLast(({ runsAs }) => runsAs === 'job') ?? work.at(-1))?.place,
     inlineText: inlineTextOf(run),
-    inner: next.shell ? 'stays' : next.isUnreadScript ? 'unread' : undefined,
+    runsScript: next.shell !== undefined || next.isUnreadScript === true,
     innerPlace: next.shell?.place,
     trapsSigterm: run.signals.includes('SIGTERM'),
   };

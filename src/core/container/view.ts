@@ -1,7 +1,7 @@
 // One view of what a container is given: by its pod, by ConfigMaps and Secrets, and by its image. Nothing that reads
 // the view needs to know which of those an answer came from.
 import { programName } from '../catalog/programs.js';
-import { SH_BY_IMAGE_NAME, SHELL_KINDS, type ShellKind } from '../catalog/shells.js';
+import { SH_BY_IMAGE_NAME, SHELL_KINDS, WITHOUT_ENTRYPOINT, type ShellKind } from '../catalog/shells.js';
 import { resolvePath } from '../shell/file-paths.js';
 import type { FileAnswer, FoundFile, Readers } from '../shell/memo.js';
 import { findProgram } from '../shell/script-files.js';
@@ -59,6 +59,11 @@ export class ContainerView {
     this.stopSignal = spec.lifecycle?.stopSignal ?? (this.image && signalNamed(this.image.config.stopSignal ?? 'TERM'));
     this.variables = new Variables(spec, facts, this.image?.config.env);
     this.mounts = new Mounts(spec, volumes);
+  }
+
+  /** Whether no unread entrypoint comes before `command`. */
+  get isWholeCommand(): boolean {
+    return Boolean(this.image ?? this.spec.command?.length) || WITHOUT_ENTRYPOINT.test(this.spec.image ?? '');
   }
 
   /** The readers for the interpreter, which tell `note` where their answers came from. */

@@ -51,11 +51,12 @@ function packageManagerOf({ program }: AnalysedContainer): PackageManager | unde
   return PACKAGE_MANAGERS.find((manager) => manager.program === programName(path) && manager.runsScript(args));
 }
 
-function execAdvice(container: AnalysedContainer, { inner }: StayingShell): string {
+function execAdvice(container: AnalysedContainer, { runsScript }: StayingShell): string {
   const manager = packageManagerOf(container);
   if (manager && (!manager.onlyWithDash || container.view.kindsOfSh().includes('dash')))
     return `Replace ${manager.program} with the command that it runs, such as node with its file, and put exec before that.`;
-  if (inner) return 'Put exec before the last command, and make sure that the script which it runs ends with exec too.';
+  if (runsScript)
+    return 'Put exec before the last command, and make sure that the script which it runs ends with exec too.';
   const instruction = container.origins.find(({ fact, line }) => fact === 'images' && line === undefined)?.name;
   if (instruction)
     return `Put exec before the last command of ${instruction}, or write a single command as a JSON array.`;

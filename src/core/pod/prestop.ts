@@ -18,10 +18,10 @@ export type PreStopFault = 'error' | 'timed-out' | 'cut-off' | 'app-exited';
 /** Tells a preStop that stops the app or waits for it to go, within a grace period of `grace`. */
 export function endsWithApp(preStop: AnalysedHook | undefined, grace: number): EndsWithApp | undefined {
   if (preStop?.handler.type !== 'exec') return undefined;
-  const { signalsApp, programs, leastBeforeSignal } = preStop.behaviour;
+  const { signalsApp, makesCalls, leastBeforeSignal } = preStop.behaviour;
   const polls = POLLS_APP.test(preStop.handler.command.join(' '));
   if (!signalsApp) return polls ? { seconds: 0, certain: true } : undefined;
-  return leastBeforeSignal < grace ? { seconds: leastBeforeSignal, certain: polls || programs === 'none' } : undefined;
+  return leastBeforeSignal < grace ? { seconds: leastBeforeSignal, certain: polls || !makesCalls } : undefined;
 }
 
 export function recordedPreStop({ hooks }: Pick<StoppedContainer, 'hooks'>): RecordedHook | undefined {

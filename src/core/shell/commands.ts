@@ -40,16 +40,21 @@ export function dispatch(argv: readonly string[], state: ShellState, scope: Scop
   return runProgram(argv, state, scope);
 }
 
-export function runCommand(node: Command, entry: ShellState, scope: Scope): Completion {
-  const cursor: Cursor = { state: entry, mayHaveFailed: false };
+function expandCommand(node: Command, cursor: Cursor, scope: Scope): string[] {
+  const { uses } = scope.trace;
+  const [before, usesBefore] = [cursor.state, uses?.length ?? 0];
   const argv: string[] = [];
-  const { trace } = scope;
-  const usesBefore = trace.uses?.length ?? 0;
   if (node.name) expandFields(node.name, argv, cursor, scope);
   for (const word of node.args) expandFields(word, argv, cursor, scope);
   // A loop's passes are still alike if they print its counter.
-  if (trace.uses && argv[0] === 'echo' && cursor.state === entry && !scope.functions.has('echo'))
-    trace.uses.length = usesBefore;
+  if (uses && argv[0] === 'echo' && cursor.state === before && !scope.functions.has('echo')) uses.length = usesBefore;
+  return argv;
+}
+
+export function runCommand(node: Command, entry: ShellState, scope: Scope): Completion {
+  const { trace } = scope;
+  const cursor: Cursor = { state: entry, mayHaveFailed: false };
+  const argv = expandCommand(node, cursor, scope);
   trace.moveTo(node, scope.script);
   if (argv.length > 0 && node.prefix.length === 0 && node.redirects.length === 0)
     return dispatch(argv, cursor.state, scope);

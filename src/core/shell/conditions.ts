@@ -39,8 +39,7 @@ function compare(left: string, operator: string, right: string, scope: Scope): T
 }
 
 function truthOf(args: readonly string[], scope: Scope): Truth {
-  if (!args.every(isKnown)) return undefined;
-  if (args.length > 4) return truthOfSeveral(args, scope);
+  if (args.length > 4 || !args.every(isKnown)) return undefined;
   const first = args[0] ?? '';
   const second = args[1] ?? '';
   if (args.length <= 1) return first !== '';
@@ -48,14 +47,6 @@ function truthOf(args: readonly string[], scope: Scope): Truth {
   if (args.length === 3) return compare(first, second, args[2] ?? '', scope);
   if (args.length === 2 && (first === '-n' || first === '-z')) return (second === '') === (first === '-z');
   return undefined;
-}
-
-/** Tests of three words each that `-a` or `-o` joins, as in `[ "$1" = web -a "$2" != --help ]`. */
-function truthOfSeveral(args: readonly string[], scope: Scope): Truth {
-  const joiner = args[3];
-  if ((joiner !== '-a' && joiner !== '-o') || args.length !== 7) return undefined;
-  const truths = [truthOf(args.slice(0, 3), scope), truthOf(args.slice(4), scope)];
-  return truths.includes(undefined) ? undefined : joiner === '-o' ? truths.includes(true) : !truths.includes(false);
 }
 
 /**

@@ -69,7 +69,7 @@ function passesByComparisons(previous: Pass, pass: Pass, counter: string): numbe
     if (left === 0 && right === 0) continue;
     if (left * right !== 0 || left + right !== step || !/^(?:[-+<>]|[<>=!]=)$/.test(use.operator)) return 0;
     unexplainedReads--;
-    if (use.operator === '+' || use.operator === '-') increments++;
+    if ('+-'.includes(use.operator)) increments++;
     else passes = Math.min(passes, passesUntilZero(use.left - use.right, left - right));
   }
   return unexplainedReads === 0 && increments === 1 ? passes : 0;

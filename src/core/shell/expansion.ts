@@ -8,7 +8,7 @@ import type {
   WordPart,
 } from 'unbash';
 import { evaluate } from './arithmetic.js';
-import { calculates, outputOf, outputOfFailure, outputOfPwd } from './known-output.js';
+import { calculates, onlyCommandOf, outputOf, outputOfFailure, outputOfPwd } from './known-output.js';
 import { withoutMatch } from './patterns.js';
 import { argumentAt, argumentsOf, assign, innerScope, lookUp, mayAbort, type Scope } from './scope.js';
 import { doubtErrexit, either, type ShellState } from './state.js';
@@ -74,7 +74,7 @@ function withDefault(
 
 /** Whether `$(NAME)`, which runs a program of that name, was meant as the variable of that name. */
 function namesVariable(script: ParsedScript, { trace, functions }: Scope): boolean {
-  const command = script.commands.length === 1 ? script.commands[0]?.command : undefined;
+  const command = onlyCommandOf(script);
   const name = command?.type === 'Command' && command.suffix.length === 0 ? command.name?.text : undefined;
   return name !== undefined && /[A-Z_]/.test(name) && !functions.has(name) && Boolean(trace.readEnv(name));
 }

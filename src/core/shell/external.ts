@@ -64,7 +64,7 @@ function sleep(args: readonly string[], state: ShellState, scope: Scope): Comple
     return attempt(takeTime(ANY_TIME, seconds === Infinity ? 0 : (seconds ?? 0), state, scope));
   }
   if (seconds === Infinity) noteRisk(scope, 'wait');
-  if (!scope.inBackground) scope.trace.noteDelay(seconds);
+  scope.trace.noteDelay(seconds, scope);
   return succeed(takeTime(exactly(seconds), seconds === Infinity ? 0 : seconds, state, scope));
 }
 
@@ -128,13 +128,16 @@ function noteSignal(program: string, args: readonly string[], state: ShellState,
 function runTool(program: string, args: readonly string[], entry: ShellState, scope: Scope): Completion {
   if (followsForEver(program, args)) {
     noteRisk(scope, 'wait');
-    if (!scope.inBackground) scope.trace.noteDelay(Infinity);
+    scope.trace.noteDelay(Infinity, scope);
     const never = args.at(-1) === '/dev/null' && !args.some((arg) => arg.startsWith('--pid'));
     return attempt(takeTime(never ? exactly(Infinity) : ANY_TIME, 0, entry, scope));
   }
   const state = noteSignal(program, args, entry, scope);
   scope.trace.hasFallback ||= scope.optional && !NEVER_FAILS.has(program) && !scope.trace.isAbsent(program);
-  if (!isLocalTool(program, args)) return runOpaque(program, args, state, scope);
+  return (isLocalTool(program, args) ? runLocalTool : runOpaque)(program, args, state, scope);
+}
+
+function runLocalTool(program: string, args: readonly string[], state: ShellState, scope: Scope): Completion {
   if (NEVER_FAILS.has(program)) return succeed(state);
   scope.trace.mayHaveMadeFiles ||= MAKES_FILES.has(program);
   if (program === 'which') for (const arg of args) scope.trace.testedWords.add(arg);
@@ -160,12 +163,13 @@ function nested({ trace }: Scope, run: () => Completion): Completion {
 export function runProgram(argv: readonly string[], before: ShellState, scope: Scope): Completion {
   const calls = scope.trace.calls.size;
   const ran = runProgramFile(argv, before, scope);
-  if (ran) {
-    // A script that is told `stop` may do so through a program whose arguments say nothing to us.
-    if (scope.trace.calls.size > calls) noteSignal('', argv.slice(1), either(ran) ?? before, scope);
-    return ran;
-  }
+  if (!ran) return runByName(argv, before, scope);
+  // A script that is told `stop` may do so through a program whose arguments say nothing to us.
+  if (scope.trace.calls.size > calls) noteSignal('', argv.slice(1), either(ran) ?? before, scope);
+  return ran;
+}
 
+function runByName(argv: readonly string[], before: ShellState, scope: Scope): Completion {
   const program = programName(argv[0] ?? '');
   const args = argv.slice(1);
   const state = mayChangeFolder(program, args) ? changeFolder(UNKNOWN, before, scope) : before;

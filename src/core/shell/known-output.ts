@@ -1,5 +1,5 @@
 // The few programs whose output decides how often a loop runs, or which file a script goes on to read.
-import type { ParsedScript, PipelineNode, Redirection } from 'unbash';
+import type { ParsedScript, PipelineNode, Redirection, Statement } from 'unbash';
 import { folderOf } from './file-paths.js';
 import { programName } from '../catalog/programs.js';
 import { calculate } from './arithmetic.js';
@@ -53,13 +53,16 @@ function pathOfProgram(words: readonly string[], { state }: Cursor, scope: Scope
   return typeof file === 'object' && file.executable ? file.path : undefined;
 }
 
+export function onlyCommandOf({ commands }: ParsedScript): Statement['command'] | undefined {
+  return commands.length === 1 ? commands[0]?.command : undefined;
+}
+
 /** What a command substitution gives, if it is a lone call of one of these programs. */
 export function outputOf(script: ParsedScript, cursor: Cursor, scope: Scope): string | undefined {
-  const command = script.commands.length === 1 ? script.commands[0]?.command : undefined;
+  const command = onlyCommandOf(script);
   if (command?.type !== 'Command' || command.redirects.length > 0) return undefined;
   const name = programName(command.name?.text ?? '');
-  if (name === 'command' || name === 'which')
-    return pathOfProgram(wordsOf(command, cursor.state, scope), cursor, scope);
+  if (['command', 'which'].includes(name)) return pathOfProgram(wordsOf(command, cursor.state, scope), cursor, scope);
   const print = scope.functions.has(name)
     ? undefined
     : (PRINTERS.get(name) ?? (scope.script && PATH_PRINTERS.get(name)));
@@ -121,7 +124,7 @@ function joinsErrors(redirect: Redirection): boolean {
 
 /** What a substitution gives if it starts with one of the calls that are taken to fail. */
 export function outputOfFailure(script: ParsedScript, state: ShellState, scope: Scope): string | undefined {
-  const command = script.commands.length === 1 ? script.commands[0]?.command : undefined;
+  const command = onlyCommandOf(script);
   if (command?.type === 'Command') return outputOfStages([command], state, scope);
   return command?.type === 'Pipeline' ? outputOfStages(command.commands, state, scope) : undefined;
 }

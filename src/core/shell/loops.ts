@@ -1,4 +1,4 @@
-// A loop is followed pass by pass while the outcome of its tests is known. Any further passes are approximated.
+// A loop is followed while the outcome of its tests is known, and passes that are alike are added up. The rest is approximated.
 import type { ArithmeticFor, For, While } from 'unbash';
 import { ANY_TIME, exactly, INSTANT } from './span.js';
 import { evaluate } from './arithmetic.js';
@@ -24,7 +24,7 @@ import {
 } from './state.js';
 import type { Completion, ShellState, Variables } from './state.js';
 import { runList } from './statements.js';
-import { isKnown, PROGRESS, toInteger, UNKNOWN } from './value.js';
+import { isKnown, PROGRESS, toInteger } from './value.js';
 
 type LoopNode = While | For | ArithmeticFor;
 
@@ -191,8 +191,7 @@ class LoopRun {
       if (!next) return undefined;
       if (number === 0) this.declaredByOnePass = next.declared;
       const pass = { before: state, after: next, uses: uses.slice(usesBefore) };
-      const left = list && { variable: list.variable, left: list.length - number - 1 };
-      const alike = previous ? passesAlike(previous, pass, left) : 0;
+      const alike = previous ? passesAlike(previous, pass, list && { ...list, left: list.length - number - 1 }) : 0;
       const isTooMuch = trace.steps < RESERVED_STEPS || (trace.process !== undefined && number >= PASSES_FOR_PROCESS);
       if (!this.advances(pass) || trace.decisions === decisions || alike === Infinity || isTooMuch)
         return this.approximate(state, next, tookTime);
@@ -218,28 +217,25 @@ function repeatsWhileItWorks(node: LoopNode): boolean {
   return first?.type === 'Command' && !/^(?:true|:)$/.test(first.name?.text ?? '') && first.args[0]?.text !== '!';
 }
 
-function longestOf(result: Completion): number {
-  const { least = 0, greatest = 0 } = either(result)?.elapsed ?? {};
-  return greatest < Infinity ? greatest : least;
-}
-
 export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Completion {
   const { trace } = outer;
-  const { sleeps, timedCalls, callsAfterProgressTest } = trace;
+  const { sleeps, timedCalls, callsAfterProgressTest, uses } = trace;
   const tookTime = (): boolean => trace.timedCalls > timedCalls;
   const cursor = { state: entry };
   const run = new LoopRun(node, headerOf(node, cursor, outer), outer);
   trace.unawaited = undefined;
   const endless = run.follow(cursor.state, tookTime);
-  if (!outer.inLoop) trace.uses = undefined;
+  trace.uses = uses;
   trace.moveTo(node, outer.script);
-  if (!endless && !outer.inBackground) trace.noteDelay(longestOf(run.result) - entry.elapsed.least);
 
   // A counted retry loop with a pause shows that its author has set a limit, so its opaque programs are no risk.
   const pauses = trace.sleeps > sleeps;
   const { risk } = run.scope.worst;
   noteRisk(outer, risk === 'opaque' && pauses ? 'none' : risk);
-  if (!endless) return run.result;
+  if (!endless) {
+    trace.noteDelay((either(run.result) ?? entry).declared - entry.declared, outer);
+    return run.result;
+  }
 
   // A script in a file is a whole program. A loop of it that never pauses goes through arguments or files, and one with no
   // way out may be left by a function from a file that we could not read.
@@ -247,7 +243,7 @@ export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Comple
   const works = !pauses && run.loop.hasWayOut && (outer.script !== undefined || repeatsWhileItWorks(node));
   const mayGiveUp = trace.callsAfterProgressTest > callsAfterProgressTest;
   noteRisk(outer, works || mayGiveUp ? 'opaque' : 'wait');
-  if (!works && !outer.inBackground) trace.noteDelay(Infinity);
+  if (!works) trace.noteDelay(Infinity, outer);
   const result = run.loop.hasWayOut ? run.result : merge(run.result, succeed(spend(endless, exactly(Infinity))));
   // A loop with no limit declares the time of one pass, however many passes were followed.
   return mapResult(result, (state) => ({ ...state, declared: Math.min(state.declared, run.declaredByOnePass) }));

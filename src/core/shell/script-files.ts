@@ -87,22 +87,17 @@ function opened(file: FileAnswer, name: string, scope: Scope): FoundFile | undef
   return typeof file === 'object' ? file : undefined;
 }
 
-/** A shell takes a carriage return for part of a word, with results that the interpreter does not model. */
-export function scriptIn(file: FileAnswer): string | undefined {
-  return typeof file === 'object' && !file.text?.includes('\r') ? file.text : undefined;
-}
-
 function read(file: FoundFile | undefined, { trace }: Scope): string | undefined {
-  const text = scriptIn(file);
-  trace.readScript ||= text !== undefined;
-  trace.charge((file?.text?.length ?? 0) / CHARACTERS_PER_STEP);
-  return text;
+  if (file?.text === undefined) return undefined;
+  trace.readScript = true;
+  trace.charge(file.text.length / CHARACTERS_PER_STEP);
+  // A shell takes a carriage return for part of a word, with results that the interpreter does not model.
+  return file.text.includes('\r') ? undefined : file.text;
 }
 
 /** Starts a shell on a file's text. The first of the call's operands is the file's path. */
-export function startScript(call: ShellCall, text: string, state: ShellState, scope: Scope): Completion {
+function startScript(call: ShellCall, text: string, state: ShellState, scope: Scope): Completion {
   const [path = ''] = call.operands;
-  scope.trace.startedScript ||= scope.shell !== '';
   const optional = scope.optional || scope.exited.result.ok !== undefined;
   const inner = { ...scope, optional, script: { file: path, name: path, text } };
   return runShell({ ...call, operands: [text, ...call.operands] }, text, state, inner);

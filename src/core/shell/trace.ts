@@ -5,7 +5,7 @@ import { MAX_SCRIPT_DEPTH } from '../workload/input-limits.js';
 import type { DeclaredTimeouts } from './declared-time.js';
 import type { ReadEnv, ReadFile } from './memo.js';
 import type { ShellProcess } from './process.js';
-import type { ScriptFile } from './scope.js';
+import type { Scope, ScriptFile } from './scope.js';
 import { isProgress, knownPart, toInteger } from './value.js';
 
 /** Why a command may never end: it runs an `opaque` program, or it has a visible `wait` with no limit. */
@@ -101,8 +101,6 @@ export class Trace {
   readScript = false;
   /** A file has been sourced that could not be read, so any program may be one of its functions. */
   sourcedUnreadFile = false;
-  /** A shell has started a script file as a program of its own. */
-  startedScript = false;
   /** Process 1, or every process, is sent a signal. */
   signalsInit = false;
   failingCalls: FailingCalls | undefined;
@@ -180,8 +178,9 @@ export class Trace {
     return { file: this.script.file, line: this.script.text.slice(0, this.offset).split('\n').length };
   }
 
-  noteDelay(seconds: number): void {
-    if (seconds > (this.longestDelay?.seconds ?? 0)) this.longestDelay = { seconds, place: this.place };
+  noteDelay(seconds: number, { inBackground }: Scope): void {
+    if (!inBackground && seconds > (this.longestDelay?.seconds ?? 0))
+      this.longestDelay = { seconds, place: this.place };
   }
 
   isAbsent(program: string): boolean {

@@ -1,8 +1,8 @@
 // What the rules find once a container's image has been read.
 import t from 'tap';
-import { analyse, explain, followImages, review } from '#lib/core/index.js';
+import { analyse, explain, followImages, review, rules } from '#lib/core/index.js';
 import { ALPINE, binaries, DEBIAN, imageOf, link, textFile, withImage } from '../../support/image-facts.js';
-import { contextOf, exec, findingsOf, pod, read, ruleTable, sh } from '../../support/workloads.js';
+import { asKind, contextOf, exec, findingsOf, pod, read, ruleTable, sh } from '../../support/workloads.js';
 
 const lines = (...each) => `${each.join('\n')}\n`;
 const script = (...each) => lines('#!/bin/sh', ...each);
@@ -302,6 +302,26 @@ ruleTable(t, 'poststart-races-server', [
     pod({ postStart: exec('curl', 'localhost:9000'), others: [{ name: 'b', image: 'b' }] }),
     withImage(binaries('/usr/bin/curl'), { ports: [9000] }),
   ],
+]);
+
+ruleTable(t, 'poststart-waits-for-later-container', [
+  [
+    "a port that only the later container's image gives",
+    'error',
+    pod({ postStart: sh('until curl localhost:9000; do sleep 1; done'), others: [{ name: 'b', image: 'b' }] }),
+    { images: new Map([['b', imageOf({}, { ports: [9000] })]]) },
+  ],
+]);
+
+const { facts: behindIngress } = rules.find(({ id }) => id === 'no-drain-delay').examples.given;
+const serving = ([object, facts]) => {
+  object.spec.containers[0].ports = [{ containerPort: 8080, name: 'http' }];
+  return [asKind('Deployment', object, { replicas: 2 }), { ...facts, ...behindIngress }];
+};
+ruleTable(t, 'no-drain-delay', [
+  ['a script that stops the server at once', 'warning', ...serving(stopScript(['kill 1', 'sleep 20']))],
+  ['one that sleeps first', null, ...serving(stopScript(['sleep 20', 'kill 1']))],
+  ['a server that never gets the signal', null, ...serving(entrypoint(['webd']))],
 ]);
 
 ruleTable(t, 'drain-over-grace', [

@@ -104,7 +104,7 @@ function servesOnFor(container: AnalysedContainer, { injection, plan, context }:
   const behaviour = container.preStop?.behaviour;
   if (!behaviour) return delaySeconds;
   if (behaviour.mistake) return Infinity;
-  const onlySignals = behaviour.signalsApp && behaviour.programs === 'none';
+  const onlySignals = behaviour.signalsApp && !behaviour.makesCalls;
   return delaySeconds + (onlySignals ? behaviour.leastBeforeSignal : behaviour.untilOutputCloses.greatest);
 }
 

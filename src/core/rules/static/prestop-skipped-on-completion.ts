@@ -11,7 +11,7 @@ const CHANGES_FILES = /\b(?:rm|rmdir|touch|mv|cp|tar|tee)\s|>\s*\/(?!dev\/|proc\
 function doesWork({ handler, behaviour, meshOwned }: AnalysedHook): boolean {
   if (handler.type !== 'exec' || meshOwned || behaviour.mistake) return false;
   if (behaviour.signalsApp && behaviour.localCalls.length === 0) return false;
-  return behaviour.programs !== 'none' || CHANGES_FILES.test(handler.command.join(' '));
+  return behaviour.makesCalls || CHANGES_FILES.test(handler.command.join(' '));
 }
 
 export const preStopSkippedOnCompletion: StaticRule = {
