@@ -133,6 +133,9 @@ export function expandParts(parts: readonly WordPart[], cursor: Cursor, scope: S
     value += text;
   }
   scope.trace.ascend();
+  // A number that is put together from parts, as in `1$i`, does not grow evenly with a counter.
+  if (parts.length > 1 && /^-?\d+$/.test(value))
+    scope.trace.uses?.push({ operator: 'join', left: Number(value), right: 0 });
   return value;
 }
 

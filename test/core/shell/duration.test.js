@@ -225,6 +225,7 @@ t.test('passes are not added up where one of them differs', async (t) => {
     ['i=0; while ((i++ < 20)); do case $i in 15) sleep 100;; esac; sleep 1; done', 120],
     ['i=0; while [ $i -lt 20 ]; do ((i++)); [ $i = 15 ] && sleep 100; sleep 1; done', 120],
     ['for ((i = 0; i < 20; i++)); do [ $i -eq 15 ] && sleep 100; echo $i; sleep 1; done', 120],
+    ['for ((i = 0; i < 20; i++)); do [ 1$i -gt 115 ] && sleep 1; done', 4],
     ['for ((i = 0; i < 20; i++)); do sleep $((i / 10)); done', 10],
     ['for i in {1..20}; do echo "$(sleep $((i / 10)))"; done', 12],
     ['f() { [ $i -gt 18 ] && sleep 50; }; for i in {1..20}; do f; sleep 1; done', 120],
