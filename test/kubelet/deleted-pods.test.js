@@ -1,12 +1,13 @@
 // A pod whose postStart blocks the kubelet stops when it is told to, because its sidecar asks the watcher.
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { parseAllDocuments } from 'yaml';
 import { gracekeeper, runAudit } from '../support/audit.js';
 import { startCluster } from '../support/cluster.js';
 import { createWithDiary, note, noting, onceUp } from '../support/diary.js';
 import { createPod, hookedPod, kept, labelled, podIn, statusOf, together } from '../support/hooked-pod.js';
-import { startWatchers } from '../support/stops.js';
+import { reportWith, startWatchers } from '../support/stops.js';
 import { waitFor } from '../support/wait.js';
 import { startWebhook } from '../support/webhook.js';
 import { GATED, timed } from './injection/hand-over.js';
