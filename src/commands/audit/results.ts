@@ -50,14 +50,14 @@ function resultOf(group: Group, { facts, evidence, failures }: ClusterState): Ow
   const objects = [
     ...new Map(group.flatMap(({ object, chain }) => [object, ...chain]).map((one) => [one.uid, one])).values(),
   ];
-  const listed = objects.find(({ uid }) => uid === top.uid);
+  const listed = objects.filter(({ uid }) => uid === top.uid);
   const templates = templatesOf(group);
   const { inUse } = templates;
   const history = failures.historyOf(top, templates, facts.stopsOf(top));
   const { findings, ignored } = diagnose(templates, {
     ...{ ...top, ...history, now: facts.now, policy: facts.policy },
     pods: group.flatMap(({ pod }) => (pod ? { ...pod, ...evidence.of(pod) } : [])),
-    ignores: listed?.ignores ?? [],
+    ignores: listed.flatMap(({ ignores }) => ignores),
     // A failure outlasts its pod, so the annotation of any pod that an operator made turns that rule off for them all.
     ignoresBelow: objects.flatMap(({ kind, ignores }) =>
       ignores.filter(({ rule }) => kind !== 'Pod' || rule === hookFailed.id),
@@ -70,9 +70,8 @@ function resultOf(group: Group, { facts, evidence, failures }: ClusterState): Ow
     ...{ ...top, findings, unreadable },
     ignored: ignored.length,
     ignoredFindings: ignored,
-    provisional: !listed && workloadKindOf(top)?.builtIn === true,
-    timeline: findings.length > 0 ? shown?.timeline : undefined,
-    stops: findings.length > 0 && history.stops.length > 0 ? history.stops : undefined,
+    provisional: listed.length === 0 && workloadKindOf(top)?.builtIn === true,
+    ...(findings.length > 0 && { timeline: shown?.timeline, stops: history.stops }),
     refused: facts.isBehindWebhook(top.namespace) && inUse.some(({ refused }) => refused),
     admittedBecause: facts.isBehindWebhook(top.namespace)
       ? whyAdmitted(inUse)

@@ -9,7 +9,7 @@ import {
   isStopping,
   observePod,
 } from '../../core/index.js';
-import { readWorkload, SEVERITIES, summarise } from '../../core/index.js';
+import { readWorkload, SEVERITIES, stopBeginsAt, summarise } from '../../core/index.js';
 import type { Analysis, LiveFinding, Observed, ObservedPod, PodEvent, PodState, Policy } from '../../core/index.js';
 import type { AddImages } from '../../cli/images.js';
 import type { Client } from '../../kube/client.js';
@@ -51,7 +51,7 @@ export async function answer(
   const [analysis, pods, refusal] = await Promise.all([
     analyseTemplate(subject, facts, addImages),
     Promise.all(chosen.map((pod) => observe(pod, facts))).then((seen) => seen.flat()),
-    object.kind === 'Pod' ? undefined : findRefusal(subject, facts),
+    subject.mayLackPods ? findRefusal(subject, facts) : undefined,
   ]);
 
   const template = analysis && summarise(analysis);
@@ -125,16 +125,19 @@ async function observe({ whole, state }: FoundPod, facts: GatheredFacts): Promis
 
 /** The sidecar also knows of a handed-over postStart that failed while the kubelet skipped its probe, which no event shows. */
 function failuresOf(pod: SeenPod, now: number): Omit<Observed['hookFailures'][number], 'digest'>[] {
-  const isReady = (container: string): boolean =>
-    pod.containers.some(({ spec, status }) => spec.name === container && status?.ready);
-  const fromEvents = (pod.events ?? []).flatMap((event) => failureIn(event, pod) ?? []);
+  // An earlier failure holds nothing once its container is ready, or its pod is stopping.
+  const stillHolds = (name: string): boolean =>
+    !isStopping(pod, now) && pod.containers.some(({ spec, status }) => spec.name === name && !status?.ready);
+  const fromEvents = (pod.events ?? [])
+    .flatMap((event) => failureIn(event, pod) ?? [])
+    .filter(({ container, hook, lastAt }) =>
+      hook === 'preStop' ? lastAt >= stopBeginsAt(pod) : stillHolds(container),
+    );
   const fromSidecar = pod.hookRuns.flatMap(({ container, hook, outcome, earlier }) => {
-    const isOver = earlier === true && isReady(container);
-    if (isOver || (outcome !== 'failed' && outcome !== 'timed-out')) return [];
+    if ((earlier && !stillHolds(container)) || (outcome !== 'failed' && outcome !== 'timed-out')) return [];
     return { container, hook, lastAt: now, how: outcome === 'timed-out' ? outcome : undefined };
   });
-  // A failure from which the container has recovered holds nothing now.
-  return [...fromEvents.filter(({ container }) => !isReady(container) || pod.deletion), ...fromSidecar];
+  return [...fromEvents, ...fromSidecar];
 }
 
 /** The controller's last failure to create a pod, as under a full quota, if it has created none since. */

@@ -15,6 +15,12 @@ import { Owners, type Ancestry } from '../../sources/cluster/owners.js';
 
 const wholeSchema = z.looseObject({ metadata: z.unknown() });
 
+const count = z.number().optional().catch(undefined);
+const replicasSchema = z.object({
+  spec: z.object({ replicas: count }).optional(),
+  status: z.object({ updatedReplicas: count }).optional(),
+});
+
 type Whole = z.infer<typeof wholeSchema>;
 
 /** A pod as the API server gave it, and what has been read from that. */
@@ -31,6 +37,8 @@ export interface Subject {
   /** That workload whole, if it holds a pod template and may be read. */
   readonly workload: object | undefined;
   readonly pods: readonly FoundPod[];
+  /** It is false if the object is seen to have all the pods that it wants. */
+  readonly mayLackPods: boolean;
 }
 
 export async function findSubject(client: Client, namespace: string, type: string, name: string): Promise<Subject> {
@@ -54,7 +62,11 @@ export async function findSubject(client: Client, namespace: string, type: strin
     ancestry.top.uid === object.uid ? whole : getWorkload(client, ancestry.top),
     resource === PODS ? [found(whole, ancestry)] : podsOf(client, object, whole),
   ]);
-  return { object, top: ancestry.top, workload, pods };
+  const { spec, status } = replicasSchema.parse(whole);
+  const hasAll =
+    spec?.replicas !== undefined &&
+    (status?.updatedReplicas ?? (object.kind === 'Deployment' ? 0 : pods.length)) >= spec.replicas;
+  return { object, top: ancestry.top, workload, pods, mayLackPods: resource !== PODS && !hasAll };
 }
 
 async function getWorkload(client: Client, top: ObjectReference): Promise<object | undefined> {

@@ -1,7 +1,7 @@
 // A running pod: its status, its events and its node, and how it really stopped.
-export { HOOK_OUTCOMES, MAX_STOPS_IN_REPORT, STOP_CAUSES, STOP_OUTCOMES } from '../workload/stop-report.js';
+export { HOOK_OUTCOMES, STOP_CAUSES } from '../workload/stop-report.js';
 export { recordedStopSchema, stopReportSchema } from '../workload/stop-report.js';
-export type { RecordedHook, RecordedStop, StopOutcome, StoppedContainer, StopReport } from '../workload/stop-report.js';
+export type { RecordedHook, RecordedStop, StoppedContainer, StopReport } from '../workload/stop-report.js';
 export { TIMEOUT_ANNOTATIONS } from '../workload/keys.js';
 export { stopsThatCount } from './counting.js';
 export { containerDigest, digestOf, hookDigests, NOT_IN_TEMPLATE, type HookDigests } from './digests.js';

@@ -37,24 +37,22 @@ export const UNKNOWN_ENDING: Ending = { seconds: null, exitCode: null, outcome: 
 
 /** Gives nothing for a container that had nothing to stop. `wasRunning` is what an earlier status said. */
 export function endingOf(
-  { spec, status }: ContainerState,
+  container: ContainerState,
   wasRunning: boolean,
   { began, graceSeconds }: StopTiming,
 ): Ending | undefined {
-  if (!status) return undefined;
-  const { state, lastState } = status;
+  if (!container.status) return undefined;
+  const { state, lastState } = container.status;
   const { exitCode, reason, finishedAt } = state.terminated ?? {};
   if (exitCode === undefined || reason === LOST || !finishedAt) {
-    const hasRun = wasRunning || state.running !== undefined || lastState.terminated?.reason === LOST;
+    const hasRun = [wasRunning, state.running, lastState.terminated?.reason === LOST].some(Boolean);
     return hasRun ? UNKNOWN_ENDING : undefined;
   }
   const seconds = began === undefined ? null : finishedAt - began;
   if (seconds !== null && seconds < -ROUNDING_SECONDS) return undefined;
   const usedAllGrace = seconds === null || graceSeconds === undefined || seconds >= graceSeconds - ROUNDING_SECONDS;
   // The runtime also says OOMKilled of a container that once lost a child process, and itself ended well.
-  const isClean =
-    exitCode === 0 || endedBy(exitCode, ['SIGTERM', 'SIGINT', status.stopSignal, spec.lifecycle?.stopSignal]);
-  const outcome = isClean ? 'clean' : classify(exitCode, reason, usedAllGrace);
+  const outcome = isCleanExit(exitCode, container) ? 'clean' : classify(exitCode, reason, usedAllGrace);
   return { seconds: seconds && Math.max(seconds, 0), exitCode, outcome };
 }
 
@@ -66,8 +64,10 @@ export function signalOfExit(exitCode: number): string | undefined {
   return (above < below + 1 ? `SIGRTMIN+${above}` : `SIGRTMAX-${below}`).replace(/[+-]0$/, '');
 }
 
-function endedBy(exitCode: number, signals: readonly (string | undefined)[]): boolean {
-  return signals.some((signal) => signal !== undefined && signal === signalOfExit(exitCode));
+/** Whether a program exited with 0, or ended on the signal with which it was asked to. */
+function isCleanExit(exitCode: number, { spec, status }: ContainerState): boolean {
+  const signals = ['SIGTERM', 'SIGINT', status?.stopSignal, spec.lifecycle?.stopSignal];
+  return exitCode === 0 || signals.includes(signalOfExit(exitCode) ?? '');
 }
 
 function classify(exitCode: number, reason: string | undefined, usedAllGrace: boolean): StopOutcome {

@@ -147,10 +147,11 @@ export class StopFollower implements Runnable {
     const known = this.#followed.get(uid)?.stopping;
     known?.update(pod);
     const stopping = known ?? StoppingPod.from(pod, isFromWatch);
-    if (stopping?.hasEnded) this.#ended.add(uid);
+    if (!stopping) return;
+    if (stopping.hasEnded) this.#ended.add(uid);
     // A pod that had ended before we started may have been recorded by the watcher before us.
-    if (stopping && !known && (this.#hasListed || !stopping.hasEnded)) this.#follow(pod, stopping);
-    if (stopping?.hasEnded) this.#end(uid);
+    if (!known && (this.#hasListed || !stopping.hasEnded)) this.#follow(pod, stopping);
+    if (stopping.hasEnded) this.#end(uid);
   }
 
   /** The owner is looked up as soon as a stop begins, because a ReplicaSet or Job may not outlast it. */

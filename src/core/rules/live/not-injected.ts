@@ -2,7 +2,7 @@ import type { Analysis } from '../../engine.js';
 import { entryFor } from '../../workload/injection.js';
 import { DRAIN_DELAY_LABEL, GRACE_RECORD_ANNOTATION, INJECT_LABEL } from '../../workload/keys.js';
 import { wantsInjection, wasInjectedEarlier } from '../../injection/eligibility.js';
-import { describeDelaySkip, SKIP_REASONS, type Skip } from '../../injection/plan.js';
+import { describeDelaySkip, SKIP_REASONS } from '../../injection/plan.js';
 import { manual } from '../../findings/remedy.js';
 import {
   podSpecPath,

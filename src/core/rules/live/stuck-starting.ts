@@ -85,17 +85,20 @@ function failureToStart(container: ContainerState, pod: ObservedPod): Omit<Obsta
   }
   if (obstacle && waiting?.reason.startsWith('Create'))
     return { cause: 'create', message: `cannot create ${quote(name)}: ${detail}`, remedy: manual(stuckStarting.fix) };
-  const run = lastRun(container);
+  const run = (obstacle ?? terminated) && lastRun(container);
+  return run && keepsCrashing(container, run.exitCode, pod)
+    ? { cause: 'crash', ...describeCrash(name, run, pod) }
+    : undefined;
+}
+
+/** hook-failed tells of a container that its postStart brought down. */
+function keepsCrashing({ role, spec }: ContainerState, exitCode: number, pod: ObservedPod): boolean {
   const isRestarted =
-    pod.restartPolicy === 'Always'
-      ? container.role !== 'init' || run?.exitCode !== 0
-      : pod.restartPolicy === 'OnFailure' && run?.exitCode !== 0;
-  // hook-failed tells of a container that its postStart brought down.
-  const hookFailed = pod.events?.some(
-    (event) => event.container === name && failureIn(event, pod)?.hook === 'postStart',
+    exitCode === 0 ? pod.restartPolicy === 'Always' && role !== 'init' : pod.restartPolicy !== 'Never';
+  return (
+    isRestarted &&
+    !pod.events?.some((event) => event.container === spec.name && failureIn(event, pod)?.hook === 'postStart')
   );
-  if (!run || !isRestarted || !(obstacle ?? terminated) || hookFailed) return undefined;
-  return { cause: 'crash', ...describeCrash(name, run, pod) };
 }
 
 function describeCrash(

@@ -19,19 +19,22 @@ type Cause = Partial<Pick<SignalFault, 'cause' | 'origins'>> & { readonly advice
 
 const HANDLE_IT = 'Handle SIGTERM in the app, or exec it from its start script. More grace will not help.';
 
-/** The signs that the app never hears the signal come first, since more time cannot fix that. A guess says how to settle it. */
-function causeOf({ container, stops }: ContainerHistory, input: RuleInput): Cause {
-  const kills = stops.filter(isKill);
-  const rehearse = `run: ${commandOn('rehearse', input.workload)}`;
+/** The signs that the app never hears the signal. They come first, since more time cannot fix that. */
+function signalCause({ container, stops }: ContainerHistory, input: RuleInput): Cause | undefined {
   const found = signalFaultOf(container, input);
   // What loses the signal ends the container at once, and so explains no kill.
   const fault = found?.rule === 'sigterm-lost' ? undefined : found;
   if (fault?.certain) return fault;
   const isDeaf = container.onSigterm === 'ignores' && !container.preStop?.behaviour.signalsApp;
-  if (isDeaf || kills.at(-1)?.sigterm === 'unhandled')
+  if (isDeaf || stops.findLast(isKill)?.sigterm === 'unhandled')
     return { cause: 'its PID 1 does not act on SIGTERM', advice: fault?.advice ?? HANDLE_IT };
-  if (fault) return { ...fault, advice: `To find out, ${rehearse}` };
-  if (preStopSeconds(container, kills) > graceOf(input.workload) * MOST_OF_GRACE) {
+  return fault && { ...fault, advice: `To find out, run: ${commandOn('rehearse', input.workload)}` };
+}
+
+/** A guess ends with the command that settles it. */
+function otherCause({ container, stops }: ContainerHistory, input: RuleInput): Cause {
+  const rehearse = `run: ${commandOn('rehearse', input.workload)}`;
+  if (preStopSeconds(container, stops.filter(isKill)) > graceOf(input.workload) * MOST_OF_GRACE) {
     const advice = `Make the hook return sooner or, if its work takes that long, raise ${GRACE_FIELD}.`;
     return { cause: 'its preStop took up the time', advice };
   }
@@ -71,11 +74,10 @@ export const killedAtEndOfGrace: StaticRule = {
     'will not help: give it a handler, or `exec` it from its start script. `gracekeeper rehearse` tells which.',
   severities: ['warning'],
   check(input) {
-    const grace = graceOf(input.workload);
     return killHistoriesOf(input).map((history) => {
       const { container, stops } = history;
       const kills = stops.filter(isKill);
-      const { cause, advice, origins } = causeOf(history, input);
+      const { cause, advice, origins } = signalCause(history, input) ?? otherCause(history, input);
       // No pod and no time is named, so a published result changes only when the count does.
       const count = stops.length === 1 ? 'its last stop' : `${kills.length} of its last ${stops.length} stops`;
       const after = formatDuration(kills.at(-1)?.stop.originalGraceSeconds ?? 0);

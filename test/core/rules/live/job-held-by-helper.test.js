@@ -18,6 +18,8 @@ for (const [name, containers, expected, fields] of [
   ['only just, to someone who asks', [done(3), runs('proxy')], 'warning', { asked: true }],
   ['work that will be tried again', [done(100, 1), runs('proxy')], undefined, { restartPolicy: 'OnFailure' }],
   ['a helper that ended first', [runs('export'), { ...done(), name: 'proxy' }]],
+  ['the same, listed first', [{ ...done(), name: 'proxy' }, runs('export')]],
+  ['a worker that serves metrics', [runs('import', { ports: [{ containerPort: 80 }] }), done()], 'note'],
   ['in a pod of no Job', [done(), runs('proxy')], undefined, { metadata: {} }],
 ]) {
   const { template = containers, metadata = ofJob, restartPolicy = 'Never', asked } = fields ?? {};

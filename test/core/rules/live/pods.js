@@ -1,4 +1,5 @@
 // Pods, their events and their nodes as the API server gives them, put through the engine as the audit does.
+import t from 'tap';
 import {
   analyse,
   applyEdits,
@@ -86,4 +87,14 @@ export function injected(object, { status = runningFor(1000), policy, facts, con
   const after = applyEdits(object, analysisOf(object, policy, facts).edits);
   const initContainerStatuses = [{ name: 'gracekeeper', ...status }, ...object.status.initContainerStatuses];
   return { ...after, status: { ...object.status, initContainerStatuses, conditions } };
+}
+
+/** A row's fields describe its pod and what surrounds it. `inject` holds the options of `injected`. */
+export function table(id, describe, rows) {
+  t.test(id, async (t) => {
+    for (const [name, fields, expected] of rows) {
+      const object = fields.inject ? injected(pod(fields), fields.inject) : pod(fields);
+      t.strictSame(ofRule(id, [object], fields).map(describe), [expected ?? []].flat(), name);
+    }
+  });
 }
