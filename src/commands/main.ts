@@ -12,6 +12,7 @@ const COMMANDS = new Map<string | undefined, () => Promise<Command>>([
   ['audit', async () => (await import('./audit/command.js')).audit],
   ['stops', async () => (await import('./stops/command.js')).stops],
   ['drain-check', async () => (await import('./drain-check/command.js')).drainCheck],
+  ['rehearse', async () => (await import('./rehearse/command.js')).rehearse],
   ['release', async () => (await import('./release/command.js')).release],
   ['rules', async () => (await import('./rules.js')).rules],
   ['completion', async () => (await import('./completion.js')).completion],

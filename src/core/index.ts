@@ -124,3 +124,4 @@ export {
 } from './drain/scheduling.js';
 export * from './diagnose.js';
 export * from './pod/index.js';
+export * from './rehearsal/index.js';
