@@ -14,6 +14,7 @@ const BENCHMARKS = new Map([
   ['check', '`gracekeeper check` beside conftest'],
   ['injection', "time added to a pod's start and to a hook"],
   ['rollout', 'requests that rollouts drop, with and without a drain delay'],
+  ['rehearse', 'verdicts on correct programs, of which none may be called faulty'],
   ['audit', '`gracekeeper audit` beside `kubectl get pods`'],
   ['drain', '`gracekeeper drain-check` on one node of a cluster of 20,000 pods'],
   ['watcher', 'stops recorded a second, writes, delay and memory, through a restart of the API server'],

@@ -67,7 +67,7 @@ t.test('every finding is one line of at most 256 characters, with a severity tha
   );
   await property(t, 'in any workload', inWorkload, { numRuns: 1000 });
   await property(t, 'in any running pod', inPod, { numRuns: 400 });
-  const missed = rules.filter(({ id }) => !reached.has(id)).map(({ id }) => id);
+  const missed = rules.filter(({ id, onlyRehearsed }) => !onlyRehearsed && !reached.has(id)).map(({ id }) => id);
   t.strictSame(missed, [], 'what was drawn reaches every rule');
 });
 
