@@ -101,7 +101,9 @@ t.test('drains of a real node', async (t) => {
   // Twenty programs that start at once would time the machine, and not the drains.
   let queue = Promise.resolve();
   const inTurn = (step) => (queue = queue.then(step, step));
-  const drains = Object.entries(SHAPES).map(([shape, expected]) => [shape, holdsFor(shape, expected, inTurn)]);
+  // The drains that do not finish take longest, so they start first.
+  const shapes = Object.entries(SHAPES).reverse();
+  const drains = shapes.map(([shape, expected]) => [shape, holdsFor(shape, expected, inTurn)]);
   await together(t, 'side by side', Object.fromEntries(drains));
 
   await t.test("a drain's stops are recorded as evictions, and narrow the next forecast", async (t) => {
