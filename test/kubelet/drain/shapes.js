@@ -103,12 +103,6 @@ export const SHAPES = {
     finishes: true,
     rules: ['emptydir-deleted', 'job-starts-again', 'pod-not-replaced'],
   },
-  'slow-poststart': {
-    objects: [barePod({ app: { lifecycle: { postStart: shell('sleep 60') } } })],
-    ready: 0,
-    finishes: true,
-    rules: ['pod-not-replaced'],
-  },
   'handed-over': { objects: [injectedAndHung('handed-over')], ready: 0, finishes: true, rules: [] },
   // A startup probe of its own makes the hook block the kubelet, until the sidecar hears of the eviction from the watcher.
   freed: {
@@ -217,5 +211,12 @@ export const SHAPES = {
     ready: 1,
     finishes: null,
     rules: ['pod-not-replaced', 'stuck-terminating'],
+  },
+  // This is drained first, while its hook still runs.
+  'slow-poststart': {
+    objects: [barePod({ app: { lifecycle: { postStart: shell('sleep 60') } } })],
+    ready: 0,
+    finishes: true,
+    rules: ['pod-not-replaced'],
   },
 };
