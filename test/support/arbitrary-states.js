@@ -1,6 +1,6 @@
 // What a cluster may say of a pod: its status, its events and its recorded stops.
 import fc from 'fast-check';
-import { HOOK_OUTCOMES, STOP_OUTCOMES } from '#lib/core/index.js';
+import { HOOK_OUTCOMES, STOP_OUTCOMES } from '#lib/core/workload/stop-report.js';
 
 export const NOW = 1_800_000_000;
 
