@@ -2,7 +2,12 @@
 import { formatDuration } from '../../base/duration.js';
 import { printable, quote, truncate } from '../../base/text.js';
 import { programName } from '../catalog/programs.js';
-import { PACKAGE_MANAGERS, runsProcessPool, type PackageManager } from '../catalog/stop-signals.js';
+import {
+  PACKAGE_MANAGERS,
+  runsProcessPool,
+  WITHOUT_OWN_HANDLER,
+  type PackageManager,
+} from '../catalog/stop-signals.js';
 import type { Origin } from '../container/origin.js';
 import type { AnalysedContainer } from '../container/pod.js';
 import type { StayingShell } from '../container/staying-shell.js';
@@ -12,7 +17,8 @@ import type { Severity } from '../workload/policy.js';
 import type { Workload } from '../workload/workload.js';
 import { commandOn } from './commands.js';
 import type { Fault } from './finding.js';
-import { manual } from './remedy.js';
+import { manual, type Remedy } from './remedy.js';
+import type { RuleInput } from './rule.js';
 import { mismatchOf } from './signal-mismatch.js';
 
 /** Why an app does not get its stop signal, or has no time to act on it. */
@@ -58,16 +64,22 @@ function execAdvice(container: AnalysedContainer, { runsScript }: StayingShell):
   if (runsScript)
     return 'Put exec before the last command, and make sure that the script which it runs ends with exec too.';
   const instruction = container.origins.find(({ fact, line }) => fact === 'images' && line === undefined)?.name;
-  if (instruction)
-    return `Put exec before the last command of ${instruction}, or write a single command as a JSON array.`;
+  if (instruction) return `Put exec before the last command of ${instruction}.`;
   return `Put exec before the last command, or trap ${signalOf(container).replace(/^SIG/, '')} and pass it on.`;
+}
+
+/** Making such a runtime PID 1 would end the finding, and leave an app with no handler to be killed as before. */
+function handlerAdvice(container: AnalysedContainer): string {
+  const runtime = packageManagerOf(container) ? 'node' : programName(container.program[0] ?? '');
+  if (container.init || !WITHOUT_OWN_HANDLER.test(runtime)) return '';
+  return ` As PID 1, ${runtime} ignores ${signalOf(container)} unless the app has a handler for it.`;
 }
 
 function shellAdvice(container: AnalysedContainer, shell: StayingShell): string {
   const signal = signalOf(container).replace(/^SIG/, '');
   switch (shell.shape) {
     case 'last-command':
-      return execAdvice(container, shell);
+      return execAdvice(container, shell) + handlerAdvice(container);
     case 'pipeline':
       return 'Drop the pipe and put exec before the app, or in bash write exec app > >(filter).';
     case 'jobs':
@@ -130,15 +142,16 @@ function packageManagerFault(container: AnalysedContainer): SignalFault | undefi
   const isPid1 = container.pid1 === program;
   const condition = onlyWithDash ? `${kinds.length > 1 ? 'if' : 'since'} sh is dash` : 'as Yarn 1';
   const effect = `exits on SIGTERM ${isPid1 && withholdsSignal ? 'without the app getting it' : 'before the app has stopped'}`;
+  const advice =
+    program === 'npx'
+      ? 'Run the program itself instead, from node_modules/.bin.'
+      : "Run the script's own command instead, such as node with its file.";
   return {
     rule: 'sigterm-lost',
     certain: kinds.length === 1,
     cause: `${program} ${effect}`,
     message: `${program} ${isPid1 ? 'is PID 1' : 'runs the app'} in ${quote(container.name)} and, ${condition}, ${effect}.`,
-    advice:
-      program === 'npx'
-        ? 'Run the program itself instead, from node_modules/.bin.'
-        : "Run the script's own command instead, such as node with its file.",
+    advice: advice + handlerAdvice(container),
     origins: container.origins,
   };
 }
@@ -184,6 +197,13 @@ const known = new WeakMap<AnalysedContainer, SignalFault | undefined>();
 export function signalFaultOf(container: AnalysedContainer, input: Input): SignalFault | undefined {
   if (!known.has(container)) known.set(container, findSignalFault(container, input));
   return known.get(container);
+}
+
+/** More grace would end the finding, and do nothing for an app that never gets its signal, so it is not applied. */
+export function onceSignalled(remedy: Remedy, name: string | undefined, input: RuleInput): Remedy {
+  const container = input.pod.containers.find((each) => each.name === name);
+  const fault = container && signalFaultOf(container, input);
+  return fault?.certain ? manual(`Resolve ${fault.rule} first, since ${fault.cause}. ${remedy.advice}`) : remedy;
 }
 
 /** A fault in what a container runs, at the field that decides it. */

@@ -80,7 +80,7 @@ ruleTable(t, 'shell-swallows-sigterm', [
   ...rows(['warning', /only between commands.*line 4/], {
     'a trap behind a sleep': entrypoint(['trap exit TERM', 'while :; do', 'sleep 60', 'check', 'done']),
   }),
-  ...rows(['warning', /^a shell stays PID 1 in "web", so .* See CMD in the image\. .* JSON array/], {
+  ...rows(['warning', /^a shell stays PID 1 in "web", so .* See CMD in the image\. .* last command of CMD\./], {
     'a shell-form CMD on dash': shellForm(DEBIAN, 'webd --port 80'),
     'behind an entrypoint': onNode(DEBIAN, ['/bin/sh', '-c', 'node server.js']),
   }),

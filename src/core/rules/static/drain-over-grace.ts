@@ -9,6 +9,7 @@ import { drainsOf, meshDrainsOf, type Drain } from '../../container/declared-dra
 import { pod } from '../../findings/examples.js';
 import { hookFault } from '../../findings/faults.js';
 import { makeRoomFor } from '../../findings/grace-advice.js';
+import { onceSignalled } from '../../findings/signal-faults.js';
 
 function remedy(seconds: number, input: RuleInput): Remedy {
   return makeRoomFor('the drain', seconds, input, ', or shorten the drain');
@@ -23,7 +24,8 @@ function afterSignal(drains: readonly Drain[], held: number, input: RuleInput, c
   const where = container === undefined ? quote(setting) : `${quote(setting)} of ${quote(container)}`;
   const after = held > 0 ? ` after ${formatDuration(held)} of preStop,` : '';
   const message = `${where} drains for ${formatDuration(seconds)}${after} but grace is ${formatDuration(grace)}.`;
-  return { severity: 'warning', container, path, message, origins, remedy: remedy(held + seconds, input) };
+  const fix = onceSignalled(remedy(held + seconds, input), container, input);
+  return { severity: 'warning', container, path, message, origins, remedy: fix };
 }
 
 function inHook({ preStop }: AnalysedContainer, input: RuleInput): Fault | undefined {

@@ -80,7 +80,7 @@ function mention(kind: string, name: string, { context }: RuleInput): string {
   return context.confidential ? `its ${kind}` : `${kind} ${quote(name)}`;
 }
 
-function exposuresOf(service: SelectingService, input: RuleInput): Exposure[] {
+function exposuresThrough(service: SelectingService, input: RuleInput): Exposure[] {
   const { pod, workload, context } = input;
   if (!service.shared && !hasOtherPods(workload)) return [];
   return service.ports.flatMap((port) => {
@@ -91,9 +91,21 @@ function exposuresOf(service: SelectingService, input: RuleInput): Exposure[] {
     // The clients of a headless Service choose a pod themselves, and a Service that is named for metrics is only scraped.
     const isUnbalanced = !from && (service.headless || ONLY_METRICS.test(service.name));
     const container = isUnbalanced ? undefined : (context.confidential ? onlyServer : serverOf)(port, pod.containers);
-    // A server that never gets SIGTERM goes on serving, and has a finding of its own.
-    return container && !sitsOutGrace(container.onSigterm) ? { service, container, from } : [];
+    return container ? { service, container, from } : [];
   });
+}
+
+function exposuresOf(input: RuleInput): Exposure[] {
+  return input.workload.job
+    ? []
+    : (input.context.services ?? []).flatMap((service) => exposuresThrough(service, input));
+}
+
+/** Whether a server goes on taking its last requests only because it never gets SIGTERM. */
+export function drainsByAccident(input: RuleInput): boolean {
+  return exposuresOf(input).some(
+    ({ container }) => container.onSigterm === 'swallows' && servesOnFor(container, input) === 0,
+  );
 }
 
 /** The longest that the container may go on serving once its pod is deleted. It is Infinity where we cannot tell. */
@@ -198,8 +210,8 @@ export const noDrainDelay: StaticRule = {
   fix: `Sleep for a few seconds in preStop and raise grace by as much, or use the label ${DRAIN_DELAY_LABEL}.`,
   severities: ['warning', 'note'],
   check(input) {
-    if (input.workload.job) return [];
-    const exposures = (input.context.services ?? []).flatMap((service) => exposuresOf(service, input));
+    // A server that never gets SIGTERM goes on serving, and has a finding of its own.
+    const exposures = exposuresOf(input).filter(({ container }) => !sitsOutGrace(container.onSigterm));
     const faults = exposures.flatMap((exposure) => faultIn(exposure, input) ?? []);
     // One finding is enough, since its remedy delays the whole pod.
     return [faults.find(({ severity }) => severity === 'warning') ?? faults[0]].flatMap((fault) => fault ?? []);

@@ -11,6 +11,7 @@ import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { pod, script } from '../../findings/examples.js';
 import { hookFault } from '../../findings/faults.js';
 import { makeRoomFor } from '../../findings/grace-advice.js';
+import { onceSignalled } from '../../findings/signal-faults.js';
 
 function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkill }: Stop, input: RuleInput): Fault {
   const grace = formatDuration(input.timeline.grace);
@@ -31,7 +32,7 @@ function describe(hook: AnalysedHook, { preStop, earliestSignal, sigterm, sigkil
     container,
     path: hook.path,
     message: `${quote(container)} ${takes} in preStop but grace is ${grace}, ${left}.`,
-    remedy: makeRoomFor('the hook', earliestSignal, input),
+    remedy: onceSignalled(makeRoomFor('the hook', earliestSignal, input), container, input),
   };
 }
 

@@ -1,9 +1,12 @@
 import type { AnalysedContainer } from '../../container/pod.js';
 import { pod } from '../../findings/examples.js';
+import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
 import { signalFaults } from '../../findings/signal-faults.js';
 import type { Workload } from '../../workload/workload.js';
+import { drainsByAccident } from './no-drain-delay.js';
 
+const ADD_DRAIN_DELAY = 'Add a preStop sleep too, or the server will then stop while requests still arrive.';
 const RELEASE_HOOKS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];
 const CALLS_A_CLIENT = /(?:^|[\s;&|(`/])(?:kubectl|oc|helm|curl|wget|openssl)\s/;
 
@@ -30,7 +33,9 @@ export const shellSwallowsSigterm: StaticRule = {
   severities: ['warning', 'note'],
   check(input) {
     const apps = input.pod.containers.filter((container) => container.shell && !isErrand(input.workload, container));
-    return signalFaults('shell-swallows-sigterm', apps, input);
+    const faults = signalFaults('shell-swallows-sigterm', apps, input);
+    if (faults.length === 0 || !drainsByAccident(input)) return faults;
+    return faults.map((fault) => ({ ...fault, remedy: manual(`${fault.remedy.advice} ${ADD_DRAIN_DELAY}`) }));
   },
   examples: {
     failing: pod({ image: 'web:1.0-bookworm', container: `command: [sh, -c, 'render-config; webd']` }),

@@ -27,7 +27,7 @@ export const unevenShutdown: StaticRule = {
   reason:
     'The kubelet reports container status before it stops a pod and once every container has gone, but not in between. ' +
     'It is noted when one container is signalled at least 5s before another can exit, because of a preStop or of a ' +
-    'PID 1 that ignores SIGTERM.',
+    'PID 1 that only idles. A shell that keeps SIGTERM from the app has a finding of its own.',
   fix: 'Make the slow container act on SIGTERM, or do not rely on container status while the pod terminates.',
   severities: ['note'],
   check({ pod: { containers }, timeline }) {
@@ -37,10 +37,12 @@ export const unevenShutdown: StaticRule = {
     const quick = apps.find((stop) => leavesGap(stop, outlasts(slow)));
     const container = containers.find(({ name }) => name === slow.container);
     if (!quick || !container) return [];
+    const isByPreStop = leavesGap(quick, heldByPreStop(slow));
+    if (!isByPreStop && container.onSigterm === 'swallows') return [];
     const message =
       `${quote(quick.container)} is signalled ${byThen(quick.sigterm.greatest)} but shows as running until ` +
       `${quote(slow.container)} exits, at ${formatDuration(outlasts(slow))} or later.`;
-    const fix = leavesGap(quick, heldByPreStop(slow))
+    const fix = isByPreStop
       ? 'Do not rely on container status while the pod terminates.'
       : 'Make the slow one act on SIGTERM: trap it, or exec a program that does.';
     return [{ severity: 'note', container: slow.container, path: container.path, message, remedy: manual(fix) }];
