@@ -11,7 +11,7 @@ export interface Problem {
 export interface SkippedItem {
   readonly type: 'chart' | 'patch' | 'template';
   /** What it is, where it is not a whole chart, patch or template. */
-  readonly kind?: 'HelmRelease' | 'Application' | 'ApplicationSet' | 'Template' | 'values' | 'label';
+  readonly kind?: 'HelmRelease' | 'Application' | 'ApplicationSet' | 'Template' | 'values' | 'label' | 'custom';
   readonly path: string;
   readonly line?: number | undefined;
   /** The shell command that would check it, where one is known. */

@@ -76,6 +76,7 @@ const SKIPPED_WORDS = {
   template: ['templated file', 'templated files', RENDER_IT],
   label: ['templated label', 'templated labels', `it hides which Services select the pods; ${RENDER_IT}`],
   Template: ['OpenShift Template that needs parameters', 'OpenShift Templates that need parameters', RENDER_IT],
+  custom: ['custom resource', 'custom resources', 'an operator makes its pods; run gracekeeper audit on the cluster'],
   HelmRelease: ['Flux HelmRelease', 'Flux HelmReleases', RENDER_IT],
   Application: ['Argo CD Application', 'Argo CD Applications', RENDER_IT],
   ApplicationSet: [

@@ -1,8 +1,9 @@
 // `check` on a whole repository: what it skips, what it renders, and what it leaves out.
 import { chmodSync, readdirSync, readFileSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
+import { delimiter, dirname, join, relative } from 'node:path';
 import t from 'tap';
-import { excluderOf } from '#lib/manifests/read/selection.js';
+import { excluderOf, selectInputs } from '#lib/manifests/read/selection.js';
+import { deployedBy } from '#lib/manifests/read/unchecked.js';
 import { helmTemplate, render } from '#lib/manifests/read/render.js';
 import { BIN, example, folderWith, gracekeeper, ROOT } from '../support/cli.js';
 import { run } from '../support/processes.js';
@@ -163,6 +164,32 @@ t.test('--values go to the charts that they belong to, and unused values files a
   });
 });
 
+t.test('unused values files are also found in the folder values, and beside an only chart', async (t) => {
+  const cwd = folderWith(t, {
+    'one/web/Chart.yaml': chartFile('web'),
+    'one/web/values/prod.yaml': '',
+    'one/values-prod.yaml': '',
+    'two/a/Chart.yaml': chartFile('a'),
+    'two/b/Chart.yaml': chartFile('b'),
+    'two/values-prod.yaml': '',
+  });
+  const { unchecked } = await selectInputs([cwd], { render: true });
+  t.strictSame(
+    unchecked.map(({ path }) => relative(cwd, path)),
+    ['one/web/values/prod.yaml', 'one/values-prod.yaml'],
+  );
+});
+
+t.test('a custom resource is listed if it describes a container', async (t) => {
+  const listed = (spec) => deployedBy({ apiVersion: 'example.com/v1', kind: 'App', spec })?.kind === 'custom';
+  const containers = [{ image: 'web:1' }];
+  t.ok(listed({ image: 'web:1' }));
+  t.ok(listed({ template: { spec: { containers } } }));
+  t.ok(listed({ deployments: [{ podSpec: { image: 'web:1' } }] }));
+  t.notOk(listed({ rules: [{ pattern: { spec: { containers } } }] }), 'a policy');
+  t.notOk(listed({ properties: { containers: { type: 'array' } } }), 'a schema');
+});
+
 t.test('--render takes file:// dependencies from their folders, and writes nothing there', async (t) => {
   if (!requireTools(t, ['helm3', 'helm4'])) return;
   const needs = (name) => `dependencies: [{name: ${name}, version: 1.0.0, repository: "file://../${name}"}]\n`;
@@ -283,7 +310,7 @@ t.test('what cannot be rendered is named with its cause, and the rest is checked
     t.match(stderr.split('\n'), [
       /^a\/Chart.yaml: the chart's dependencies are missing; run helm dependency build in its folder$/,
       /^b\/Chart.yaml: helm template failed: .*set a password\. .*--values FILE \(and in b2\/Chart.yaml\)$/,
-      /^c\/kustomization.yaml: kubectl kustomize failed: .*gone.yaml/,
+      /^c\/kustomization.yaml: kubectl kustomize failed: "?accumulating .*gone.yaml/,
     ]);
   }
   const { code, stderr } = await check(['.', '--render'], { cwd, env: { PATH: cwd } });

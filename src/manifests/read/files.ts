@@ -101,6 +101,15 @@ export function isRegularFile(path: string): boolean {
   }
 }
 
+/** The names in a folder that the user did not name, in order. There are none if it cannot be read. */
+export function peekNames(folder: string): string[] {
+  try {
+    return readdirSync(folder).sort();
+  } catch {
+    return [];
+  }
+}
+
 /** The text of a file that the user did not name. It is empty if the file cannot be read. */
 export function peekText(file: string): string {
   try {

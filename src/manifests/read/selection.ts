@@ -5,7 +5,7 @@ import { valueAt } from '../../base/path.js';
 import type { SkippedItem } from '../../base/unread.js';
 import { renderChart, valuesByChart } from './charts.js';
 import { InputError } from './errors.js';
-import { isRegularFile, listFiles, peekText, peekValue, type ListedFile } from './files.js';
+import { isRegularFile, listFiles, peekNames, peekText, peekValue, type ListedFile } from './files.js';
 import { buildersOf, KUSTOMIZATION_NAMES, readKustomization, topKustomizations } from './kustomizations.js';
 import type { Kustomization } from './kustomizations.js';
 import { asLocalPath, helmTemplate, kubectlKustomize, render } from './render.js';
@@ -98,10 +98,22 @@ function refusingEmpty(pipe: ListedFile): ListedFile {
 /** What the paths hold. */
 interface Survey {
   files: ListedFile[];
-  /** Each chart's folder, with the values files in it other than its defaults. */
+  /** Each chart's folder, with its values files other than its defaults. */
   charts: Map<string, string[]>;
   kustomizations: Kustomization[];
   templates: string[];
+}
+
+/** A chart's values files for single environments, which teams keep in its folder, in its `values`, or beside it. */
+function otherValuesOf(chart: string): string[] {
+  const filesIn = (folder: string, pattern: RegExp): string[] =>
+    peekNames(folder).flatMap((name) => (pattern.test(name) ? join(folder, name) : []));
+  const own = [...filesIn(chart, OTHER_VALUES), ...filesIn(join(chart, 'values'), /\.ya?ml$/)];
+  // Beside several charts, a file may be for any of them.
+  const parent = join(chart, '..');
+  const isOnlyChart = (): boolean =>
+    peekNames(parent).filter((name) => isRegularFile(join(parent, name, CHART_FILE))).length === 1;
+  return [...own, ...filesIn(parent, OTHER_VALUES).filter(isOnlyChart)];
 }
 
 /** Walks the paths. It does not enter a chart, so a chart's subcharts are part of it. */
@@ -118,7 +130,7 @@ function survey(paths: readonly string[], isExcluded: (path: string) => boolean)
       if (isWanted)
         found.charts.set(
           folder,
-          matching((name) => OTHER_VALUES.test(name)),
+          otherValuesOf(folder).filter((file) => !isExcluded(file)),
         );
       return false;
     }

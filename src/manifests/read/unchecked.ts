@@ -10,7 +10,19 @@ export function checkCommandOf(command: readonly string[]): string {
   return `${quote(command)} | gracekeeper check -`;
 }
 
-/** What a Flux HelmRelease or an Argo CD Application stands for. Its workloads exist only once it has been rendered. */
+/** Whether a part of a custom resource describes a container. A policy's `rules` only match containers. */
+function hasContainer(part: unknown): boolean {
+  if (Array.isArray(part)) return part.some(hasContainer);
+  return Object.entries(isRecord(part) ? part : {}).some(([key, value]) =>
+    key === 'containers' || key === 'podSpec' ? [value].flat().some(hasImage) : key !== 'rules' && hasContainer(value),
+  );
+}
+
+function hasImage(part: unknown): boolean {
+  return typeof valueAt(part, ['image']) === 'string';
+}
+
+/** What a Flux HelmRelease, an Argo CD Application or another custom resource stands for. A controller makes its pods. */
 export function deployedBy(object: unknown): Omit<SkippedItem, 'path'> | undefined {
   const text = (...path: string[]): string | undefined => {
     const value = valueAt(object, path);
@@ -23,9 +35,13 @@ export function deployedBy(object: unknown): Omit<SkippedItem, 'path'> | undefin
     const command = checkCommandOf(['helm', 'get', 'manifest', release, ...(namespace ? ['-n', namespace] : [])]);
     return { type: 'chart', kind, command };
   }
-  if (group !== 'argoproj.io' || (kind !== 'Application' && kind !== 'ApplicationSet')) return undefined;
-  const command = kind === 'Application' ? checkCommandOf(['argocd', 'app', 'manifests', name]) : undefined;
-  return { type: 'template', kind, command };
+  if (group === 'argoproj.io' && (kind === 'Application' || kind === 'ApplicationSet')) {
+    const command = kind === 'Application' ? checkCommandOf(['argocd', 'app', 'manifests', name]) : undefined;
+    return { type: 'template', kind, command };
+  }
+  const spec = valueAt(object, ['spec']);
+  const runsPods = group?.includes('.') && (hasImage(spec) || hasContainer(spec));
+  return runsPods ? { type: 'template', kind: 'custom' } : undefined;
 }
 
 /** A file that is a template by its name, such as `web.yaml.tmpl`. */
