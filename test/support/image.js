@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto';
-import { chmodSync, copyFileSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, mkdirSync, mkdtempSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { run } from './processes.js';
 
 /**
  * Writes a one-layer image archive under `parent`, and returns its path. `files` maps each path in the image to
- * a file to copy or to `{ content, mode }`. `config` is the image's own: Entrypoint, Cmd, User, Env.
+ * a file to copy, `{ content, mode }` or `{ symlink }`. `config` is the image's own: Entrypoint, Cmd, User, Env.
  */
 export async function writeImage(parent, tag, files, config = {}) {
   const folder = mkdtempSync(join(parent, 'image-'));
@@ -14,6 +14,10 @@ export async function writeImage(parent, tag, files, config = {}) {
   for (const [path, source] of Object.entries(files)) {
     const target = at('root', path);
     mkdirSync(dirname(target), { recursive: true });
+    if (source.symlink) {
+      symlinkSync(source.symlink, target);
+      continue;
+    }
     if (typeof source === 'string') copyFileSync(source, target);
     else writeFileSync(target, source.content);
     chmodSync(target, source.mode ?? 0o755);

@@ -31,11 +31,11 @@ export class Observers {
       if (event.type !== 'tick') this.#lines.add(line);
     });
     const stream = { stdout, signal: this.signal };
-    const ended = exec(this.client, { ...this.pod, container }, observerCommand(...args), stream).then(
-      ({ stderr }) => stderr.trim(),
-      messageOf,
-    );
-    this.#running.push(ended.then((failure) => void (failure && this.failures.push(failure))));
+    const noteFailure = (failure: string): void => {
+      if (failure !== '') this.failures.push(failure);
+    };
+    const running = exec(this.client, { ...this.pod, container }, observerCommand(...args), stream);
+    this.#running.push(running.then(({ stderr }) => stderr.trim(), messageOf).then(noteFailure));
   }
 
   /** Resolves once every observer that has been started has ended. */

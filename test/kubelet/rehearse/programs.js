@@ -39,7 +39,8 @@ export const imageName = (name) => `localhost/${name}:1`;
 /** The files and the config of an image that runs a command among the programs above. */
 export function withShell(config, files = {}, environment = environmentOf('celery')) {
   const base = {
-    '/bin/sh': tool('dash'),
+    '/bin/dash': tool('dash'),
+    '/bin/sh': { symlink: 'dash' },
     '/sbin/tini': tool('tini'),
     '/shop/package.json': text(JSON.stringify({ scripts: { start: 'node server.js' } })),
     '/shop/server.js': text(SERVER),
