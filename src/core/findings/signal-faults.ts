@@ -12,6 +12,7 @@ import type { Origin } from '../container/origin.js';
 import type { AnalysedContainer } from '../container/pod.js';
 import type { StayingShell } from '../container/staying-shell.js';
 import { innermost } from '../shell/launchers.js';
+import { isKnown, UNKNOWN } from '../shell/value.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../timeline/grace.js';
 import type { Severity } from '../workload/policy.js';
 import type { Workload } from '../workload/workload.js';
@@ -51,14 +52,19 @@ function howToFindOut({ view }: AnalysedContainer, workload: Workload): string {
 /** An entrypoint script or Corepack that is given a command runs it. */
 const RUNS_ITS_ARGUMENTS = /entrypoint|^corepack$/;
 
-function packageManagerOf({ program }: AnalysedContainer): PackageManager | undefined {
+/** The program to advise on. A script whose last command we could not follow most likely runs its arguments. */
+function likelyProgramOf({ program, spec, view }: AnalysedContainer): readonly string[] {
+  return isKnown(program[0] ?? UNKNOWN) ? program : (spec.args ?? view.image?.config.cmd ?? []);
+}
+
+function packageManagerOf(program: readonly string[]): PackageManager | undefined {
   const inner = innermost(program);
   const [path = '', ...args] = inner.slice(Number(RUNS_ITS_ARGUMENTS.test(programName(inner[0] ?? ''))));
   return PACKAGE_MANAGERS.find((manager) => manager.program === programName(path) && manager.runsScript(args));
 }
 
 function execAdvice(container: AnalysedContainer, { runsScript }: StayingShell): string {
-  const manager = packageManagerOf(container);
+  const manager = packageManagerOf(likelyProgramOf(container));
   if (manager && (!manager.onlyWithDash || container.view.kindsOfSh().includes('dash')))
     return `Replace ${manager.program} with the command that it runs, such as node with its file, and put exec before that.`;
   if (runsScript)
@@ -70,7 +76,8 @@ function execAdvice(container: AnalysedContainer, { runsScript }: StayingShell):
 
 /** Making such a runtime PID 1 would end the finding, and leave an app with no handler to be killed as before. */
 function handlerAdvice(container: AnalysedContainer): string {
-  const runtime = packageManagerOf(container) ? 'node' : programName(container.program[0] ?? '');
+  const program = likelyProgramOf(container);
+  const runtime = packageManagerOf(program) ? 'node' : programName(program[0] ?? '');
   if (container.init || !WITHOUT_OWN_HANDLER.test(runtime)) return '';
   return ` As PID 1, ${runtime} ignores ${signalOf(container)} unless the app has a handler for it.`;
 }
@@ -135,7 +142,7 @@ function shellFault(container: AnalysedContainer, grace: number): SignalFault | 
 }
 
 function packageManagerFault(container: AnalysedContainer): SignalFault | undefined {
-  const manager = packageManagerOf(container);
+  const manager = packageManagerOf(container.program);
   const kinds = manager?.onlyWithDash ? container.view.kindsOfSh() : ['dash'];
   if (!manager || !kinds.includes('dash')) return undefined;
   const { program, onlyWithDash, withholdsSignal } = manager;

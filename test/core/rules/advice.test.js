@@ -7,11 +7,16 @@ import { asKind, exec, findingsOf, pod, ruleTable } from '../../support/workload
 const running = (...cmd) => withImage(DEBIAN, { cmd });
 const inShell = (text) => running('/bin/sh', '-c', text);
 const served = { ...inShell('webd'), ...noDrainDelay.examples.given.facts };
+const yarnBehindScript = withImage(
+  { ...DEBIAN, '/run.sh': '#!/bin/sh\nAPP="$@"\n. /secrets/env\n$APP\n' },
+  { entrypoint: ['/run.sh'], cmd: ['yarn', 'start'] },
+);
 const deployment = (fields) => asKind('Deployment', pod(fields));
 
 ruleTable(t, 'shell-swallows-sigterm', [
   ['node needs a handler', ['warning', /of CMD\. As PID 1, node ignores SIGTERM/], pod(), inShell('node web.js')],
   ['but not under an init', ['warning', /of CMD\.$/], pod(), running('tini', '--', 'sh', '-c', 'node web.js')],
+  ['exec is not enough for yarn', ['warning', /Replace yarn with/], pod(), yarnBehindScript],
   ['a server needs a delay', ['warning', /of CMD\. Add a preStop sleep too/], deployment(), served],
   ['unless it has one', ['warning', /of CMD\.$/], deployment({ preStop: exec('sleep', '5') }), served],
 ]);
