@@ -290,6 +290,17 @@ objects:
   t.equal(injected.stdout, files['defaults.yaml']);
 });
 
+t.test("a failure in an included template is given without Helm's chain of includes", async (t) => {
+  const cwd = folderWith(t, {
+    'Chart.yaml': chartFile('a'),
+    'templates/_size.tpl': '{{ define "size" }}{{ index .Values.sizes "min" }}{{ end }}',
+    'templates/web.yaml': 'size: {{ include "size" . }}',
+  });
+  if (!requireTools(t, ['helm3'])) return;
+  const { stderr } = await check(['.', '--render'], { cwd, env: pathWith('helm3') });
+  t.match(stderr, /failed: template: a\/templates\/_size.tpl:1:\d+: .* error calling index/);
+});
+
 t.test('what cannot be rendered is named with its cause, and the rest is checked', async (t) => {
   if (!requireTools(t, ['helm3', 'helm4', 'kubectl'])) return;
   const cwd = folderWith(t, {

@@ -51,6 +51,8 @@ function explainFailure([program, verb]: RenderCommand, stderr: string): string 
   // Both programs print their warnings first, and Helm ends with advice on a flag that cannot be given here.
   const fromError = stderr.slice(Math.max(0, stderr.search(/^error: |"command failed" err=/im)));
   const said = fromError.replace(/^error: |^"command failed" err=|Use --debug flag.*/gi, '').replace(/\s+/g, ' ');
-  const failure = `${program} ${verb} failed: ${truncate(said.trim(), 300)}`;
+  // Helm names each template that includes another, and gives the cause last.
+  const cause = said.replace(/^.*error calling (?:include|tpl): /, '').trim();
+  const failure = `${program} ${verb} failed: ${truncate(cause, 300)}`;
   return program === 'helm' ? `${failure}. If the chart needs values, give them with --values FILE` : failure;
 }

@@ -25,6 +25,9 @@ ruleTable(t, 'sigterm-lost', [
   ['node needs a handler', ['warning', /its file\. As PID 1, node ignores SIGTERM/], pod(), running('npm', 'start')],
 ]);
 
+const quits = { ...served, ...withImage(DEBIAN, { cmd: ['nginx'], stopSignal: 'SIGQUIT' }) };
+ruleTable(t, 'no-drain-delay', [["the image's signal", ['warning', /^"web" gets SIGQUIT while/], deployment(), quits]]);
+
 const FIRST = /Resolve shell-swallows-sigterm first, since a shell keeps SIGTERM from the app\. Set termination/;
 const sleeper = pod({ preStop: exec('sleep', '60') });
 const drainer = pod({ container: { env: [{ name: 'SHUTDOWN_TIMEOUT', value: '90s' }] } });

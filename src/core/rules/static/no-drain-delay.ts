@@ -13,6 +13,7 @@ import { graceToFit, LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js
 import type { Fault } from '../../findings/finding.js';
 import { manual, type Remedy } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
+import { signalOf } from '../../findings/signal-faults.js';
 import { configurationOf, settingsOf } from '../../container/container-settings.js';
 import { manifest } from '../../findings/examples.js';
 import { moreGrace, visibleStopSeconds } from '../../findings/grace-advice.js';
@@ -152,12 +153,12 @@ function faultIn(exposure: Exposure, input: RuleInput): Fault | undefined {
   const seconds = servesOnFor(container, input) + ownDelay;
   if (seconds === 0) {
     const source = from ?? mention('Service', service.name, input);
-    const message = `${quote(container.name)} gets SIGTERM while ${source} still sends it requests.`;
+    const message = `${quote(container.name)} gets ${signalOf(container)} while ${source} still sends it requests.`;
     return { ...where, severity: from ? 'warning' : 'note', message, remedy: remedy(exposure, input) };
   }
   const { deregistrationSeconds: declared = 0 } = service;
   if (!from || seconds >= declared || input.context.confidential) return undefined;
-  const message = `${quote(container.name)} gets SIGTERM after ${formatDuration(seconds)}, but ${from} drains it for ${formatDuration(declared)}.`;
+  const message = `${quote(container.name)} gets ${signalOf(container)} after ${formatDuration(seconds)}, but ${from} drains it for ${formatDuration(declared)}.`;
   return {
     ...where,
     severity: 'note',
