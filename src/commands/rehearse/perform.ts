@@ -225,6 +225,7 @@ export class Performance {
   /** The copy keeps its whole grace period, since it may have real work in hand. */
   async #remove(): Promise<void> {
     if (!this.#state?.deletion) await this.#delete();
+    if (!this.#isGone) this.stage.onStep('Waiting for the copy to go.');
     const isGone = await this.#until(PATIENCE_SECONDS, () => this.#isGone);
     this.stage.onStep(isGone ? 'The copy has gone.' : `Pod ${this.#name} is deleted, and will go once it has stopped.`);
   }

@@ -4,17 +4,10 @@ import { GracekeeperError } from '../../base/errors.js';
 import { labelSelectorSchema } from '../../base/label-selector.js';
 import { valueAt } from '../../base/path.js';
 import { printable, quote } from '../../base/text.js';
+import type { NamedWorkload } from '../../cli/arguments.js';
 import { draftCopy, INJECT_LABEL, INJECTED_NAME, instrument, labelsOfCopy, readService } from '../../core/index.js';
-import {
-  applyEdits,
-  readWorkload,
-  remove,
-  set,
-  whyOneMoreIsHarmful,
-  WORKLOAD_KINDS,
-  workloadKindOf,
-} from '../../core/index.js';
-import type { Selector, Workload } from '../../core/index.js';
+import { applyEdits, readWorkload, set, whyOneMoreIsHarmful } from '../../core/index.js';
+import { WORKLOAD_KINDS, workloadKindOf, type Selector, type Workload } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { ApiError, hasStatus } from '../../kube/errors.js';
 import { resolveType } from '../../kube/resource-types.js';
@@ -25,7 +18,6 @@ import { gatherFacts } from '../../sources/cluster/gather.js';
 import { readObject } from '../../sources/cluster/objects.js';
 import { Owners } from '../../sources/cluster/owners.js';
 import { readInput } from '../../sources/files/index.js';
-import type { NamedWorkload } from '../../cli/arguments.js';
 
 const NETWORK_POLICIES = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', plural: 'networkpolicies' };
 /** A StatefulSet is not among these, since it adopts only pods that have the name of one of its members. */
@@ -57,9 +49,9 @@ function asWorkload(object: unknown): Workload {
 }
 
 export async function getWorkload(client: Client, namespace: string, { type, name }: NamedWorkload): Promise<Workload> {
-  const found = await resolveType(client, type);
-  const kind = found && workloadKindOf({ kind: found.kind, apiVersion: found.group && `${found.group}/v1` });
-  if (!kind) throw new GracekeeperError('usage', `${quote(type)} is not a kind of workload, such as deploy`);
+  const kind = await resolveType(client, type);
+  if (!kind || !workloadKindOf(kind))
+    throw new GracekeeperError('usage', `${quote(type)} is not a kind of workload, such as deploy`);
   return asWorkload(await client.get(resourcePath(kind, namespace, name), objectSchema));
 }
 
@@ -135,8 +127,7 @@ async function wrapperImageFor(client: Client, namespace: string, admitted: Work
   const hooked = applyEdits(draft, [
     set(['metadata', 'labels', INJECT_LABEL], 'enabled'),
     set(['metadata', 'annotations', 'gracekeeper.dev/poststart-timeout'], '60s'),
-    remove(['spec', 'containers', 0, 'lifecycle']),
-    set(['spec', 'containers', 0, 'lifecycle', 'postStart'], { exec: { command: ['/hook'] } }),
+    set(['spec', 'containers', 0, 'lifecycle'], { postStart: { exec: { command: ['/hook'] } } }),
   ]);
   const image = imageIn(admitted) ?? imageIn(await dryRun(client, namespace, hooked));
   if (image) return image;

@@ -184,14 +184,13 @@ function trapDoubt(evidence: Evidence): Doubt | undefined {
 
 /** What became of the container's stop signal. It gives nothing for a container that stopped well. */
 export function signalCause(evidence: Evidence): Cause | Doubt | undefined {
-  const { app, outcome, hooks } = evidence;
+  const { outcome, hooks } = evidence;
   // The preStop has stopped the app, so no signal came.
   if (hooks.some(({ hook, end }) => hook === 'preStop' && !end))
     return outcome === 'killed' ? undefined : crashed(evidence);
-  const isScript = SHELLS.has(app.program);
   return (
     wrongSignal(evidence) ??
     launcherInTheWay(evidence) ??
-    (outcome === 'killed' ? killed(evidence) : (crashed(evidence) ?? (isScript ? undefined : trapDoubt(evidence))))
+    (outcome === 'killed' ? killed(evidence) : (crashed(evidence) ?? trapDoubt(evidence)))
   );
 }

@@ -3,6 +3,7 @@ import { valueAt } from '../../base/path.js';
 import { quote } from '../../base/text.js';
 import { toFinding, type Finding } from '../findings/finding.js';
 import { manual } from '../findings/remedy.js';
+import { helpersOf } from '../rules/live/job-held-by-helper.js';
 import { killedAtEndOfGrace } from '../rules/measured/killed-at-end-of-grace.js';
 import { requestsCutAtStop } from '../rules/rehearsed/requests-cut-at-stop.js';
 import { sidecarStopsFirst } from '../rules/static/sidecar-stops-first.js';
@@ -141,7 +142,9 @@ function helperGoneEarly(
   const helper = all.find(
     ({ ports, endedAt }) => endedAt < app.endedAt - 0.5 && ports.some(({ closedAt = endedAt }) => closedAt <= first),
   );
-  if (!helper) return undefined;
+  // The first container is usually the app. An exporter that goes on asking it for metrics loses nothing.
+  const main = copy.containers.find(({ role }) => role === 'app')?.name ?? '';
+  if (!helper || (helper.name === main && !helpersOf({ workload: copy }).includes(main))) return undefined;
   return {
     rule: sidecarStopsFirst,
     message: `the app ran for ${seconds(app.endedAt - helper.endedAt)} after ${quote(helper.name)} had ended, and connections from the pod were refused in that time.`,

@@ -187,6 +187,12 @@ t.test('a helper stops too early only if a connection is refused after it has', 
   t.equal(resultOf(containers, { more: [refusal(1)] }), 'sidecar-stops-first');
   t.equal(resultOf(containers, { more: [refusal(-0.8), refusal(1)] }), 'clean', 'some were refused before the stop');
   t.equal(resultOf(containers, { more: [...poll, refusal(1)] }), 'clean', 'a hook waited for it to go');
+  const [client, proxy] = containers;
+  const exported = [
+    { ...proxy, name: 'web' },
+    { ...client, name: 'exporter' },
+  ];
+  t.equal(resultOf(exported, { more: [refusal(1)] }), 'clean', 'the app went first, and its exporter missed it');
   const fields = { container: { readinessProbe: exec('curl', 'localhost') } };
   t.equal(resultOf(containers, { more: [refusal(1)], fields }), 'clean', 'the probe may be what was refused');
 });

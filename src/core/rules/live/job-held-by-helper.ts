@@ -71,7 +71,7 @@ function remainder(pod: PodState, now: number): { ended: Exit[]; running: string
 }
 
 /** The containers that look as if they only serve others. The first is usually the work, which may serve its metrics. */
-export function helpersOf({ workload }: Analysis): string[] {
+export function helpersOf({ workload }: Pick<Analysis, 'workload'>): string[] {
   const apps = workload.containers.filter(({ role }) => role === 'app');
   return apps.flatMap(({ name, spec: { image, ports, command, args } }, index) => {
     const isKnown = RUNS_UNTIL_SIGNALLED.some((known) => known.test(image ?? ''));
