@@ -13,6 +13,7 @@ import { isKnown, UNKNOWN } from '../shell/value.js';
 import type { PodSpec } from '../workload/schema.js';
 import type { Container } from '../workload/workload.js';
 import { Origins, type Origin } from './origin.js';
+import { packageRunOf, type PackageRun } from './package-manager.js';
 import { behindTrap, mayHandleStop, stayingShell, type StayingShell } from './staying-shell.js';
 import type { ContainerView } from './view.js';
 
@@ -33,6 +34,8 @@ export function sitsOutGrace(response: SigtermResponse): boolean {
 export interface Followed {
   /** The command that it comes to in the end, or nothing if that cannot be told. */
   readonly program: readonly string[];
+  /** The variables and files as that program sees them. */
+  readonly readers?: Readers | undefined;
   /** The name of the program that its own process ends up as, if that can be told. */
   readonly process?: string | undefined;
   /** The text of the last shell script on the way. */
@@ -50,7 +53,8 @@ export interface Followed {
 }
 
 /** What a container runs, as far as its scripts can be followed. */
-export interface MainProcess extends Omit<Followed, 'process' | 'place' | 'idles'> {
+export interface MainProcess extends Omit<Followed, 'readers' | 'process' | 'place' | 'idles'> {
+  readonly packageRun?: PackageRun | undefined;
   readonly onSigterm: SigtermResponse;
   /** The name of the program that is PID 1, if that can be told. */
   readonly pid1: string | undefined;
@@ -125,7 +129,7 @@ function follow(command: readonly string[], walk: Walk): Followed {
 }
 
 function followProgram(name: string, command: readonly string[], walk: Walk): Followed {
-  const plain = { program: command, process: isKnown(name) ? name : undefined };
+  const plain = { program: command, readers: walk.readers, process: isKnown(name) ? name : undefined };
   const idle = idleSeconds(command);
   if (idle !== undefined) return { ...plain, idles: idle >= LEAST_IDLE_SECONDS };
   if (RUNTIMES.test(name)) return plain;
@@ -174,7 +178,7 @@ function followScript(run: ShellRun, walk: Walk): Followed {
   if (shell === 'cannot-tell') return { program: [] };
   // Where this shell may give way to one that is sure to stay, that one is the cause to name.
   if (!shell || (shell.doubt && next.shell && !next.shell.doubt)) return { ...next, idles: false };
-  return { program: next.program, process: shell.doubt ? undefined : process, shell };
+  return { program: next.program, readers: next.readers, process: shell.doubt ? undefined : process, shell };
 }
 
 function responseOf({ shell, idles, init }: Followed): SigtermResponse {
@@ -208,6 +212,7 @@ export function mainProcessOf({ role }: Container, pod: PodSpec, view: Container
     program: main.program,
     script: main.script,
     init: main.init,
+    packageRun: packageRunOf(main.program, main.readers, runShell),
     isUnreadScript: main.isUnreadScript,
     shell: hasChoice ? main.shell : undefined,
     onSigterm: hasChoice ? responseOf(main) : 'unknown',

@@ -2,16 +2,11 @@
 import { formatDuration } from '../../base/duration.js';
 import { printable, quote, truncate } from '../../base/text.js';
 import { programName } from '../catalog/programs.js';
-import {
-  PACKAGE_MANAGERS,
-  runsProcessPool,
-  WITHOUT_OWN_HANDLER,
-  type PackageManager,
-} from '../catalog/stop-signals.js';
+import { runsProcessPool, WITHOUT_OWN_HANDLER } from '../catalog/stop-signals.js';
 import type { Origin } from '../container/origin.js';
+import { packageManagerOf } from '../container/package-manager.js';
 import type { AnalysedContainer } from '../container/pod.js';
 import type { StayingShell } from '../container/staying-shell.js';
-import { innermost } from '../shell/launchers.js';
 import { isKnown, UNKNOWN } from '../shell/value.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../timeline/grace.js';
 import type { Severity } from '../workload/policy.js';
@@ -49,18 +44,9 @@ function howToFindOut({ view }: AnalysedContainer, workload: Workload): string {
   return `To find out, run: ${view.image ? commandOn('rehearse', workload) : 'gracekeeper check --images'}`;
 }
 
-/** An entrypoint script or Corepack that is given a command runs it. */
-const RUNS_ITS_ARGUMENTS = /entrypoint|^corepack$/;
-
 /** The program to advise on. A script whose last command we could not follow most likely runs its arguments. */
 function likelyProgramOf({ program, spec, view }: AnalysedContainer): readonly string[] {
   return isKnown(program[0] ?? UNKNOWN) ? program : (spec.args ?? view.image?.config.cmd ?? []);
-}
-
-function packageManagerOf(program: readonly string[]): PackageManager | undefined {
-  const inner = innermost(program);
-  const [path = '', ...args] = inner.slice(Number(RUNS_ITS_ARGUMENTS.test(programName(inner[0] ?? ''))));
-  return PACKAGE_MANAGERS.find((manager) => manager.program === programName(path) && manager.runsScript(args));
 }
 
 function execAdvice(container: AnalysedContainer, { runsScript }: StayingShell): string {
@@ -142,11 +128,12 @@ function shellFault(container: AnalysedContainer, grace: number): SignalFault | 
 }
 
 function packageManagerFault(container: AnalysedContainer): SignalFault | undefined {
-  const manager = packageManagerOf(container.program);
+  const manager = container.packageRun;
   const kinds = manager?.onlyWithDash ? container.view.kindsOfSh() : ['dash'];
   if (!manager || !kinds.includes('dash')) return undefined;
   const { program, onlyWithDash, withholdsSignal } = manager;
   const isPid1 = container.pid1 === program;
+  const mayExec = manager.scriptIsUnread && container.view.image !== undefined;
   const condition = onlyWithDash ? `${kinds.length > 1 ? 'if' : 'since'} sh is dash` : 'as Yarn 1';
   const effect = `exits on SIGTERM ${isPid1 && withholdsSignal ? 'without the app getting it' : 'before the app has stopped'}`;
   const advice =
@@ -155,9 +142,9 @@ function packageManagerFault(container: AnalysedContainer): SignalFault | undefi
       : "Run the script's own command instead, such as node with its file.";
   return {
     rule: 'sigterm-lost',
-    certain: kinds.length === 1,
+    certain: kinds.length === 1 && !mayExec,
     cause: `${program} ${effect}`,
-    message: `${program} ${isPid1 ? 'is PID 1' : 'runs the app'} in ${quote(container.name)} and, ${condition}, ${effect}.`,
+    message: `${program} ${isPid1 ? 'is PID 1' : 'runs the app'} in ${quote(container.name)} and, ${condition}, ${effect}${mayExec ? ', unless its script uses exec' : ''}.`,
     advice: advice + handlerAdvice(container),
     origins: container.origins,
   };

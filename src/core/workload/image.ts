@@ -27,6 +27,7 @@ export interface ImageFile {
   /**
    * The whole text, if the file may be a shell script and is no longer than `MAX_SCRIPT_LENGTH`. It may be one if its
    * `#!` line names a shell, or if it has none and is named like `env.sh`, or is an executable with no extension.
+   * A package.json outside node_modules has its text too.
    */
   readonly text?: string | undefined;
   /** If the file has hard links, all of its paths. In the busybox image, those of `/bin/sh` include `/bin/busybox`. */

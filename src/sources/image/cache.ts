@@ -7,7 +7,7 @@ import { isAbsolute, join } from 'node:path';
 const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 
 /** The number changes whenever a layer would be listed differently. */
-type Kind = 'document' | 'layer-1';
+type Kind = 'document' | 'layer-2';
 
 /** A cache only saves time, so one that cannot be read or written is no error. */
 export class DigestCache {

@@ -1,4 +1,4 @@
-// One layer as a list of paths, with the text of its small shell scripts. Nothing is written to disk.
+// One layer as a list of paths, with the text of its small shell scripts and package.json files. Nothing is written to disk.
 import { posix } from 'node:path';
 import * as z from 'zod';
 import { quote } from '../../base/text.js';
@@ -16,6 +16,8 @@ const [MAX_PATH, MAX_LINKS, MAX_SHEBANG] = [4096, 40, 256];
 const [WHITEOUT, OPAQUE_WHITEOUT] = ['.wh.', '.wh..wh..opq'];
 const ELF_MAGIC = '\x7fELF';
 const SHELL = /[/\s]((a|ba|da|k|mk|z)?sh|busybox)(\s|$)/;
+/** An app's package.json has the scripts that npm runs. Those of its dependencies are many, and of no use. */
+const OWN_PACKAGE_JSON = /^(?!(.*\/)?node_modules\/)(.*\/)?package\.json$/;
 const FOLDER = { type: 'folder' } as const;
 
 /** An entry that is `unknown` exists, but we cannot tell what it is: a sparse file, or a hard link to a lower layer. */
@@ -65,7 +67,8 @@ function describeFile({ name, mode, size, head }: TarEntry, mayKeepText: boolean
   const shebang = magic.startsWith('#!') ? head.toString('utf8', 0, MAX_SHEBANG).split('\n', 1)[0] : undefined;
   const isNamedLikeScript = /\.(ba|env)?sh$/.test(name) || ((mode & 0o111) !== 0 && !/\.[^/]*$/.test(name));
   const mayBeShell = shebang ? SHELL.test(shebang) : isNamedLikeScript;
-  const hasText = mayKeepText && mayBeShell && size === head.length && !head.includes(0);
+  const hasText =
+    mayKeepText && (mayBeShell || OWN_PACKAGE_JSON.test(name)) && size === head.length && !head.includes(0);
   return {
     ...file,
     format: shebang ? 'script' : 'other',

@@ -36,12 +36,12 @@ export class Layers {
 
   async #read(source: LayerSource): Promise<Layer> {
     const cached = encodedLayerSchema.safeParse(
-      parseJson(String(await this.cache.read('layer-1', source.digest))),
+      parseJson(String(await this.cache.read('layer-2', source.digest))),
     ).data;
     if (cached) return cached;
     try {
       const layer = await readLayer(source.open());
-      await this.cache.write('layer-1', source.digest, encodeLayer(layer));
+      await this.cache.write('layer-2', source.digest, encodeLayer(layer));
       return layer;
     } catch (error) {
       throw new ImageError(`layer ${source.digest.slice(0, 19)}: ${messageOf(error)}`);

@@ -31,10 +31,14 @@ const NODE = {
   '/usr/local/bin/npm': '#!/usr/bin/env node\n',
   ...binaries('/usr/local/bin/node'),
 };
+const packageJson = (fields) => textFile(JSON.stringify(fields), 0o644);
+const PACKAGE = { '/package.json': packageJson({ scripts: { start: 'node server.js' } }) };
 const onNode = (base, cmd, container) => [
   pod({ container }),
-  withImage({ ...base, ...NODE }, { entrypoint: ['start'], cmd }),
+  withImage({ ...PACKAGE, ...base, ...NODE }, { entrypoint: ['start'], cmd }),
 ];
+const withPackage = (fields, ...cmd) => onNode({ ...DEBIAN, '/package.json': packageJson(fields) }, cmd);
+const EXECS = { scripts: { start: 'exec node server.js', serve: 'migrate && PORT=80 exec next', work: 'node w.js' } };
 
 ruleTable(t, 'shell-swallows-sigterm', [
   ...rows(['warning', /^a shell stays PID 1 .* See \/run\.sh, line 3, in the image\. Put exec before the last/], {
@@ -141,7 +145,24 @@ ruleTable(t, 'sigterm-lost', [
     "the pod's args behind an entrypoint": onNode(DEBIAN, ['node'], { args: ['npm', 'start'] }),
   }),
   ...rows('warning', { 'yarn, which busybox execs': onNode(ALPINE, ['/bin/sh', '-c', 'yarn start']) }),
+  ...rows('warning', {
+    'npm run of a script with no exec, beside one with it': withPackage(EXECS, 'npm', 'run', 'work'),
+    'npm start with no start script': withPackage({}, 'npm', 'start'),
+    'Yarn 1, even if its script uses exec': withPackage({ ...EXECS, packageManager: 'yarn@1.22.22' }, 'yarn', 'start'),
+  }),
+  ...rows(['note', /since sh is dash, .*, unless its script uses exec\. .* gracekeeper rehearse/], {
+    'a script of another package': withPackage(EXECS, 'npm', '--prefix', 'api', 'start'),
+    'a package.json that is no JSON': onNode({ ...DEBIAN, '/package.json': textFile('{', 0o644) }, ['npm', 'start']),
+  }),
   ...rows(null, {
+    'npm start of a script that begins with exec': withPackage(EXECS, 'npm', 'start'),
+    'npm run of a script that ends with exec': withPackage(EXECS, 'npm', 'run', '--silent', 'serve', '--', '-w'),
+    'pnpm and a script with exec': entrypoint(['exec pnpm serve'], { files: { '/package.json': packageJson(EXECS) } }),
+    'a script with exec in the folder that the entrypoint goes to': entrypoint(['cd /app', 'exec npm start'], {
+      files: { ...PACKAGE, '/app/package.json': packageJson(EXECS) },
+    }),
+    'a later Yarn, by package.json': withPackage({ packageManager: 'yarn@4.5.0' }, 'yarn', 'start'),
+    'a later Yarn, by its settings': onNode({ ...DEBIAN, '/.yarnrc.yml': textFile('', 0o644) }, ['yarn', 'start']),
     'npm where sh is busybox': onNode(ALPINE, ['npm', 'start']),
     'node itself': onNode(DEBIAN, ['server.js']),
     'dumb-init, which the image tells to spare the pool': [
@@ -367,7 +388,14 @@ t.test('an image is looked into only as far as the question needs', async (t) =>
   };
   t.strictSame(lookups({ '/run.sh': script('migrate', 'exec node a.js') }, { cmd: ['/run.sh'] }), ['/run.sh']);
   t.strictSame(lookups({}, { cmd: ['python', 'a.py'] }), []);
-  t.strictSame(lookups({}, { cmd: ['npm', 'start'] }), ['/bin', '/usr', '/usr/bin', '/usr/bin/sh', '/usr/bin/dash']);
+  t.strictSame(lookups({}, { cmd: ['npm', 'start'] }), [
+    '/package.json',
+    '/bin',
+    '/usr',
+    '/usr/bin',
+    '/usr/bin/sh',
+    '/usr/bin/dash',
+  ]);
 });
 
 t.test('a layer that has not been read decides nothing', async (t) => {

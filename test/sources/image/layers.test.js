@@ -102,6 +102,10 @@ const VIEWS = {
       '/pipe': { type: 'special' },
     },
   ],
+  "an app's package.json keeps its text, and that of a dependency does not": [
+    [{ 'app/package.json': '{}', 'app/node_modules/a/package.json': '{}' }],
+    { '/app/package.json': { ...other, text: '{}' }, '/app/node_modules/a/package.json': other },
+  ],
   'a layer may be plain, empty, zstd, or gzip in several parts': [
     [
       await tarOf({ plain: ELF }),

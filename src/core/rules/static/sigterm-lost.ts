@@ -32,8 +32,10 @@ export const sigtermLost: StaticRule = {
   since: '0.2',
   summary: 'PID 1 keeps SIGTERM from the app, sends it to the wrong processes, or ignores it.',
   reason:
-    'The container ends when PID 1 does. Yarn 1 exits as soon as it has passed SIGTERM on, and so do npm, npx and pnpm where ' +
-    "sh is dash, as on Debian and Ubuntu. Where sh is not known, that is a note. An init above them does not help. dumb-init, and tini with -g, signal every process of a Celery worker's pool. " +
+    'The container ends when PID 1 does. Yarn 1 exits as soon as it has passed SIGTERM on, even under an init. So do npm, npx ' +
+    'and pnpm where sh is dash, as on Debian and Ubuntu, unless the script in package.json uses exec. It is a note where sh is ' +
+    'not known or the image does not show that script, and silent where the image shows Yarn 2 or later. ' +
+    "dumb-init, and tini with -g, signal every process of a Celery worker's pool. " +
     'sleep and tail have no handler, so they hold a pod with other containers for all of its grace. It is silent in a ' +
     'pod that runs once, with a shared process namespace, and where preStop signals the app.',
   fix: 'Run the app itself as PID 1, or under an init that signals only its child.',
