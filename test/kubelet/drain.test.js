@@ -106,22 +106,24 @@ t.test('drains of a real node', async (t) => {
   const drains = shapes.map(([shape, expected]) => [shape, holdsFor(shape, expected, inTurn)]);
   await together(t, 'side by side', Object.fromEntries(drains));
 
+  // The node takes a minute to be found dead, which the next test fills.
+  await stranded.ready();
+  await cluster.killNode2();
+  await stranded.delete();
+
   await t.test("a drain's stops are recorded as evictions, and narrow the next forecast", async (t) => {
     const { stops } = await reportWith(cluster, 'default', 'deployment-in-turn', 3);
     t.strictSame([...new Set(stops.map(({ cause }) => cause))], ['evicted']);
     const { stdout } = await cluster.run([...gracekeeper, 'drain-check', 'node', '--pod-selector=shape=in-turn'], {
       mayFail: true,
     });
-    t.match(stdout, 'node2 will be cordoned', 'and its pods now have nowhere to go');
+    t.match(stdout, 'a replacement that no node can take', 'and its pods now have nowhere to go');
     await cluster.kubectl(['delete', 'pdb', 'in-turn']);
     const free = await cluster.run([...gracekeeper, 'drain-check', 'node', '--pod-selector=shape=in-turn']);
     t.match(free.stdout, 'by its last 3 stops');
   });
 
   await t.test('a dead node and a finalizer hold a drain for good, and the audit tells them apart', async (t) => {
-    await stranded.ready();
-    await cluster.killNode2();
-    await stranded.delete();
     const stuck = await waitFor(
       'both pods to be overdue',
       async () => {

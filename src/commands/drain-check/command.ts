@@ -57,7 +57,7 @@ export const drainCheck = addImageOptions(new Command('drain-check'))
 async function readAndForecast(reader: DrainReader, choice: NodeChoice, flags: Flags): Promise<Forecast> {
   const policy = flags.policy === undefined ? undefined : loadPolicy(flags.policy);
   const drain = await reader.read(choice, flags.podSelector, { policy, policyFile: flags.policy });
-  for (let batch = 8; ; batch *= 2) {
+  for (let batch = 2; ; batch *= 4) {
     const forecast = forecastDrain(drain);
     if (forecast.unreadNodes.length === 0) return forecast;
     await reader.readNodes(forecast.unreadNodes.slice(0, batch));

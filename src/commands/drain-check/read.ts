@@ -147,7 +147,7 @@ export class DrainReader {
     const [stops, scripts, readyReplicas, volumeNodes] = await Promise.all([
       this.#stopsOf(top),
       configMaps.of(workload),
-      this.#readyReplicasOf(chain),
+      known.disruptionBudgets.some(({ status }) => status?.desiredHealthy) ? undefined : this.#readyReplicasOf(chain),
       known.disruptionBudgets.length > 0 ? this.#volumeNodesOf(resident) : [],
     ]);
     const user = {

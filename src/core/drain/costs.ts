@@ -25,11 +25,10 @@ export function emptyDirsOf({ finished, analysis }: DrainedPod): string[] {
   return volumes.flatMap(({ name, emptyDir }) => (emptyDir && name ? name : []));
 }
 
-/** Whether the drain evicts all the ready pods of this pod's workload, with no budget that keeps one. */
+/** Whether the drain evicts all the ready pods of this pod's workload. */
 function takesAllReplicas(pod: DrainedPod, evicted: readonly DrainedPod[]): boolean {
-  const isKept = pod.analysis.context.disruptionBudgets?.some(({ status }) => status?.desiredHealthy);
   const ready = evicted.filter((one) => one.owner.uid === pod.owner.uid && one.ready && !one.deletion);
-  return pod.ready && !isKept && ready.length >= (pod.readyReplicas ?? Infinity);
+  return pod.ready && ready.length >= (pod.readyReplicas ?? Infinity);
 }
 
 function lossOf(pod: DrainedPod, evicted: readonly DrainedPod[]): Omit<Effect, 'severity'> | undefined {

@@ -21,7 +21,7 @@ export interface DrainedPod extends ObservedPod, PodScheduling {
   readonly owner: { readonly kind: string; readonly name: string; readonly uid: string };
   /** What its owners' annotations ignore. */
   readonly ignoredByOwners: readonly Ignore[];
-  /** How many ready pods its workload has on all nodes, if that is known. */
+  /** How many ready pods its workload has on all nodes. It is not read where a budget keeps some of them. */
   readonly readyReplicas: number | undefined;
   /** For each of its volumes that only some nodes can use, the selectors of which a node must match one. */
   readonly volumeNodes: readonly (readonly (readonly Requirement[])[])[];
