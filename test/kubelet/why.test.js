@@ -1,6 +1,7 @@
 // `why` on pods that are really stuck. Each command that it advises is run to the letter, and has to work.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { load } from 'js-yaml';
 import t from 'tap';
 import { gracekeeper } from '../support/audit.js';
 import { busybox, startCluster } from '../support/cluster.js';
@@ -161,6 +162,23 @@ t.test('why on a real kubelet', async (t) => {
       const ctr = `ctr -a ${cluster.folder}/containerd.sock -n k8s.io`;
       t.hasStrict(await sh(`${ctr} tasks kill $(${ctr} containers ls -q '${filter.join()}')`), { code: 0 });
       await gone('shared');
+    },
+
+    async 'a handed-over hook that fails with no probe to notice it still reaches its owner'(t) {
+      const input = {
+        apiVersion: 'v1',
+        kind: 'Pod',
+        metadata: { name: 'unprobed' },
+        spec: spec(postStart(shell('sleep 5; exit 3'))),
+      };
+      const injected = load((await cluster.run([...gracekeeper, 'inject', '-'], { input })).stdout).spec;
+      // Kubelets from 1.35 can skip the probe after their own restart.
+      delete injected.containers[0].startupProbe;
+      await make('StatefulSet', 'unprobed', injected);
+      await until('unprobed-0', (pod) => pod && isReady(pod));
+      t.hasStrict(await whySays('unprobed-0', /"rule":"hook-failed"/), { code: 1, pods: [{ state: 'ready' }] });
+      await cluster.send('DELETE', '/api/v1/namespaces/shop/pods/unprobed-0');
+      await happened('unprobed', 'HookFailed');
     },
 
     async 'a pod within its grace period is not at fault, and its preStop is shown'(t) {
