@@ -11,6 +11,7 @@ import { endings, inState, NOW, podState } from '../support/arbitrary-states.js'
 import { property } from '../support/property.js';
 import { stopsOf } from '../support/stop-history.js';
 import { contextOf, findingsOf, injected, pod as podWith, read, sh } from '../support/workloads.js';
+import { container, exited, findings, pod as podInState, runningFor } from './rules/live/pods.js';
 
 const isSpan = ({ least, greatest }) => least >= 0 && least <= greatest;
 
@@ -29,7 +30,7 @@ property(
 const hooked = podWith({ postStart: sh('warm'), preStop: sh('drain'), spec: { activeDeadlineSeconds: 3000 } });
 
 /** The audit's findings on a pod that asks for injection, and that has or has not been given it. */
-function diagnosed(bare, isInjected, state, ended) {
+function diagnosed(bare, isInjected, state, ended, asked) {
   const context = contextOf({ policy: { injection: { everywhere: true } }, namespaceLabels: {}, live: true });
   const object = inState(isInjected ? injected(bare) : bare, state);
   const analysis = analyse(read(object), context);
@@ -37,12 +38,13 @@ function diagnosed(bare, isInjected, state, ended) {
     pod: podStateSchema.parse(object),
     now: NOW,
     behindWebhook: true,
+    asked,
     analysis: () => analysis,
   });
   return diagnose(
     { inUse: [], last: summarise(analysis) },
     {
-      ...{ apiVersion: 'v1', kind: 'Pod', name: 'a', namespace: 'shop', now: NOW, policy: context.policy },
+      ...{ apiVersion: 'v1', kind: 'Pod', name: 'a', namespace: 'shop', now: NOW, policy: context.policy, asked },
       ...{ ignores: [], ignoresBelow: [], hookFailures: [], stops: stopsOf(bare, ended, NOW) },
       pods: seen ? [{ ...seen, events: [], node: { state: state.node, images: [] } }] : [],
     },
@@ -62,11 +64,21 @@ t.test('every finding is one line of at most 256 characters, with a severity tha
   const inWorkload = fc.property(fc.oneof(fc.tuple(workload), faultyWorkload), endings, ([object, facts], ended) =>
     check(findingsOf(object, { namespaceLabels: {}, ...facts, stops: stopsOf(object, ended) })),
   );
-  const inPod = fc.property(fc.oneof(pod, fc.constant(hooked)), fc.boolean(), podState, endings, (...input) =>
-    check(diagnosed(...input)),
+  const inPod = fc.property(
+    fc.oneof(pod, fc.constant(hooked)),
+    fc.boolean(),
+    podState,
+    endings,
+    fc.boolean(),
+    (...input) => check(diagnosed(...input)),
   );
   await property(t, 'in any workload', inWorkload, { numRuns: 1000 });
   await property(t, 'in any running pod', inPod, { numRuns: 400 });
+  const containers = [
+    container('work', { status: exited(900, 100, 0) }),
+    container('proxy', { status: runningFor(900) }),
+  ];
+  check(findings([podInState({ containers, metadata: { ownerReferences: [{ kind: 'Job', name: 'a' }] } })]));
   const missed = rules.filter(({ id, onlyRehearsed }) => !onlyRehearsed && !reached.has(id)).map(({ id }) => id);
   t.strictSame(missed, [], 'what was drawn reaches every rule');
 });

@@ -169,7 +169,7 @@ t.test('why on a real kubelet', async (t) => {
         apiVersion: 'v1',
         kind: 'Pod',
         metadata: { name: 'unprobed' },
-        spec: spec(postStart(shell('sleep 5; exit 3'))),
+        spec: spec(postStart(shell('sleep 5; /missing'))),
       };
       const injected = load((await cluster.run([...gracekeeper, 'inject', '-'], { input })).stdout).spec;
       // Kubelets from 1.35 can skip the probe after their own restart.
