@@ -41,17 +41,17 @@ export class Blobs extends Map {
 
   /** A layer is what `tarOf` takes, or the bytes to store. `edit` changes the manifest before it is stored. */
   async addImage(layers, { config = {}, os = 'linux', architecture = 'amd64', edit = () => {} } = {}) {
-    const stored = await Promise.all(
-      layers.map(async (each) => (Buffer.isBuffer(each) ? each : gzipSync(await tarOf(each)))),
-    );
-    const rootfs = { type: 'layers', diff_ids: stored.map(digestOf) };
+    const tars = await Promise.all(layers.map((each) => (Buffer.isBuffer(each) ? each : tarOf(each))));
+    const stored = tars.map((tar, index) => (tar === layers[index] ? tar : gzipSync(tar, { level: 1 })));
+    const rootfs = { type: 'layers', diff_ids: tars.map(digestOf) };
     const manifest = {
       schemaVersion: 2,
+      mediaType: 'application/vnd.oci.image.manifest.v1+json',
       config: this.add({ os, architecture, config, rootfs }, 'application/vnd.oci.image.config.v1+json'),
       layers: stored.map((bytes) => this.add(bytes, 'application/vnd.oci.image.layer.v1.tar+gzip')),
     };
     edit(manifest);
-    return this.add(manifest, 'application/vnd.oci.image.manifest.v1+json', { platform: { os, architecture } });
+    return this.add(manifest, manifest.mediaType, { platform: { os, architecture } });
   }
 
   addIndex(manifests) {
