@@ -12,6 +12,7 @@ const BENCHMARKS = new Map([
   ['admission', 'time added to creating a pod on a real API server, and large pods among small ones'],
   ['tenant', 'other admissions while one namespace sends costly updates, and the longest that one review takes'],
   ['check', '`gracekeeper check` beside conftest'],
+  ['images', '`gracekeeper check --images` beside `skopeo copy`'],
   ['injection', "time added to a pod's start and to a hook"],
   ['rollout', 'requests that rollouts drop, with and without a drain delay'],
   ['rehearse', 'verdicts on correct programs, of which none may be called faulty'],

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { folderWith, gracekeeper } from '../support/cli.js';
+import { folderWith, gracekeeper, ROOT } from '../support/cli.js';
 import { Blobs, ELF, link, privateEnv, stubRegistry } from '../support/images.js';
+import { run as runProgram } from '../support/processes.js';
 
 const SECRET = 'hunter2';
 const blobs = new Blobs();
@@ -87,6 +88,18 @@ t.test('--image-archive works without --images, and then asks no registry', asyn
   t.notMatch(stdout, SECRET);
   t.equal(stderr, 'Did not use the archive cut.tar: it is cut short, damaged, or not a tar archive.\n');
   t.strictSame([code, requests], [0, []]);
+});
+
+t.test('the example archive shows a fault that its manifest does not', async (t) => {
+  const run = runIn(t);
+  await runProgram([process.execPath, join(ROOT, 'examples/image/save.js'), 'accounts.tar'], { cwd: run.cwd });
+  const result = await run(
+    'check',
+    join(ROOT, 'examples/graceful.yaml'),
+    '--image-archive=accounts.tar',
+    '--format=json',
+  );
+  t.strictSame([rulesIn(result), result.stderr], [['accounts shell-swallows-sigterm'], '']);
 });
 
 t.test('a flag that cannot work is bad usage', async (t) => {

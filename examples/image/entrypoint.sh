@@ -1,0 +1,4 @@
+#!/bin/sh
+set -e
+accounts migrate
+accounts serve
