@@ -17,9 +17,9 @@ provide('skopeo', 'docker-registry');
 
 const teardowns = [];
 const scope = { teardown: (action) => teardowns.unshift(action) };
-const work = folderWith(scope, {
-  'peak.cjs': "process.on('exit', () => console.error(process.resourceUsage().maxRSS));",
-});
+// The peak that getrusage reports would include this process's memory, from before the exec.
+const PEAK = "/VmHWM:\\s*(\\d+)/.exec(require('fs').readFileSync('/proc/self/status', 'utf8'))[1]";
+const work = folderWith(scope, { 'peak.cjs': `process.on('exit', () => console.error(${PEAK}));` });
 const registry = await startRegistry(scope, work);
 
 function filler(folder, share) {
@@ -29,15 +29,16 @@ function filler(folder, share) {
   return Object.fromEntries(Array.from({ length }, (_, index) => [`${folder}/${index >> 5}/${index}.js`, content()]));
 }
 
-// The script needs the base layer's shell, so all four layers are read. The binary is in the top layer.
+// What `sh -c` does depends on the base layer's shell, so all four layers are read. The binary is in the top layer.
+const [IN_SHELL, DIRECT] = [['/bin/sh', '-c', '/app'], ['/app']];
 const blobs = new Blobs();
 const base = { 'bin/dash': ELF, 'bin/sh': link('dash'), ...filler('usr', 0.3) };
-const top = { app: ELF, 'run.sh': '#!/bin/sh\n/app\n', ...filler('srv', 0.1) };
+const top = { app: ELF, ...filler('srv', 0.1) };
 const large = await blobs.addImage([base, filler('lib', 0.3), filler('opt', 0.3), top]);
 const images = { large };
 const smallBase = { 'bin/dash': ELF, 'bin/sh': link('dash') };
 for (let index = 0; index < 50; index++) {
-  images[`small-${index}`] = await blobs.addImage([smallBase, { app: ELF, 'run.sh': `#!/bin/sh\n/app ${index}\n` }]);
+  images[`small-${index}`] = await blobs.addImage([smallBase, { app: ELF, version: String(index) }]);
 }
 const layout = folderWith(scope, blobs.layout(images));
 const [ownLayers, [sharedLayer]] = [large, images['small-0']].map((image) => blobs.manifest(image).layers);
@@ -59,13 +60,13 @@ async function measure(argv, layers, options) {
 
 async function check(tags, command, { isWarm = false, layers = ownLayers } = {}) {
   if (!isWarm) rmSync(join(work, 'gracekeeper'), { recursive: true, force: true });
-  const spec = (tag) => ({ containers: [{ name: 'app', image: `${registry.host}/shop:${tag}`, command: [command] }] });
+  const spec = (tag) => ({ containers: [{ name: 'app', image: `${registry.host}/shop:${tag}`, command }] });
   const items = tags.map((name) => ({ apiVersion: 'v1', kind: 'Pod', metadata: { name }, spec: spec(name) }));
   const argv = [process.execPath, '--require', join(work, 'peak.cjs'), BIN, 'check', '-', '--images', '--format=json'];
   const env = { XDG_CACHE_HOME: work, DOCKER_CONFIG: work };
   const result = await measure(argv, layers, { env, input: { apiVersion: 'v1', kind: 'List', items } });
   assert.match(result.stderr, /^\d+\n$/, 'every image was read');
-  assert.equal(JSON.parse(result.stdout).findings.length, command === '/run.sh' ? tags.length : 0);
+  assert.equal(JSON.parse(result.stdout).findings.length, command === IN_SHELL ? tags.length : 0);
   return { ...result, mebibytes: Number(result.stderr) / 1024 };
 }
 
@@ -78,10 +79,10 @@ const fifty = Object.keys(images).slice(1);
 const TRIALS = {
   'skopeo copy': [copy],
   'skopeo copy --dest-decompress': [() => copy('--dest-decompress')],
-  'cold, every layer': [() => check(['large'], '/run.sh'), 'ratio at most 1, under 256 MiB'],
-  warm: [() => check(['large'], '/run.sh', { isWarm: true }), 'no layer'],
-  'cold, the top layer answers': [() => check(['large'], '/app'), 'ratio at most 0.5'],
-  'fifty images, their base': [() => check(fifty, '/run.sh', { layers: [sharedLayer] }), 'one fetch'],
+  'cold, every layer': [() => check(['large'], IN_SHELL), 'ratio at most 1, under 256 MiB'],
+  warm: [() => check(['large'], IN_SHELL, { isWarm: true }), 'no layer'],
+  'cold, the top layer answers': [() => check(['large'], DIRECT), 'ratio at most 0.5'],
+  'fifty images, their base': [() => check(fifty, IN_SHELL, { layers: [sharedLayer] }), 'one fetch'],
 };
 
 try {

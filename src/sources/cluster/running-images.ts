@@ -20,7 +20,7 @@ export function imageIDsOf(workload: Workload, pod: PodState): ImageIDs {
   return new Map(
     workload.containers.flatMap(({ name, spec }) => {
       const imageID = byName.get(name);
-      return imageID ? [[String(spec.image), imageID] as const] : [];
+      return imageID && spec.image ? [[spec.image, imageID] as const] : [];
     }),
   );
 }

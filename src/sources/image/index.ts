@@ -65,7 +65,7 @@ export class ImageReader {
 
   async #read({ workload, facts, imageIDs }: ImageUser): Promise<Map<string, LazyImage>> {
     const images = new Map<string, LazyImage>();
-    for (const name of new Set(workload.containers.flatMap(({ spec }) => (spec.image ? String(spec.image) : [])))) {
+    for (const name of new Set(workload.containers.flatMap(({ spec }) => spec.image ?? []))) {
       const image = await this.#image(name, imageIDs?.get(name) ?? '');
       if (image) images.set(name, image);
     }

@@ -21,7 +21,7 @@ export interface Reference {
 export function parseReference(text: string): Reference | undefined {
   const [, name = '', tag, digest] = (text.length <= MAX_LENGTH && PARTS.exec(text)) || [];
   const [first = '', ...rest] = name.split('/');
-  const hasHost = rest.length > 0 && (/[.:A-Z]/.test(first) || first === 'localhost');
+  const hasHost = rest.length > 0 && /[.:A-Z]|^localhost$/.test(first);
   const host = hasHost ? first.toLowerCase() : DOCKER_HUB;
   const path = hasHost ? rest : [first, ...rest];
   if (!HOST.test(host) || !URL.canParse(`https://${host}`)) return undefined;
