@@ -10,6 +10,11 @@ export function checkCommandOf(command: readonly string[]): string {
   return `${quote(command)} | gracekeeper check -`;
 }
 
+/** Whether an object is a custom resource that describes a container. A custom kind's group has a dot. */
+function runsPods(spec: unknown, group = ''): boolean {
+  return group.includes('.') && (hasImage(spec) || hasContainer(spec));
+}
+
 /** Whether a part of a custom resource describes a container. A policy's `rules` only match containers. */
 function hasContainer(part: unknown): boolean {
   if (Array.isArray(part)) return part.some(hasContainer);
@@ -39,9 +44,7 @@ export function deployedBy(object: unknown): Omit<SkippedItem, 'path'> | undefin
     const command = kind === 'Application' ? checkCommandOf(['argocd', 'app', 'manifests', name]) : undefined;
     return { type: 'template', kind, command };
   }
-  const spec = valueAt(object, ['spec']);
-  const runsPods = group?.includes('.') && (hasImage(spec) || hasContainer(spec));
-  return runsPods ? { type: 'template', kind: 'custom' } : undefined;
+  return runsPods(valueAt(object, ['spec']), group) ? { type: 'template', kind: 'custom' } : undefined;
 }
 
 /** A file that is a template by its name, such as `web.yaml.tmpl`. */
