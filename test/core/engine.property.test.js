@@ -64,13 +64,8 @@ t.test('every finding is one line of at most 256 characters, with a severity tha
   const inWorkload = fc.property(fc.oneof(fc.tuple(workload), faultyWorkload), endings, ([object, facts], ended) =>
     check(findingsOf(object, { namespaceLabels: {}, ...facts, stops: stopsOf(object, ended) })),
   );
-  const inPod = fc.property(
-    fc.oneof(pod, fc.constant(hooked)),
-    fc.boolean(),
-    podState,
-    endings,
-    fc.boolean(),
-    (...input) => check(diagnosed(...input)),
+  const inPod = fc.property(fc.oneof(pod, fc.constant(hooked)), fc.boolean(), podState, endings, (...input) =>
+    check([false, true].flatMap((asked) => diagnosed(...input, asked))),
   );
   await property(t, 'in any workload', inWorkload, { numRuns: 1000 });
   await property(t, 'in any running pod', inPod, { numRuns: 400 });
