@@ -1,26 +1,23 @@
 // Creates the copy, waits until it has started, stops it under observation, and sees it removed whatever happens.
 import { isIPv6 } from 'node:net';
-import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { valueAt } from '../../base/path.js';
 import { printable, quote } from '../../base/text.js';
-import { eventsOf, isInstrument, isStarting, judge, OBSERVER_NAME, podStateSchema } from '../../core/index.js';
+import { eventsOf, isBusy, isInstrument, isStarting, judge, podStateSchema } from '../../core/index.js';
 import { StoppingPod, unjudged, witnessName, type PodState, type Rehearsal } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import { identitySchema, Informer } from '../../kube/informer.js';
-import { EVENTS, PODS, resourcePath } from '../../kube/resources.js';
+import { PODS, resourcePath } from '../../kube/resources.js';
 import { pause } from '../../kube/retry.js';
 import { Observers } from '../../sources/process/observers.js';
+import { lastWarning, logOfCrash, troubleOf } from './no-start.js';
 import { createPod, type Copy } from './prepare.js';
 
 /** How long the kubelet and the observers may take for a step of their own. */
 const PATIENCE_SECONDS = 60;
-/** A container that waits for one of these reasons will not start by itself. */
-const HOPELESS = /^(?:ImagePullBackOff|ErrImageNeverPull|InvalidImageName|CreateContainer\w*Error|CrashLoopBackOff)$/;
 
 const podSchema = z.looseObject({ metadata: identitySchema.loose() });
-const warningSchema = z.object({ reason: z.string().default(''), message: z.string().default('') });
 
 /** How a rehearsal is run, and whom it tells of each step. */
 export interface Stage {
@@ -67,7 +64,7 @@ export class Performance {
       if (!(error instanceof CannotJudge)) throw error;
       await this.#abortHooks();
       const result = unjudged(error.message, this.#observers.events);
-      return { ...result, outputs: [...result.outputs, ...(await this.#logOfCrash())] };
+      return { ...result, outputs: [...result.outputs, ...(await logOfCrash(client, this.#state))] };
     } finally {
       await this.#remove().finally(this.#done.abort.bind(this.#done));
       await following;
@@ -103,19 +100,19 @@ export class Performance {
   #whileAlive(seconds: number, condition: () => boolean): Promise<boolean> {
     const check = (): boolean => {
       const trouble = this.#state && troubleOf(this.#state);
-      if (trouble) throw new CannotJudge(`The copy could not be stopped as a running pod: ${trouble}.`);
+      if (trouble) throw new CannotJudge(`The copy is not running, so there is no stop to judge: ${trouble}.`);
       return condition();
     };
     return this.#until(seconds, check, this.stage.interrupted);
   }
 
   async #start(): Promise<void> {
-    const { startSeconds, onStep } = this.stage;
+    const { client, namespace, startSeconds, onStep } = this.stage;
     const began = performance.now();
     const unready = (): string[] | undefined =>
       this.#state?.containers.flatMap(({ role, spec, status }) => (role === 'init' || status?.ready ? [] : spec.name));
     while (!(await this.#whileAlive(2, () => unready()?.length === 0))) {
-      const warning = await this.#lastWarning();
+      const warning = await lastWarning(client, namespace, this.#name);
       if (warning) onStep(warning);
       const isLate = performance.now() - began > startSeconds * 1000;
       if (!isLate && !/^FailedMount: .* not found$/.test(warning ?? '')) continue;
@@ -125,17 +122,6 @@ export class Performance {
     }
     this.readySeconds = (performance.now() - began) / 1000;
     onStep('The copy is ready. Waiting for its processes to settle.');
-  }
-
-  /** Before Kubernetes 1.26 the event of a failed hook quotes the hook, so those are passed over. */
-  async #lastWarning(): Promise<string | undefined> {
-    const { client, namespace } = this.stage;
-    const query = { fieldSelector: `involvedObject.name=${this.#name},type=Warning` };
-    const { items } = await client.get(resourcePath(EVENTS, namespace), z.object({ items: z.array(warningSchema) }), {
-      query,
-    });
-    const last = items.findLast(({ reason }) => !reason.endsWith('Hook'));
-    return last && printable(`${last.reason}: ${last.message.trim().slice(0, 500)}`);
   }
 
   async #observe(): Promise<void> {
@@ -160,12 +146,20 @@ export class Performance {
     this.#observers.start(witnessName(0), 'network', ...(url ? ['--request', url] : []));
     if (!(await awaitObservers(PATIENCE_SECONDS, () => eventsOf(events, 'network').length > 0)))
       throw new CannotJudge('The observer in the copy did not report.');
-    const isServed = (): boolean => eventsOf(events, 'request').some(({ state }) => state !== 'refused');
-    if (request) onStep(`Sending requests to port ${request.port}.`);
-    if (request && !(await awaitObservers(10, isServed)))
-      throw new CannotJudge(`Nothing in the copy took a request in plain HTTP on port ${request.port} of its address.`);
+    const hasRequest = (...states: string[]): boolean =>
+      eventsOf(events, 'request').some(({ state }) => states.includes(state));
+    if (request) {
+      onStep(`Sending requests to port ${request.port}.`);
+      if (!(await awaitObservers(10, () => hasRequest('accepted', 'answered'))))
+        throw new CannotJudge(
+          `Nothing in the copy took a request in plain HTTP on port ${request.port} of its address.`,
+        );
+      // A server may still be loading the code for its first requests, and then not count them as open yet.
+      await awaitObservers(0.3, () => false);
+      await awaitObservers(10, () => hasRequest('answered') || !observed.some(({ name }) => isBusy(name, events)));
+    }
     // Every client gets its request under way, and the first connections show which refusals are usual.
-    if (await awaitObservers(0.3, () => eventsOf(events, 'request').some(({ state }) => state === 'cut')))
+    if (await awaitObservers(0.3, () => hasRequest('cut')))
       throw new CannotJudge('The copy drops such requests even while it runs, so they would say nothing of its stop.');
   }
 
@@ -200,20 +194,6 @@ export class Performance {
     await this.#observers.ended();
   }
 
-  /** The log goes with the pod, so the user could not look for it afterwards. */
-  async #logOfCrash(): Promise<Rehearsal['outputs']> {
-    const { client, namespace } = this.stage;
-    const crashed = this.#state?.containers.find(
-      ({ spec, status }) => !isInstrument(spec.name) && status?.state.terminated?.exitCode,
-    );
-    if (!crashed) return [];
-    const container = crashed.spec.name;
-    const path = `${resourcePath(PODS, namespace, this.#name)}/log?tailLines=20&limitBytes=8192&container=${container}`;
-    const response = await client.transport.send({ method: 'GET', path });
-    const output = await text(response);
-    return response.statusCode === 200 && output ? [{ container, output }] : [];
-  }
-
   async #delete(): Promise<void> {
     const { client, namespace } = this.stage;
     await client.request('DELETE', resourcePath(PODS, namespace, this.#name), z.unknown()).catch((error: unknown) => {
@@ -231,16 +211,3 @@ export class Performance {
   }
 }
 
-/** Why a copy that we have not deleted is not, or will not be, running. */
-function troubleOf({ containers, deletion, finished }: PodState): string | undefined {
-  if (deletion) return 'something else deleted it';
-  for (const { role, spec, status } of containers) {
-    const { waiting, terminated } = status?.state ?? {};
-    if (spec.name === OBSERVER_NAME && terminated?.exitCode)
-      return `${quote(spec.image)} is not the image of gracekeeper-hook 0.3 or later. Name one with --wrapper-image`;
-    if (waiting && HOPELESS.test(waiting.reason)) return `${quote(spec.name)} waits with ${printable(waiting.reason)}`;
-    if (terminated && (role !== 'init' || terminated.exitCode !== 0))
-      return `${quote(spec.name)} ended by itself, with exit code ${terminated.exitCode}. Note that its volumes are empty`;
-  }
-  return finished ? 'the kubelet ended it' : undefined;
-}

@@ -21,7 +21,7 @@ export const observerEventSchema = z.discriminatedUnion('type', [
   inContainer.extend({ type: z.literal('exit'), pid: z.number() }),
   inContainer.extend({
     type: z.literal('tick'),
-    processes: z.record(z.string(), z.object({ wakes: z.number(), cpuSeconds: z.number() })),
+    processes: z.record(z.string(), z.object({ wakes: z.number(), cpuSeconds: z.number(), runnable: z.boolean() })),
   }),
   inContainer.extend({ type: z.literal('ports'), ports: numbers }),
   inContainer.extend({ type: z.literal('hook-start'), hook: z.enum(HOOK_NAMES) }),

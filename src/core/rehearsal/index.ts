@@ -2,5 +2,5 @@
 export { draftCopy, labelsOfCopy, whyOneMoreIsHarmful, type Selector } from './copy.js';
 export { eventsOf, observerEventSchema, type ObserverEvent } from './events.js';
 export { instrument, isInstrument, OBSERVER_NAME, observerCommand, witnessName } from './instrument.js';
-export { isStarting, signalName, type SeenContainer } from './observation.js';
+export { isBusy, isStarting, signalName, type SeenContainer } from './observation.js';
 export { judge, unjudged, type Rehearsal } from './verdict.js';

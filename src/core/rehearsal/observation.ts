@@ -71,6 +71,19 @@ function programOf([first = '', second = '']: readonly string[]): string {
   return (/^(?:node|python)/.test(program) ? SCRIPT.exec(programName(second))?.[1] : undefined) ?? program;
 }
 
+function cpuOf(tick: Extract<ObserverEvent, { type: 'tick' }> | undefined): number {
+  return Object.values(tick?.processes ?? {}).reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0);
+}
+
+/** Whether a container has used CPU in the last second, or has just been waiting for it. */
+export function isBusy(container: string, events: readonly ObserverEvent[]): boolean {
+  const ticks = eventsOf(events, 'tick', container);
+  const last = ticks.at(-1);
+  const earlier = ticks.findLast(({ at }) => last && at <= last.at - 1);
+  const isWaiting = ticks.slice(-3).some(({ processes }) => Object.values(processes).some(({ runnable }) => runnable));
+  return isWaiting || cpuOf(last) - cpuOf(earlier) > 0.045;
+}
+
 /**
  * Whether a container may still be setting its handlers, so that a stop now would say nothing of it. The kubelet calls
  * one without a probe ready at once. Work is bounded by CPU time, which a busy node does not shorten.
@@ -80,10 +93,8 @@ export function isStarting({ name, spec }: Container, events: readonly ObserverE
   const [first, last] = [ticks[0], ticks.at(-1)];
   const earlier = ticks.findLast(({ at }) => last && at <= last.at - 1);
   if (!first || !last || !earlier) return true;
-  const cpuAt = ({ processes }: typeof last): number =>
-    Object.values(processes).reduce((sum, { cpuSeconds }) => sum + cpuSeconds, 0);
-  const [observedFor, isBusy] = [last.at - first.at, cpuAt(last) - cpuAt(earlier) > 0.025];
-  if (isBusy && cpuAt(last) < 4 && observedFor < 60) return true;
+  const observedFor = last.at - first.at;
+  if (isBusy(name, events) && cpuOf(last) < 4 && observedFor < 60) return true;
   const hasChanged = eventsOf(events, 'process', name).some(
     ({ at, pid, parent, command }) =>
       at > earlier.at && pid in last.processes && (parent > 0 || pid === 1) && !IDLERS.has(programOf(command)),
@@ -104,8 +115,18 @@ function calmAt(events: readonly ObserverEvent[]): number {
   return events.find(({ type }) => type === 'network')?.at ?? -SKEW_SECONDS;
 }
 
-/** `events` are dated from the beginning of the stop. `copy` is the pod before the observer was added. */
-export function seeContainers(copy: Workload, events: readonly ObserverEvent[]): SeenContainer[] {
+/** With `shareProcessNamespace` an observer outlives its container's first process, and would see the others killed. */
+function untilEndOf(events: readonly ObserverEvent[], { name }: Container): readonly ObserverEvent[] {
+  const [first] = Object.keys(eventsOf(events, 'tick', name)[0]?.processes ?? {});
+  const endedAt = eventsOf(events, 'exit', name).find(({ pid }) => pid === Number(first))?.at ?? Infinity;
+  const isWatched = (event: ObserverEvent): boolean =>
+    (event.type === 'exit' || event.type === 'tick' || event.type === 'ports') && event.container === name;
+  return events.filter((event) => event.at < endedAt || !isWatched(event));
+}
+
+/** The events are dated from the beginning of the stop. `copy` is the pod before the observer was added. */
+export function seeContainers(copy: Workload, reported: readonly ObserverEvent[]): SeenContainer[] {
+  const events = copy.containers.reduce(untilEndOf, reported);
   const witnessesEnd = eventsOf(events, 'network-end')[0]?.at ?? 0;
   const endOf = ({ name }: { name: string }): number => Math.max(eventsOf(events, 'tick', name).at(-1)?.at ?? 0, 0);
   return copy.containers.flatMap(({ name, role, spec }, index) => {

@@ -156,6 +156,7 @@ t.test('what became of the signal', async (t) => {
     ],
     ['an app that stops well on SIGQUIT', 'clean', [['server', [TERM, QUIT]]], { ...atOnce, signal: QUIT }],
     ['slow work on SIGINT', 'killed-at-end-of-grace', [['python', [TERM, INT]]], { ...killed, signal: INT }],
+    ['a kill that the observer outlives', 'sigterm-unhandled', [['python', [], { exitsAt: GRACE }]], killed],
     ['an observer that was lost', 'unknown', [['python', []]], { ...killed, endsAt: 1, statusSeconds: GRACE }],
   ];
   for (const [name, expected, chain, fields] of rows) t.equal(resultOf([app(chain, fields)]), expected, name);
@@ -209,7 +210,7 @@ t.test('a cut request is a fault of its own, unless the app was killed', async (
 t.test('a container is stopped only once it has settled', async (t) => {
   const starting = (seconds, cpuPerSecond, container) => {
     const ticks = Array.from({ length: seconds * 4 + 1 }, (_, index) => index / 4).map((at) => {
-      const processes = { 1: { wakes: 0, cpuSeconds: at * cpuPerSecond } };
+      const processes = { 1: { wakes: 0, cpuSeconds: at * cpuPerSecond, runnable: cpuPerSecond > 0 } };
       return { type: 'tick', container: 'web', at, processes };
     });
     return isStarting(read(pod({ container })).containers[0], ticks);
@@ -217,6 +218,6 @@ t.test('a container is stopped only once it has settled', async (t) => {
   const ports = [{ containerPort: 80 }];
   t.strictSame([starting(0.5, 0), starting(1.5, 0)], [true, false], 'an idle one after a second');
   t.strictSame([starting(3, 1), starting(5, 1)], [true, false], 'a busy one once it has had its CPU time');
-  t.equal(starting(30, 0.1), true, 'which takes longer on a busy node');
+  t.equal(starting(30, 0.01), true, 'which takes longer on a busy node');
   t.strictSame([starting(9, 0, { ports }), starting(11, 0, { ports })], [true, false], 'a declared port is awaited');
 });

@@ -17,6 +17,7 @@ const (
 	tickInterval = 100 * time.Millisecond
 	// A container with many processes is polled less often, which keeps the observer to a small share of a core.
 	intervalPerProcess = 3 * time.Millisecond
+	maxThreads         = 48
 	// The first words of a command are enough to name its program.
 	commandWords, wordBytes = 3, 200
 	// Linux gives CPU time in hundredths of a second, whatever its own clock.
@@ -34,6 +35,7 @@ type identity struct {
 type activity struct {
 	Wakes      int     `json:"wakes"`
 	CPUSeconds float64 `json:"cpuSeconds"`
+	Runnable   bool    `json:"runnable"`
 }
 
 type process struct {
@@ -85,6 +87,7 @@ func (s shared) watchProcesses(name string, isSidecar bool, out *emitter) error 
 func (w *processWatcher) tick() {
 	activities := map[int]activity{}
 	for pid, p := range w.known {
+		p.Runnable = isRunnable(pid)
 		activities[pid] = p.activity
 	}
 	w.out.emit("tick", fields{"container": w.container, "processes": activities})
@@ -169,10 +172,20 @@ func readProcess(pid int) (p process, isAlive bool) {
 	return process{
 		identity{field("Name"), number(field("PPid")), number(field("Uid")), mask("SigCgt"), mask("SigBlk")},
 		activity{
-			number(field("voluntary_ctxt_switches")) + number(field("nonvoluntary_ctxt_switches")),
-			float64(number(numbers[11])+number(numbers[12])) / ticksPerSecond,
+			Wakes:      number(field("voluntary_ctxt_switches")) + number(field("nonvoluntary_ctxt_switches")),
+			CPUSeconds: float64(number(numbers[11])+number(numbers[12])) / ticksPerSecond,
 		},
 	}, true
+}
+
+// isRunnable says whether a thread works or waits to, which on a busy node its CPU time would hardly show.
+func isRunnable(pid int) bool {
+	threads := namesIn(fmt.Sprintf("/proc/%d/task", pid))
+	return slices.ContainsFunc(threads[:min(len(threads), maxThreads)], func(thread string) bool {
+		stat := readProc(pid, "task/"+thread+"/stat")
+		state := stat[strings.LastIndexByte(stat, ')')+1:]
+		return strings.HasPrefix(state, " R") || strings.HasPrefix(state, " D")
+	})
 }
 
 func commandOf(pid int, name string) []string {
