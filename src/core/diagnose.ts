@@ -2,7 +2,7 @@
 // as it is listed, by `summarise` and `observePod`, and `diagnose` judges what is left for each top owner.
 import { wouldBeRefused, type Analysis } from './engine.js';
 import { excuseForErrors } from './policy/verdict.js';
-import { holds, type Ignore } from './workload/ignore.js';
+import { isInForce, type Ignore } from './workload/ignore.js';
 import { entryFor, longestTimeout } from './workload/injection.js';
 import type { Policy } from './workload/policy.js';
 import type { RecordedStop } from './workload/stop-report.js';
@@ -200,7 +200,8 @@ function liveFindings({ inUse, last }: OwnerTemplates, observed: Observed): Over
       properties,
     }));
   const isIgnoring = (pod: ObservedPod, { id }: LiveRule): boolean =>
-    policy.exemptions.allowIgnoreAnnotation && pod.ignores.some((ignore) => ignore.rule === id && holds(ignore, now));
+    policy.exemptions.allowIgnoreAnnotation &&
+    pod.ignores.some((ignore) => ignore.rule === id && isInForce(ignore, now));
 
   const onOthers = liveRules.flatMap((rule) => check(rule, { pods: pods.filter((pod) => !isIgnoring(pod, rule)) }));
   const onIgnoring = liveRules.flatMap((rule) =>

@@ -19,7 +19,7 @@ property(
   t,
   'any text is a script with sane bounds',
   fc.property(fc.constantFrom('sh', 'bash'), script, (shell, text) => {
-    const { behaviour } = analyseCommand([shell, '-c', text], (name) => (name === 'x' ? '3' : undefined));
+    const { behaviour } = analyseCommand([shell, '-c', text], { readEnv: (name) => (name === 'x' ? '3' : undefined) });
     assert.ok(isSpan(behaviour.duration) && isSpan(behaviour.untilOutputCloses));
     assert.ok(Number.isFinite(behaviour.declaredSeconds) && behaviour.leastBeforeSignal >= 0);
   }),

@@ -1,7 +1,7 @@
 // Where well-known servers are told how long to drain.
 
 /** A well-known server whose drain has a name that does not say what it is, or is set in a file. */
-export interface DrainingServer {
+interface DrainingServer {
   /** Matches its program, and the last part of its image's name. */
   readonly name: RegExp;
   readonly flag?: RegExp;

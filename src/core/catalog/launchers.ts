@@ -2,7 +2,7 @@
 import { wordSet } from './programs.js';
 
 /** How a launcher's own arguments are told from the command that it runs. */
-export interface Syntax {
+interface Syntax {
   /** The options that are followed by a value. */
   readonly valued?: readonly string[];
   /** How many operands, such as a user, come before the command. */

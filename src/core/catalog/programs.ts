@@ -8,6 +8,11 @@ export function programName(path: string): string {
   return path.includes('/') ? path.slice(path.lastIndexOf('/') + 1) : path;
 }
 
+/** The words of a command, with those of any script among its items. */
+export function wordsIn(command: readonly string[]): string[] {
+  return command.flatMap((item) => item.split(/[\s;]+/));
+}
+
 /** Some shell runs each of these by itself, with no file of that name. */
 export const SHELL_BUILTINS = wordSet(`
   echo printf true false kill pwd jobs fg bg times time unalias pushd popd dirs mapfile readarray caller compgen enable
@@ -53,7 +58,7 @@ export function isLocalTool(program: string, args: readonly string[]): boolean {
   return executed !== 'find' && isLocalTool(executed, args.slice(executes + 2));
 }
 
-/** Whether the command is `tail -f`. With `--pid` that ends when a process does, which is still a wait with no limit. */
+/** Whether the command is `tail -f`. With `--pid` that ends when a process does, which is still a wait with no timeout. */
 export function followsForEver(program: string, args: readonly string[]): boolean {
   return program === 'tail' && args.some((arg) => /^(?:-[a-zA-Z]{0,4}[fF]|--follow)/.test(arg));
 }

@@ -1,5 +1,5 @@
 // What programs do with a container's stop signal. To add one, first see the real program do it as PID 1.
-import { programName, wordSet } from './programs.js';
+import { programName, wordSet, wordsIn } from './programs.js';
 
 /** These replace themselves with the command that they are given. */
 export const EXECS_ITS_COMMAND = wordSet('env gosu su-exec setpriv chpst chroot nice ionice nohup stdbuf busybox');
@@ -86,7 +86,7 @@ const CELERY_VALUED = /^(?:-[Ab]|--(?:app|broker|result-backend|loader|config|wo
 
 /** Celery's default pool is of processes, and one of those that gets SIGTERM drops its task. */
 export function runsProcessPool(command: readonly string[]): boolean {
-  const words = command.flatMap((item) => item.split(/[\s;]+/));
+  const words = wordsIn(command);
   const names = words.map(programName);
   // Airflow 1 starts its Celery worker as `airflow worker`.
   const start = names.indexOf(names.includes('celery') ? 'celery' : 'airflow');

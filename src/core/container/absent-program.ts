@@ -2,7 +2,7 @@
 import { programName } from '../catalog/programs.js';
 import { isBusyboxTool } from '../catalog/shells.js';
 import type { Container, Hook } from '../workload/workload.js';
-import { CANNOT_TELL, type Behaviour } from './command.js';
+import { malformed, type Behaviour } from './command.js';
 import type { ContainerView } from './view.js';
 
 /** The script may follow an init and a shell: `tini -- sh run.sh`. */
@@ -20,7 +20,7 @@ function mayAppear(name: string, hook: Hook, container: Container, view: Contain
   return scripts.some((script) => script.split(/[^\w.+-]+/).includes(program) && MAKES_A_PROGRAM.test(script));
 }
 
-/** A hook that lacks a program gets one finding, for that, and none for what it would go on to do. */
+/** Makes a hook that lacks a program a malformed one, unless the program may be there after all. */
 export function withAbsentProgram(
   behaviour: Behaviour,
   hook: Hook,
@@ -37,13 +37,5 @@ export function withAbsentProgram(
   )
     return { ...behaviour, absentProgram: undefined };
   const sleepSeconds = duration.least === duration.greatest ? duration.least : undefined;
-  const absentProgram = { ...absent, sleepSeconds };
-  return {
-    ...CANNOT_TELL,
-    risk: 'none',
-    runsUnreadProgram: false,
-    mistake: 'absent-program',
-    failsAtOnce: isOutermost,
-    absentProgram,
-  };
+  return { ...malformed('absent-program', isOutermost), absentProgram: { ...absent, sleepSeconds } };
 }

@@ -13,7 +13,7 @@ import type { FailingCalls } from '../shell/trace.js';
 
 /** Once a pod has used this many steps, the answer for its other commands is "cannot tell". */
 const STEPS_PER_POD = 2 * STEPS_PER_COMMAND;
-/** This is more than a pod's, so the first analysis of a review is the one that `check` makes of the same object. */
+/** This is more than a pod's budget, so a review's first analysis gives the same result as `check` does. */
 export const STEPS_PER_REVIEW = STEPS_PER_POD + STEPS_PER_COMMAND;
 
 const MAX_RECENT_COMMANDS = 256;
@@ -67,9 +67,7 @@ export class ReviewBudget {
     if (known || this.spent >= this.limit) return known?.value;
     const limit = this.limit - this.spent;
     const analyse = question === 'behaviour' ? analyseCommand : analyseProcess;
-    const memo = analyseOrRecall(key, readers, limit, ({ readEnv, readFile }) =>
-      analyse(command, readEnv, readFile, limit),
-    );
+    const memo = analyseOrRecall(key, readers, limit, (recorded) => analyse(command, recorded, limit));
     this.#analysed.set(key, memo);
     return this.#payFor(memo.value);
   }
@@ -89,7 +87,7 @@ export class ReviewBudget {
   }
 }
 
-/** Runs the interpreter for one analysis of a pod, which pays for every command whether or not its review knows it. */
+/** Runs the interpreter for one analysis of a pod, which is charged even for a command that its review has already read. */
 export class PodBudget {
   /** The commands that went unread for want of steps. */
   readonly unread: (readonly string[])[] = [];

@@ -3,7 +3,7 @@ import { argvMistake, hasUnexpandedVariable, type ArgvMistake } from '../shell/a
 import { bareNumbers } from '../shell/declared-time.js';
 import { hookDrainSeconds } from './drain-settings.js';
 import { clientCalls, localCalls, type ClientCall, type LocalCall } from './local-calls.js';
-import type { ReadEnv, Readers, ReadFile } from '../shell/memo.js';
+import type { Readers } from '../shell/memo.js';
 import { runProgram } from '../shell/external.js';
 import { outermostScope } from '../shell/scope.js';
 import {
@@ -90,6 +90,11 @@ export const CANNOT_TELL: Behaviour = {
   slowest: undefined,
 };
 
+/** A malformed hook gets one finding, for its mistake, and none for what it would go on to do. */
+export function malformed(mistake: Mistake, failsAtOnce: boolean): Behaviour {
+  return { ...CANNOT_TELL, risk: 'none', runsUnreadProgram: false, mistake, failsAtOnce };
+}
+
 /** The interpreter's budget of work. One step is about one command of a script. */
 export const STEPS_PER_COMMAND = 60_000;
 const CHARACTERS_PER_STEP = 16;
@@ -133,7 +138,7 @@ function summarise(result: Completion, trace: Trace, risk: Risk): Behaviour {
     // A script that kills its own processes may be its own watchdog.
     risk: risk === 'wait' && trace.killsOwnAt < Infinity ? 'opaque' : risk,
     hasOpenEndedWork: calls.some(
-      ({ inLoop, inBackground, timeouts }) => !inLoop && !inBackground && !timeouts.limitsTheCall,
+      ({ inLoop, inBackground, timeouts }) => !inLoop && !inBackground && !timeouts.coversTheCall,
     ),
     mistake: BY_PRECEDENCE.find((mistake) => trace.mistakes.has(mistake)),
     failsAtOnce: false,
@@ -174,43 +179,26 @@ function startTrace(command: readonly string[], { readEnv, readFile }: Readers, 
 }
 
 /** A command that takes more steps than `limit` goes unread. */
-export function analyseCommand(
-  command: readonly string[],
-  readEnv: ReadEnv,
-  readFile?: ReadFile,
-  limit = Infinity,
-): AnalysedCommand {
-  const trace = startTrace(command, { readEnv, readFile }, limit);
+export function analyseCommand(command: readonly string[], readers: Readers, limit = Infinity): AnalysedCommand {
+  const trace = startTrace(command, readers, limit);
   if (trace.steps < trace.floor) return { behaviour: CANNOT_TELL, steps: 0, ranOut: true };
   let behaviour = interpret(command, trace, (result, risk) => summarise(result, trace, risk)) ?? CANNOT_TELL;
   const [steps, ranOut] = [STEPS_PER_COMMAND - trace.steps, trace.steps < trace.floor];
   if (behaviour === CANNOT_TELL && trace.readScript) {
     // A script that cannot be followed is an opaque program, and the rest of the command is still worth reading.
-    const rest = analyseCommand(command, readEnv, undefined, limit - steps);
+    const rest = analyseCommand(command, { readEnv: readers.readEnv }, limit - steps);
     return { behaviour: rest.behaviour, steps: steps + rest.steps, ranOut: ranOut || rest.ranOut };
   }
   const mistake = argvMistake(command) ?? behaviour.mistake;
-  // A malformed hook gets one finding, for its mistake, and none for what it would go on to do.
-  if (mistake)
-    behaviour = {
-      ...CANNOT_TELL,
-      risk: 'none',
-      runsUnreadProgram: false,
-      mistake,
-      failsAtOnce: NEVER_STARTS.includes(mistake) || trace.cannotStart,
-    };
-  else if (hasUnexpandedVariable(command, readEnv)) behaviour = { ...behaviour, unexpandedVariable: 'no-shell' };
+  if (mistake) behaviour = malformed(mistake, NEVER_STARTS.includes(mistake) || trace.cannotStart);
+  else if (hasUnexpandedVariable(command, readers.readEnv))
+    behaviour = { ...behaviour, unexpandedVariable: 'no-shell' };
   return { behaviour, steps, ranOut };
 }
 
 /** Works out what becomes of the process that a command starts, and not how long that takes. */
-export function analyseProcess(
-  command: readonly string[],
-  readEnv: ReadEnv,
-  readFile?: ReadFile,
-  limit = Infinity,
-): AnalysedCommand {
-  const trace = startTrace(command, { readEnv, readFile }, limit);
+export function analyseProcess(command: readonly string[], readers: Readers, limit = Infinity): AnalysedCommand {
+  const trace = startTrace(command, readers, limit);
   const process = (trace.process = new ShellProcess());
   const result = interpret(command, trace, (completion) => completion);
   const shellRun = result && !trace.mistakes.has('syntax') ? process.summarise(result, trace) : 'cannot-tell';

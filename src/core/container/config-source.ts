@@ -12,7 +12,7 @@ export interface ConfigSource {
   readonly data: ConfigData;
 }
 
-/** Of a volume or an `envFrom` with more sources than this, nothing is read. */
+/** We read no more sources than this for one volume or one `envFrom`. */
 export const MAX_SOURCES = 64;
 
 interface Reference {
@@ -20,7 +20,7 @@ interface Reference {
   readonly optional?: boolean | null | undefined;
 }
 
-/** A missing object that is optional holds nothing. Any other keeps the pod from starting until it comes, so we cannot tell. */
+/** A missing object that is optional holds nothing. A required one may yet be created, so we cannot tell what it holds. */
 export function findSource(
   facts: ConfigFacts,
   fact: keyof ConfigFacts,

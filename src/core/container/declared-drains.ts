@@ -1,5 +1,6 @@
 // The drains that a pod template declares: in flags, variables, mounted configuration and a mesh's annotations.
 import { parseDuration } from '../../base/duration.js';
+import { memoize } from '../../base/memoize.js';
 import type { FieldPath } from '../../base/path.js';
 import { optionValues, parseAnyDuration } from '../shell/declared-time.js';
 import { drainSeconds, drainsInFile, MENTIONS_STOPPING, secondsOf } from './drain-settings.js';
@@ -7,8 +8,7 @@ import type { Origin } from './origin.js';
 import type { AnalysedContainer } from './pod.js';
 import { programName } from '../catalog/programs.js';
 import { imageName } from '../catalog/servers.js';
-import { inlineScript } from '../shell/shell-call.js';
-import type { Workload } from '../workload/workload.js';
+import { writtenCommand, type Workload } from '../workload/workload.js';
 import {
   hasRegularIstioProxy,
   hasRegularLinkerdProxy,
@@ -17,7 +17,7 @@ import {
   ISTIO_CONFIG,
   istioDrainSeconds,
   LINKERD_WAIT,
-} from './mesh-proxies.js';
+} from './mesh.js';
 import { DRAINING_SERVERS } from '../catalog/draining-servers.js';
 
 /** How long a setting lets a program work on after SIGTERM. */
@@ -42,19 +42,6 @@ const NODE_DRAINERS = /kured|autoscaler|termination-handler|descheduler|draino|m
 /** The variables that hold more of a command line, such as `JAVA_TOOL_OPTIONS`, `JVM_ARGS` or `GUNICORN_CMD_ARGS`. */
 const HOLDS_OPTIONS = /_(?:OPTS|OPTIONS|ARGS|FLAGS)(?:_APPEND)?$/;
 
-/** The app's own command line: the container's, or the one that its shell script ends with, by `exec`. */
-function wordsOf({ spec: { command, args } }: AnalysedContainer): string[] {
-  const argv = [...(command ?? []), ...(args ?? [])];
-  const script = inlineScript(argv);
-  if (script === undefined) return argv;
-  const commands = script
-    .replaceAll('\\\n', ' ')
-    .trim()
-    .split(/[\n;]|&&/);
-  const last = commands.at(-1)?.trim().split(/\s+/) ?? [];
-  return [...(last[0] === 'exec' ? last : []), ...argv.slice(argv.indexOf(script) + 1)];
-}
-
 function named(name: string, value: string): Setting {
   return [name, drainSeconds(name, value)];
 }
@@ -64,7 +51,7 @@ function inFlags(words: readonly string[]): Setting[] {
   return optionValues(words).map(([name, value]) => named(name, value));
 }
 
-function from(origins: () => readonly Origin[], settings: readonly Setting[]): Setting[] {
+function withOrigins(origins: () => readonly Origin[], settings: readonly Setting[]): Setting[] {
   return settings.map(([name, seconds]) => [name, seconds, origins()]);
 }
 
@@ -73,7 +60,10 @@ function inVariables({ view }: AnalysedContainer): Setting[] {
   return names.flatMap((name) => {
     const [holdsOptions, value] = [HOLDS_OPTIONS.test(name), view.variable(name)];
     if (value === undefined) return [];
-    return from(() => view.originsOfVariable(name), holdsOptions ? inFlags(value.split(/\s+/)) : [named(name, value)]);
+    return withOrigins(
+      () => view.originsOfVariable(name),
+      holdsOptions ? inFlags(value.split(/\s+/)) : [named(name, value)],
+    );
   });
 }
 
@@ -107,7 +97,7 @@ function inFiles({ spec, view }: AnalysedContainer): Setting[] {
   return view.mounts
     .paths()
     .filter((path) => !isOfKnownServer(path))
-    .flatMap((path) => from(() => view.originsOfFile(path), drainsInFile(view.textAt(path) ?? '')));
+    .flatMap((path) => withOrigins(() => view.originsOfFile(path), drainsInFile(view.textAt(path) ?? '')));
 }
 
 function toDrains(settings: readonly Setting[], pathOf: (setting: string) => FieldPath): Drain[] {
@@ -118,26 +108,19 @@ function toDrains(settings: readonly Setting[], pathOf: (setting: string) => Fie
     .sort((a, b) => b.seconds - a.seconds);
 }
 
-/** Several rules ask for a container's drains, some of them once for each other container. */
-const knownDrains = new WeakMap<AnalysedContainer, readonly Drain[]>();
-
 /** The drains that a container's own settings declare, the longest first. */
-export function drainsOf(container: AnalysedContainer): readonly Drain[] {
-  const drains = knownDrains.get(container) ?? findDrains(container);
-  knownDrains.set(container, drains);
-  return drains;
-}
+export const drainsOf = memoize(findDrains);
 
-function findDrains(container: AnalysedContainer): Drain[] {
+function findDrains(container: AnalysedContainer): readonly Drain[] {
   if (container.role === 'init' || NODE_DRAINERS.test(container.spec.image ?? '')) return [];
-  const words = wordsOf(container);
+  const words = writtenCommand(container.spec);
   // A program that its shell keeps SIGTERM from never drains.
   const isWritten = container.script === undefined && !container.view.image;
   const program = isWritten || container.onSigterm === 'swallows' ? [] : container.program;
   return toDrains(
     [
       ...inFlags(words),
-      ...from(() => container.origins, inFlags(program)),
+      ...withOrigins(() => container.origins, inFlags(program)),
       ...inVariables(container),
       ...inFiles(container),
       ...ofKnownServers(container, program.length > 0 ? program : words),

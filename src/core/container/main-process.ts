@@ -23,7 +23,7 @@ import type { ContainerView } from './view.js';
  * - `may-swallow`: the same, or not, depending on something that we have not read.
  * - `ignores`: the container only idles, in `sleep` or the like, and sits out the grace period.
  */
-export type SigtermResponse = 'swallows' | 'may-swallow' | 'ignores' | 'unknown';
+type SigtermResponse = 'swallows' | 'may-swallow' | 'ignores' | 'unknown';
 
 /** Whether the container is certain to be there still when SIGKILL comes. */
 export function sitsOutGrace(response: SigtermResponse): boolean {
@@ -92,7 +92,7 @@ export function idleSeconds([path = '', ...args]: readonly string[]): number | u
   return args.at(-1) === '/dev/null' ? Infinity : LEAST_IDLE_SECONDS;
 }
 
-/** The walk as a program sees it to which a script or `env` has given these variables. */
+/** The walk for a program that a script or `env` starts with these variables. */
 function inheriting(walk: Walk, variables: Variables, mayHaveOthers = false): Walk {
   const { readEnv, readFile } = walk.readers;
   const folder = currentFolder({ variables });

@@ -9,7 +9,7 @@ export interface Origin {
   readonly line?: number;
 }
 
-/** Is told the origin of each value that is read. */
+/** A callback that gets the origin of each value that is read. */
 export type NoteOrigin = (origin: Origin) => void;
 
 export function inImage(name: string): Origin {
@@ -24,7 +24,7 @@ export class Origins {
     if (!this.all.some(({ fact, name }) => fact === origin.fact && name === origin.name)) this.all.push(origin);
   };
 
-  /** The origins with which to report something at these places. Of an image, the most exact are kept. */
+  /** The origins with which to report something at these places. For an image, a line is preferred to a file, and a file to an instruction. */
   at(...places: (Place | undefined)[]): Origin[] {
     const lines = places.flatMap((place) =>
       place && this.all.some(({ name }) => name === place.file) ? { ...inImage(place.file), line: place.line } : [],

@@ -18,7 +18,7 @@ import { exactly, INSTANT } from '../shell/span.js';
 export interface AnalysedHook extends Hook {
   readonly container: Container;
   readonly behaviour: Behaviour;
-  /** A service mesh added the hook, and sets its own limit on it. */
+  /** A service mesh added the hook, and sets its own timeout for it. */
   readonly meshOwned: boolean;
   /** A rule has found that it fails at once. Only `withFailedHooks` says so. */
   readonly hasFailed?: true;

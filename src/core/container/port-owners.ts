@@ -6,7 +6,7 @@ import { portOwners } from '../workload/ports.js';
 import type { AnalysedContainer } from './pod.js';
 
 /** The ports of the well-known server that a container runs, unless it shows signs of using others. */
-export function defaultPortsOf({ spec, view, program }: AnalysedContainer): readonly number[] {
+function defaultPortsOf({ spec, view, program }: AnalysedContainer): readonly number[] {
   const words = view.command;
   if (spec.ports?.length || words.some((word) => /port|sentinel|^-p/.test(word))) return [];
   const name =
@@ -33,12 +33,12 @@ function exposedPortsOf({ spec, view }: AnalysedContainer): readonly number[] {
   return spec.command?.length ? [] : (view.image?.config.ports ?? []);
 }
 
-/** Who has each port, by the pod's own word or its images'. */
+/** The container that has each port, as the pod or its images declare. */
 export function knownPortOwners(containers: readonly AnalysedContainer[]): Owners {
   return ownersOf(containers, exposedPortsOf);
 }
 
-/** The same, with the ports that well-known servers listen on by default. */
+/** Like `knownPortOwners`, but also with the ports that well-known servers listen on by default. */
 export function likelyPortOwners(containers: readonly AnalysedContainer[]): Owners {
   return ownersOf(containers, (container) => [
     ...new Set([...exposedPortsOf(container), ...defaultPortsOf(container)]),

@@ -6,7 +6,7 @@ import type { FailingCalls } from '../shell/trace.js';
 import { OWN_NAMESPACE } from '../shell/value.js';
 import { NETCATS, RESOLVERS, DATABASE_CLIENTS } from '../catalog/clients.js';
 
-/** With these a request fails or not for reasons that we do not follow. */
+/** These options send a request elsewhere than to the host of its URL. */
 const REDIRECTS = /^(?:-x|--proxy|--resolve|--connect-to|--unix-socket)(?:=|$)/;
 /** The value after one of these options is a file or data, and no host. */
 const TAKES_VALUE = /^(?:-[a-zA-Z]*[oOdFHeuAT]|--(?:output|data|post|body|form|header|json|referer|user)[\w-]*)$/;

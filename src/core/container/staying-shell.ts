@@ -12,7 +12,7 @@ import type { ContainerView } from './view.js';
 export interface StayingShell {
   /** How the script runs the app, which decides the fix. */
   readonly shape: 'last-command' | 'pipeline' | 'jobs' | 'not-last' | 'command-behind-trap' | 'sleep-behind-trap';
-  /** What we have not read, if the answer depends on it: `sh` is dash, or is not bash, or no `exec` is hidden. */
+  /** The unread thing on which the answer depends: whether `sh` is dash, the entrypoint, or a variable with `exec`. */
   readonly doubt?: 'dash' | 'entrypoint' | 'variable' | undefined;
   /** `sh` is not known, and bash would not stay. Few images have bash as `sh`, so this is no doubt. */
   readonly unlessBash?: boolean;

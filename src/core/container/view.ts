@@ -10,6 +10,7 @@ import { isKnown, UNKNOWN } from '../shell/value.js';
 import type { Facts } from '../workload/facts.js';
 import type { Image } from '../workload/image.js';
 import type { ContainerSpec } from '../workload/schema.js';
+import { writtenCommand } from '../workload/workload.js';
 import { answerFor, destinationOf, type Destination } from './image-files.js';
 import { Mounts, type Volumes } from './mounts.js';
 import { inImage, Origins, type NoteOrigin, type Origin } from './origin.js';
@@ -34,7 +35,7 @@ function expanded(items: readonly string[], { env }: ContainerSpec): string[] {
 
 /** The command that the runtime starts. A pod's `command` replaces both `Entrypoint` and `Cmd`, and its `args` the latter. */
 function commandOf(spec: ContainerSpec, image: Image | undefined): readonly string[] {
-  const own = expanded([...(spec.command ?? []), ...(spec.args ?? [])], spec);
+  const own = expanded(writtenCommand(spec), spec);
   if (spec.command?.length || !image) return own;
   return [...image.config.entrypoint, ...(own.length > 0 ? own : image.config.cmd)];
 }

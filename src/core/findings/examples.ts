@@ -1,28 +1,39 @@
-// Small manifests for the rules' examples.
+// Small manifests and facts for the rules' examples.
 import type { Facts } from '../workload/facts.js';
 import type { ImageConfig } from '../workload/image.js';
+import type { SelectingService } from '../workload/services.js';
 
-function indent(text: string, spaces: number): string {
-  return text.replace(/^(?=.)/gm, ' '.repeat(spaces));
+/** A YAML key with these lines nested below it. */
+function block(key: string, ...lines: string[]): string {
+  return [key, ...lines.filter(Boolean).map((line) => line.replace(/^/gm, '  '))].join('\n');
 }
 
-/** A manifest from a template literal that is indented by four spaces. */
-export function manifest(yaml: string): string {
-  return `${yaml.replace(/^ {4}/gm, '').trim()}\n`;
+/** A pod has one container, `web`. `container` holds its further fields, and `next` the containers after it. */
+type PodFields = Partial<Record<'spec' | 'image' | 'container' | 'next', string>>;
+
+function podSpec({ spec = '', image = 'web:1.0', container = '', next = '' }: PodFields, restartPolicy = ''): string {
+  return block('spec:', restartPolicy, spec, 'containers:', block('- name: web', `image: ${image}`, container), next);
 }
 
-/** A Pod with a container, `web`. `container` holds its further fields, and `next` the containers after it. */
-export function pod({ metadata = '', spec = '', image = 'web:1.0', container = '', next = '' }): string {
-  const lines = [
-    'apiVersion: v1\nkind: Pod\nmetadata:\n  name: shop',
-    indent(metadata, 2),
-    'spec:',
-    indent(spec, 2),
-    `  containers:\n  - name: web\n    image: ${image}`,
-    indent(container, 4),
-    indent(next, 2),
-  ];
-  return `${lines.filter((line) => line !== '').join('\n')}\n`;
+function manifest(apiVersion: string, kind: string, spec: string, metadata = ''): string {
+  return `apiVersion: ${apiVersion}\nkind: ${kind}\n${block('metadata:', 'name: shop', metadata)}\n${spec}\n`;
+}
+
+export function pod(fields: PodFields & { metadata?: string }): string {
+  return manifest('v1', 'Pod', podSpec(fields), fields.metadata);
+}
+
+/** `own` holds the fields of the workload's own spec. */
+export function app(kind: 'Deployment' | 'StatefulSet', own: string, fields: PodFields = {}): string {
+  const template = block('template:', 'metadata: {labels: {app: shop}}', podSpec(fields));
+  return manifest('apps/v1', kind, block('spec:', own, 'selector: {matchLabels: {app: shop}}', template));
+}
+
+/** A Job with the fields `own` in its spec, or a CronJob that makes it if the fields of a `schedule` are given. */
+export function job(own: string, fields: PodFields = {}, schedule = ''): string {
+  const spec = block('spec:', own, block('template:', podSpec(fields, 'restartPolicy: Never')));
+  if (!schedule) return manifest('batch/v1', 'Job', spec);
+  return manifest('batch/v1', 'CronJob', block('spec:', schedule, block('jobTemplate:', spec)));
 }
 
 export function exec(hook: string, command: string): string {
@@ -45,4 +56,10 @@ export function imageOf(fields: Partial<ImageConfig>): Facts {
     ...fields,
   };
   return { images: new Map([['web:1.0', { config, entryAt: () => 'absent' }]]) };
+}
+
+/** The facts in which the Service `shop` selects the example's pods and no others. */
+export function serviceOf(fields: Partial<SelectingService>): Facts {
+  const usual = { name: 'shop', type: 'ClusterIP', ports: [], routes: [], headless: false, publishesNotReady: false };
+  return { services: [{ ...usual, deregistrationSeconds: undefined, shared: false, ...fields }] };
 }

@@ -2,15 +2,16 @@
 import { formatDuration } from '../../base/duration.js';
 import { quote } from '../../base/text.js';
 import type { AnalysedHook } from '../container/pod.js';
-import { set, type Edit } from '../workload/edit.js';
+import { move, set, type Edit } from '../workload/edit.js';
 import type { Context } from '../workload/facts.js';
 import { isBefore } from '../workload/kubernetes-version.js';
 import { GRACE_FIELD, TIMEOUT_ANNOTATIONS } from '../workload/keys.js';
 import type { Severity } from '../workload/policy.js';
 import { splitList } from '../workload/settings.js';
-import { metadataPath, specPath, type Workload } from '../workload/workload.js';
+import { metadataPath, specPath, type Container, type Workload } from '../workload/workload.js';
 import type { Fault } from './finding.js';
-import { choice, type Remedy } from './remedy.js';
+import { choice, manual, type Remedy } from './remedy.js';
+import type { RuleInput } from './rule.js';
 
 export function byThen(seconds: number): string {
   return seconds === 0 ? 'at once' : `by ${formatDuration(seconds)}`;
@@ -37,13 +38,25 @@ export function graceFault(severity: Severity, workload: Workload, message: stri
 /** Sets one hook's timeout in the annotation, and keeps what that says of the hooks of other containers. */
 export function annotateTimeout({ name, container }: AnalysedHook, seconds: number, workload: Workload): Edit {
   const annotation = TIMEOUT_ANNOTATIONS[name];
-  const isAlone = workload.containers.filter(({ hooks }) => hooks.some((hook) => hook.name === name)).length === 1;
+  const isOnlyHook = workload.containers.filter(({ hooks }) => hooks.some((hook) => hook.name === name)).length === 1;
   const others = splitList(workload.template.metadata.annotations[annotation]).filter(
     (item) => item.split('=')[0]?.trim() !== container.name,
   );
-  const limit = formatDuration(seconds);
+  const timeout = formatDuration(seconds);
   return set(
     metadataPath(workload, 'annotations', annotation),
-    isAlone ? limit : [...others, `${container.name}=${limit}`].join(),
+    isOnlyHook ? timeout : [...others, `${container.name}=${timeout}`].join(),
+  );
+}
+
+/** Makes a container a native sidecar. It goes last among the init containers, so it still starts after them. `purpose` follows "so that". */
+export function makeNative({ path }: Container, purpose: string, { workload, context }: RuleInput): Remedy {
+  const advice = `Move it to initContainers with restartPolicy: Always, so that ${purpose}.`;
+  if (isBefore(context.kubernetesVersion, 29)) return manual(`${advice} That takes Kubernetes 1.29.`);
+  const end = workload.template.spec.initContainers?.length ?? 0;
+  return choice(
+    advice,
+    set([...path, 'restartPolicy'], 'Always'),
+    move(path, specPath(workload, 'initContainers', end)),
   );
 }

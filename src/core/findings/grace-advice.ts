@@ -1,5 +1,6 @@
 // Advice to change the grace period. Every rule gives it through here, so that none contradicts another.
 import { formatDuration } from '../../base/duration.js';
+import { memoize } from '../../base/memoize.js';
 import { set, type Edit } from '../workload/edit.js';
 import { GRACE_FIELD } from '../workload/keys.js';
 import { metadataPath, specPath, type Workload } from '../workload/workload.js';
@@ -16,16 +17,14 @@ export function setGrace(workload: Workload, seconds: number): Edit {
 }
 
 /** Each of a pod's findings may ask for this figure, and working it out reads every container. */
-const visibleStops = new WeakMap<Timeline, number>();
+const visibleStopOf = memoize(longestVisibleStop);
 
 /** The most time that the pod's hooks and declared drains show a stop to take. A hook that never ends counts as none. */
 export function visibleStopSeconds(input: RuleInput): number {
-  const seconds = visibleStops.get(input.timeline) ?? longestVisibleStop(input);
-  visibleStops.set(input.timeline, seconds);
-  return seconds;
+  return visibleStopOf(input.timeline, input);
 }
 
-function longestVisibleStop({ workload, pod, timeline }: RuleInput): number {
+function longestVisibleStop(timeline: Timeline, { workload, pod }: RuleInput): number {
   const signalled = new Map(timeline.stops.map(({ container, earliestSignal }) => [container, earliestSignal]));
   return pod.containers.reduce(
     (most, container) => {
@@ -53,7 +52,7 @@ export function lessGrace(limit: number, input: RuleInput): number | undefined {
   return Math.min(limit, ...others.filter((other) => canStopWithin(other, input)));
 }
 
-/** How a remedy that raises the grace period is put. */
+/** The wording and the further edits of a remedy that raises the grace period. */
 interface MoreGrace {
   /** The advice as a sentence without its full stop, given the new grace period. */
   readonly advise: (grace: number) => string;
@@ -64,7 +63,7 @@ interface MoreGrace {
 
 /**
  * Advises a grace period of at least `wanted`. Where that by itself would be a new fault, because it passes a deadline or
- * an autoscaler's patience, the remedy fixes that too, and is then a choice.
+ * the time that an autoscaler waits, the remedy fixes that too, and is then a choice.
  */
 export function moreGrace(wanted: number, { advise, otherwise, edits = [] }: MoreGrace, input: RuleInput): Remedy {
   const { workload, context, timeline, agreedGrace = 0 } = input;

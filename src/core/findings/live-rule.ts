@@ -43,7 +43,7 @@ export interface PostStartHook {
   readonly releasable: boolean;
 }
 
-/** The most serious thing that a pod lacks: its hooks' timeouts, its drain delay, or its record, or why it was skipped. */
+/** The most serious thing that a pod lacks: its hooks' timeouts (`limits`), its drain delay or its record. Or why it was skipped. */
 export type MissedInjection = 'limits' | 'delay' | 'record' | 'no-room' | Skip;
 
 /** A pod that at least one rule wanted a closer look at. */
@@ -59,7 +59,7 @@ export interface ObservedPod extends PodState {
   /** The node and the events are absent where they were not needed, or could not be read. */
   readonly node?: NodeState | undefined;
   readonly events?: readonly PodEvent[] | undefined;
-  /** The containers that only serve others, by their look. */
+  /** The containers that seem to be there only to serve the others. */
   readonly helpers: readonly string[];
   /** The hooks that were seen from inside the pod, if anyone could look. */
   readonly hookRuns?: readonly HookRunSeen[] | undefined;

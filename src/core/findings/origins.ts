@@ -4,7 +4,7 @@ import type { Origin } from '../container/origin.js';
 import type { AnalysedPod } from '../container/pod.js';
 import type { Finding } from './finding.js';
 
-/** These rules fault the time that a hook takes, so they point to its slowest line. */
+/** These rules are about the time that a hook takes, so they point to its slowest line. */
 const ABOUT_TIME = ['prestop-over-grace', 'poststart-unbounded', 'limit-too-short'];
 const MAX_NAMED = 3;
 const MAX_PATH_LENGTH = 120;

@@ -1,8 +1,6 @@
-import type { AnalysedHook } from '../container/pod.js';
 import type { FactKey, Facts } from '../workload/facts.js';
-import { entryFor, type Injection } from '../workload/injection.js';
+import type { Injection } from '../workload/injection.js';
 import type { Severity, Version } from '../workload/policy.js';
-import type { Limit } from '../workload/workload.js';
 import type { MutationInput } from '../injection/mutation.js';
 import type { Plan } from '../injection/plan.js';
 import type { Timeline } from '../timeline/timeline.js';
@@ -42,7 +40,7 @@ export interface RuleInput extends MutationInput {
   readonly plan: () => Plan;
   /** The injection with which the pod will really run. */
   readonly injection: Injection;
-  /** The timeline with the hooks' limits, but within the author's grace period and with no drain delay. */
+  /** The timeline with the hooks' timeouts, but within the author's grace period and with no drain delay. */
   readonly timeline: Timeline;
   /** The grace period that another rule has advised. No remedy advises less. */
   readonly agreedGrace?: number;
@@ -54,10 +52,4 @@ export interface RuleInput extends MutationInput {
 export interface StaticRule extends RuleDoc {
   readonly examples: RuleExamples;
   check(input: RuleInput): readonly Fault[];
-}
-
-/** The limit under which a hook will really run, if it has one. */
-export function limitOf(hook: AnalysedHook, injection: Injection): Limit | undefined {
-  const limit = entryFor(injection.hooks, hook)?.limit;
-  return limit?.seconds === Infinity ? undefined : limit;
 }

@@ -45,15 +45,15 @@ export function postStartHooks({ injected, containers }: PodState, analysis: Ana
 /** A postStart may run until its timeout. One that has none, as in an observed pod, may run for as long as the default. */
 function allowedSeconds(hook: AnalysedHook, { workload, plan, context }: Analysis): number {
   const { timeouts } = hookSettings(workload.template.metadata.annotations, 'postStart');
-  const limits = [
+  const candidates = [
     hook.wrapping?.limit.seconds,
     settingFor(timeouts, hook.container.name),
     entryFor(plan.hooks, hook)?.limit.seconds,
   ];
   const { declaredSeconds, untilOutputCloses } = hook.behaviour;
   const neededSeconds = untilOutputCloses.greatest < Infinity ? untilOutputCloses.greatest : declaredSeconds;
-  const limit = limits.filter((seconds) => typeof seconds === 'number').find(Number.isFinite);
-  return limit ?? defaultPostStartTimeout(neededSeconds, context.policy);
+  const timeout = candidates.filter((seconds) => typeof seconds === 'number').find(Number.isFinite);
+  return timeout ?? defaultPostStartTimeout(neededSeconds, context.policy);
 }
 
 /** The postStart that keeps the kubelet from doing anything else for the pod, such as stopping it. */

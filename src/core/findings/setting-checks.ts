@@ -23,8 +23,9 @@ import { longestGraceOf } from '../timeline/grace.js';
 import type { RuleInput } from './rule.js';
 import * as keys from '../workload/keys.js';
 
+export type Level = 'namespace' | 'workload' | 'job template' | 'pod';
 /** Where a label or an annotation is written. */
-export type Place = `${'namespace' | 'workload' | 'job template' | 'pod'} ${'label' | 'annotation'}`;
+export type Place = `${Level} ${'label' | 'annotation'}`;
 /** What is wrong with a setting. In the message, the problem follows the key's name. */
 export type Complaint = readonly [problem: string, fix: string, restsOn?: FactKey];
 type Check = (value: string, input: RuleInput, place: Place) => Complaint | undefined;
@@ -86,8 +87,8 @@ function reachesNoHook<Value>(setting: PerContainer<Value>, name: HookName, inpu
     return ['has no effect: the hook is already wrapped.', 'Start again from the manifest as it was before injection.'];
   }
 
-  const limited = hooks.filter(({ container }) => (settingFor(setting, container.name) ?? 'none') !== 'none');
-  const skips = limited.map((hook) => entryFor(input.plan().skips, hook));
+  const timed = hooks.filter(({ container }) => (settingFor(setting, container.name) ?? 'none') !== 'none');
+  const skips = timed.map((hook) => entryFor(input.plan().skips, hook));
   if (!skips[0] || skips.includes(undefined)) return undefined;
   const { reason } = skips[0];
   const restsOn = reason === 'no-room' ? factThatTakesRoom(input) : undefined;

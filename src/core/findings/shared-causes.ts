@@ -1,7 +1,7 @@
 // One cause gives one finding for the pod, however many of its containers share it.
 import { groupBy } from '../../base/group-by.js';
 import { formatPath } from '../../base/path.js';
-import { quote } from '../../base/text.js';
+import { listSome, quote } from '../../base/text.js';
 import type { Edit } from '../workload/edit.js';
 import type { Finding } from './finding.js';
 
@@ -22,9 +22,7 @@ function editsOf(findings: readonly Finding[]): Edit[] | undefined {
 }
 
 function naming(others: readonly string[]): string {
-  const names = others.map(quote);
-  if (names.length > MAX_NAMED) return `${names.length} other containers`;
-  return [names.slice(0, -1).join(', '), names.at(-1)].filter(Boolean).join(' and ');
+  return others.length > MAX_NAMED ? `${others.length} other containers` : listSome(others.map(quote));
 }
 
 function merged(findings: readonly Finding[]): readonly Finding[] {

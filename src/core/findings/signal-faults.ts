@@ -1,5 +1,6 @@
 // The cause, if there is one, that keeps a container's stop signal from its app. Each cause belongs to one rule.
 import { formatDuration } from '../../base/duration.js';
+import { memoize } from '../../base/memoize.js';
 import { printable, quote, truncate } from '../../base/text.js';
 import { programName } from '../catalog/programs.js';
 import { runsProcessPool, WITHOUT_OWN_HANDLER } from '../catalog/stop-signals.js';
@@ -10,7 +11,7 @@ import type { StayingShell } from '../container/staying-shell.js';
 import { isKnown, UNKNOWN } from '../shell/value.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../timeline/grace.js';
 import type { Severity } from '../workload/policy.js';
-import type { Workload } from '../workload/workload.js';
+import { runsOnce, type Workload } from '../workload/workload.js';
 import { commandOn } from './commands.js';
 import type { Fault } from './finding.js';
 import { manual, type Remedy } from './remedy.js';
@@ -184,14 +185,8 @@ function findSignalFault(container: AnalysedContainer, { workload, timeline }: I
   return { ...fault, certain: false, message: `${fault.message} Its preStop may stop the app, though.` };
 }
 
-/** Several rules ask for the fault of each container. */
-const known = new WeakMap<AnalysedContainer, SignalFault | undefined>();
-
 /** A cause that we are sure of comes before a guess. There is none where preStop signals the app by itself. */
-export function signalFaultOf(container: AnalysedContainer, input: Input): SignalFault | undefined {
-  if (!known.has(container)) known.set(container, findSignalFault(container, input));
-  return known.get(container);
-}
+export const signalFaultOf = memoize(findSignalFault);
 
 /** More grace would end the finding, and do nothing for an app that never gets its signal, so it is not applied. */
 export function onceSignalled(remedy: Remedy, name: string | undefined, input: RuleInput): Remedy {
@@ -214,13 +209,12 @@ export function signalFaults(
   input: Input,
 ): Fault[] {
   if (input.timeline.grace <= LEAST_SECONDS_AFTER_SIGTERM) return [];
-  const runsOnce = (input.workload.template.spec.restartPolicy ?? 'Always') !== 'Always';
   return containers.flatMap((container) => {
     const fault = signalFaultOf(container, input);
     if (fault?.rule !== rule) return [];
     const { certain, message, advice, origins } = fault;
     const fix = certain ? advice : `${advice} ${howToFindOut(container, input.workload)}`;
-    const isWarning = certain && (!runsOnce || container.role === 'sidecar');
+    const isWarning = certain && (!runsOnce(input.workload) || container.role === 'sidecar');
     return { ...commandFault(isWarning ? 'warning' : 'note', container, message, fix), origins };
   });
 }

@@ -1,6 +1,6 @@
 // Whether an image's STOPSIGNAL is meant for another program than the one that the container runs.
 import { quote } from '../../base/text.js';
-import { programName } from '../catalog/programs.js';
+import { programName, wordsIn } from '../catalog/programs.js';
 import { RUNTIMES, SIGNAL_OWNERS, type SignalOwner } from '../catalog/stop-signals.js';
 import { inImage } from '../container/origin.js';
 import type { AnalysedContainer } from '../container/pod.js';
@@ -8,8 +8,8 @@ import { isKnown } from '../shell/value.js';
 import type { ImageConfig } from '../workload/image.js';
 import { signalOf, type SignalFault } from './signal-faults.js';
 
-function names({ programs }: SignalOwner, command: readonly string[]): boolean {
-  return command.some((item) => item.split(/[\s;]+/).some((word) => programs.test(programName(word))));
+function startsServer({ programs }: SignalOwner, command: readonly string[]): boolean {
+  return wordsIn(command).some((word) => programs.test(programName(word)));
 }
 
 /** The server that the signal was set for, and whether the container's program is sure not to start that server. */
@@ -19,10 +19,10 @@ function ownerOf(container: AnalysedContainer, config: ImageConfig): { name?: st
   const name = programName(program[0] ?? '');
   if (owners.length === 0 || !/^\w/.test(name) || !isKnown(name) || isUnreadScript || onSigterm === 'ignores')
     return undefined;
-  if (owners.some((owner) => names(owner, program))) return undefined;
+  if (owners.some((owner) => startsServer(owner, program))) return undefined;
   const own = [...config.entrypoint, ...config.cmd];
-  const byDefault = owners.find((owner) => names(owner, own));
-  if (byDefault && !names(byDefault, view.command)) return { name: byDefault.name, certain: true };
+  const byDefault = owners.find((owner) => startsServer(owner, own));
+  if (byDefault && !startsServer(byDefault, view.command)) return { name: byDefault.name, certain: true };
   const inherited =
     owners.find((owner) => config.env.has(owner.variable) || owner.name.startsWith(`${name}-`)) ??
     owners.find((owner) => view.program(owner.name.toLowerCase()));

@@ -3,28 +3,13 @@ import { GRACE_FIELD } from '../workload/keys.js';
 import type { RecordedStop } from '../workload/stop-report.js';
 import { containerDigest } from '../pod/digests.js';
 import { DEFAULT_GRACE_SECONDS } from '../timeline/grace.js';
-import { manifest } from './examples.js';
+import { app } from './examples.js';
 
-const name = 'worker';
+const name = 'web';
 const digest = containerDigest({ spec: { name }, hooks: [] });
 
 export function deployment(grace = DEFAULT_GRACE_SECONDS): string {
-  return manifest(`
-    apiVersion: apps/v1
-    kind: Deployment
-    metadata:
-      name: mailer
-    spec:
-      selector:
-        matchLabels: {app: mailer}
-      template:
-        metadata:
-          labels: {app: mailer}
-        spec:
-          ${GRACE_FIELD}: ${grace}
-          containers:
-          - name: ${name}
-            image: mailer:1.0`);
+  return app('Deployment', '', { spec: `${GRACE_FIELD}: ${grace}` });
 }
 
 /** Stops of that Deployment's pods under the default grace period. One that takes all of it ends in a kill. */
@@ -35,7 +20,7 @@ export function stopsTaking(times: readonly number[], exitCode = 0): RecordedSto
         ? ({ exitCode, outcome: exitCode === 0 ? 'clean' : 'failed' } as const)
         : ({ exitCode: 137, outcome: 'killed' } as const);
     return {
-      pod: `mailer-${index}`,
+      pod: `shop-${index}`,
       uid: String(index),
       began: `2026-01-0${index + 1}T12:00:00Z`,
       cause: 'deleted',

@@ -46,12 +46,12 @@ export function killHistoriesOf(input: RuleInput): ContainerHistory[] {
  */
 function bearsOnKills(ending: ContainerStop, container: AnalysedContainer, grace: number): boolean {
   const { digest, commandDigest = digest, signalAfter = 0, sigterm, stop } = ending;
-  const isDeaf = sigterm === 'unhandled';
-  if (digest === containerDigest(container)) return isDeaf || grace <= stop.originalGraceSeconds;
+  const hasNoHandler = sigterm === 'unhandled';
+  if (digest === containerDigest(container)) return hasNoHandler || grace <= stop.originalGraceSeconds;
   const { signalsApp, leastBeforeSignal = 0 } = container.preStop?.behaviour ?? {};
   if (signalsApp || commandDigest !== containerDigest({ spec: container.spec, hooks: [] })) return false;
   const heldBack = Math.max(signalAfter, Math.floor(recordedPreStop(ending)?.seconds ?? 0));
-  return isDeaf || (!ending.preStopFailed && grace - leastBeforeSignal <= stop.originalGraceSeconds - heldBack);
+  return hasNoHandler || (!ending.preStopFailed && grace - leastBeforeSignal <= stop.originalGraceSeconds - heldBack);
 }
 
 /** A grace period of a second or none asks for a kill, so such a workload has no history to judge. */

@@ -1,5 +1,5 @@
 import { groupBy } from '../../base/group-by.js';
-import { endOf, holds, type Ignore } from '../workload/ignore.js';
+import { endOf, isInForce, type Ignore } from '../workload/ignore.js';
 import { SEVERITIES, type Policy } from '../workload/policy.js';
 import type { Finding } from '../findings/finding.js';
 import { isExemptNamespace } from './exempt-namespaces.js';
@@ -32,7 +32,7 @@ export function applyOverrides<Found extends Pick<Finding, 'rule' | 'severity' |
   const byRule = groupBy(written, ({ rule }) => rule);
   for (const finding of withSeverities(found, policy)) {
     const ofRule = byRule.get(finding.rule);
-    const ignore = ofRule?.find((each) => holds(each, now));
+    const ignore = ofRule?.find((each) => isInForce(each, now));
     if (ignore) result.ignored.push({ ...finding, ignore });
     else result.findings.push(ofRule ? { ...finding, message: withLapse(finding.message, ofRule[0]) } : finding);
   }

@@ -72,7 +72,7 @@ function binary({ operator, left, right }: ArithmeticBinary, cursor: Cursor, sco
   const second = evaluate(right, cursor, scope);
   // The right side of these two may not run, and so may not assign.
   if (operator === '&&' || operator === '||') cursor.state = join(before, cursor.state);
-  // A test of `n % 10` picks out every tenth pass. It does not limit the loop, so it is no test of the counter.
+  // A test of `n % 10` picks out every tenth pass. It does not end the loop, so it is no test of the counter.
   if (operator === '%' && scope.inLoop) return UNKNOWN;
   if (operator === '+' || COMPARISONS.has(operator)) scope.trace.noteBound([first, second]);
   const assigns = operator.endsWith('=') && !COMPARISONS.has(operator);
@@ -84,10 +84,7 @@ function binary({ operator, left, right }: ArithmeticBinary, cursor: Cursor, sco
 export function evaluate(expression: ArithmeticExpression | undefined, cursor: Cursor, scope: Scope): string {
   if (!expression) return UNKNOWN;
   scope.trace.charge(1);
-  scope.trace.descend();
-  const value = valueOf(expression, cursor, scope);
-  scope.trace.ascend();
-  return value;
+  return scope.trace.nested(() => valueOf(expression, cursor, scope));
 }
 
 function valueOf(expression: ArithmeticExpression, cursor: Cursor, scope: Scope): string {

@@ -92,7 +92,7 @@ function set(args: readonly string[], entry: ShellState, scope: Scope): Completi
   return succeed({ ...entry, errexit });
 }
 
-/** Input comes to an end, so `while read` counts as a loop with a limit. */
+/** Input comes to an end, so `while read` counts as a loop with a bound. */
 function read(args: readonly string[], state: ShellState, scope: Scope): Completion {
   const timeout = declaredByRead(args);
   const waited = timeout === undefined ? state : spend(state, ANY_TIME, timeout);
@@ -125,10 +125,7 @@ function asksAbout(args: readonly string[], state: ShellState, { trace }: Scope)
 
 function command(args: readonly string[], state: ShellState, scope: Scope): Completion {
   if (args[0]?.startsWith('-')) return asksAbout(args, state, scope);
-  scope.trace.descend();
-  const result = dispatch(args, state, { ...scope, functions: new Map() });
-  scope.trace.ascend();
-  return result;
+  return scope.trace.nested(() => dispatch(args, state, { ...scope, functions: new Map() }));
 }
 
 function evaluateText(args: readonly string[], state: ShellState, scope: Scope): Completion {
@@ -162,7 +159,7 @@ function shift([count]: readonly string[], state: ShellState, scope: Scope): Com
   if (isCertain) return succeed(shifted);
   // dash exits when there is nothing left to shift.
   mayAbort(state, scope);
-  // Arguments run out, so a loop that tests `shift` has a limit.
+  // Arguments run out, so a loop that tests `shift` has a bound.
   return attempt(withProgressTest(shifted, scope.tested || state.testedProgress));
 }
 

@@ -61,7 +61,12 @@ function truthOfFileTest([operator, name = '', ...rest]: readonly string[], stat
 }
 
 /** Completes a test, and notes whether its operands include a counter or the clock. */
-export function decide(truth: Truth, operands: readonly string[], state: ShellState, { trace }: Scope): Completion {
+export function completeTest(
+  truth: Truth,
+  operands: readonly string[],
+  state: ShellState,
+  { trace }: Scope,
+): Completion {
   if (truth !== undefined) trace.decisions++;
   trace.noteBound(operands);
   return answer(operands.some(isProgress) ? withProgressTest(state, true) : state, truth);
@@ -70,7 +75,7 @@ export function decide(truth: Truth, operands: readonly string[], state: ShellSt
 /** Runs `test`, or `[` without its closing bracket. */
 export function runTest(args: readonly string[], state: ShellState, scope: Scope): Completion {
   for (const arg of args) scope.trace.testedWords.add(arg);
-  return decide(truthOf(args, scope) ?? truthOfFileTest(args, state, scope), args, state, scope);
+  return completeTest(truthOf(args, scope) ?? truthOfFileTest(args, state, scope), args, state, scope);
 }
 
 export function runArithmeticTest(
@@ -80,15 +85,12 @@ export function runArithmeticTest(
 ): Completion {
   const cursor = { state };
   const value = evaluate(expression, cursor, scope);
-  return decide(isNonZero(calculate('!=', value, '0', scope)), [value], cursor.state, scope);
+  return completeTest(isNonZero(calculate('!=', value, '0', scope)), [value], cursor.state, scope);
 }
 
 function extendedTruth(node: TestExpression, operands: string[], cursor: Cursor, scope: Scope): Truth {
   scope.trace.charge(1);
-  scope.trace.descend();
-  const truth = truthOfNode(node, operands, cursor, scope);
-  scope.trace.ascend();
-  return truth;
+  return scope.trace.nested(() => truthOfNode(node, operands, cursor, scope));
 }
 
 function truthOfNode(node: TestExpression, operands: string[], cursor: Cursor, scope: Scope): Truth {
@@ -137,5 +139,5 @@ export function runExtendedTest(expression: TestExpression, state: ShellState, s
   const cursor = { state };
   const operands: string[] = [];
   const truth = extendedTruth(expression, operands, cursor, scope);
-  return decide(truth, operands, cursor.state, scope);
+  return completeTest(truth, operands, cursor.state, scope);
 }

@@ -81,7 +81,7 @@ export interface List {
   readonly left: number;
 }
 
-/** How many more passes are sure to go as the last one went. Those over a list are alike if they never read its items. */
+/** How many more passes are sure to go as the last one went. Passes over a list are alike if they never read its items. */
 export function passesAlike(previous: Pass, pass: Pass, list: List | undefined): number {
   const [counter = list?.variable, ...others] = changedBy(pass);
   if (counter === undefined || others.length > 0 || !repeats(previous, pass)) return 0;

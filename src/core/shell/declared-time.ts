@@ -29,7 +29,7 @@ export function optionValues(args: readonly string[]): (readonly [name: string, 
 }
 
 const TIMEOUT_OPTION = /time-?out|^-t$|^--?(?:max-time|max-wait|wait|wait-for|deadline|retry-max-time)$/i;
-/** Options with these words limit one step of the work, and leave the rest open. */
+/** Options with these words set a timeout for one step of the work only. */
 const PARTIAL_OPTION = /connect|dial|dns|idle|keep-?alive/i;
 const SHORT_OPTIONS = new Map([
   ['curl', /^-[a-zA-Z]*m$/],
@@ -44,9 +44,9 @@ const SHORT_OPTIONS = new Map([
 export interface DeclaredTimeouts {
   /** The longest of the timeouts in seconds, or 0 if there is none. */
   readonly longest: number;
-  /** The author has set a limit on the whole call. */
-  readonly limitsTheCall: boolean;
-  /** The program is known to keep to that limit. */
+  /** The author has set a timeout for the whole call. */
+  readonly coversTheCall: boolean;
+  /** The program is known to keep to that timeout. */
   readonly enforced: boolean;
 }
 
@@ -84,7 +84,7 @@ export function parseAnyDuration(text: string): number | undefined {
   return parseDuration(text) ?? parseIsoDuration(text);
 }
 
-/** The seconds that a timeout of this name and value stands for, or 0 if it sets no limit that can be read. */
+/** The seconds that a timeout of this name and value stands for, or 0 if it sets none that can be read. */
 function timeoutSeconds(name: string, value: string): number {
   const text = knownPart(value);
   const seconds = parseIsoDuration(text) ?? (parseDuration(text) ?? parseSleep([text]) ?? 0) * secondsPerUnit(name);
@@ -117,7 +117,7 @@ export function declaredTimeouts(program: string, args: readonly string[]): Decl
   const isCurlOnce = program === 'curl' && !args.some((arg) => arg.startsWith('--retry'));
   return {
     longest: program === 'curl' ? withRetries(longest, args) : longest,
-    limitsTheCall: whole.some(({ name, known, seconds }) => seconds > 0 || (!known && name !== '-t')),
+    coversTheCall: whole.some(({ name, known, seconds }) => seconds > 0 || (!known && name !== '-t')),
     enforced: isCurlOnce && whole.some(({ known, seconds }) => known && seconds > 0),
   };
 }

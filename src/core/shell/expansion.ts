@@ -125,14 +125,14 @@ function expandPart(part: WordPart, cursor: Cursor, scope: Scope): string {
 }
 
 export function expandParts(parts: readonly WordPart[], cursor: Cursor, scope: Scope): string {
-  scope.trace.descend();
   let value = '';
-  for (const part of parts) {
-    const text = expandPart(part, cursor, scope);
-    scope.trace.charge(0.25 + text.length / CHARACTERS_PER_STEP);
-    value += text;
-  }
-  scope.trace.ascend();
+  scope.trace.nested(() => {
+    for (const part of parts) {
+      const text = expandPart(part, cursor, scope);
+      scope.trace.charge(0.25 + text.length / CHARACTERS_PER_STEP);
+      value += text;
+    }
+  });
   // A number that is put together from parts, as in `1$i`, does not grow evenly with a counter.
   if (parts.length > 1 && /^-?\d+$/.test(value))
     scope.trace.uses?.push({ operator: 'join', left: Number(value), right: 0 });

@@ -6,7 +6,7 @@ import { readShellCall } from './shell-call.js';
 import { nameOfSignal, signalSentBy, signalsInit, startsDrain } from './signals.js';
 import { ANY_TIME, earlier, exactly, hull, sum, type Span } from './span.js';
 import { changeFolder, runProgramFile, runScriptFile } from './script-files.js';
-import { assign, noteRisk, type Scope } from './scope.js';
+import { assign, mayBeSkipped, noteRisk, type Scope } from './scope.js';
 import type { OpaqueCall } from './trace.js';
 import { runShell } from './scripts.js';
 import {
@@ -28,25 +28,19 @@ import { CHANGES_ENVIRONMENT, LEAVES_CONTAINER } from '../catalog/launchers.js';
 export function noteCall(program: string, args: readonly string[], state: ShellState, scope: Scope): OpaqueCall {
   const { trace, inLoop, inBackground, tested, mayFail } = scope;
   const key = `${program} ${args.join(' ')}`;
-  let call = trace.calls.get(key);
-  if (!call) {
-    const immediate = state.elapsed.greatest === state.elapsed.least;
-    const optional = scope.optional || scope.exited.result.ok !== undefined;
-    const timeouts = declaredTimeouts(program, args);
-    call = {
-      program,
-      args,
-      timeouts,
-      immediate,
-      leastBefore: state.elapsed.least,
-      inLoop,
-      inBackground,
-      tested,
-      mayFail,
-      optional,
-    };
-    trace.calls.set(key, call);
-  }
+  const call = trace.calls.get(key) ?? {
+    program,
+    args,
+    timeouts: declaredTimeouts(program, args),
+    immediate: state.elapsed.greatest === state.elapsed.least,
+    leastBefore: state.elapsed.least,
+    inLoop,
+    inBackground,
+    tested,
+    mayFail,
+    optional: mayBeSkipped(scope),
+  };
+  trace.calls.set(key, call);
   return call;
 }
 
@@ -81,9 +75,9 @@ function exportedTimeout({ variables }: ShellState, { trace }: Scope): number {
 const LONG_REQUEST_SECONDS = 15;
 
 export function runOpaque(program: string, args: readonly string[], state: ShellState, scope: Scope): Completion {
-  const { longest, limitsTheCall, enforced } = noteCall(program, args, state, scope).timeouts;
+  const { longest, coversTheCall, enforced } = noteCall(program, args, state, scope).timeouts;
   if (state.testedProgress && !scope.tested) scope.trace.callsAfterProgressTest++;
-  if (!limitsTheCall) noteRisk(scope, 'opaque');
+  if (!coversTheCall) noteRisk(scope, 'opaque');
   scope.trace.mayHaveMadeFiles ||= !scope.trace.isAbsent(program);
   const end = enforced
     ? takeTime({ least: 0, greatest: longest }, longest, state, scope)
@@ -98,14 +92,14 @@ function runUnderTimeout({ seconds, killAfter, command }: TimeoutCall, state: Sh
   if (seconds === 0) return runProgram(command, state, scope);
   const result = runProgram(command, state, { ...scope, worst: { risk: 'none' } });
   const end = either(result) ?? state;
-  const limit = sum(
+  const deadline = sum(
     state.elapsed,
     seconds === undefined ? ANY_TIME : { least: seconds, greatest: seconds + killAfter },
   );
-  if (end.elapsed.greatest < limit.least) return result;
-  const elapsed = earlier(end.elapsed, limit);
+  if (end.elapsed.greatest < deadline.least) return result;
+  const elapsed = earlier(end.elapsed, deadline);
   const cut = { ...end, elapsed, declared: state.declared + (seconds ?? 0) };
-  const mayFinish = result.ok && result.ok.elapsed.least <= limit.greatest;
+  const mayFinish = result.ok && result.ok.elapsed.least <= deadline.greatest;
   return mayFinish ? attempt(cut) : answer(cut, false);
 }
 
@@ -153,13 +147,6 @@ function mayChangeFolder(program: string, args: readonly string[]): boolean {
   return ['su', 'runuser', 'pushd', 'popd'].includes(program);
 }
 
-function nested({ trace }: Scope, run: () => Completion): Completion {
-  trace.descend();
-  const result = run();
-  trace.ascend();
-  return result;
-}
-
 export function runProgram(argv: readonly string[], before: ShellState, scope: Scope): Completion {
   const calls = scope.trace.calls.size;
   const ran = runProgramFile(argv, before, scope);
@@ -176,7 +163,7 @@ function runByName(argv: readonly string[], before: ShellState, scope: Scope): C
   if (program === 'sleep') return sleep(args, state, scope);
 
   const timeout = readTimeout(program, args);
-  if (timeout) return nested(scope, () => runUnderTimeout(timeout, state, scope));
+  if (timeout) return scope.trace.nested(() => runUnderTimeout(timeout, state, scope));
 
   const shell = readShellCall(program, args);
   const script = shell?.operands[0];
@@ -190,6 +177,6 @@ function runByName(argv: readonly string[], before: ShellState, scope: Scope): C
     for (const [name] of launcher.env) scope.trace.exported.add(name);
     const withEnv = launcher.env.reduce((next, [name, value]) => assign(next, name, value, scope), entry);
     const outsideContainer = inner.outsideContainer || LEAVES_CONTAINER.has(program);
-    return nested(scope, () => runProgram(launcher.command, withEnv, { ...inner, outsideContainer }));
+    return scope.trace.nested(() => runProgram(launcher.command, withEnv, { ...inner, outsideContainer }));
   });
 }

@@ -19,7 +19,7 @@ function readOptions(
 }
 
 /** The command that a launcher runs, and the variables that it sets for it. */
-export interface Launch {
+interface Launch {
   readonly env: readonly (readonly [name: string, value: string])[];
   readonly command: readonly string[];
 }
@@ -56,9 +56,9 @@ export function readLauncher(program: string, args: readonly string[]): Launch |
 
 /** A command that runs under the `timeout` program. */
 export interface TimeoutCall {
-  /** The limit. It is undefined if its value cannot be read, and zero turns it off. */
+  /** The timeout. It is undefined if its value cannot be read, and zero turns it off. */
   readonly seconds: number | undefined;
-  /** The seconds from the limit until SIGKILL. */
+  /** The seconds from the timeout until SIGKILL. */
   readonly killAfter: number;
   readonly command: readonly string[];
 }

@@ -126,7 +126,7 @@ class LoopRun {
       continued: new JumpTarget(),
       outer: outer.loop,
       hasWayOut: false,
-      limited: false,
+      isBounded: false,
     };
     this.scope = { ...outer, loop: this.loop, inLoop: true, isLast: false, worst: { risk: 'none' } };
   }
@@ -154,15 +154,15 @@ class LoopRun {
     return join(either(body), either(loop.continued.result));
   }
 
-  /** The runs that are still in the loop did not take its earlier ways out, so only later ones can limit them. */
+  /** The runs that are still in the loop did not take its earlier ways out, so only later ones can end them. */
   private forgetWaysOut(): void {
     this.loop.hasWayOut = false;
-    this.loop.limited = false;
+    this.loop.isBounded = false;
   }
 
   /**
    * Stands in for any number of further passes, by running passes until no more variables become unknown. It returns
-   * the state of the runs that may never leave the loop, or undefined if the loop has a limit.
+   * the state of the runs that may never leave the loop, or undefined if the loop has a bound.
    */
   private approximate(last: ShellState, next: ShellState, tookTime: () => boolean): ShellState | undefined {
     this.forgetWaysOut();
@@ -173,10 +173,10 @@ class LoopRun {
       if (sameVariables(variables, state.variables)) break;
       state = { ...state, variables };
     }
-    if (this.loop.limited && !tookTime()) return undefined;
+    if (this.loop.isBounded && !tookTime()) return undefined;
     state = spend(state, ANY_TIME);
     this.pass(state, undefined);
-    return this.loop.limited ? undefined : state;
+    return this.loop.isBounded ? undefined : state;
   }
 
   /** Runs the loop, and returns the state of the runs that may never leave it, if there are any. */
@@ -228,7 +228,7 @@ export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Comple
   trace.uses = uses;
   trace.moveTo(node, outer.script);
 
-  // A counted retry loop with a pause shows that its author has set a limit, so its opaque programs are no risk.
+  // A counted retry loop with a pause shows that its author has bounded its time, so its opaque programs are no risk.
   const pauses = trace.sleeps > sleeps;
   const { risk } = run.scope.worst;
   noteRisk(outer, risk === 'opaque' && pauses ? 'none' : risk);
@@ -245,6 +245,6 @@ export function runLoop(node: LoopNode, entry: ShellState, outer: Scope): Comple
   noteRisk(outer, works || mayGiveUp ? 'opaque' : 'wait');
   if (!works) trace.noteDelay(Infinity, outer);
   const result = run.loop.hasWayOut ? run.result : merge(run.result, succeed(spend(endless, exactly(Infinity))));
-  // A loop with no limit declares the time of one pass, however many passes were followed.
+  // A loop with no bound declares the time of one pass, however many passes were followed.
   return mapResult(result, (state) => ({ ...state, declared: Math.min(state.declared, run.declaredByOnePass) }));
 }

@@ -40,46 +40,34 @@ export interface Memo<Value> {
   readonly length: number;
 }
 
-function givesVariable(name: string, value: string | undefined): Read {
-  return ({ readEnv }) => readEnv(name) === value;
-}
-
-function givesFile(path: string, before: FileAnswer): Read {
-  return ({ readFile }) => {
-    const file = readFile?.(path);
-    if (typeof file !== 'object' || typeof before !== 'object') return file === before;
-    return (['path', 'text', 'shebang', 'executable', 'isReadOnly'] as const).every((key) => file[key] === before[key]);
-  };
+function isSameFile(a: FileAnswer, b: FileAnswer): boolean {
+  if (typeof a !== 'object' || typeof b !== 'object') return a === b;
+  return (['path', 'text', 'shebang', 'executable', 'isReadOnly'] as const).every((key) => a[key] === b[key]);
 }
 
 /** Runs `compute` with readers that record every answer. */
 export function record<Value>(compute: (readers: Readers) => Value, { readEnv, readFile }: Readers): Memo<Value> {
-  const reads: Read[] = [];
-  const [variables, files] = [new Set<string>(), new Set<string>()];
+  const reads = new Map<string, Read>();
   let length = 0;
+  const note = (key: string, text: string | undefined, read: Read): void => {
+    if (!reads.has(key)) length += key.length + (text?.length ?? 0);
+    reads.set(key, read);
+  };
   const recordEnv: ReadEnv = (name) => {
-    const answer = readEnv(name);
-    if (!variables.has(name)) {
-      variables.add(name);
-      reads.push(givesVariable(name, answer));
-      length += name.length + (answer?.length ?? 0);
-    }
-    return answer;
+    const value = readEnv(name);
+    note(`$${name}`, value, (again) => again.readEnv(name) === value);
+    return value;
   };
   const recordFile: ReadFile = (path) => {
-    const answer = readFile?.(path);
-    if (!files.has(path)) {
-      files.add(path);
-      reads.push(givesFile(path, answer));
-      length += path.length + (typeof answer === 'object' ? (answer.text?.length ?? 0) : 0);
-    }
-    return answer;
+    const file = readFile?.(path);
+    note(`<${path}`, typeof file === 'object' ? file.text : '', (again) => isSameFile(again.readFile?.(path), file));
+    return file;
   };
   const value = compute({ readEnv: recordEnv, readFile: readFile && recordFile });
-  return { value, reads, length };
+  return { value, reads: [...reads.values()], length };
 }
 
-/** Gives the memo back only if all of its reads have the same answers, so it cannot stand for other inputs than it saw. */
+/** Gives the memo back only if every variable and file that it read is still the same. */
 export function recall<Value>(memo: Memo<Value> | undefined, readers: Readers): Memo<Value> | undefined {
   return memo?.reads.every((isSame) => isSame(readers)) ? memo : undefined;
 }

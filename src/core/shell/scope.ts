@@ -20,8 +20,8 @@ export interface Loop {
   readonly outer: Loop | undefined;
   /** Some run leaves the loop. */
   hasWayOut: boolean;
-  /** Some run leaves the loop after testing a counter or the clock. */
-  limited: boolean;
+  /** The loop has a bound: some run leaves it after testing a counter or the clock. */
+  isBounded: boolean;
 }
 
 /** The call frame of a script or a function. */
@@ -59,7 +59,7 @@ export interface Scope {
   readonly loop: Loop | undefined;
   /** The file descriptors that lead to the hook's own output. `exec >file` changes them for the commands after it. */
   readonly output: { descriptors: readonly number[] };
-  /** The worst risk so far. A construct that limits its commands, as `timeout` does, collects theirs apart. */
+  /** The worst risk so far. A construct that bounds the time of its commands, as `timeout` does, collects theirs apart. */
   readonly worst: { risk: Risk };
   /** The command is part of a condition, where `set -e` does not apply. */
   readonly tested: boolean;
@@ -110,7 +110,7 @@ export function outermostScope(trace: Trace): Scope {
   };
 }
 
-/** A copy to change, which like `copyOf` for a state is much cheaper than a spread. */
+/** A writable copy. Nearly every command makes one, and a spread costs several times as much. */
 export function innerScope(scope: Scope): { -readonly [Field in keyof Scope]: Scope[Field] } {
   const { trace, shell, functions, frame, exited, loop, output, worst, tested, mayFail, script } = scope;
   const { outsideContainer, optional, isLast, inLoop, inBackground, forks } = scope;
@@ -144,6 +144,11 @@ export function inCondition(scope: Scope): Scope {
   return inner;
 }
 
+/** Whether a run can succeed without coming to this command. */
+export function mayBeSkipped({ optional, exited }: Scope): boolean {
+  return optional || exited.result.ok !== undefined;
+}
+
 export function worse(a: Risk, b: Risk): Risk {
   return a === 'wait' || b === 'none' ? a : b;
 }
@@ -162,7 +167,7 @@ export function loopsAround(scope: Scope, boundary?: Loop): Loop[] {
 export function noteWayOut(loops: readonly Loop[], state: ShellState): void {
   for (const loop of loops) {
     loop.hasWayOut = true;
-    loop.limited ||= state.testedProgress;
+    loop.isBounded ||= state.testedProgress;
   }
 }
 

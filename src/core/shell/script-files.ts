@@ -2,7 +2,7 @@
 import { isLocalTool, programName, SHELL_BUILTINS } from '../catalog/programs.js';
 import { resolvePath } from './file-paths.js';
 import type { FileAnswer, FoundFile, ReadFile } from './memo.js';
-import { assign, JumpTarget, lookUp, type Scope } from './scope.js';
+import { assign, JumpTarget, lookUp, mayBeSkipped, type Scope } from './scope.js';
 import { runShell, runText } from './scripts.js';
 import { interpreterOf, SHELLS, shellOfShebang, type ShellCall } from './shell-call.js';
 import { mapResult, type Completion, type ShellState } from './state.js';
@@ -62,8 +62,8 @@ export function programAt(name: string, state: ShellState, scope: Scope): FileAn
 }
 
 /** Whether some runs never come to the command, or the script has asked whether the file is there. */
-function isOptional(path: string, { trace, optional, exited }: Scope): boolean {
-  return optional || exited.result.ok !== undefined || trace.testedWords.has(path);
+function isOptional(path: string, scope: Scope): boolean {
+  return mayBeSkipped(scope) || scope.trace.testedWords.has(path);
 }
 
 /** Notes that a file cannot be run, unless the script has allowed for that. */
@@ -80,7 +80,7 @@ function noteAbsent(name: string, scope: Scope, interpretedFile?: string): void 
   trace.absent.push({ name, place, isInterpreter, mayFail, isOutermost: trace.isOutermost });
 }
 
-/** The file, if there is one. That there is none is noted. */
+/** Gives the file if there is one, and otherwise notes that it is missing. */
 function opened(file: FileAnswer, name: string, scope: Scope): FoundFile | undefined {
   if (file === 'missing') noteMistake('missing-file', name, scope);
   if (file === 'absent') noteAbsent(name, scope);
@@ -98,8 +98,7 @@ function read(file: FoundFile | undefined, { trace }: Scope): string | undefined
 /** Starts a shell on a file's text. The first of the call's operands is the file's path. */
 function startScript(call: ShellCall, text: string, state: ShellState, scope: Scope): Completion {
   const [path = ''] = call.operands;
-  const optional = scope.optional || scope.exited.result.ok !== undefined;
-  const inner = { ...scope, optional, script: { file: path, name: path, text } };
+  const inner = { ...scope, optional: mayBeSkipped(scope), script: { file: path, name: path, text } };
   return runShell({ ...call, operands: [text, ...call.operands] }, text, state, inner);
 }
 

@@ -22,7 +22,7 @@ function signalArgument(args: readonly string[]): string | undefined {
     ?.replace(/^-(?:-signal=)?/, '');
 }
 
-/** The signal that a command sends which returns at once, spelled as `SIGTERM` is. */
+/** The signal that `kill`, `nginx -s` or their like sends, in the form `SIGTERM`. */
 export function nameOfSignal(program: string, args: readonly string[]): string {
   if (program === 'nginx') return args.includes('quit') ? 'SIGQUIT' : 'SIGTERM';
   return trappedSignal(signalArgument(args) ?? 'TERM');
@@ -75,20 +75,21 @@ export function signalsInit(program: string, args: readonly string[]): boolean {
 /** Stands in a list of handled signals when any signal may be among them. */
 export const ANY_SIGNAL = '*';
 
-/** The signals whose numbers are the same on every platform. */
-const SIGNAL_NUMBERS: Readonly<Record<string, string>> = { 1: 'HUP', 2: 'INT', 3: 'QUIT', 15: 'TERM' };
+/** The numbers that Linux gives signals on x86 and ARM. */
+const SIGNAL_NUMBERS = new Map(
+  Object.entries({ 1: 'HUP', 2: 'INT', 3: 'QUIT', 9: 'KILL', 10: 'USR1', 12: 'USR2', 15: 'TERM', 28: 'WINCH' }),
+);
 
-/** The numbers that Linux gives other signals on x86 and ARM. */
-const LINUX_NUMBERS: Readonly<Record<string, string>> = { 9: 'KILL', 10: 'USR1', 12: 'USR2', 28: 'WINCH' };
-
-/** A signal as `SIGTERM` is spelled, from `TERM`, `sigterm` or `15`. */
+/** A signal's name in the form `SIGTERM`, from `TERM`, `sigterm` or `15`. */
 export function signalNamed(text: string): string {
-  const name = SIGNAL_NUMBERS[text] ?? LINUX_NUMBERS[text] ?? text.toUpperCase().replace(/^SIG/, '');
+  const name = SIGNAL_NUMBERS.get(text) ?? text.toUpperCase().replace(/^SIG/, '');
   return /^[A-Z]{2,6}(?:[+-]?\d{1,2})?$/.test(name) ? `SIG${name}` : 'another signal';
 }
 
-/** The signal that an argument of `trap` names, spelled as `SIGTERM` is. bash runs an EXIT trap on any fatal signal. */
+/** The signal that an argument of `trap` names, in the form `SIGTERM`. bash runs an EXIT trap on any fatal signal. */
 export function trappedSignal(argument: string): string {
-  const name = /^(?:SIG)?([A-Z]+[12]?)$/.exec(SIGNAL_NUMBERS[Number(argument)] ?? argument.toUpperCase())?.[1];
+  const name = /^(?:SIG)?([A-Z]+[12]?)$/.exec(
+    SIGNAL_NUMBERS.get(String(Number(argument))) ?? argument.toUpperCase(),
+  )?.[1];
   return name === undefined || name === 'EXIT' ? ANY_SIGNAL : `SIG${name}`;
 }

@@ -42,7 +42,7 @@ export const START: ShellState = {
   outputCloses: undefined,
 };
 
-/** A copy to change. Nearly every command makes some, and a spread costs several times as much. */
+/** A writable copy. Nearly every command makes several, and a spread costs several times as much. */
 export function copyOf(state: ShellState): { -readonly [Field in keyof ShellState]: ShellState[Field] } {
   const { elapsed, leastWithoutError, declared, variables, errexit, testedProgress, jobsEnd, outputCloses } = state;
   return { elapsed, leastWithoutError, declared, variables, errexit, testedProgress, jobsEnd, outputCloses };

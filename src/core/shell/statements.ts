@@ -3,7 +3,7 @@ import type { AndOr, Case, CompoundList, If, Pipeline, PipelineNode, Statement }
 import { programName, READS_TO_THE_END } from '../catalog/programs.js';
 import { hull, later } from './span.js';
 import { runCommand } from './commands.js';
-import { decide, runArithmeticTest, runExtendedTest } from './conditions.js';
+import { completeTest, runArithmeticTest, runExtendedTest } from './conditions.js';
 import { expandWord } from './expansion.js';
 import { startJob } from './jobs.js';
 import { searchesNothing } from './known-output.js';
@@ -43,18 +43,18 @@ function isExit(command: Statement['command']): boolean {
 }
 
 export function runList({ commands }: { commands: readonly Statement[] }, entry: ShellState, scope: Scope): Completion {
-  scope.trace.descend();
   let result = succeed(entry);
   const last = scope.isLast ? commands.findLast(({ command }) => !isExit(command)) : undefined;
   const earlier = scope.isLast ? { ...scope, isLast: false } : scope;
-  for (const statement of commands) {
-    const state = either(result);
-    if (!state) break;
-    const inner = statement === last ? scope : earlier;
-    result = statement.background ? startJob(statement.command, state, inner) : run(statement.command, state, inner);
-  }
-  scope.trace.ascend();
-  return result;
+  return scope.trace.nested(() => {
+    for (const statement of commands) {
+      const state = either(result);
+      if (!state) break;
+      const inner = statement === last ? scope : earlier;
+      result = statement.background ? startJob(statement.command, state, inner) : run(statement.command, state, inner);
+    }
+    return result;
+  });
 }
 
 /** Runs `body` in a process of its own: its time counts, but its variables, options and jobs are lost when it ends. */
@@ -145,7 +145,7 @@ function runCase({ word, items }: Case, entry: ShellState, outer: Scope): Comple
     if (!unmatched) return result;
     const matches = pattern.map((each) => matchesPattern(value, each, cursor, scope));
     const truth = matches.includes(true) || (matches.includes(undefined) ? undefined : false);
-    const { ok, failed } = decide(truth, [value], unmatched, scope);
+    const { ok, failed } = completeTest(truth, [value], unmatched, scope);
     scope = branch(scope, ok && failed);
     if (ok) result = merge(result, runList(body, ok, scope));
     unmatched = failed;

@@ -8,7 +8,7 @@ import type { ShellProcess } from './process.js';
 import type { Scope, ScriptFile } from './scope.js';
 import { isProgress, knownPart, toInteger } from './value.js';
 
-/** Why a command may never end: it runs an `opaque` program, or it has a visible `wait` with no limit. */
+/** Why a command may never end: it runs an `opaque` program, or it has a visible `wait` with no timeout. */
 export type Risk = 'none' | 'opaque' | 'wait';
 
 /** A script has a syntax error, is split over several items of its command, or is wrapped in quotes of its own. */
@@ -83,7 +83,7 @@ export class Trace {
   process: ShellProcess | undefined;
   /** The uses so far in the outermost loop, while one runs. */
   uses: Use[] | undefined;
-  /** The command in hand. */
+  /** The command that is being interpreted. */
   node: SyntaxNode | undefined;
   /** The longest sleep or loop in the foreground. */
   longestDelay: { readonly seconds: number; readonly place: Place | undefined } | undefined;
@@ -144,18 +144,17 @@ export class Trace {
     if (this.steps < this.floor) throw new CannotFollow();
   }
 
-  /** Every recursion of the interpreter passes through `descend` and `ascend`, which keeps it within the stack. */
-  descend(): void {
+  /** Every recursion of the interpreter passes through here, which keeps it within the stack. */
+  nested<Result>(run: () => Result): Result {
     if (++this.depth > MAX_SCRIPT_DEPTH) throw new CannotFollow();
+    const result = run();
+    this.depth--;
+    return result;
   }
 
-  /** Whether the command in hand is the one that the interpreter was given. */
+  /** Whether the current command is the one that the interpreter was given. */
   get isOutermost(): boolean {
     return this.depth === 0;
-  }
-
-  ascend(): void {
-    this.depth--;
   }
 
   /** What becomes of a shell's own process does not depend on what its children do, so their scripts are not read. */
@@ -171,7 +170,7 @@ export class Trace {
     this.offset = node.pos;
   }
 
-  /** Where the command in hand stands, if that is in a file. */
+  /** Where the current command stands, if that is in a file. */
   get place(): Place | undefined {
     if (!this.script?.text) return undefined;
     this.charge(this.offset / CHARACTERS_PER_STEP);

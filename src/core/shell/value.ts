@@ -1,11 +1,11 @@
 // A shell value is a string in which a control character stands for each part that cannot be known.
 
 export const UNKNOWN = '\u0000';
-/** An unknown value that grows as a loop goes on: a counter or the clock. A loop that tests it has a limit. */
+/** An unknown value that grows as a loop goes on: a counter or the clock. A loop that tests it has a bound. */
 export const PROGRESS = '\u0001';
 /** The process id of the script itself, or of one of its jobs. */
 export const OWN_PROCESS = '\u0002';
-/** A name that the caller cannot tell but wants to know again in a command's arguments, such as its own namespace. */
+/** Stands for the pod's namespace, which may be unknown, so that it can be recognised in a command's arguments. */
 export const OWN_NAMESPACE = '\u0003';
 
 // eslint-disable-next-line no-control-regex -- the four markers above

@@ -18,10 +18,10 @@ function longestAfterDelete(run: HookRun): number {
 export function longestWaitOfDelete({ starts, stops, grace }: Timeline, container: string): number {
   const index = starts.findIndex((start) => start.container === container);
   const started = starts[index]?.role === 'app' ? starts : starts.slice(0, index + 1);
-  const isAlone = started.filter(({ role }) => role !== 'init').length === 1;
+  const isOnlyContainer = started.filter(({ role }) => role !== 'init').length === 1;
   return started.slice(index).reduce((total, { container: name, postStart }) => {
     if (!postStart || postStart.handedOver) return total;
-    const waitsForStop = !isAlone && (postStart.endsAtDelete ?? mayBeKilled(postStart));
+    const waitsForStop = !isOnlyContainer && (postStart.endsAtDelete ?? mayBeKilled(postStart));
     return total + longestAfterDelete(postStart) + (waitsForStop ? stopAfterFailure(name, stops, grace).greatest : 0);
   }, 0);
 }

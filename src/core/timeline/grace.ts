@@ -1,5 +1,6 @@
 // The grace period, and every figure that is worked out from it.
 import type { FieldPath } from '../../base/path.js';
+import { DEADLINE_FIELD } from '../workload/keys.js';
 import { specPath, type Container, type Workload } from '../workload/workload.js';
 
 export const DEFAULT_GRACE_SECONDS = 30;
@@ -7,8 +8,6 @@ export const DEFAULT_GRACE_SECONDS = 30;
 export const LEAST_SECONDS_AFTER_SIGTERM = 2;
 /** The probes that can have a grace period of their own, for the restart that they cause. */
 export const PROBES = ['livenessProbe', 'startupProbe'] as const;
-
-const DEADLINE = 'activeDeadlineSeconds';
 
 /** What a remedy leaves the app to act on SIGTERM. */
 const ADVISED_SECONDS_AFTER_SIGTERM = 10;
@@ -65,8 +64,16 @@ export function graceToFit(seconds: number): number {
 export function deadlinesOf(workload: Workload): Deadline[] {
   const { job, template } = workload;
   const both: Deadline[] = [
-    { seconds: template.spec.activeDeadlineSeconds ?? Infinity, source: 'pod', path: specPath(workload, DEADLINE) },
-    { seconds: job?.spec.activeDeadlineSeconds ?? Infinity, source: 'job', path: [...(job?.path ?? []), DEADLINE] },
+    {
+      seconds: template.spec.activeDeadlineSeconds ?? Infinity,
+      source: 'pod',
+      path: specPath(workload, DEADLINE_FIELD),
+    },
+    {
+      seconds: job?.spec.activeDeadlineSeconds ?? Infinity,
+      source: 'job',
+      path: [...(job?.path ?? []), DEADLINE_FIELD],
+    },
   ];
   return both.filter(({ seconds }) => seconds < Infinity).sort((a, b) => a.seconds - b.seconds);
 }

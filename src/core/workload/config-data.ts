@@ -9,7 +9,7 @@ export type ConfigKind = 'ConfigMap' | 'Secret';
 /** Every key of a ConfigMap or Secret, with its text. A key that is binary, or too long to keep, has no text. */
 export type ConfigData = ReadonlyMap<string, string | undefined>;
 
-/** ConfigMaps or Secrets by name. Only a cluster can say that one is `missing`. Of a name not here we cannot tell. */
+/** ConfigMaps or Secrets by name. Only a cluster can say that one is `missing`. A name that is not in the map is unknown. */
 export type ConfigLookup = ReadonlyMap<string, ConfigData | 'missing'>;
 
 /** A longer value is a dashboard or a data file, and no script or setting that we would read. */

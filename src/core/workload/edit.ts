@@ -49,12 +49,12 @@ function stepToWrite(object: unknown, path: FieldPath, value: unknown, inserts: 
   const parent = valueAt(object, parentPath);
   if (typeof key === 'string') {
     if (!isRecord(parent)) return stepToWrite(object, parentPath, { [key]: value }, false);
-    // A field that is null here may be absent from the API server's copy, and `add` does for both.
+    // A field that is null here may be absent from the API server's copy, and `add` works for both.
     return { op: (valueAt(parent, [key]) ?? null) === null ? 'add' : 'replace', path, value };
   }
   if (!Array.isArray(parent) || parent.length === 0) {
     const step = stepToWrite(object, parentPath, [value], false);
-    // `add` does for a field that is there too, but would put a second item into a list.
+    // `add` works for a field that is there too, but would put a second item into a list.
     return typeof step.path.at(-1) === 'string' ? { ...step, op: 'add' } : step;
   }
   if (!inserts && key < parent.length) return { op: 'replace', path, value };
@@ -98,7 +98,7 @@ function carryOut(object: unknown, edits: readonly Edit[]): { steps: Step[]; res
   return { steps, result };
 }
 
-/** The object after the edits. The given one is not changed, and shares with the result all that the edits leave alone. */
+/** The object after the edits. The given one is not changed, and shares with the result all that the edits do not touch. */
 export function applyEdits(object: unknown, edits: readonly Edit[]): unknown {
   return carryOut(object, edits).result;
 }

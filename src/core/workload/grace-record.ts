@@ -9,7 +9,7 @@ const graceRecordSchema = z.object({ original: seconds, reserve: seconds, delay:
 
 /**
  * The grace period that a pod's author wrote, and the seconds that injection added to it. Anyone can write an
- * annotation, so no limit of the policy may be held against it.
+ * annotation, so the policy's cap on grace is never checked against this record.
  */
 export type GraceRecord = Readonly<z.infer<typeof graceRecordSchema>>;
 

@@ -18,7 +18,7 @@ const DAY_SECONDS = 86_400;
 const dateSchema = z.iso.date();
 const timeSchema = z.iso.datetime({ offset: true });
 
-/** The annotations that `readIgnores` reads, for those who keep no others. */
+/** The annotations that `readIgnores` reads, for callers that keep no other annotations. */
 export const ignoreAnnotationsSchema = z.object({
   [IGNORE_ANNOTATION]: z.string().optional(),
   [IGNORE_REASON_ANNOTATION]: z.string().optional(),
@@ -51,7 +51,7 @@ export function endOf(until: string): number | undefined {
   return timeSchema.safeParse(until).success ? Date.parse(until) / 1000 : undefined;
 }
 
-/** An ignore whose end date is not understood does not hold, or a slip of the pen would make it last for ever. */
-export function holds({ until }: Ignore, now = -Infinity): boolean {
+/** An ignore whose end date is not understood is not in force, since a typing error would otherwise make it last for ever. */
+export function isInForce({ until }: Ignore, now = -Infinity): boolean {
   return until === undefined || now < (endOf(until) ?? -Infinity);
 }

@@ -20,10 +20,11 @@ export const ON_TIMEOUT_ANNOTATIONS = {
 } as const;
 
 export const GRACE_FIELD = 'terminationGracePeriodSeconds';
+export const DEADLINE_FIELD = 'activeDeadlineSeconds';
 export const MIRROR_POD_ANNOTATION = 'kubernetes.io/config.mirror';
 export const SERVICE_ACCOUNT_PATH = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-// Running pods carry the names below, so every later release has to go on reading them.
+// Running pods carry the names below, so every later version has to go on reading them.
 
 /** The record of added grace. It has a prefix of its own, since 0.1 takes an unknown setting for a typing error. */
 export const GRACE_RECORD_ANNOTATION = `injected.${KEY_PREFIX}grace`;

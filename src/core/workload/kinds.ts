@@ -1,4 +1,4 @@
-// The kinds of object that hold a pod template. Every door reads this table, and a test holds the chart to it.
+// The kinds of object that hold a pod template. Every command reads this table, and a test checks the chart against it.
 import type { FieldPath } from '../../base/path.js';
 
 /** A kind of workload: how the API serves it, and where in it the pod template is. */

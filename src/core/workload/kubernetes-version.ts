@@ -2,7 +2,7 @@
 export interface KubernetesVersion {
   readonly major: number;
   readonly minor: number;
-  /** The patch number is absent when only a minor release was named. */
+  /** The patch number is absent when only a minor version was named. */
   readonly patch?: number;
 }
 

@@ -122,7 +122,7 @@ function readJobTemplate(
   return path && { path, metadata: toMetadata(parseAt(metadataSchema, object, [...path, 'metadata'], problems)) };
 }
 
-/** Reads any pod-bearing object. One that is already injected comes back as its original hooks and their limits. */
+/** Reads any pod-bearing object. One that is already injected comes back as its original hooks and their timeouts. */
 export function readWorkload(object: unknown): ReadResult {
   return readWith(podTemplateSchema, object);
 }

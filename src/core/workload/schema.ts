@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { MAX_CONTAINERS } from './input-limits.js';
 
-/** Text that Gracekeeper only glances at: a number or boolean there is for the API server to refuse. */
+/** A text field that is read leniently. If it holds a number or a boolean, we leave it to the API server to refuse that. */
 const scalar = z.coerce.string();
 export const scalars = z.record(z.string(), scalar).nullish();
 /** Kubernetes allows seconds of 64 bits, which z.int() would refuse as no safe integer. */
@@ -23,6 +23,8 @@ export const handlerSchema = z.object({
   tcpSocket: z.object({}).nullish(),
 });
 
+export const HANDLER_FIELDS: readonly string[] = handlerSchema.keyof().options;
+
 const quantities = z
   .object({ cpu: scalar.nullish(), memory: scalar.nullish(), 'ephemeral-storage': scalar.nullish() })
   .nullish();
@@ -30,7 +32,7 @@ const resources = z.object({ requests: quantities, limits: quantities }).nullish
 const probe = z.object({ terminationGracePeriodSeconds: seconds }).nullish();
 const seccompProfile = z.object({}).nullish();
 
-/** A field that only leads to a fact. One of the wrong shape counts as absent, and is for the API server to refuse. */
+/** A field that we can do without. One of the wrong shape counts as absent, and we leave it to the API server to refuse. */
 const lenient = <Schema extends z.ZodType>(schema: Schema): z.ZodCatch<z.ZodOptional<z.ZodNullable<Schema>>> =>
   schema.nullish().catch(undefined);
 const reference = named.extend({ optional: z.boolean().nullish() });
@@ -116,19 +118,7 @@ const nodeAffinity = z.object({
 });
 
 const disk = z.object({ readOnly: z.boolean().nullish() }).nullish();
-const volume = z.object({
-  name: scalar.nullish(),
-  emptyDir: z.object({}).nullish(),
-  configMap: lenient(projection.extend({ defaultMode: fileMode })),
-  secret: lenient(
-    z.object({ secretName: scalar.nullish(), optional: z.boolean().nullish(), items, defaultMode: fileMode }),
-  ),
-  projected: lenient(
-    z.object({
-      defaultMode: fileMode,
-      sources: z.array(z.object({ configMap: projection.nullish(), secret: projection.nullish() })).nullish(),
-    }),
-  ),
+const disks = z.object({
   persistentVolumeClaim: disk,
   nfs: disk,
   iscsi: disk,
@@ -143,6 +133,22 @@ const volume = z.object({
   portworxVolume: disk,
   rbd: disk,
   vsphereVolume: disk,
+});
+/** The kinds of volume whose data outlives the pod. */
+export const DISK_SOURCES = disks.keyof().options;
+const volume = disks.extend({
+  name: scalar.nullish(),
+  emptyDir: z.object({}).nullish(),
+  configMap: lenient(projection.extend({ defaultMode: fileMode })),
+  secret: lenient(
+    z.object({ secretName: scalar.nullish(), optional: z.boolean().nullish(), items, defaultMode: fileMode }),
+  ),
+  projected: lenient(
+    z.object({
+      defaultMode: fileMode,
+      sources: z.array(z.object({ configMap: projection.nullish(), secret: projection.nullish() })).nullish(),
+    }),
+  ),
 });
 
 const podSpecSchema = z.object({

@@ -10,7 +10,7 @@ export type HandOver = (typeof HAND_OVERS)[number];
 export type HookName = (typeof HOOK_NAMES)[number];
 /** What the wrapper does at a hook's timeout: end its processes, or leave them running. */
 export type TimeoutAction = (typeof TIMEOUT_ACTIONS)[number];
-/** The value of a timeout annotation: seconds, or `none` to leave the hook alone. */
+/** The value of a timeout annotation: seconds, or `none` to leave the hook unwrapped. */
 export type Timeout = number | 'none';
 
 /** An annotation such as `90s,web=5m`: a value for the whole pod, and values for single containers. */

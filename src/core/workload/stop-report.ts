@@ -28,7 +28,7 @@ export const stoppedContainerSchema = z.object({
   name: containerName,
   /** A digest of the container's hooks as their author wrote them, and of its command and arguments. */
   digest: z.string().max(16),
-  /** A digest of the command and arguments alone, where that is another. */
+  /** A digest of only the command and arguments, where it differs from `digest`. */
   commandDigest: z.string().max(16).optional(),
   /** The least time for which its preStop visibly kept the stop signal back, if it did. */
   signalAfter: seconds.optional(),
@@ -38,7 +38,7 @@ export const stoppedContainerSchema = z.object({
   outcome: z.enum(STOP_OUTCOMES),
   /** Whether the kubelet or the sidecar saw its preStop fail, other than by ending with the app. */
   preStopFailed: z.boolean().optional(),
-  /** What the sidecar saw of PID 1. `handled` proves nothing, since Node looks so with no handler. */
+  /** What the sidecar saw of PID 1. `handled` proves nothing, since Node catches the signal even if the app has no handler. */
   sigterm: z.enum(['handled', 'unhandled']).optional(),
   /** The hooks in the sidecar's record. A pod that was not injected has none. */
   hooks: z.array(recordedHookSchema).max(HOOK_NAMES.length),

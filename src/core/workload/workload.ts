@@ -21,9 +21,9 @@ export type Handler =
   | { readonly type: 'sleep'; readonly seconds: number }
   | { readonly type: 'tcpSocket' };
 
-/** What the wrapper enforces on one hook. */
+/** The timeout that the wrapper enforces on one hook. */
 export interface Limit {
-  /** Infinity for a hook that is wrapped but not limited. */
+  /** Infinity for a hook that is wrapped but has no timeout. */
   readonly seconds: number;
   readonly onTimeout: TimeoutAction;
 }
@@ -100,4 +100,14 @@ export function metadataPath(workload: Workload, ...field: FieldPath): FieldPath
 /** The kubelet runs a static pod from its own file, whatever admission makes of the mirror. */
 export function isMirrorPod({ kind, metadata }: Workload): boolean {
   return kind === 'Pod' && metadata.annotations[MIRROR_POD_ANNOTATION] !== undefined;
+}
+
+/** Whether the pod ends once its containers have finished, as a Job's does. */
+export function runsOnce({ template }: Workload): boolean {
+  return (template.spec.restartPolicy ?? 'Always') !== 'Always';
+}
+
+/** A container's `command` and `args` as the pod has them. */
+export function writtenCommand({ command, args }: ContainerSpec): string[] {
+  return [...(command ?? []), ...(args ?? [])];
 }

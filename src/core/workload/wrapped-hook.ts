@@ -1,5 +1,5 @@
 // A hook's handler as the wrapper's arguments, and back. Running pods carry this format, and
-// wrapper/testdata/arguments.json holds the wrapper's own parser to it.
+// wrapper/testdata/arguments.json checks the wrapper's own parser against it.
 import { parseDuration } from '../../base/duration.js';
 import { parseJson } from '../../base/json.js';
 import { WRAPPER_NAME, WRAPPER_PATH } from './keys.js';

@@ -2,7 +2,7 @@ import t from 'tap';
 import { MAX_SCRIPT_DEPTH, MAX_SCRIPT_LENGTH } from '#lib/core/workload/input-limits.js';
 import { analyseCommand } from '#lib/core/container/command.js';
 
-const behaviourOf = (command, env = {}) => analyseCommand(command, (name) => env[name]).behaviour;
+const behaviourOf = (command, env = {}) => analyseCommand(command, { readEnv: (name) => env[name] }).behaviour;
 const bash = (script) => ['bash', '-c', script];
 const EVER = Infinity;
 

@@ -19,7 +19,7 @@ const env = { DELAY: '7' };
 /** `declared` says whether the manifest shows the environment, or it comes from the image. */
 async function compare({ program, flags, calledAs }, { text, traced }, declared) {
   const visible = new Map(declared ? Object.entries(env) : []);
-  const { behaviour } = analyseCommand([calledAs, '-c', text], (name) => visible.get(name));
+  const { behaviour } = analyseCommand([calledAs, '-c', text], { readEnv: (name) => visible.get(name) });
   const { least, greatest } = behaviour.untilOutputCloses;
   const { seconds, cut } = await trueDuration([tool(program), ...flags], traced, env);
   const verdict = `took ${cut ? 'at least ' : ''}${seconds}s, against ${least} to ${greatest}: ${JSON.stringify(text)}`;

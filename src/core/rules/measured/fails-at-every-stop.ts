@@ -56,6 +56,6 @@ export const failsAtEveryStop: StaticRule = {
       facts: { stops: stopsTaking([1, 1, 1], 131) },
     },
     failing: deployment(),
-    passing: `${deployment().trimEnd()}\n        command: [mailer, --graceful]\n`,
+    passing: `${deployment().trimEnd()}\n        command: [webd, --graceful]\n`,
   },
 };

@@ -1,5 +1,5 @@
 import { listSome, quote } from '../../../base/text.js';
-import { manifest } from '../../findings/examples.js';
+import { app } from '../../findings/examples.js';
 import type { Fault } from '../../findings/finding.js';
 import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
@@ -10,7 +10,7 @@ import type { Replicas, SelectingBudget } from '../../workload/disruption-budget
 const MANY_PODS = 1e9;
 
 /** Why budgets let no drain evict a pod, and how to change that. */
-export type BudgetFault = Pick<Fault, 'severity' | 'message' | 'remedy'>;
+type BudgetFault = Pick<Fault, 'severity' | 'message' | 'remedy'>;
 
 export function nameOfBudget({ name }: Pick<SelectingBudget, 'name'>): string {
   return `PodDisruptionBudget ${quote(name)}`;
@@ -53,22 +53,6 @@ export function lastingBudgetFault(budgets: readonly SelectingBudget[], own?: Re
   return note(`${name} allows no eviction while the autoscaler is at its minimum.`, fix);
 }
 
-const web = (replicas: number): string =>
-  manifest(`
-    apiVersion: apps/v1
-    kind: Deployment
-    metadata:
-      name: web
-    spec:
-      replicas: ${replicas}
-      selector: {matchLabels: {app: web}}
-      template:
-        metadata: {labels: {app: web}}
-        spec:
-          containers:
-          - name: web
-            image: web:1.0`);
-
 const BUDGET = disruptionBudgetSchema.parse({ metadata: { name: 'web' }, spec: { minAvailable: 1 } });
 
 export const budgetBlocksDrain: StaticRule = {
@@ -95,7 +79,7 @@ export const budgetBlocksDrain: StaticRule = {
       text: 'a budget with minAvailable: 1 selects its pods',
       facts: { disruptionBudgets: [{ ...BUDGET, pods: 'own' }] },
     },
-    failing: web(1),
-    passing: web(2),
+    failing: app('Deployment', 'replicas: 1'),
+    passing: app('Deployment', 'replicas: 2'),
   },
 };

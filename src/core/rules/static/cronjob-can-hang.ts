@@ -1,25 +1,10 @@
 import { valueAt } from '../../../base/path.js';
 import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
-import { manifest } from '../../findings/examples.js';
+import { job } from '../../findings/examples.js';
 
 const FIX = "Set activeDeadlineSeconds in the Job's spec, well above the longest run.";
-
-const settle = (deadline: string): string =>
-  manifest(`
-    apiVersion: batch/v1
-    kind: CronJob
-    metadata:
-      name: settle
-    spec:
-      schedule: '*/10 * * * *'
-      concurrencyPolicy: Forbid
-      jobTemplate:
-        spec:${deadline}
-          template:
-            spec:
-              restartPolicy: Never
-              containers: [{name: settle, image: 'settle:1.0'}]`);
+const SCHEDULE = "schedule: '*/10 * * * *'\nconcurrencyPolicy: Forbid";
 
 export const cronJobCanHang: StaticRule = {
   id: 'cronjob-can-hang',
@@ -37,5 +22,5 @@ export const cronJobCanHang: StaticRule = {
       'no run starts while another is active, and none has a deadline, so one that hangs ends the schedule.';
     return [{ severity: 'note', path, message, remedy: manual(FIX) }];
   },
-  examples: { failing: settle(''), passing: settle('\n          activeDeadlineSeconds: 540') },
+  examples: { failing: job('', {}, SCHEDULE), passing: job('activeDeadlineSeconds: 540', {}, SCHEDULE) },
 };

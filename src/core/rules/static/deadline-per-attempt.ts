@@ -1,20 +1,9 @@
 import { formatDuration } from '../../../base/duration.js';
 import { set } from '../../workload/edit.js';
+import { DEADLINE_FIELD } from '../../workload/keys.js';
 import { choice } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
-import { manifest } from '../../findings/examples.js';
-
-const digest = (onJob: string, onPod: string): string =>
-  manifest(`
-    apiVersion: batch/v1
-    kind: Job
-    metadata:
-      name: digest
-    spec:${onJob}
-      template:
-        spec:${onPod}
-          restartPolicy: Never
-          containers: [{name: digest, image: 'digest:1.0'}]`);
+import { job as exampleJob } from '../../findings/examples.js';
 
 export const deadlinePerAttempt: StaticRule = {
   id: 'deadline-per-attempt',
@@ -35,13 +24,13 @@ export const deadlinePerAttempt: StaticRule = {
         message: `the deadline of ${formatDuration(deadline.seconds)} limits each attempt, and the Job itself has none.`,
         remedy: choice(
           "Set activeDeadlineSeconds in the Job's own spec too.",
-          set([...job.path, 'activeDeadlineSeconds'], deadline.seconds),
+          set([...job.path, DEADLINE_FIELD], deadline.seconds),
         ),
       },
     ];
   },
   examples: {
-    failing: digest('', '\n          activeDeadlineSeconds: 900'),
-    passing: digest('\n      activeDeadlineSeconds: 900', ''),
+    failing: exampleJob('', { spec: `${DEADLINE_FIELD}: 900` }),
+    passing: exampleJob(`${DEADLINE_FIELD}: 900`),
   },
 };

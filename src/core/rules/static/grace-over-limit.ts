@@ -33,10 +33,10 @@ export const graceOverLimit: StaticRule = {
   since: '0.1',
   summary: 'The grace period is more than the policy allows or the platform will give.',
   reason:
-    "Above the policy's maxGracePeriodSeconds, or above 120s on Kubernetes 1.3.0 to 1.3.5, it is an error. " +
-    'It is a warning above the 600s that cluster-autoscaler waits, or 3600s on GKE from 1.32.7, unless the pod forbids its ' +
-    "eviction or is pinned to Karpenter's nodes. It is also one above both 30s and the notice of spot nodes that the pod is " +
-    "pinned to: by default 15s on GKE, 30s on AKS, 120s on EKS, and for Karpenter the provider's, or else 120s.",
+    "It is an error above the policy's maxGracePeriodSeconds, or above 120s on Kubernetes 1.3.0 to 1.3.5. It is a " +
+    'warning above the 600s that cluster-autoscaler waits, or 3600s on GKE from 1.32.7, unless the pod forbids its ' +
+    "eviction or is pinned to Karpenter's nodes. For a pod that is pinned to spot nodes, it is a warning above both 30s " +
+    'and their notice. That is 15s on GKE, 30s on AKS, and 120s on EKS or where the provider is not known.',
   fix: `Make the app safe to kill at the limit, or forbid the autoscaler to evict it. For an error, lower ${GRACE_FIELD}.`,
   severities: ['error', 'warning'],
   check(input) {

@@ -4,6 +4,7 @@ import type { Mistake } from '../../container/command.js';
 import { asksForIstioRewrite } from '../../container/mesh.js';
 import type { AnalysedHook } from '../../container/pod.js';
 import { isBefore } from '../../workload/kubernetes-version.js';
+import { HANDLER_FIELDS } from '../../workload/schema.js';
 import { HOOK_NAMES, type HookName } from '../../workload/settings.js';
 import type { Container, Workload } from '../../workload/workload.js';
 import type { Fault } from '../../findings/finding.js';
@@ -62,15 +63,14 @@ const NOT_EXECUTABLE_IN_IMAGE = {
   fix: 'Copy it into the image with --chmod=755, or run the script through its shell.',
 };
 
-const HANDLERS = ['exec', 'httpGet', 'sleep', 'tcpSocket'];
-
-/** A hook with a field that is no handler has a misspelt or misplaced one, which is for `misplaced-field`. */
+/** Reports a hook with several handlers or none. One with an unknown field in place of a handler is left to `misplaced-field`. */
 function wrongCount({ name: container, path: at }: Container, name: HookName, { object }: Workload): Fault[] {
   const path = [...at, 'lifecycle', name];
   const hook = valueAt(object, path);
   if (!isRecord(hook)) return [];
-  const given = HANDLERS.filter((handler) => isRecord(hook[handler]));
-  if (given.length === 1 || (given.length === 0 && Object.keys(hook).some((key) => !HANDLERS.includes(key)))) return [];
+  const given = HANDLER_FIELDS.filter((handler) => isRecord(hook[handler]));
+  if (given.length === 1 || (given.length === 0 && Object.keys(hook).some((key) => !HANDLER_FIELDS.includes(key))))
+    return [];
   const [has, fix] =
     given.length === 0
       ? ['no handler', 'Give it exec, httpGet or sleep, or remove the hook.']
@@ -102,9 +102,9 @@ export const hookMalformed: StaticRule = {
   since: '0.1',
   summary: 'The hook cannot do what it says.',
   reason:
-    'Admission accepts these, and they fail only when they run: a program and its arguments in one item, shell ' +
+    'The API server accepts these mistakes, which show only when the hook runs: a program and its arguments in one item, shell ' +
     'operators with no shell, a script split over items, a syntax error, a tcpSocket handler, and an unknown port name. ' +
-    "So does a ConfigMap's script that is missing, has no execute bit, or is run with no shell and no #! line. " +
+    "The same goes for a ConfigMap's script that is missing, has no execute bit, or is run with no shell and no #! line. " +
     'A failed postStart restarts the container; a failed preStop leaves only an event. ' +
     'The API server refuses a hook with two handlers or none, and a sleep handler before 1.30. ' +
     "It is silent on a tcpSocket handler that Istio's injector will rewrite.",

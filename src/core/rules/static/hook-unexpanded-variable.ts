@@ -18,9 +18,10 @@ export const hookUnexpandedVariable: StaticRule = {
   since: '0.1',
   summary: 'The hook uses a variable that will not be expanded.',
   reason:
-    'Kubernetes expands $(NAME) in command, args and probes, but not in hooks, and without a shell nothing expands $NAME. ' +
-    'It is an error when, with no shell, an argument or a --flag= value is a variable, or holds one that the container ' +
-    "sets; and when, in a script, $(NAME) names one of the container's env. Code for another interpreter is not examined.",
+    'Kubernetes expands $(NAME) in command, args and probes, but not in hooks, and without a shell nothing expands ' +
+    "$NAME. It is an error when a hook with no shell has a variable as an argument or a flag's value, or has one of the " +
+    "container's variables within an argument. It is also an error when a script writes one of those as $(NAME). Code " +
+    'for another interpreter is not examined.',
   fix: 'Run the hook under sh -c, and write "$NAME".',
   severities: ['error'],
   check({ pod }) {

@@ -1,5 +1,5 @@
 import { isLoopback } from '../../container/local-calls.js';
-import { isRewrittenByIstio, ISTIO_INJECT, ISTIO_REWRITE } from '../../container/mesh.js';
+import { isIstioProxy, isRewrittenByIstio, istioInjectOf, ISTIO_REWRITE } from '../../container/mesh.js';
 import type { AnalysedHook } from '../../container/pod.js';
 import { remove, set } from '../../workload/edit.js';
 import { entryFor } from '../../workload/injection.js';
@@ -17,11 +17,10 @@ const INCLUDED_PORTS = 'traffic.sidecar.istio.io/includeInboundPorts';
 const EXCLUDED_PORTS = 'traffic.sidecar.istio.io/excludeInboundPorts';
 
 /** Istio's proxy takes the pod's inbound traffic, but for its own ports and those that are left out. */
-function isIntercepted(port: number, { containers, template }: Workload): boolean {
-  const { labels, annotations } = template.metadata;
-  const hasProxy = containers.some(({ name }) => name === 'istio-proxy');
-  const getsProxyOnly =
-    (labels[ISTIO_INJECT] ?? annotations[ISTIO_INJECT]) === 'true' && annotations[ISTIO_REWRITE] === 'false';
+function isIntercepted(port: number, workload: Workload): boolean {
+  const { annotations } = workload.template.metadata;
+  const hasProxy = workload.containers.some(isIstioProxy);
+  const getsProxyOnly = istioInjectOf(workload) === 'true' && annotations[ISTIO_REWRITE] === 'false';
   if (!(hasProxy || getsProxyOnly) || (port >= 15000 && port <= 15090)) return false;
   const isIncluded = splitList(annotations[INCLUDED_PORTS] ?? '*').some(
     (each) => each === '*' || each === String(port),
@@ -71,9 +70,10 @@ export const hookUnreachable: StaticRule = {
   since: '0.1',
   summary: "The kubelet's httpGet request will not arrive.",
   reason:
-    'With hostNetwork and no host, the kubelet has no pod address and sends no request: a warning. ' +
-    'Without hostNetwork, a host such as localhost is the node, unless a hostPort leads back to the pod: a warning. ' +
-    "Behind Istio's proxy, a request that the mesh has not rewritten is refused under strict mutual TLS: a note.",
+    'It is a warning with hostNetwork and no host, since the kubelet then has no pod address and sends no request. It ' +
+    'is a warning without hostNetwork if the host is localhost, since that is the node, unless a hostPort leads back to ' +
+    "the pod. It is a note behind Istio's proxy, which under strict mutual TLS refuses a request that Istio has not " +
+    'rewritten.',
   fix: 'With hostNetwork, set host: 127.0.0.1 or use an exec hook; without it, set no host. Behind Istio, let it rewrite the hook.',
   severities: ['warning', 'note'],
   check({ pod, workload, injection }) {

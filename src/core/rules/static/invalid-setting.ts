@@ -2,12 +2,12 @@ import { nearest } from '../../../base/nearest.js';
 import type { FieldPath } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
 import { INJECT_LABEL, KEY_PREFIX, TIMEOUT_ANNOTATIONS } from '../../workload/keys.js';
-import type { Labels } from '../../workload/workload.js';
+import type { Labels, Metadata } from '../../workload/workload.js';
 import type { Fault } from '../../findings/finding.js';
 import { manual } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { pod, script } from '../../findings/examples.js';
-import { SETTINGS, type Complaint, type Place } from '../../findings/setting-checks.js';
+import { SETTINGS, type Complaint, type Level, type Place } from '../../findings/setting-checks.js';
 
 interface Source {
   readonly place: Place;
@@ -23,38 +23,23 @@ const WITHOUT_THE_LABEL = {
   remedy: manual('Run "gracekeeper audit" to see which.'),
 };
 
-function sourcesOf({ workload: { metadata, template, templatePath, jobTemplate }, context }: RuleInput): Source[] {
-  const { labels, annotations } = template.metadata;
-  const sources: Source[] = [
-    { place: 'pod label', values: labels, path: [...templatePath, 'metadata', 'labels'] },
-    { place: 'pod annotation', values: annotations, path: [...templatePath, 'metadata', 'annotations'] },
+/** The labels and the annotations of one level of a workload. `others` are the levels that it may repeat. */
+function sourcesAt(level: Level, at: FieldPath, own: Metadata, ...others: Metadata[]): Source[] {
+  return (['label', 'annotation'] as const).map((kind) => ({
+    place: `${level} ${kind}`,
+    values: own[`${kind}s`],
+    path: [...at, 'metadata', `${kind}s`],
+    alsoIn: others.map((metadata) => metadata[`${kind}s`]),
+  }));
+}
+
+function sourcesOf({ workload: { metadata, template, templatePath, jobTemplate: job }, context }: RuleInput): Source[] {
+  return [
+    ...sourcesAt('pod', templatePath, template.metadata),
     { place: 'namespace label', values: context.namespaceLabels ?? {}, path: ['metadata', 'namespace'] },
+    ...(templatePath.length > 0 ? sourcesAt('workload', [], metadata, template.metadata) : []),
+    ...(job ? sourcesAt('job template', job.path, job.metadata, template.metadata, metadata) : []),
   ];
-  if (templatePath.length === 0) return sources;
-  sources.push(
-    { place: 'workload label', values: metadata.labels, path: ['metadata', 'labels'], alsoIn: [labels] },
-    {
-      place: 'workload annotation',
-      values: metadata.annotations,
-      path: ['metadata', 'annotations'],
-      alsoIn: [annotations],
-    },
-  );
-  if (!jobTemplate) return sources;
-  return sources.concat(
-    {
-      place: 'job template label',
-      values: jobTemplate.metadata.labels,
-      path: [...jobTemplate.path, 'metadata', 'labels'],
-      alsoIn: [labels, metadata.labels],
-    },
-    {
-      place: 'job template annotation',
-      values: jobTemplate.metadata.annotations,
-      path: [...jobTemplate.path, 'metadata', 'annotations'],
-      alsoIn: [annotations, metadata.annotations],
-    },
-  );
 }
 
 function complaintOf(key: string, { place, values }: Source, input: RuleInput): Complaint | undefined {
@@ -94,7 +79,7 @@ export const invalidSetting: StaticRule = {
   summary: `A ${KEY_PREFIX} label or annotation is not understood, or has no effect.`,
   reason:
     'A setting that is not understood is left out, and the default applies. It is a warning for an unknown key or value, ' +
-    'a key in the wrong place, a container or rule that does not exist, and a timeout that limits no hook.',
+    'a key in the wrong place, a container or rule that does not exist, and a timeout that applies to no hook.',
   fix: 'Correct the setting, move it to the pod template, or remove it.',
   severities: ['warning'],
   check: (input) => sourcesOf(input).flatMap((source) => faultsIn(source, input)),

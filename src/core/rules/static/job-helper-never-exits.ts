@@ -6,9 +6,9 @@ import type { Fault } from '../../findings/finding.js';
 import { manual } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { configurationOf, settingsOf } from '../../container/container-settings.js';
-import { manifest } from '../../findings/examples.js';
-import { makeNative } from '../../findings/native-sidecar.js';
-import { regularMeshProxy } from '../../container/mesh-proxies.js';
+import { job } from '../../findings/examples.js';
+import { makeNative } from '../../findings/faults.js';
+import { regularMeshProxy } from '../../container/mesh.js';
 import { RUNS_UNTIL_SIGNALLED } from '../../catalog/sidecars.js';
 
 /** The words by which a helper is told to end, or offers a way to be ended, or ends by itself. */
@@ -44,19 +44,7 @@ function injectedHelpers({ workload }: RuleInput): Fault[] {
   return isOn('inject') && !mayEnd ? [...faults, fault('the Vault agent', advice)] : faults;
 }
 
-const job = (containers: string): string =>
-  manifest(`
-    apiVersion: batch/v1
-    kind: Job
-    metadata:
-      name: export
-    spec:
-      template:
-        spec:
-          restartPolicy: Never
-          containers:
-          - {name: export, image: 'export:1.0'}
-          ${containers}`);
+const PROXY = '- name: proxy\n  image: cloud-sql-proxy:2';
 
 export const jobHelperNeverExits: StaticRule = {
   id: 'job-helper-never-exits',
@@ -88,7 +76,7 @@ export const jobHelperNeverExits: StaticRule = {
       : found;
   },
   examples: {
-    failing: job("- {name: proxy, image: 'cloud-sql-proxy:2'}"),
-    passing: job("initContainers:\n          - {name: proxy, image: 'cloud-sql-proxy:2', restartPolicy: Always}"),
+    failing: job('', { next: PROXY }),
+    passing: job('', { spec: `initContainers:\n${PROXY}\n  restartPolicy: Always` }),
   },
 };

@@ -10,7 +10,7 @@ import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { pod, script } from '../../findings/examples.js';
 import { annotateTimeout, hookFault } from '../../findings/faults.js';
 
-/** A preStop's limit also has to fit in the grace period, so its owner has to weigh the two. */
+/** A preStop's timeout also has to fit in the grace period, so its owner has to weigh the two. */
 function remedy(hook: AnalysedHook, needed: number, { workload, context }: RuleInput): Remedy {
   const annotation = TIMEOUT_ANNOTATIONS[hook.name];
   if (hook.name === 'preStop') return manual(`Raise ${annotation} above ${formatDuration(needed)}, or remove it.`);
@@ -22,7 +22,7 @@ function check(hook: AnalysedHook, input: RuleInput): Fault[] {
   if (!hook.wrapping && !(TIMEOUT_ANNOTATIONS[hook.name] in input.workload.template.metadata.annotations)) return [];
   const planned = entryFor(input.plan().hooks, hook);
   const needed = Math.max(hook.behaviour.duration.least, hook.behaviour.leastBeforeSignal);
-  // A hook that never ends is given a limit in order to be cut short.
+  // A hook that never ends is given a timeout in order to be cut short.
   if (planned?.reason !== 'annotation' || needed === Infinity || planned.limit.seconds > needed) return [];
   const isKilled = planned.limit.onTimeout === 'kill';
   const fate = isKilled ? 'is always killed' : 'is never waited for to its end';
@@ -30,30 +30,26 @@ function check(hook: AnalysedHook, input: RuleInput): Fault[] {
   return [hookFault(isKilled ? 'error' : 'warning', hook, problem, remedy(hook, needed, input))];
 }
 
-const limited = (limit: string): string =>
+const withTimeout = (timeout: string): string =>
   pod({
-    metadata: `labels:\n  ${INJECT_LABEL}: enabled\nannotations:\n  ${TIMEOUT_ANNOTATIONS.postStart}: ${limit}`,
+    metadata: `labels:\n  ${INJECT_LABEL}: enabled\nannotations:\n  ${TIMEOUT_ANNOTATIONS.postStart}: ${timeout}`,
     container: script('postStart', 'sleep 400; warm-cache'),
   });
 
 export const limitTooShort: StaticRule = {
   id: 'limit-too-short',
   since: '0.2',
-  summary: 'An annotated limit is no longer than the time that the hook visibly needs.',
+  summary: 'An annotated timeout is no longer than the time that the hook visibly needs.',
   reason:
-    'The wrapper then cuts the hook short in every run. That is an error with kill, since a killed postStart restarts its ' +
-    'container for ever, and a warning with detach.',
-  fix: "Raise the limit above the hook's time, or shorten the hook.",
+    'The wrapper then cuts the hook short in every run. It is an error if the hook is killed at its timeout, since a ' +
+    'killed postStart restarts its container for ever. It is a warning if the hook is detached instead.',
+  fix: "Raise the timeout above the hook's time, or shorten the hook.",
   severities: ['error', 'warning'],
   check(input) {
-    const {
-      workload,
-      context,
-      pod: { hooks },
-    } = input;
+    const { workload, context } = input;
     // With no cluster at hand, the namespace may ask for injection.
     const isInjected = !context.namespaceLabels || wantsInjection(workload, context);
-    return hooks.flatMap((hook) => (isInjected || hook.wrapping ? check(hook, input) : []));
+    return input.pod.hooks.flatMap((hook) => (isInjected || hook.wrapping ? check(hook, input) : []));
   },
-  examples: { failing: limited('300s'), passing: limited('600s') },
+  examples: { failing: withTimeout('300s'), passing: withTimeout('600s') },
 };

@@ -11,10 +11,10 @@ const FIX = 'Make the shutdown safe to cut short and to repeat.';
 export const longGraceNotGuaranteed: StaticRule = {
   id: 'long-grace-not-guaranteed',
   since: '0.1',
-  summary: 'A long grace period is a wish: the node may cut it short or start it again.',
+  summary: 'A long grace period is not guaranteed: the node may cut it short or start it again.',
   reason:
     'Node-pressure eviction and node shutdown give less, and a kubelet restart runs preStop again and restarts the ' +
-    'countdown. It is noted when grace is above 120s and within every limit.',
+    'countdown. It is noted when grace is above 120s and grace-over-limit does not report it.',
   fix: FIX,
   severities: ['note'],
   check({ workload, context, timeline: { grace } }) {

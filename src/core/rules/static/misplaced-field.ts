@@ -2,8 +2,9 @@ import { isWithinEdits } from '../../../base/nearest.js';
 import { formatPath, isRecord, valueAt, type FieldPath } from '../../../base/path.js';
 import { quote } from '../../../base/text.js';
 import { move } from '../../workload/edit.js';
-import { GRACE_FIELD } from '../../workload/keys.js';
+import { DEADLINE_FIELD, GRACE_FIELD } from '../../workload/keys.js';
 import { workloadKindOf } from '../../workload/kinds.js';
+import { HANDLER_FIELDS } from '../../workload/schema.js';
 import { HOOK_NAMES } from '../../workload/settings.js';
 import { metadataPath, specPath, type Container, type Workload } from '../../workload/workload.js';
 import type { Fault } from '../../findings/finding.js';
@@ -11,9 +12,7 @@ import { choice, manual, type Remedy } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
 import { pod } from '../../findings/examples.js';
 
-const DEADLINE = 'activeDeadlineSeconds';
-const HANDLERS = ['exec', 'httpGet', 'sleep', 'tcpSocket'];
-const FIELDS = [GRACE_FIELD, DEADLINE, 'lifecycle', ...HOOK_NAMES];
+const FIELDS = [GRACE_FIELD, DEADLINE_FIELD, 'lifecycle', ...HOOK_NAMES];
 
 /** A mapping in a manifest, and the lifecycle fields that may stand in it. */
 interface Level {
@@ -71,7 +70,7 @@ function levelsIn(container: Container, object: unknown): Level[] {
     { path, allowed: role === 'init' ? [] : ['lifecycle'], invented: INVENTED.container },
     { path: lifecycle, allowed: HOOK_NAMES, invented: INVENTED.lifecycle },
     ...HOOK_NAMES.flatMap((hook) => [
-      { path: [...lifecycle, hook], allowed: HANDLERS, invented: INVENTED.hook },
+      { path: [...lifecycle, hook], allowed: HANDLER_FIELDS, invented: INVENTED.hook },
       { path: [...lifecycle, hook, 'exec'], allowed: [], invented: INVENTED.exec },
       { path: [...lifecycle, hook, 'sleep'], allowed: [], invented: INVENTED.sleep },
     ]),
@@ -90,8 +89,8 @@ function levelsOf(workload: Workload): Level[] {
   const isBuiltIn = isRecord(object) && workloadKindOf(object)?.builtIn;
   const above = isBuiltIn ? spec.map((_, length) => spec.slice(0, length)) : [];
   return [
-    ...above.map((path) => ({ path, allowed: path.length === job?.path.length ? [DEADLINE] : [] })),
-    { path: spec, allowed: [GRACE_FIELD, DEADLINE] },
+    ...above.map((path) => ({ path, allowed: path.length === job?.path.length ? [DEADLINE_FIELD] : [] })),
+    { path: spec, allowed: [GRACE_FIELD, DEADLINE_FIELD] },
     ...[metadataPath(workload), [...spec, 'securityContext'], [...spec, 'volumes']].flatMap((path) =>
       slippedInto(path, object),
     ),
@@ -103,7 +102,7 @@ function levelsOf(workload: Workload): Level[] {
 function homeOf(field: string, { path, allowed, container }: Level, workload: Workload): FieldPath | undefined {
   if (allowed.includes(field)) return [...path, field];
   if (field === GRACE_FIELD) return specPath(workload, field);
-  if (field === DEADLINE)
+  if (field === DEADLINE_FIELD)
     return workload.kind === 'Pod' ? specPath(workload, field) : workload.job && [...workload.job.path, field];
   const [only, ...others] = container ? [container] : workload.containers.filter(({ role }) => role === 'app');
   if (!only || others.length > 0 || only.role === 'init') return undefined;
@@ -111,8 +110,8 @@ function homeOf(field: string, { path, allowed, container }: Level, workload: Wo
 }
 
 function adviceFor(field: string, { container }: Level): string {
-  if (field === GRACE_FIELD || field === DEADLINE)
-    return `Remove it. ${field} belongs in the spec of the ${field === DEADLINE ? 'Job or Pod' : 'pod'}.`;
+  if (field === GRACE_FIELD || field === DEADLINE_FIELD)
+    return `Remove it. ${field} belongs in the spec of the ${field === DEADLINE_FIELD ? 'Job or Pod' : 'pod'}.`;
   return container?.role === 'init'
     ? 'Remove it: an init container has hooks only with restartPolicy: Always.'
     : 'Move it into the container that it is for, as lifecycle.postStart or lifecycle.preStop.';
@@ -123,7 +122,7 @@ function remedyFor(key: string, field: string, level: Level, workload: Workload)
   if (!home || valueAt(workload.object, home) !== undefined) return manual(adviceFor(field, level));
   const advice = level.allowed.includes(field) ? `Spell it ${field}.` : `Move it to ${formatPath(home)}.`;
   const needsNumber =
-    (field === GRACE_FIELD || field === DEADLINE) && !Number.isInteger(valueAt(workload.object, path));
+    (field === GRACE_FIELD || field === DEADLINE_FIELD) && !Number.isInteger(valueAt(workload.object, path));
   return needsNumber ? manual(`${advice} Give it a whole number of seconds.`) : choice(advice, move(path, home));
 }
 

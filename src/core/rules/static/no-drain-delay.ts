@@ -15,9 +15,9 @@ import { manual, type Remedy } from '../../findings/remedy.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { signalOf } from '../../findings/signal-faults.js';
 import { configurationOf, settingsOf } from '../../container/container-settings.js';
-import { manifest } from '../../findings/examples.js';
+import { app, serviceOf } from '../../findings/examples.js';
 import { moreGrace, visibleStopSeconds } from '../../findings/grace-advice.js';
-import { isIstioProxy, isMeshProxy, istioProxySeconds, regularMeshProxy } from '../../container/mesh-proxies.js';
+import { isIstioProxy, isMeshProxy, istioProxySeconds, regularMeshProxy } from '../../container/mesh.js';
 
 /** Proxies inside a cluster drop a pod within seconds. A cloud's load balancer, which any route may be, takes longer. */
 const ADVISED_SECONDS = { inCluster: 5, loadBalancer: 15 };
@@ -148,7 +148,7 @@ function remedy({ from }: Exposure, input: RuleInput): Remedy {
 
 function faultIn(exposure: Exposure, input: RuleInput): Fault | undefined {
   const { service, container, from } = exposure;
-  const where = { container: container.name, path: container.path, restsOn: 'services' } as const;
+  const where = { container: container.name, path: container.path };
   const ownDelay = isIstioProxy(container) ? istioProxySeconds(input.workload, container) : 0;
   const seconds = servesOnFor(container, input) + ownDelay;
   if (seconds === 0) {
@@ -168,33 +168,10 @@ function faultIn(exposure: Exposure, input: RuleInput): Fault | undefined {
 }
 
 const api = (lifecycle: string): string =>
-  manifest(`
-    apiVersion: apps/v1
-    kind: Deployment
-    metadata:
-      name: api
-    spec:
-      replicas: 2
-      selector: {matchLabels: {app: api}}
-      template:
-        metadata: {labels: {app: api}}
-        spec:
-          containers:
-          - name: api
-            image: api:1.0
-            ports: [{containerPort: 8080}]${lifecycle}`);
+  app('Deployment', 'replicas: 2', { container: `ports: [{containerPort: 8080}]${lifecycle}` });
 
 const PORT = { name: undefined, port: 80, targetPort: 8080, protocol: 'TCP' };
-const SERVICE = {
-  name: 'api',
-  type: 'ClusterIP',
-  ports: [PORT],
-  headless: false,
-  publishesNotReady: false,
-  deregistrationSeconds: undefined,
-  shared: false,
-  routes: [{ kind: 'Ingress', name: 'api', port: PORT }],
-};
+const BEHIND_INGRESS = serviceOf({ ports: [PORT], routes: [{ kind: 'Ingress', name: 'shop', port: PORT }] });
 
 export const noDrainDelay: StaticRule = {
   id: 'no-drain-delay',
@@ -205,9 +182,9 @@ export const noDrainDelay: StaticRule = {
     'The kubelet signals a pod while proxies and load balancers are still taking it out of their lists. It is a warning ' +
     'if an Ingress, a Gateway route, a VirtualService on a gateway, an OpenShift Route or a LoadBalancer Service ' +
     'reaches the pod. It is a note behind another Service, and ' +
-    'where the delay is shorter than the time for which the load balancer drains a pod. It is silent with a preStop that ' +
-    'may hold SIGTERM, a delay in the app or a drain-delay, on ports that only serve metrics, for a server that never gets ' +
-    'SIGTERM, and where no other pod could take the requests, as for a single pod on a claim.',
+    'where the delay is shorter than the time for which the load balancer drains a pod. It is silent where a preStop, ' +
+    'the app or the drain-delay label may already delay the stop. It is also silent on ports that only serve metrics, on a ' +
+    'server that never gets SIGTERM, and where no other pod could take the requests, as with one replica on a persistent volume.',
   fix: `Sleep for a few seconds in preStop and raise grace by as much, or use the label ${DRAIN_DELAY_LABEL}.`,
   severities: ['warning', 'note'],
   check(input) {
@@ -219,7 +196,7 @@ export const noDrainDelay: StaticRule = {
   },
   examples: {
     failing: api(''),
-    passing: api('\n            lifecycle:\n              preStop:\n                sleep: {seconds: 5}'),
-    given: { text: 'an Ingress sends requests to its Service', facts: { services: [SERVICE] } },
+    passing: api('\nlifecycle:\n  preStop:\n    sleep: {seconds: 5}'),
+    given: { text: 'an Ingress sends requests to its Service', facts: BEHIND_INGRESS },
   },
 };

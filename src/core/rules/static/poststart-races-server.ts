@@ -1,6 +1,6 @@
 import { isLoopback, SOME_PORT } from '../../container/local-calls.js';
 import type { AnalysedContainer } from '../../container/pod.js';
-import { programName } from '../../catalog/programs.js';
+import { programName, wordsIn } from '../../catalog/programs.js';
 import { imageName, type Server } from '../../catalog/servers.js';
 import { knownPortOwners } from '../../container/port-owners.js';
 import type { Fault } from '../../findings/finding.js';
@@ -15,7 +15,7 @@ const PORTS = 'ports: [{containerPort: 8080}]';
 /** Whether the container runs this server, by its command or else by its image, and its client is not sent elsewhere. */
 function runsServer({ spec, view, program }: AnalysedContainer, { name, addressVariables }: Server): boolean {
   const image = imageName(spec.image);
-  const words = [...view.command, ...program].flatMap((item) => item.split(/[\s;]+/));
+  const words = wordsIn([...view.command, ...program]);
   const startsAsImage = !spec.command?.length && /^(?:-|serve|start|agent|$)/.test(spec.args?.[0] ?? '');
   if (!words.some((word) => name.test(programName(word))) && !(startsAsImage && name.test(image))) return false;
   // An address may come from a Secret, which we cannot always read.
@@ -42,7 +42,7 @@ export const postStartRacesServer: StaticRule = {
   reason:
     'postStart starts at the same moment as the app, a refused connection is not retried, and a failed hook restarts ' +
     'the container. It is a warning when the hook makes one such call, with no retry and at most a fixed sleep before it. ' +
-    "Any program that is given the local host is such a call, and so is a well-known server's own client, such as ollama or redis-cli.",
+    "Any program that is given localhost as an address counts, and so does a well-known server's own client, such as ollama or redis-cli.",
   fix: FIX,
   severities: ['warning'],
   check({ pod: { containers, hooks }, workload }) {

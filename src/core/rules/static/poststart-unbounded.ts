@@ -16,14 +16,19 @@ import { annotateTimeout, hookFault } from '../../findings/faults.js';
 
 const ANNOTATION = TIMEOUT_ANNOTATIONS.postStart;
 
-/** Writes the limit that injection would give the hook into the annotation, unless that has one. */
-function annotateLimit(hook: AnalysedHook, { workload, plan, context }: RuleInput): Edit[] {
+/** Writes the timeout that injection would give the hook into the annotation, unless that has one. */
+function timeoutEdits(hook: AnalysedHook, { workload, plan, context }: RuleInput): Edit[] {
   const planned = entryFor(plan().hooks, hook);
   // The plan reads no mounted script, so it may not know all that the hook needs.
   const needed = hook.origins.length > 0 ? defaultPostStartTimeout(hook.behaviour.declaredSeconds, context.policy) : 0;
   return planned && !planned.annotated
     ? [annotateTimeout(hook, Math.max(planned.limit.seconds, needed), workload)]
     : [];
+}
+
+function askForTimeout(hook: AnalysedHook, problem: string, advice: string, input: RuleInput): Fault {
+  const edits = timeoutEdits(hook, input);
+  return hookFault('warning', hook, problem, edits.length > 0 ? choice(advice, ...edits) : manual(advice));
 }
 
 function holdsDelete({ handedOver, endsAtDelete }: WrappedHook): boolean {
@@ -37,7 +42,7 @@ function heldDelete(hook: AnalysedHook, { plan, timeline }: RuleInput): { wait: 
   return { wait: `a delete may wait ${formatDuration(seconds)}: ${cause}.`, advice: `${advice}.` };
 }
 
-function underDefaultLimit(hook: AnalysedHook, wrapped: WrappedHook, input: RuleInput): Fault {
+function underDefaultTimeout(hook: AnalysedHook, wrapped: WrappedHook, input: RuleInput): Fault {
   const seconds = formatDuration(wrapped.limit.seconds);
   if (holdsDelete(wrapped)) {
     const { wait, advice } = heldDelete(hook, input);
@@ -45,19 +50,17 @@ function underDefaultLimit(hook: AnalysedHook, wrapped: WrappedHook, input: Rule
   }
   const problem = `has no timeout of its own, so the default of ${seconds} applies${wrapped.doubles ? ', doubled after each kill' : ''}.`;
   const advice = `Choose one with the pod annotation ${ANNOTATION}.`;
-  const edits = annotateLimit(hook, input);
-  return hookFault('warning', hook, problem, edits.length > 0 ? choice(advice, ...edits) : manual(advice));
+  return askForTimeout(hook, problem, advice, input);
 }
 
-/** Injection reads no ConfigMap, so a default limit does not grow with the time that a mounted script needs. */
+/** Injection reads no ConfigMap, so a default timeout does not grow with the time that a mounted script needs. */
 function cutShortByDefault(hook: AnalysedHook, input: RuleInput): Fault | undefined {
-  const limit = entryFor(input.injection.hooks, hook)?.limit.seconds ?? Infinity;
+  const timeout = entryFor(input.injection.hooks, hook)?.limit.seconds ?? Infinity;
   const needed = hook.behaviour.declaredSeconds;
-  if (hook.origins.length === 0 || needed < limit || entryFor(input.plan().hooks, hook)?.annotated) return undefined;
-  const problem = `may need ${formatDuration(needed)}, but gets the default timeout of ${formatDuration(limit)}.`;
+  if (hook.origins.length === 0 || needed < timeout || entryFor(input.plan().hooks, hook)?.annotated) return undefined;
+  const problem = `may need ${formatDuration(needed)}, but gets the default timeout of ${formatDuration(timeout)}.`;
   const advice = `Choose a longer one with the pod annotation ${ANNOTATION}.`;
-  const edits = annotateLimit(hook, input);
-  return hookFault('warning', hook, problem, edits.length > 0 ? choice(advice, ...edits) : manual(advice));
+  return askForTimeout(hook, problem, advice, input);
 }
 
 function onlyObserved(hook: AnalysedHook, wrapped: WrappedHook, input: RuleInput): Fault {
@@ -91,7 +94,7 @@ function remedy(hook: AnalysedHook, input: RuleInput): Remedy {
       ? `${limitTheWait(hook)}. Or label the pod template ${label}.`
       : `Label the pod template ${label}${orTimeout}.`,
     set(metadataPath(workload, 'labels', INJECT_LABEL), 'enabled'),
-    ...annotateLimit(hook, input),
+    ...timeoutEdits(hook, input),
   );
 }
 
@@ -103,7 +106,7 @@ function check(hook: AnalysedHook, input: RuleInput): Fault[] {
   if (risk === 'none') return [];
   const wrapped = entryFor(input.injection.hooks, hook);
   if (wrapped && wrapped.limit.seconds < Infinity)
-    return entryFor(input.plan().hooks, hook)?.annotated ? [] : [underDefaultLimit(hook, wrapped, input)];
+    return entryFor(input.plan().hooks, hook)?.annotated ? [] : [underDefaultTimeout(hook, wrapped, input)];
   if (wrapped) return [onlyObserved(hook, wrapped, input)];
   const problem = risk === 'wait' ? 'waits with no limit; until it ends' : 'has no timeout; if it hangs';
   const severity = risk === 'wait' ? 'error' : 'warning';
@@ -115,13 +118,13 @@ export const postStartUnbounded: StaticRule = {
   since: '0.1',
   summary: 'A postStart hook has no timeout, so it can keep the pod Terminating for ever.',
   reason:
-    'The kubelet waits for postStart without limit, and until it returns acts on no delete, eviction or deadline. ' +
-    'A visible wait with no limit is an error; a program or httpGet that cannot be seen into is a warning. ' +
-    "It is silent on a mesh's hook, under timeout, a timeout flag or a counted retry loop, and on builtins and local " +
-    'file tools. A hook that injection wraps gets a warning that names the default timeout, until an annotation chooses one. ' +
-    'If it is not handed over and there is no watcher to end it, the warning says how long a delete may wait.',
+    'The kubelet waits for postStart with no timeout, and until it returns acts on no delete, eviction or deadline. It ' +
+    'is an error if the script visibly waits with no end, and a warning if the hook runs a program or a request of ' +
+    "unknown length. It is silent on a mesh's hook, on builtins and local file tools, and where timeout, a timeout flag " +
+    'or a counted retry loop bounds the hook. An injected hook gets a warning that names the default timeout, until an ' +
+    'annotation chooses one. If that hook can still hold up a delete, the warning says for how long.',
   fix:
-    'Give a wait a limit of its own, or move one for another service to an init container. To limit the whole hook, ' +
+    'Give the wait a timeout, or wait for another service in an init container. For a timeout on the whole hook, ' +
     `label the pod template ${INJECT_LABEL}: enabled and annotate it with ${ANNOTATION}, or run the hook under timeout.`,
   severities: ['error', 'warning'],
   check: (input) => input.pod.hooks.flatMap((hook) => check(hook, input)),

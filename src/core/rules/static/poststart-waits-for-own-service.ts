@@ -1,23 +1,13 @@
 import { quote } from '../../../base/text.js';
 import { callsTo } from '../../container/service-calls.js';
-import type { SelectingService } from '../../workload/services.js';
+import { entryFor } from '../../workload/injection.js';
 import { manual } from '../../findings/remedy.js';
-import { limitOf, type StaticRule } from '../../findings/rule.js';
-import { pod, script } from '../../findings/examples.js';
+import type { StaticRule } from '../../findings/rule.js';
+import { pod, script, serviceOf } from '../../findings/examples.js';
 import { hookFault } from '../../findings/faults.js';
 
 const FIX = 'Let the hook go on without it, or call localhost. A timeout only makes a restart loop.';
 const LOOK_UP = 'getent hosts shop';
-const SHOP: SelectingService = {
-  name: 'shop',
-  type: 'ClusterIP',
-  ports: [],
-  headless: true,
-  publishesNotReady: false,
-  deregistrationSeconds: undefined,
-  shared: false,
-  routes: [],
-};
 
 export const postStartWaitsForOwnService: StaticRule = {
   id: 'poststart-waits-for-own-service',
@@ -25,7 +15,7 @@ export const postStartWaitsForOwnService: StaticRule = {
   summary: "postStart waits for a Service that only this workload's ready pods can fill.",
   reason:
     'A pod is not ready until postStart returns, so the first pod never starts, nor does any after all have gone down. ' +
-    'It is an error when the hook cannot succeed while calls to the Service fail, or look-ups of a headless one. ' +
+    'It is an error when the hook needs an answer from the Service, or a DNS record of a headless one. ' +
     'It is silent if the Service publishes addresses that are not ready, or may have other pods behind it.',
   fix: FIX,
   severities: ['error'],
@@ -35,7 +25,8 @@ export const postStartWaitsForOwnService: StaticRule = {
     );
     if (!services?.length) return [];
     return pod.hooks.flatMap((hook) => {
-      if (hook.name !== 'postStart' || limitOf(hook, injection)?.onTimeout === 'detach') return [];
+      const { seconds = Infinity, onTimeout } = entryFor(injection.hooks, hook)?.limit ?? {};
+      if (hook.name !== 'postStart' || (seconds < Infinity && onTimeout === 'detach')) return [];
       const needed = services.find((service) => hook.dependsOn(callsTo(service, workload.namespace)));
       if (!needed) return [];
       const problem = `needs Service ${quote(needed.name)}, which has no ready pod until the hook returns, so the first pod never starts.`;
@@ -45,6 +36,6 @@ export const postStartWaitsForOwnService: StaticRule = {
   examples: {
     failing: pod({ container: script('postStart', `timeout 60 sh -c "until ${LOOK_UP}; do sleep 1; done"`) }),
     passing: pod({ container: script('postStart', `timeout 60 ${LOOK_UP} >/tmp/peers || true`) }),
-    given: { text: 'the headless Service "shop" selects this pod and no other', facts: { services: [SHOP] } },
+    given: { text: 'the headless Service "shop" selects this pod and no other', facts: serviceOf({ headless: true }) },
   },
 };

@@ -41,11 +41,11 @@ function leavesTooLittle({ earliestSignal, sigkill }: Stop): boolean {
   return earliestSignal > 0 && sigkill.least - earliestSignal <= LEAST_SECONDS_AFTER_SIGTERM;
 }
 
-/** Injection reads no ConfigMap, so a mounted script gets the default limit even where it visibly needs more. */
-function cutShortByDefault(hook: AnalysedHook, limit: number, input: RuleInput): Fault[] {
+/** Injection reads no ConfigMap, so a mounted script gets the default timeout even where it visibly needs more. */
+function cutShortByDefault(hook: AnalysedHook, timeout: number, input: RuleInput): Fault[] {
   const needed = hook.behaviour.leastBeforeSignal;
-  if (hook.origins.length === 0 || needed <= limit) return [];
-  const cut = `is cut off when the ${formatDuration(limit)} of grace are over.`;
+  if (hook.origins.length === 0 || needed <= timeout) return [];
+  const cut = `is cut off when the ${formatDuration(timeout)} of grace are over.`;
   if (needed === Infinity) return [hookFault('error', hook, `never ends, and ${cut}`, manual('Make the hook return.'))];
   return [
     hookFault('error', hook, `sleeps ${formatDuration(needed)}, but ${cut}`, makeRoomFor('the hook', needed, input)),
@@ -60,7 +60,7 @@ export const preStopOverGrace: StaticRule = {
     'preStop runs inside the grace period, and SIGTERM comes only after it. It is an error when the least time that the ' +
     'hook takes, before it ends or itself signals the app, is the whole grace period or more. If it leaves 2s or less, it is ' +
     'a warning under the default grace period, and a note under one that was chosen just above the sleep. ' +
-    'A sleep after a signal, or after a command that by its words stops the app, is a wait and does not count.',
+    'A sleep after a signal, or after a command such as stop or quit, only waits for the app and does not count.',
   fix: `Raise ${GRACE_FIELD} above the hook's time plus the app's own, or shorten the hook.`,
   severities: ['error', 'warning', 'note'],
   check(input) {
@@ -72,7 +72,7 @@ export const preStopOverGrace: StaticRule = {
       )
       .flatMap((stop) => {
         const hook = pod.containers.find(({ name }) => name === stop.container)?.preStop;
-        // A default limit ends the hook when the author's grace is over, and the reserve is then left to the app.
+        // A default timeout ends the hook when the author's grace is over, and the reserve is then left to the app.
         const leavesReserve = reserveOf(injection) > 0 && stop.earliestSignal === stop.preStop?.limit?.seconds;
         if (!hook) return [];
         if (leavesReserve) return cutShortByDefault(hook, stop.earliestSignal, input);

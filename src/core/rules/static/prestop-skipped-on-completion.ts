@@ -3,6 +3,7 @@ import { pod, script } from '../../findings/examples.js';
 import { hookFault } from '../../findings/faults.js';
 import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
+import { runsOnce } from '../../workload/workload.js';
 
 const FIX = "If that work is needed every time, also do it at the end of the container's command.";
 const CHANGES_FILES = /\b(?:rm|rmdir|touch|mv|cp|tar|tee)\s|>\s*\/(?!dev\/|proc\/)/;
@@ -24,7 +25,7 @@ export const preStopSkippedOnCompletion: StaticRule = {
   fix: FIX,
   severities: ['note'],
   check({ pod: { hooks }, workload }) {
-    if (!workload.job && (workload.template.spec.restartPolicy ?? 'Always') === 'Always') return [];
+    if (!workload.job && !runsOnce(workload)) return [];
     return hooks
       .filter((hook) => hook.name === 'preStop' && hook.container.role === 'app' && doesWork(hook))
       .map((hook) => hookFault('note', hook, 'does not run when the container ends by itself.', manual(FIX)));

@@ -3,19 +3,19 @@ import { pod } from '../../findings/examples.js';
 import { manual } from '../../findings/remedy.js';
 import type { StaticRule } from '../../findings/rule.js';
 import { signalFaults } from '../../findings/signal-faults.js';
-import type { Workload } from '../../workload/workload.js';
+import { runsOnce, writtenCommand, type Workload } from '../../workload/workload.js';
 import { drainsByAccident } from './no-drain-delay.js';
 
 const ADD_DRAIN_DELAY = 'Add a preStop sleep too, or the server will then stop while requests still arrive.';
-const RELEASE_HOOKS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];
+const DEPLOY_HOOKS = ['helm.sh/hook', 'argocd.argoproj.io/hook'];
 const CALLS_A_CLIENT = /(?:^|[\s;&|(`/])(?:kubectl|oc|helm|curl|wget|openssl)\s/;
 
-/** A release's test or set-up step, a one-off script of API calls, or one that ends its own jobs, has no app to stop. */
-function isErrand({ metadata, template }: Workload, { spec, shell, script = '' }: AnalysedContainer): boolean {
-  if ((template.spec.restartPolicy ?? 'Always') === 'Always') return false;
+/** A Helm or Argo CD hook, a one-off script of API calls, or one that ends its own jobs, has no app to stop. */
+function isOneOffTask(workload: Workload, { spec, shell, script = '' }: AnalysedContainer): boolean {
+  if (!runsOnce(workload)) return false;
   const endsOwnJobs = shell?.shape === 'jobs' && /\bp?kill\b/.test(script);
-  if (endsOwnJobs || RELEASE_HOOKS.some((key) => metadata.annotations[key] !== undefined)) return true;
-  return [script, ...(spec.command ?? []), ...(spec.args ?? [])].some((item) => CALLS_A_CLIENT.test(item));
+  if (endsOwnJobs || DEPLOY_HOOKS.some((key) => workload.metadata.annotations[key] !== undefined)) return true;
+  return [script, ...writtenCommand(spec)].some((item) => CALLS_A_CLIENT.test(item));
 }
 
 export const shellSwallowsSigterm: StaticRule = {
@@ -32,7 +32,9 @@ export const shellSwallowsSigterm: StaticRule = {
   fix: 'Put exec before the last command.',
   severities: ['warning', 'note'],
   check(input) {
-    const apps = input.pod.containers.filter((container) => container.shell && !isErrand(input.workload, container));
+    const apps = input.pod.containers.filter(
+      (container) => container.shell && !isOneOffTask(input.workload, container),
+    );
     const faults = signalFaults('shell-swallows-sigterm', apps, input);
     if (faults.length === 0 || !drainsByAccident(input)) return faults;
     return faults.map((fault) => ({ ...fault, remedy: manual(`${fault.remedy.advice} ${ADD_DRAIN_DELAY}`) }));

@@ -13,9 +13,8 @@ import type { RuleInput, StaticRule } from '../../findings/rule.js';
 import { settingsOf } from '../../container/container-settings.js';
 import { declaredDrainSeconds } from '../../container/declared-drains.js';
 import { pod } from '../../findings/examples.js';
-import { byThen } from '../../findings/faults.js';
-import { makeNative } from '../../findings/native-sidecar.js';
-import { isIstioProxy, regularMeshProxy } from '../../container/mesh-proxies.js';
+import { byThen, makeNative } from '../../findings/faults.js';
+import { isIstioProxy, regularMeshProxy } from '../../container/mesh.js';
 import { DATABASE_PROXY } from '../../catalog/sidecars.js';
 
 /** The settings with which a helper puts off its own exit. */

@@ -3,6 +3,7 @@ import { quote } from '../../../base/text.js';
 import type { AnalysedContainer } from '../../container/pod.js';
 import { programName } from '../../catalog/programs.js';
 import { LEAST_SECONDS_AFTER_SIGTERM } from '../../timeline/grace.js';
+import { runsOnce } from '../../workload/workload.js';
 import type { Fault } from '../../findings/finding.js';
 import { commandFault, signalFaults } from '../../findings/signal-faults.js';
 import type { RuleInput, StaticRule } from '../../findings/rule.js';
@@ -42,8 +43,7 @@ export const sigtermLost: StaticRule = {
   severities: ['warning', 'note'],
   check(input) {
     const { containers } = input.pod;
-    if ((input.workload.template.spec.restartPolicy ?? 'Always') !== 'Always') return [];
-    if (input.timeline.grace <= LEAST_SECONDS_AFTER_SIGTERM) return [];
+    if (runsOnce(input.workload) || input.timeline.grace <= LEAST_SECONDS_AFTER_SIGTERM) return [];
     return [...signalFaults('sigterm-lost', containers, input), ...containers.flatMap((each) => idles(each, input))];
   },
   examples: {

@@ -18,8 +18,8 @@ export const sigtermUnhandled: StaticRule = {
   summary: 'PID 1 was seen to have no handler for SIGTERM.',
   reason:
     'The kernel drops a signal that PID 1 has no handler for, so the app runs on until it is killed. It is a warning ' +
-    'when a rehearsal, or the record of a stop that ended in a kill, shows that. An image never shows it, since a bare ' +
-    'node or python may well install a handler.',
+    'when a rehearsal, or the record of a stop that ended in a kill, shows that. Reading an image cannot show it, since ' +
+    'an app that runs under node or python may install its own handler.',
   fix: FIX,
   severities: ['warning'],
   check(input) {
@@ -34,6 +34,6 @@ export const sigtermUnhandled: StaticRule = {
   examples: {
     given: { text: 'the record of its last stop shows a kill, and no handler', facts: { stops: unhandledStops } },
     failing: deployment(),
-    passing: `${deployment().trimEnd()}\n        command: [tini, --, mailer]\n`,
+    passing: `${deployment().trimEnd()}\n        command: [tini, --, webd]\n`,
   },
 };

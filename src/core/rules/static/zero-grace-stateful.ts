@@ -1,46 +1,17 @@
 import { GRACE_FIELD } from '../../workload/keys.js';
-import type { Volume } from '../../workload/schema.js';
+import { DISK_SOURCES, type Volume } from '../../workload/schema.js';
 import { DEFAULT_GRACE_SECONDS, graceToFit } from '../../timeline/grace.js';
 import type { StaticRule } from '../../findings/rule.js';
-import { manifest } from '../../findings/examples.js';
+import { app } from '../../findings/examples.js';
 import { graceFault } from '../../findings/faults.js';
 import { moreGrace, visibleStopSeconds } from '../../findings/grace-advice.js';
 
-const STORAGE = [
-  'persistentVolumeClaim',
-  'nfs',
-  'iscsi',
-  'awsElasticBlockStore',
-  'gcePersistentDisk',
-  'azureDisk',
-  'azureFile',
-  'cephfs',
-  'cinder',
-  'fc',
-  'glusterfs',
-  'portworxVolume',
-  'rbd',
-  'vsphereVolume',
-] as const;
-
 function isWritableStorage(volume: Volume): boolean {
-  return STORAGE.some((source) => volume[source] && !volume[source].readOnly);
+  return DISK_SOURCES.some((source) => volume[source] && !volume[source].readOnly);
 }
 
-const store = (grace: number): string =>
-  manifest(`
-    apiVersion: apps/v1
-    kind: StatefulSet
-    metadata:
-      name: store
-    spec:
-      selector: {matchLabels: {app: store}}
-      template:
-        metadata: {labels: {app: store}}
-        spec:
-          ${GRACE_FIELD}: ${grace}
-          containers: [{name: store, image: 'store:1.0'}]
-          volumes: [{name: data, persistentVolumeClaim: {claimName: store}}]`);
+const VOLUMES = 'volumes: [{name: data, persistentVolumeClaim: {claimName: shop}}]';
+const store = (grace: number): string => app('StatefulSet', '', { spec: `${GRACE_FIELD}: ${grace}\n${VOLUMES}` });
 
 export const zeroGraceStateful: StaticRule = {
   id: 'zero-grace-stateful',
