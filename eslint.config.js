@@ -60,6 +60,10 @@ const boundaries = [
 
 // A loose comparison takes [0] for [''], and 1 for '1'.
 const strictInstead = { same: 'strictSame', notSame: 'strictNotSame', has: 'hasStrict', notHas: 'notHasStrict' };
+const LIST = ':matches(ArrayExpression, CallExpression[callee.property.name=/^(map|flatMap|fill)$/])';
+const listIn = (assertion) =>
+  `CallExpression[callee.object.name='t'][callee.property.name='${assertion}'] > ` +
+  `:nth-child(2):matches(${LIST}, ObjectExpression:has(Property > ${LIST}))`;
 const strictComparisons = {
   files: ['{test,bench,scripts}/**/*.{js,cjs,mjs}'],
   rules: {
@@ -71,6 +75,11 @@ const strictComparisons = {
         property,
         message: `Use ${strict}.`,
       })),
+    ],
+    'no-restricted-syntax': [
+      'error',
+      { selector: listIn('match'), message: 'This would pass with an extra item. Put the pattern in exactLists().' },
+      { selector: listIn('hasStrict'), message: 'This would pass with an extra item. Use strictSame or hasFields().' },
     ],
     'no-restricted-imports': [
       'error',

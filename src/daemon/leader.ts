@@ -43,8 +43,11 @@ export class Leader implements Runnable {
       await this.#renewUntilLost(signal).catch(() => undefined);
       term.abort();
       await working;
-      // With no holder, the other replica need not wait for the lease to expire.
-      if (signal.aborted) return void (await this.#hold(''));
+      if (signal.aborted) {
+        // With no holder, the other replica need not wait for the lease to expire.
+        await this.#hold('');
+        return;
+      }
       this.log.warn('the lease was lost, so this replica no longer scans');
     }
   }

@@ -151,7 +151,7 @@ export class Client {
   }
 }
 
-/** Throws an error that another attempt would not mend. Otherwise gives the wait, or undefined for the backoff. */
+/** Throws an error that another attempt would meet again. Otherwise gives the wait, or undefined for the backoff. */
 function retryDelayMs(method: string, error: unknown, failures: number): number | undefined {
   if (failures > MAX_RETRIES) throw error;
   // A write whose connection dropped may have been carried out, so only a read is repeated.

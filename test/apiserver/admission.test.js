@@ -11,16 +11,15 @@ import { CLEAN, deployment, largePod, OPAQUE, OVER_GRACE, pod, reviewOf, shell }
 import { call, startServe, temporaryFolder, writeCertificate } from '../webhook/serve.js';
 import { startApiServer } from '../support/apiserver.js';
 import { runAudit } from '../support/audit.js';
-import { defineKind, podSpec, populate, userWith } from '../support/objects.js';
+import { defineKind, limitedNamespace, podSpec, populate, userWith } from '../support/objects.js';
 import { property } from '../support/property.js';
 import { waitFor } from '../support/wait.js';
 import { configurations, startRelay } from './webhooks.js';
+import { exactLists } from '../support/lists.js';
 
 const MODE = 'gracekeeper.dev/mode';
-/** The API server defines a kind in a group of Kubernetes' own only with this annotation. */
 /** The Gateway API has served these kinds in either version, and each is found in both. */
 const STREAM_ROUTES = { TLSRoute: 'v1', TCPRoute: 'v1alpha2' };
-const UNAPPROVED = { 'api-approved.kubernetes.io': 'unapproved' };
 const INJECT = { 'gracekeeper.dev/inject': 'enabled' };
 
 await t.test('the webhook on a real API server', async (t) => {
@@ -34,9 +33,10 @@ await t.test('the webhook on a real API server', async (t) => {
   if (!api) return;
   const test = (name, body) => t.test(name, { timeout: 300_000 }, body);
 
-  await defineKind(api, 'HTTPRoute', { group: 'gateway.networking.k8s.io', annotations: UNAPPROVED });
-  for (const [kind, version] of Object.entries(STREAM_ROUTES))
-    await defineKind(api, kind, { group: 'gateway.networking.k8s.io', version, annotations: UNAPPROVED });
+  // The API server defines a kind in a group of Kubernetes' own only with this annotation.
+  const annotations = { 'api-approved.kubernetes.io': 'unapproved' };
+  for (const [kind, version] of Object.entries({ HTTPRoute: 'v1', ...STREAM_ROUTES }))
+    await defineKind(api, kind, { group: 'gateway.networking.k8s.io', version, annotations });
 
   // The webhook reaches the API server through a relay, which starts out closed.
   const apiPort = Number(new URL(api.url).port);
@@ -56,11 +56,6 @@ await t.test('the webhook on a real API server', async (t) => {
     (await call({ port: server.port, ca, path, body: reviewOf(pod(lifecycle), { namespace }) })).body.response;
   const modeIn = async (namespace) => (await ask('/validate', OVER_GRACE, namespace)).auditAnnotations.mode;
   const seen = (namespace, mode) => waitFor(`${namespace} in ${mode}`, async () => (await modeIn(namespace)) === mode);
-  async function limitedNamespace(name, labels, limit, ...others) {
-    await api.createNamespace(name, labels);
-    const range = { metadata: { name: 'limits' }, spec: { limits: [{ type: 'Container', ...limit }, ...others] } };
-    await api.send('POST', `/api/v1/namespaces/${name}/limitranges`, range);
-  }
 
   await test('it is alive but not ready until its caches are filled', async (t) => {
     t.equal((await server.probe('/healthz')).status, 200);
@@ -272,19 +267,19 @@ await t.test('the webhook on a real API server', async (t) => {
     const args = ['--namespace=injected'];
     await api.apply(pod(OPAQUE), { args });
     const { spec } = await api.get('/api/v1/namespaces/injected/pods/web');
-    t.match(spec.containers[0].lifecycle.postStart.exec.command, ['/.gracekeeper/gracekeeper-hook', 'run']);
+    t.match(spec.containers[0].lifecycle.postStart.exec.command, exactLists(['/.gracekeeper/gracekeeper-hook', 'run']));
     await api.apply(pod(OPAQUE), { args });
     t.strictSame((await api.get('/api/v1/namespaces/injected/pods/web')).spec, spec);
     const unnamed = await create('injected', pod(OPAQUE, { metadata: { name: undefined, generateName: 'web-' } }));
-    t.match(unnamed.body.spec.initContainers, [{ name: 'gracekeeper' }]);
+    t.match(unnamed.body.spec.initContainers, exactLists([{ name: 'gracekeeper' }]));
     t.match(await create('injected', pod({ postStart: { exec: {} } })), { status: 422, body: { message: /command/ } });
     const large = await create('injected', { ...largePod(1_000_000), metadata: { name: 'large' } });
     t.equal(large.body.spec.initContainers[0].name, 'gracekeeper');
   });
 
   const limit = { min: { cpu: '100m', memory: '32Mi' }, default: { cpu: '500m', memory: '256Mi' } };
-  await limitedNamespace('limited', {}, limit);
-  await limitedNamespace('limited-injected', INJECT, limit);
+  await limitedNamespace(api, 'limited', {}, limit);
+  await limitedNamespace(api, 'limited-injected', INJECT, limit);
   const probe = pod(OPAQUE, { container: { resources: { requests: limit.min } } });
   await waitFor('the LimitRange to be heeded', async () => (await create('limited-injected', probe)).status === 201);
   let injections = 0;
@@ -306,8 +301,8 @@ await t.test('the webhook on a real API server', async (t) => {
   await test("the sidecar takes none of a LimitRange's devices or disk, and is left out if it would have to", async (t) => {
     const max = { 'example.com/gpu': '1', 'ephemeral-storage': '10Gi' };
     const sidecarIn = async (namespace) => (await create(namespace, pod(OPAQUE))).body.spec.initContainers?.[0];
-    await limitedNamespace('devices', INJECT, { max });
-    await limitedNamespace('compulsory', INJECT, { max, min: { 'example.com/gpu': '1' } });
+    await limitedNamespace(api, 'devices', INJECT, { max });
+    await limitedNamespace(api, 'compulsory', INJECT, { max, min: { 'example.com/gpu': '1' } });
     // The watch is in order: once it has the second LimitRange, it has the first.
     await waitFor('the pod to be left as it is', async () => !(await sidecarIn('compulsory')));
     const { resources } = await waitFor('the defaults to be applied', async () => {
@@ -321,7 +316,7 @@ await t.test('the webhook on a real API server', async (t) => {
   });
 
   await test('the sidecar meets a ratio in a pod with pod-level resources', async (t) => {
-    await limitedNamespace('ratio', INJECT, { maxLimitRequestRatio: { memory: '1' } });
+    await limitedNamespace(api, 'ratio', INJECT, { maxLimitRequestRatio: { memory: '1' } });
     const object = pod(OPAQUE, { container: { resources: { limits: { memory: '128Mi' } } } });
     object.spec.resources = { requests: { memory: '1Gi' } };
     const { resources } = await waitFor('the ratio to be heeded', async () => {
@@ -333,9 +328,9 @@ await t.test('the webhook on a real API server', async (t) => {
 
   await test("the sidecar does not take a pod past a LimitRange's total of disk", async (t) => {
     const disk = { 'ephemeral-storage': '1Gi' };
-    await limitedNamespace('disk', INJECT, { default: disk }, { type: 'Pod', max: disk });
-    await limitedNamespace('requested-disk', INJECT, { defaultRequest: disk }, { type: 'Pod', max: disk });
-    await limitedNamespace('compulsory-disk', INJECT, { default: disk, min: disk }, { type: 'Pod', max: disk });
+    await limitedNamespace(api, 'disk', INJECT, { default: disk }, { type: 'Pod', max: disk });
+    await limitedNamespace(api, 'requested-disk', INJECT, { defaultRequest: disk }, { type: 'Pod', max: disk });
+    await limitedNamespace(api, 'compulsory-disk', INJECT, { default: disk, min: disk }, { type: 'Pod', max: disk });
     await waitFor('the pod to be left as it is', async () => {
       const { status, body } = await create('compulsory-disk', pod(OPAQUE));
       return status === 201 && !body.spec.initContainers;

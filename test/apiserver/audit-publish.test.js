@@ -7,6 +7,7 @@ import { userWith, waitUntilAllowed } from '../support/objects.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
+import { exactLists, hasFields } from '../support/lists.js';
 
 const OPEN_REPORTS = 'openreports.io/v1alpha1/reports';
 const withSpec = (spec) => ({ spec: { template: { spec } } });
@@ -62,7 +63,10 @@ t.test('audit --publish', async (t) => {
   await t.test('it writes to whichever API there is, and keeps one report when there are both', async (t) => {
     await defineKind(api, 'Report', { group: 'openreports.io', version: 'v1alpha1' });
     t.match(await publish(), { code: 1, stderr: /1 created/ });
-    t.match(await reportsIn(api, 'shop', OPEN_REPORTS), [{ source: 'gracekeeper', scope: { name: 'web' } }]);
+    t.match(
+      await reportsIn(api, 'shop', OPEN_REPORTS),
+      exactLists([{ source: 'gracekeeper', scope: { name: 'web' } }]),
+    );
     t.match((await publish()).stderr, '0 created, 0 updated, 0 removed');
 
     await installReportApi(api);
@@ -78,7 +82,7 @@ t.test('audit --publish', async (t) => {
   await t.test('a workload with findings owns one report, which is written only when it changes', async (t) => {
     const reports = await reportsIn(api, 'shop');
     t.strictSame(scopesOf(reports), ['web']);
-    t.hasStrict(reports[0], {
+    hasFields(t, reports[0], {
       metadata: { ownerReferences: [{ kind: 'Deployment', uid: web.metadata.uid }] },
       summary: { fail: 1 },
       results: [{ source: 'gracekeeper', policy: 'prestop-over-grace', result: 'fail' }],
@@ -88,7 +92,7 @@ t.test('audit --publish', async (t) => {
 
     await shop.change(web, withSpec({ terminationGracePeriodSeconds: 40 }));
     t.match((await publish()).stderr, '1 updated');
-    t.match(await reportsIn(api, 'shop'), [{ results: [{ message: /40s/ }] }]);
+    t.match(await reportsIn(api, 'shop'), exactLists([{ results: [{ message: /40s/ }] }]));
   });
 
   await t.test('an ignored finding is listed in every format, and counts again after its end date', async (t) => {
@@ -106,7 +110,7 @@ t.test('audit --publish', async (t) => {
 
     const result = await audit();
     const listed = { rule: 'prestop-over-grace', workload: { name: 'cart' }, reason, until };
-    t.hasStrict(result, { code: 0, summary: { errors: 0 }, ignored: 1, ignoredFindings: [listed] });
+    hasFields(t, result, { code: 0, summary: { errors: 0 }, ignored: 1, ignoredFindings: [listed] });
     t.match(
       await printed('text'),
       /^Ignored\n {2}Deployment accepted\/cart\n {4}error {2}prestop-over-grace {2}until \S+\n[^]*Reason: It waits[^]*1 finding ignored by an annotation\.$/m,
@@ -115,14 +119,14 @@ t.test('audit --publish', async (t) => {
     t.match(await printed('policy-report'), 'result: skip');
     const [before] = await reportsIn(api, 'accepted');
     const skip = { result: 'skip', properties: { ignoreReason: reason, ignoreUntil: until } };
-    t.hasStrict(before, { summary: { fail: 0, warn: 0, skip: 1 }, results: [skip] });
+    hasFields(t, before, { summary: { fail: 0, warn: 0, skip: 1 }, results: [skip] });
     t.match((await audit()).stderr, '0 created, 0 updated, 0 removed');
 
     await change(cart, { metadata: { annotations: { 'gracekeeper.dev/ignore-until': daysAgo(1) } } });
     const { code, findings, ignored } = await audit();
     t.strictSame([code, ignored, findings[0].message.match(/It was ignored until/g).length], [1, 0, 1]);
     const [after] = await reportsIn(api, 'accepted');
-    t.hasStrict(after, { summary: { fail: 1, skip: 0 }, results: [{ result: 'fail' }] });
+    hasFields(t, after, { summary: { fail: 1, skip: 0 }, results: [{ result: 'fail' }] });
     t.not(after.results[0].properties.resultID, before.results[0].properties.resultID);
     await remove(cart);
     await audit();

@@ -9,6 +9,7 @@ import { clean, killed, ran, stopsOf } from '../support/stop-history.js';
 import { installStopReports } from '../support/stops.js';
 import { waitFor } from '../support/wait.js';
 import { startWebhook } from '../support/webhook.js';
+import { exactLists } from '../support/lists.js';
 
 const KILLED = 'killed-at-end-of-grace';
 const draining = podSpec({ lifecycle: { preStop: exec('/drain') } });
@@ -56,9 +57,10 @@ t.test('recorded stops', async (t) => {
       return /\d created.* removed/.exec((await runAudit(api, ['-n', 'published', '--publish'])).stderr)[0];
     }
     t.equal(await publishAfter(Array(20).fill(killed())), '1 created, 0 updated, 0 removed');
-    t.match(await reportsIn(api, 'published'), [
-      { results: [{ policy: KILLED, result: 'warn', message: /20 of its last 20/ }] },
-    ]);
+    t.match(
+      await reportsIn(api, 'published'),
+      exactLists([{ results: [{ policy: KILLED, result: 'warn', message: /20 of its last 20/ }] }]),
+    );
     t.equal(await publishAfter(Array(20).fill(killed({ seconds: 31 }))), '0 created, 0 updated, 0 removed');
     t.equal(await publishAfter([killed(), clean(1), clean(1), clean(1)]), '0 created, 0 updated, 1 removed');
   });

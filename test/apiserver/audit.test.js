@@ -4,6 +4,7 @@ import { startApiServer } from '../support/apiserver.js';
 import { foundOn, gracekeeper, runAudit, scanWith } from '../support/audit.js';
 import { defineKind, exec, overGrace, ownedBy, pathOf, podSpec, populate, userWith } from '../support/objects.js';
 import { run } from '../support/processes.js';
+import { exactLists } from '../support/lists.js';
 
 const draining = (script) => podSpec({ lifecycle: { preStop: exec(script) } });
 const hooked = podSpec({ lifecycle: { postStart: exec('/warm-up') }, nodeName: 'up' });
@@ -341,7 +342,10 @@ t.test('audit', async (t) => {
     await event('db-0', 'FailedPreStopHook');
 
     const result = await scanned('odd');
-    t.match(result.problems, [{ message: /^not scanned: Deployment odd\/huge: .*more than 500 containers/ }]);
+    t.match(
+      result.problems,
+      exactLists([{ message: /^not scanned: Deployment odd\/huge: .*more than 500 containers/ }]),
+    );
     t.strictSame(foundOn(result, 'prestop-over-grace'), ['Thing/a b']);
     t.strictSame(foundOn(result, 'hook-failed'), ['StatefulSet/db']);
   });

@@ -9,6 +9,7 @@ import { call, keepTrying, startServe, temporaryFolder, writeCertificate } from 
 import { startApiServer } from '../support/apiserver.js';
 import { waitFor } from '../support/wait.js';
 import { configurations, KINDS, REGISTRATION, startRelay } from './webhooks.js';
+import { exactLists } from '../support/lists.js';
 
 const HELM = { 'app.kubernetes.io/managed-by': 'Helm' };
 
@@ -148,7 +149,10 @@ await t.test('certificates on a real API server', async (t) => {
     t.not(after, before);
     await allServe(replicas, after);
     t.strictSame(await failures(), []);
-    t.match((await api.get(site.secretPath)).metadata, { labels: HELM, ownerReferences: [{ kind: KINDS.validate }] });
+    t.match(
+      (await api.get(site.secretPath)).metadata,
+      exactLists({ labels: HELM, ownerReferences: [{ kind: KINDS.validate }] }),
+    );
     t.strictSame(complaints(replicas), []);
   });
 

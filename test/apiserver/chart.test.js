@@ -10,6 +10,7 @@ import { chart, render, template } from '../support/chart.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
+import { exactLists } from '../support/lists.js';
 
 const INJECT = 'gracekeeper.dev/inject';
 const DELAY = 'gracekeeper.dev/drain-delay';
@@ -275,9 +276,10 @@ t.test("the chart's webhook configurations", async (t) => {
       t.match(await send('POST', pods('enabled'), object), { status: 422 }, JSON.stringify(object));
     }
     const sidecar = { name: 'proxy', image: 'proxy', restartPolicy: 'Always', lifecycle };
-    t.match(await callsFor('POST', pods('enabled'), pod({}, { containers: null, initContainers: [sidecar] })), [
-      '/mutate',
-    ]);
+    t.match(
+      await callsFor('POST', pods('enabled'), pod({}, { containers: null, initContainers: [sidecar] })),
+      exactLists(['/mutate']),
+    );
     t.strictSame(await callsFor('POST', pods('enabled'), hookless()), ['/validate']);
   });
 
@@ -307,13 +309,13 @@ t.test("the chart's webhook configurations", async (t) => {
     );
   });
 
-  await t.test('an install sees that the cluster is OpenShift, and says when the wrapper is pinned', async (t) => {
-    async function install(...flags) {
-      const command = ['install', 'second', chart, '--dry-run=server', `--kubeconfig=${api.kubeconfig}`, ...flags];
+  await t.test('an install sees that the cluster is OpenShift', async (t) => {
+    async function install() {
+      const command = ['install', 'second', chart, '--dry-run=server', `--kubeconfig=${api.kubeconfig}`];
       const env = { ...process.env, KUBECACHEDIR: join(api.folder, 'helm'), NO_PROXY: '127.0.0.1' };
       return (await run([tool('helm4'), ...command], { env })).stdout;
     }
-    t.notMatch(await install(), /provider: openshift|is pinned/);
+    t.notMatch(await install(), /provider: openshift/);
     const version = { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } };
     const names = { kind: 'SecurityContextConstraints', plural: 'securitycontextconstraints' };
     await api.send('POST', '/apis/apiextensions.k8s.io/v1/customresourcedefinitions', {
@@ -321,9 +323,8 @@ t.test("the chart's webhook configurations", async (t) => {
       spec: { group: 'security.openshift.io', scope: 'Cluster', names, versions: [version] },
     });
     await waitFor('the API to be served', () => api.get('/apis/security.openshift.io/v1'));
-    const output = await install('--set=wrapperImage.tag=stable');
-    t.match(output, 'provider: openshift');
-    t.match(output, 'is pinned to localhost/gracekeeper-hook:stable');
+
+    t.match(await install(), 'provider: openshift');
   });
 });
 

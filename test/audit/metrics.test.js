@@ -1,5 +1,6 @@
 import t from 'tap';
 import { AuditMetrics } from '#lib/commands/audit/metrics.js';
+import { hasFields } from '../support/lists.js';
 
 const finding = { rule: 'hook-failed', severity: 'warning' };
 const scanOf = (workloads) => ({ workloads, problems: [], published: {} });
@@ -32,7 +33,7 @@ t.test('ignored findings are counted apart', async (t) => {
   const metrics = new AuditMetrics();
   metrics.showGauges();
   metrics.recordScan(scanOf([{ namespace: 'shop', findings: [], ignoredFindings: [finding, finding] }]));
-  t.hasStrict(await series(metrics, 'ignored_findings'), [{ labels: finding, value: 2 }]);
+  hasFields(t, await series(metrics, 'ignored_findings'), [{ labels: finding, value: 2 }]);
   metrics.recordScan(scanOf([]));
   t.strictSame(await series(metrics, 'ignored_findings'), []);
 });

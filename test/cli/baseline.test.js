@@ -26,7 +26,7 @@ t.test('the file is the same in whatever order the paths are given, and writing 
   const cwd = folderWith(t, { 'deploy/a.yaml': drain, 'deploy/b.yaml': drain });
   for (const paths of [['.'], ['deploy/b.yaml', join(cwd, 'deploy/a.yaml')]]) {
     const result = await gracekeeper(['check', ...paths, '--write-baseline', 'baseline.json'], { cwd });
-    t.match(result, { code: 0, stdout: /^No new findings in 2 workloads\. 2 findings in the baseline\./ });
+    t.match(result, { code: 0, stdout: /^No new findings in 2 workloads\. 2 findings in the baseline\./m });
     t.equal(readFileSync(join(cwd, 'baseline.json'), 'utf8'), BASELINE);
   }
 });

@@ -5,6 +5,7 @@ import YAML from 'yaml';
 import { BIN, example, folderWith, gracekeeper, ROOT } from '../support/cli.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
+import { exactLists } from '../support/lists.js';
 
 const drain = example('slow-drain');
 const object = YAML.parse(drain);
@@ -44,19 +45,22 @@ t.test('JSON has the documented shape', async (t) => {
   const { findings, version, summary } = await checkJson(['-'], { input: drain });
   t.equal(version, 1);
   t.strictSame(summary, { workloads: 1, errors: 1, warnings: 0, notes: 0 });
-  t.match(findings, [
-    {
-      rule: 'prestop-over-grace',
-      severity: 'error',
-      message: /45s/,
-      fix: /terminationGracePeriodSeconds/,
-      fieldPath: 'spec.template.spec.containers[0].lifecycle.preStop',
-      container: 'web',
-      workload: { kind: 'Deployment', namespace: 'shop', name: 'storefront' },
-      file: '<stdin>',
-      line: lineOf(drain, 'preStop:'),
-    },
-  ]);
+  t.match(
+    findings,
+    exactLists([
+      {
+        rule: 'prestop-over-grace',
+        severity: 'error',
+        message: /45s/,
+        fix: /terminationGracePeriodSeconds/,
+        fieldPath: 'spec.template.spec.containers[0].lifecycle.preStop',
+        container: 'web',
+        workload: { kind: 'Deployment', namespace: 'shop', name: 'storefront' },
+        file: '<stdin>',
+        line: lineOf(drain, 'preStop:'),
+      },
+    ]),
+  );
 });
 
 t.test("an error's or a warning's fix, pasted where it says, removes it", async (t) => {
@@ -186,15 +190,18 @@ t.test('each bad file gets its line and cause, and the others are still checked'
   truncateSync(join(cwd, 'e-huge.yaml'), 65 * 1024 * 1024);
   const { code, stdout, stderr } = await gracekeeper(['check', '.', 'a-template.yaml'], { cwd });
   t.equal(code, 2);
-  t.match(stderr.split('\n'), [
-    /^a-template.yaml:8: this is an unrendered template/,
-    /^b-tab.yaml:8: a tab is used for indentation/,
-    /^c-quoted.yaml:15: spec.template.spec.terminationGracePeriodSeconds: .*without quotes/,
-    /^d-no-version.yaml:2: apiVersion: is missing/,
-    /^d-wrong-kind.yaml:3: kind: Kubernetes has no "deployment" in "apps\/v1"/,
-    /^d-wrong-version.yaml:3: kind: Kubernetes has no "Deployment" in "v1"/,
-    /^e-huge.yaml: is larger than the limit of 64 MiB/,
-  ]);
+  t.match(
+    stderr.split('\n'),
+    exactLists([
+      /^a-template.yaml:8: this is an unrendered template/,
+      /^b-tab.yaml:8: a tab is used for indentation/,
+      /^c-quoted.yaml:15: spec.template.spec.terminationGracePeriodSeconds: .*without quotes/,
+      /^d-no-version.yaml:2: apiVersion: is missing/,
+      /^d-wrong-kind.yaml:3: kind: Kubernetes has no "deployment" in "apps\/v1"/,
+      /^d-wrong-version.yaml:3: kind: Kubernetes has no "Deployment" in "v1"/,
+      /^e-huge.yaml: is larger than the limit of 64 MiB/,
+    ]),
+  );
   t.match(stdout, /^f-good.yaml\n[^]*prestop-over-grace[^]*The result is incomplete: 7 problems in the input/);
 });
 

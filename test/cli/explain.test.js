@@ -1,5 +1,6 @@
 import t from 'tap';
 import { example, gracekeeper } from '../support/cli.js';
+import { exactLists } from '../support/lists.js';
 
 const explain = async (input, ...args) => (await gracekeeper(['explain', '-', ...args], { input })).stdout;
 const pod = (spec, metadata) =>
@@ -50,8 +51,14 @@ t.test('an init container is no endless wait', async (t) => {
 
 t.test('a bound is shaded, and injection is drawn where it changes something', async (t) => {
   const text = await explain(pod({ containers: [opaque] }));
-  t.match(rowOf(text, 'without injection', 'web'), [/^░+t─+k$/, 'SIGTERM by 30s; SIGKILL between 30s and 32s']);
-  t.match(rowOf(text, 'with injection', 'web'), [/^░+t─+K$/, '(timeout 30s, detach); SIGTERM by 30s; SIGKILL at 35s']);
+  t.match(
+    rowOf(text, 'without injection', 'web'),
+    exactLists([/^░+t─+k$/, 'SIGTERM by 30s; SIGKILL between 30s and 32s']),
+  );
+  t.match(
+    rowOf(text, 'with injection', 'web'),
+    exactLists([/^░+t─+K$/, '(timeout 30s, detach); SIGTERM by 30s; SIGKILL at 35s']),
+  );
   t.match(text, /^ {2}Start$/m);
   t.match(text, 'runs without injection');
   t.match(
@@ -86,9 +93,9 @@ t.test('a postStart holds back the containers after it, and the delete', async (
 
 t.test('a native sidecar waits for the app, and a deadline only begins the stop', async (t) => {
   const sidecar = rowOf(await explain(example('graceful')), 'Stop', 'db-proxy (sidecar)');
-  t.match(sidecar, [/^·+░+t─+k$/, /^waits for the containers.*SIGTERM between 15s and 45s/]);
+  t.match(sidecar, exactLists([/^·+░+t─+k$/, /^waits for the containers.*SIGTERM between 15s and 45s/]));
   const deadline = rowOf(await explain(example('job-past-deadline')), 'Deadline', 'job');
-  t.match(deadline, [/^·{17}D─+k$/, 'begins at 120s; the last container is gone between 120s and 420s']);
+  t.match(deadline, exactLists([/^·{17}D─+k$/, 'begins at 120s; the last container is gone between 120s and 420s']));
 });
 
 t.test('extreme times keep both signals in view', async (t) => {
@@ -115,5 +122,5 @@ t.test('bad input exits 2, and the rest is still drawn', async (t) => {
 
 t.test('the legend fits a terminal of 80 columns', async (t) => {
   const legend = (await explain(pod({ containers: [opaque] }))).trimEnd().split('\n').slice(-2);
-  t.match(legend, [/^█ hook runs.{1,69}$/, /^R running.{1,71}$/]);
+  t.match(legend, exactLists([/^█ hook runs.{1,69}$/, /^R running.{1,71}$/]));
 });

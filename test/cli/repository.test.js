@@ -8,6 +8,7 @@ import { helmTemplate, render } from '#lib/manifests/read/render.js';
 import { BIN, example, folderWith, gracekeeper, ROOT } from '../support/cli.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
+import { exactLists } from '../support/lists.js';
 
 t.setTimeout(300_000);
 
@@ -318,11 +319,14 @@ t.test('what cannot be rendered is named with its cause, and the rest is checked
   for (const helm of ['helm3', 'helm4']) {
     const { code, stderr, errors } = await check(['.', '--render'], { cwd, env: pathWith(helm, 'kubectl') });
     t.strictSame([code, errors], [2, [['web.yaml', 21]]], helm);
-    t.match(stderr.split('\n'), [
-      /^a\/Chart.yaml: the chart's dependencies are missing; run helm dependency build in its folder$/,
-      /^b\/Chart.yaml: helm template failed: .*set a password\. .*--values FILE \(and in b2\/Chart.yaml\)$/,
-      /^c\/kustomization.yaml: kubectl kustomize failed: "?accumulating .*gone.yaml/,
-    ]);
+    t.match(
+      stderr.split('\n'),
+      exactLists([
+        /^a\/Chart.yaml: the chart's dependencies are missing; run helm dependency build in its folder$/,
+        /^b\/Chart.yaml: helm template failed: .*set a password\. .*--values FILE \(and in b2\/Chart.yaml\)$/,
+        /^c\/kustomization.yaml: kubectl kustomize failed: "?accumulating .*gone.yaml/,
+      ]),
+    );
   }
   const { code, stderr } = await check(['.', '--render'], { cwd, env: { PATH: cwd } });
   t.equal(code, 2);

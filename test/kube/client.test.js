@@ -106,7 +106,7 @@ t.test('a look-up of revisions gives up on an answer that is too slow or too lon
     if (url.includes('/long/')) response.setHeader('content-encoding', 'gzip').end(gzipSync(' '.repeat(5_000_000)));
   });
   const lookUp = (namespace) =>
-    readRevisions(client, { workload: { kind: 'Deployment', namespace, uid: 'u' }, selector: {} });
+    readRevisions(client, { kind: 'Deployment', namespace, uid: 'u', object: { spec: { selector: {} } } });
   t.match(await lookUp('long'), { failure: /gave more than 4194304 bytes/ });
   t.match(await lookUp('silent'), { failure: /did not answer within/ });
 });

@@ -8,6 +8,7 @@ import { tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 import { importWrapper, startWebhook } from '../support/webhook.js';
 import { pinnedWrapperCases } from './injection/pinned-wrapper.js';
+import { exactLists } from '../support/lists.js';
 
 // Without an annotation, a hook that visibly ends by itself would be left alone.
 const settings = { 'poststart-timeout': '60s' };
@@ -83,7 +84,7 @@ const eitherDelivery = (delivery) => ({
     const app = { command: ['sh', '-c', 'until [ -e /tmp/ran ]; do sleep 0.1; done; sleep 3'] };
     const { status, pod } = await runJob(cluster, hookedPod(`job-${delivery}`, marking, { settings, app }));
     t.equal(status.succeeded, 1);
-    t.match((await pod.get()).status.initContainerStatuses, [{ state: { terminated: { exitCode: 0 } } }]);
+    t.match((await pod.get()).status.initContainerStatuses, exactLists([{ state: { terminated: { exitCode: 0 } } }]));
   },
 
   async 'a bare Pod can be applied twice'(t) {
@@ -158,7 +159,10 @@ async function floodInLittleMemory(t) {
   const { spec, status } = await runsWrapped(t, pod);
   t.equal(status.qosClass, 'Guaranteed');
   t.equal(spec.initContainers[0].resources.limits.memory, '32Mi');
-  t.match([...status.initContainerStatuses, ...status.containerStatuses], [{ restartCount: 0 }, { restartCount: 0 }]);
+  t.match(
+    [...status.initContainerStatuses, ...status.containerStatuses],
+    exactLists([{ restartCount: 0 }, { restartCount: 0 }]),
+  );
   t.match(await pod.logged('postStart succeeded'), 'earlier lines dropped');
 }
 

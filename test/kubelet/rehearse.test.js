@@ -10,6 +10,7 @@ import { waitFor } from '../support/wait.js';
 import { importWrapperImage, startWebhook } from '../support/webhook.js';
 import { causes, imagesOfCauses } from './rehearse/causes.js';
 import * as pods from './rehearse/programs.js';
+import { hasFields } from '../support/lists.js';
 
 const { container, deployment, imageName, withPrograms } = pods;
 const EXIT_CODES = { clean: 0, faulty: 1, unknown: 2 };
@@ -71,7 +72,7 @@ async function tellsCausesApart(t) {
     shell.json.moments.map(({ text }) => text),
     ['SIGTERM went to sh, which has no handler for it; node did not hear it', 'port 8080 closed', 'killed by SIGKILL'],
   );
-  t.hasStrict(shell.json.stop, { graceSeconds: 4, containers: [{ name: 'app', exitCode: 137, outcome: 'killed' }] });
+  hasFields(t, shell.json.stop, { graceSeconds: 4, containers: [{ name: 'app', exitCode: 137, outcome: 'killed' }] });
   t.equal(shell.json.stop.containers.length, 1, "the stop leaves out the observer's containers");
   t.ok(graceful.json.requests.inFlight > 0 && graceful.json.requests.answered >= graceful.json.requests.inFlight);
   t.equal(graceful.json.requests.cut, 0);

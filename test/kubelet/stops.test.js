@@ -8,6 +8,7 @@ import { installStopReports, reportWith, startWatcher, stopReportsPath } from '.
 import { requireTools } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 import { startWebhook } from '../support/webhook.js';
+import { hasFields } from '../support/lists.js';
 
 const namespace = 'shop';
 const pods = `/api/v1/namespaces/${namespace}/pods`;
@@ -129,7 +130,7 @@ t.test('the watcher on a real kubelet', async (t) => {
       const annotations = { 'gracekeeper.dev/prestop-timeout': '2s' };
       const app = container('app', 'exit 0', { lifecycle: { preStop: hang } });
       const stop = await stopped('hung', spec(90, [app]), { annotations });
-      t.hasStrict(stop.containers, [{ outcome: 'clean', sigterm: 'handled', hooks: [{ outcome: 'timed-out' }] }]);
+      hasFields(t, stop.containers, [{ outcome: 'clean', sigterm: 'handled', hooks: [{ outcome: 'timed-out' }] }]);
       t.match(await described('deployment/hung', 'HookTimedOut'), /timed out after/);
     },
 
@@ -143,7 +144,7 @@ t.test('the watcher on a real kubelet', async (t) => {
       const eviction = ({ metadata: { name } }) => ({ apiVersion: 'policy/v1', kind: 'Eviction', metadata: { name } });
       const end = (pod) => cluster.send('POST', `${selfLink(pod)}/eviction`, eviction(pod));
       const stop = await stopped('drained', spec(90, [container('app', 'exit 0')]), { end });
-      t.hasStrict(stop, { cause: 'evicted', graceSeconds: 90, shortened: false, containers: [{ outcome: 'clean' }] });
+      hasFields(t, stop, { cause: 'evicted', graceSeconds: 90, shortened: false, containers: [{ outcome: 'clean' }] });
     },
 
     async "the kubelet's eviction promises no grace period, and is seen though the app exits 0"(t) {
@@ -168,7 +169,7 @@ t.test('the watcher on a real kubelet', async (t) => {
     async "a pod's deadline is seen though the app exits 0"(t) {
       const end = (pod) => change(pod, { spec: { activeDeadlineSeconds: 1 } });
       const stop = await stopped('punctual', spec(90, [container('app', 'exit 0')]), { end });
-      t.hasStrict(stop, { cause: 'deadline', graceSeconds: 90, containers: [{ outcome: 'clean' }] });
+      hasFields(t, stop, { cause: 'deadline', graceSeconds: 90, containers: [{ outcome: 'clean' }] });
     },
 
     async "a pod's deadline counts from when it was set, if that is later"(t) {
@@ -177,7 +178,7 @@ t.test('the watcher on a real kubelet', async (t) => {
       const stop = await stopped('overdue', spec(4, [deaf('app')]), {
         end: (pod) => ((setAfter = Date.now()), end(pod)),
       });
-      t.hasStrict(stop, { cause: 'deadline', graceSeconds: 4, containers: [{ outcome: 'killed' }] });
+      hasFields(t, stop, { cause: 'deadline', graceSeconds: 4, containers: [{ outcome: 'killed' }] });
       t.ok(Date.parse(stop.began) >= setAfter - 1000, `it began at ${stop.began}`);
     },
 
@@ -185,7 +186,7 @@ t.test('the watcher on a real kubelet', async (t) => {
       const job = await make('Job', 'late', spec(3, [deaf('app')]));
       await podOf('late');
       await change(job, { spec: { activeDeadlineSeconds: 1 } });
-      t.hasStrict(await stopOf('job-late'), { cause: 'deadline', containers: [{ outcome: 'killed' }] });
+      hasFields(t, await stopOf('job-late'), { cause: 'deadline', containers: [{ outcome: 'killed' }] });
     },
 
     async 'the pod of a Job that has been deleted counts for its CronJob'(t) {

@@ -10,6 +10,7 @@ import { populate } from '../support/objects.js';
 import { installStopReports, reportWith, startWatcher } from '../support/stops.js';
 import { waitFor } from '../support/wait.js';
 import { startWebhook } from '../support/webhook.js';
+import { hasFields } from '../support/lists.js';
 
 const INJECTED = { metadata: { labels: { 'gracekeeper.dev/inject': 'enabled' } } };
 const container = (name, rest) => ({ name, image: busybox, command: idling(), ...rest });
@@ -105,7 +106,7 @@ t.test('why on a real kubelet', async (t) => {
       await make('Pod', 'hung', spec({}, { containers }));
       await happened('hung', 'Started');
       const live = await whySays('hung', /"program":"sh"/);
-      t.hasStrict(live, { code: 1, pods: [{ state: 'starting', hooks: [{ container: 'app', outcome: 'running' }] }] });
+      hasFields(t, live, { code: 1, pods: [{ state: 'starting', hooks: [{ container: 'app', outcome: 'running' }] }] });
       t.strictSame(causesIn(live), ['warning stuck-in-poststart', 'error poststart-unbounded']);
       t.match((await follow(live.findings[0])).stdout, /cannot go: the postStart hook of "app" holds it/);
       for (const name of ['app', 'next']) {
@@ -136,7 +137,7 @@ t.test('why on a real kubelet', async (t) => {
 
       t.hasStrict(await follow(answer.findings[0]), { code: 0 });
       await until('warming', isReady);
-      t.hasStrict(await why('warming'), { code: 0, pods: [{ state: 'ready' }] });
+      hasFields(t, await why('warming'), { code: 0, pods: [{ state: 'ready' }] });
     },
 
     async 'a deleted pod whose sidecar has no watcher to ask is freed by release'(t) {
@@ -176,7 +177,7 @@ t.test('why on a real kubelet', async (t) => {
       delete injected.containers[0].startupProbe;
       await make('StatefulSet', 'unprobed', injected);
       await until('unprobed-0', (pod) => pod && isReady(pod));
-      t.hasStrict(await whySays('unprobed-0', /"rule":"hook-failed"/), { code: 1, pods: [{ state: 'ready' }] });
+      hasFields(t, await whySays('unprobed-0', /"rule":"hook-failed"/), { code: 1, pods: [{ state: 'ready' }] });
       await cluster.send('DELETE', '/api/v1/namespaces/shop/pods/unprobed-0');
       await happened('unprobed', 'HookFailed');
     },

@@ -3,6 +3,7 @@ import { readDocuments } from '#lib/manifests/read/document.js';
 import { MAX_DEPTH } from '#lib/manifests/read/errors.js';
 import { run } from '../support/processes.js';
 import { requireTools, tool } from '../support/tools.js';
+import { exactLists } from '../support/lists.js';
 
 const read = (text) => [...readDocuments(text)];
 const values = (text) => read(text).map((document) => document.message ?? document.value);
@@ -144,7 +145,7 @@ t.test('what cannot be read is given a line and a cause', async (t) => {
 });
 
 t.test('a broken document costs only itself', async (t) => {
-  t.match(values('a: 1\n---\nb: [\n---\nc: 3\n'), [{ a: 1 }, /invalid YAML/, { c: 3 }]);
+  t.match(values('a: 1\n---\nb: [\n---\nc: 3\n'), exactLists([{ a: 1 }, /invalid YAML/, { c: 3 }]));
 });
 
 t.test('a very long file gives the same lines and values, in whatever order they are asked for', async (t) => {

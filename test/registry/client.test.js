@@ -11,6 +11,7 @@ import { skopeoCopy, startRegistry } from '../support/loopback-registry.js';
 import { run } from '../support/processes.js';
 import { HTPASSWD, LOGIN } from '../support/registry.js';
 import { requireTools, tool } from '../support/tools.js';
+import { hasFields } from '../support/lists.js';
 
 const LONG_NAME = `ünïcode ${'long'.repeat(40)}.sh`;
 /** Each script makes one layer, and runs in the root of the image. */
@@ -99,7 +100,7 @@ t.test('our view of an image is what buildah mounts', async (t) => {
       paths.map((path) => [path, asOnDisk(image.entryAt(path))]),
       expected,
     );
-    t.hasStrict(image.config, { entrypoint: ['/run.sh'], cmd: ['serve'], stopSignal: 'SIGQUIT', ports: [8080] });
+    hasFields(t, image.config, { entrypoint: ['/run.sh'], cmd: ['serve'], stopSignal: 'SIGQUIT', ports: [8080] });
   }
 
   const name = `${plain.host}/shop/web:1`;

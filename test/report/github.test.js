@@ -1,6 +1,7 @@
 import t from 'tap';
 import { renderGithub } from '#lib/report/github.js';
 import { example, folderWith, gracekeeper } from '../support/cli.js';
+import { exactLists } from '../support/lists.js';
 
 t.test('a finding annotates its line, by a path from the working folder', async (t) => {
   const ignored = example('slow-drain').replace(
@@ -10,10 +11,13 @@ t.test('a finding annotates its line, by a path from the working folder', async 
   const cwd = folderWith(t, { 'deploy/web.yaml': example('slow-drain'), 'deploy/ignored.yaml': ignored });
   const { code, stdout } = await gracekeeper(['check', '--format=github', './deploy/'], { cwd });
   t.equal(code, 1);
-  t.match(stdout.split('\n'), [
-    /^::error file=deploy\/web.yaml,line=21,title=prestop-over-grace::Deployment shop\/storefront: .*%0AFix: /,
-    '1 error, 0 warnings and 0 notes in 2 workloads. 1 finding ignored by an annotation or the policy.',
-  ]);
+  t.match(
+    stdout.split('\n'),
+    exactLists([
+      /^::error file=deploy\/web.yaml,line=21,title=prestop-over-grace::Deployment shop\/storefront: .*%0AFix: /,
+      '1 error, 0 warnings and 0 notes in 2 workloads. 1 finding ignored by an annotation or the policy.',
+    ]),
+  );
 });
 
 t.test("the most serious comes first, and users' text cannot end a command or start one", async (t) => {

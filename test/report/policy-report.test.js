@@ -2,6 +2,7 @@ import t from 'tap';
 import YAML from 'yaml';
 import { buildPolicyReport, REPORT_APIS } from '#lib/report/policy-report.js';
 import { gracekeeper } from '../support/cli.js';
+import { exactLists } from '../support/lists.js';
 
 const time = new Date(1_700_000_000_500);
 const finding = (rule, severity, more) => ({
@@ -80,9 +81,12 @@ t.test('check prints one report for each workload with findings, with no owner',
   ]);
   const reports = YAML.parseAllDocuments(stdout).map((document) => document.toJS());
   t.equal(reports.length, 1);
-  t.match(reports[0], {
-    scope: { apiVersion: 'apps/v1', name: 'storefront' },
-    results: [{ policy: 'prestop-over-grace' }],
-  });
+  t.match(
+    reports[0],
+    exactLists({
+      scope: { apiVersion: 'apps/v1', name: 'storefront' },
+      results: [{ policy: 'prestop-over-grace' }],
+    }),
+  );
   t.notOk(reports[0].metadata.ownerReferences);
 });

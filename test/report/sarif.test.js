@@ -5,6 +5,7 @@ import t from 'tap';
 import { rules } from '#lib/core/index.js';
 import { renderSarif } from '#lib/report/sarif.js';
 import { example, folderWith, gracekeeper } from '../support/cli.js';
+import { exactLists } from '../support/lists.js';
 
 const schema = createRequire(import.meta.url)('@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json');
 const validate = addFormats(new Ajv({ strict: false, unicodeRegExp: false })).compile(schema);
@@ -22,7 +23,9 @@ t.test('the log of every kind of fault passes the schema, and its help comes fro
   for (const { ruleId, ruleIndex } of results) t.equal(tool.driver.rules[ruleIndex].id, ruleId);
   t.match(
     tool.driver.rules,
-    rules.map(({ id, summary, fix }) => ({ id, shortDescription: { text: summary }, help: { markdown: fix } })),
+    exactLists(
+      rules.map(({ id, summary, fix }) => ({ id, shortDescription: { text: summary }, help: { markdown: fix } })),
+    ),
   );
   results[0].level = 'fatal';
   t.strictNotSame(violations(log), [], 'the schema does refuse a wrong log');
@@ -64,13 +67,16 @@ t.test("an audit's findings have a path and a logical location, and a name is ne
   const workloads = [{ kind: 'Job', name: '[x](1)', namespace: 'shop', findings: [finding] }];
   const log = JSON.parse(renderSarif({ workloads, problems: [{ message: 'not scanned' }] }, rules));
   t.strictSame(violations(log), []);
-  t.match(log.runs[0].results[0], {
-    message: { text: 'Job shop/\\[x\\](1): m. f. Pods: web-0.' },
-    locations: [
-      {
-        physicalLocation: { artifactLocation: { uri: 'cluster/shop/Job/%5Bx%5D(1)' } },
-        logicalLocations: [{ fullyQualifiedName: 'shop/Job/[x](1)' }],
-      },
-    ],
-  });
+  t.match(
+    log.runs[0].results[0],
+    exactLists({
+      message: { text: 'Job shop/\\[x\\](1): m. f. Pods: web-0.' },
+      locations: [
+        {
+          physicalLocation: { artifactLocation: { uri: 'cluster/shop/Job/%5Bx%5D(1)' } },
+          logicalLocations: [{ fullyQualifiedName: 'shop/Job/[x](1)' }],
+        },
+      ],
+    }),
+  );
 });

@@ -130,3 +130,10 @@ export function waitUntilAllowed(api, user, { apiGroups: [group], resources: [re
   const review = () => api.send('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec });
   return waitFor(`${user} to have its rights`, async () => (await review()).status.allowed);
 }
+
+/** Creates a namespace with a LimitRange, whose first limit is for containers. */
+export async function limitedNamespace(api, name, labels, limit, ...others) {
+  await api.createNamespace(name, labels);
+  const spec = { limits: [{ type: 'Container', ...limit }, ...others] };
+  await api.send('POST', `/api/v1/namespaces/${name}/limitranges`, { metadata: { name: 'limits' }, spec });
+}

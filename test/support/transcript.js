@@ -42,6 +42,7 @@ export function shellIn(folder, run, programs = {}) {
   const bin = join(folder, 'bin');
   mkdirSync(bin, { recursive: true });
   for (const name of ['charts', 'examples']) cpSync(join(ROOT, name), join(folder, name), { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), join(folder, 'node_modules'));
   for (const [name, path] of Object.entries(programs)) symlinkSync(path, join(bin, name));
   writeFileSync(join(bin, 'gracekeeper'), `#!/bin/sh\nexec '${process.execPath}' '${BIN}' "$@"\n`, { mode: 0o755 });
   const env = { ...process.env, HOME: folder, PATH: `${bin}:${process.env.PATH}` };

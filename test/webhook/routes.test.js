@@ -3,6 +3,7 @@ import t from 'tap';
 import { patchResponse } from '#lib/commands/serve/mutate.js';
 import { CLEAN, deployment, OPAQUE, OVER_GRACE, patchOf, pod, reviewOf, shell } from './reviews.js';
 import { appFor } from './serve.js';
+import { exactLists, hasFields } from '../support/lists.js';
 
 const PASSED = { uid: 'the-uid', allowed: true };
 const enforce = { policy: { mode: 'enforce' } };
@@ -24,7 +25,10 @@ t.test('a denial gives the errors, and still carries the warnings', async (t) =>
     ['poststart-unbounded'],
   );
   t.notOk('patch' in response || 'patchType' in response);
-  t.match(logs, [{ level: 'info', msg: 'validate', outcome: 'denied', kind: 'Pod', namespace: 'shop', name: 'web' }]);
+  t.match(
+    logs,
+    exactLists([{ level: 'info', msg: 'validate', outcome: 'denied', kind: 'Pod', namespace: 'shop', name: 'web' }]),
+  );
   t.match(await metrics(), 'gracekeeper_admission_requests_total{route="validate",outcome="denied"} 1');
   t.match(await metrics(), 'gracekeeper_admission_findings_total{rule="prestop-over-grace",severity="error"} 1');
   t.match(await metrics(), 'gracekeeper_admission_duration_seconds_count{route="validate"} 1');
@@ -36,7 +40,10 @@ t.test('in audit mode a finding shows only in the audit annotations, the log and
     ...PASSED,
     auditAnnotations: { mode: 'audit', findings: 'error prestop-over-grace web' },
   });
-  t.match(logs, [{ level: 'info', outcome: 'allowed', findings: [{ rule: 'prestop-over-grace', container: 'web' }] }]);
+  t.match(
+    logs,
+    exactLists([{ level: 'info', outcome: 'allowed', findings: [{ rule: 'prestop-over-grace', container: 'web' }] }]),
+  );
 });
 
 t.test('an ignored finding is counted and logged, until its end date', async (t) => {
@@ -46,7 +53,7 @@ t.test('an ignored finding is counted and logged, until its end date', async (t)
     return ask('/validate', reviewOf(pod(OVER_GRACE, { metadata: { annotations } })));
   };
   t.strictSame(await ignoring('2999-01-01'), PASSED);
-  t.hasStrict(logs, [{ level: 'info', outcome: 'allowed', ignored: [{ rule: 'prestop-over-grace' }] }]);
+  hasFields(t, logs, [{ level: 'info', outcome: 'allowed', ignored: [{ rule: 'prestop-over-grace' }] }]);
   t.match(await ignoring('2001-01-01'), { allowed: false, status: { message: 'It was ignored until 2001-01-01.' } });
   t.match(await metrics(), 'admission_ignored_findings_total{rule="prestop-over-grace",severity="error"} 1');
 });
@@ -164,7 +171,7 @@ t.test('a skipped pod is counted by its reason', async (t) => {
   const { ask, metrics, logs } = appFor(t);
   t.strictSame(await ask('/mutate', reviewOf(pod(OPAQUE, { os: { name: 'windows' } }))), PASSED);
   t.match(await metrics(), /^gracekeeper_injection_skips_total\{reason="windows[\w-]*"\} 1$/m);
-  t.match(logs, [{ level: 'info', outcome: 'unchanged', skips: [{ reason: /windows/ }] }]);
+  t.match(logs, exactLists([{ level: 'info', outcome: 'unchanged', skips: [{ reason: /windows/ }] }]));
 });
 
 t.test('a patch that would not apply is never returned', async (t) => {
@@ -182,7 +189,7 @@ t.test('an odd object is allowed unchanged, logged and counted', async (t) => {
   const odd = reviewOf(pod({ postStart: { exec: { command: 'hunter2' } } }));
   t.strictSame(await ask('/mutate', odd), PASSED);
   const field = 'spec.containers[0].lifecycle.postStart.exec.command';
-  t.match(await ask('/validate', odd), { ...PASSED, warnings: [`gracekeeper: not checked: ${field}`] });
+  t.match(await ask('/validate', odd), exactLists({ ...PASSED, warnings: [`gracekeeper: not checked: ${field}`] }));
   t.match(logs[0], { level: 'warn', outcome: 'unreadable', cause: field });
   t.notMatch(JSON.stringify(logs), 'hunter2');
   t.match(await metrics(), 'gracekeeper_admission_requests_total{route="mutate",outcome="unreadable"} 1');
@@ -195,7 +202,7 @@ t.test('when our own code throws, the object is allowed, and the log has the pla
     t.strictSame(await ask(`/${route}`, reviewOf(pod(OPAQUE))), PASSED);
     t.match(await metrics(), `gracekeeper_internal_errors_total{route="${route}"} 1`);
   }
-  t.match(logs[0], { level: 'error', uid: 'the-uid', fault: { type: 'SyntaxError', frames: [/^at /] } });
+  t.match(logs[0], exactLists({ level: 'error', uid: 'the-uid', fault: { type: 'SyntaxError', frames: [/^at /] } }));
   t.notMatch(JSON.stringify(logs), 'hunter2');
 });
 

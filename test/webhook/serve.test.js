@@ -12,6 +12,7 @@ import { waitFor } from '../support/wait.js';
 import { CLEAN, largePod, OVER_GRACE, pod, reviewOf, shell } from './reviews.js';
 import { appFor, call, keepTrying, OUTSIDE_A_POD, startServe, temporaryFolder } from './serve.js';
 import { writeCertificate } from './serve.js';
+import { exactLists } from '../support/lists.js';
 
 t.setTimeout(300_000);
 const test = (name, body) => t.test(name, { timeout: 240_000 }, body);
@@ -24,7 +25,7 @@ test('with no flags it serves on loopback, keeps a certificate in certs/, and pr
   t.match(logs().at(-1), { msg: 'listening', host: '127.0.0.1' });
   const [command] = await waitFor('the command', () => /curl .*/.exec(child.output()));
   const { stdout } = await run(['sh', '-c', command], { env: { PATH: process.env.PATH } });
-  t.match(JSON.parse(stdout).response.warnings.sort(), [/^poststart-unbounded: /, /^prestop-over-grace: /]);
+  t.match(JSON.parse(stdout).response.warnings.sort(), exactLists([/^poststart-unbounded: /, /^prestop-over-grace: /]));
   t.equal(statSync(join(cwd, 'certs/gracekeeper.key')).mode & 0o777, 0o600);
   t.strictSame(await child.stop('SIGINT'), { code: 0, signal: null });
 

@@ -5,6 +5,7 @@ import { waitFor } from '../support/wait.js';
 import { costlyDeployment, deploymentOf, withPreStop } from './costly.js';
 import { CLEAN, pod, reviewOf } from './reviews.js';
 import { appFor } from './serve.js';
+import { exactLists } from '../support/lists.js';
 
 const MIB = 1024 * 1024;
 const policy = { mode: 'enforce', maxGracePeriodSeconds: 600 };
@@ -54,7 +55,10 @@ t.test('a review whose budget ran out has its verdict, and is logged and counted
   const { ask, logs, metrics } = appFor(t, { policy });
   const response = await ask('/validate', text(costlyDeployment({ salt: 'new' }), updating(costlyDeployment())));
   t.match(response, { allowed: true, warnings: { length: 2, 0: /^prestop-over-grace: "faulty"/ } });
-  t.match(logs, [{ level: 'warn', outcome: 'warned', gaveUp: 'budget', namespace: 'shop', name: 'costly' }]);
+  t.match(
+    logs,
+    exactLists([{ level: 'warn', outcome: 'warned', gaveUp: 'budget', namespace: 'shop', name: 'costly' }]),
+  );
   t.match(await metrics(), givenUp('budget', 1));
   const raised = costlyDeployment({ salt: 'new', terminationGracePeriodSeconds: 86400 });
   t.match(await ask('/validate', text(raised, updating(costlyDeployment()))), {
@@ -104,7 +108,7 @@ t.test('no other way of giving up lets a grace period past the limit', async (t)
     let failures = gaveUp === 'error' ? 1 : 0;
     const { ask, logs } = appFor(t, { policy, factsFor: () => (failures-- > 0 ? JSON.parse('{') : {}) });
     t.match(await ask('/validate', text(object)), { allowed: false, status: { message: /^grace-over-limit/ } });
-    t.match(logs, [{ outcome: 'denied', gaveUp }]);
+    t.match(logs, exactLists([{ outcome: 'denied', gaveUp }]));
   }
 });
 

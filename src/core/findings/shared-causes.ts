@@ -25,20 +25,28 @@ function naming(others: readonly string[]): string {
   return others.length > MAX_NAMED ? `${others.length} other containers` : listSome(others.map(quote));
 }
 
-function merged(findings: readonly Finding[]): readonly Finding[] {
+/** One finding in place of several, if they are about different containers and one fix serves them all. */
+function merged(findings: readonly Finding[]): Finding | undefined {
   const [first, ...rest] = findings;
   const others = rest.flatMap(({ container, path }) =>
     container && container !== first?.container ? { container, path } : [],
   );
   const edits = others.length > 0 && others.length === rest.length ? editsOf(findings) : undefined;
-  if (!first || !edits) return findings;
+  if (!first || !edits) return undefined;
   const message = `${first.message} The same goes for ${naming(others.map(({ container }) => container))}.`;
   const remedy = first.remedy.kind === 'manual' ? first.remedy : { ...first.remedy, edits };
-  return [{ ...first, message, remedy, alsoIn: others }];
+  return { ...first, message, remedy, alsoIn: others };
 }
 
+/** The findings keep their order, and a merged one stands where the first of its parts did. */
 export function mergeSharedCauses(findings: Finding[]): Finding[] {
-  return findings.length < 2 ? findings : [...groupBy(findings, causeOf).values()].flatMap(merged);
+  if (findings.length < 2) return findings;
+  const replacements = new Map<Finding, Finding[]>();
+  for (const group of groupBy(findings, causeOf).values()) {
+    const one = merged(group);
+    if (one) for (const part of group) replacements.set(part, part === group[0] ? [one] : []);
+  }
+  return findings.flatMap((finding) => replacements.get(finding) ?? finding);
 }
 
 /** Every container that a finding is about, with the field at fault in each. */

@@ -2,6 +2,7 @@
 import t from 'tap';
 import { analyse, applyEdits, defaultPolicy, mergeStops, pictureOfStops, readWorkload } from '#lib/core/index.js';
 import { recordedStopSchema, StoppingPod, stopReportName, stopsThatCount, verdictOfStop } from '#lib/core/index.js';
+import { hasFields } from '../../support/lists.js';
 
 const BEGAN = Date.parse('2026-01-01T00:00:00Z') / 1000;
 const at = (seconds) => new Date((BEGAN + seconds) * 1000).toISOString();
@@ -107,24 +108,24 @@ t.test('a second, shorter delete counts only if the kill shows that it took effe
   const pod = podOf();
   const after = (seconds) =>
     stopOf([version(pod), version(pod, {}, { grace: 5 }), version(pod, { app: ended(seconds, 137) }, { grace: 0 })]);
-  t.hasStrict(after(30), { graceSeconds: 30, shortened: false, containers: [{ outcome: 'killed' }] });
-  t.hasStrict(after(6), { graceSeconds: 5, shortened: true, containers: [{ outcome: 'killed' }] });
+  hasFields(t, after(30), { graceSeconds: 30, shortened: false, containers: [{ outcome: 'killed' }] });
+  hasFields(t, after(6), { graceSeconds: 5, shortened: true, containers: [{ outcome: 'killed' }] });
 });
 
 t.test('a forced delete is unknown, even where a finalizer lets a status arrive', async (t) => {
   const stop = stopOf([version(podOf(), {}, { grace: 0 }), version(podOf(), { app: ended(2, 137) }, { grace: 0 })]);
-  t.hasStrict(stop, { shortened: true, heldBy: null, containers: [{ seconds: null, outcome: 'unknown' }] });
+  hasFields(t, stop, { shortened: true, heldBy: null, containers: [{ seconds: null, outcome: 'unknown' }] });
 });
 
 t.test("the kubelet's own stops are timed from the deadline, or from its Event", async (t) => {
   const last = (spec, reason) =>
     version(podOf(spec), { app: ended(31, 137) }, { grace: null, phase: 'Failed', reason, startTime: at(-60) });
   const overdue = stopOf([last({ activeDeadlineSeconds: 60 }, 'DeadlineExceeded')]);
-  t.hasStrict(overdue, { cause: 'deadline', shortened: false, containers: [{ seconds: 31, outcome: 'killed' }] });
+  hasFields(t, overdue, { cause: 'deadline', shortened: false, containers: [{ seconds: 31, outcome: 'killed' }] });
   const evictedAt = (seconds) => ({ events: [{ reason: 'Evicted', firstAt: BEGAN + seconds }] });
   const evicted = { cause: 'evicted', graceSeconds: null, shortened: true };
-  t.hasStrict(stopOf([last({}, 'Evicted')], evictedAt(29)), { ...evicted, containers: [{ seconds: 2 }] });
-  t.hasStrict(stopOf([last({}, 'Evicted')]), { ...evicted, containers: [{ seconds: null }] });
+  hasFields(t, stopOf([last({}, 'Evicted')], evictedAt(29)), { ...evicted, containers: [{ seconds: 2 }] });
+  hasFields(t, stopOf([last({}, 'Evicted')]), { ...evicted, containers: [{ seconds: null }] });
 
   const [unexplained, completed] = ['Always', 'Never'].map((restartPolicy) => last({ restartPolicy }));
   t.hasStrict(stopOf([unexplained], evictedAt(0)), evicted, 'an Event explains an end that has no reason');
@@ -156,9 +157,10 @@ t.test("the sidecar's record is taken only if it is sound", async (t) => {
     deleted(pod, { app: state, gracekeeper: ended(3, 0, { message }) }, state === WAITING ? { app: WAITING } : {})
       .containers;
 
-  t.hasStrict(read(record({ sigterm: 'unhandled' })), [{ name: 'app', sigterm: 'unhandled', hooks: [hook] }]);
+  hasFields(t, read(record({ sigterm: 'unhandled' })), [{ name: 'app', sigterm: 'unhandled', hooks: [hook] }]);
   t.strictSame(read(record({ hooks: [{ ...hook, output: 'secret' }] }))[0].hooks, [hook], 'and no text of its own');
-  t.hasStrict(
+  hasFields(
+    t,
     read(record(), undefined, WAITING),
     [{ outcome: 'unknown', hooks: [hook] }],
     'also of a container that is down',

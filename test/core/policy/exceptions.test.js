@@ -1,6 +1,7 @@
 import t from 'tap';
 import { analyse, isExemptNamespace, review, wayOut } from '#lib/core/index.js';
 import { asKind, contextOf, pod, read, sh } from '../../support/workloads.js';
+import { exactLists, hasFields } from '../../support/lists.js';
 
 const RULE = 'prestop-over-grace';
 const at = (time) => Date.parse(time) / 1000;
@@ -42,7 +43,7 @@ t.test('a namespace is exempt by its name or by a pattern', async (t) => {
 
 t.test('an ignored finding is kept, with its reason and its end date', async (t) => {
   const { ignored } = analysisOf(faulty(ignoring('2030-07-01', 'The drain moves\ninto the app.\n')));
-  t.hasStrict(ignored, [{ severity: 'error' }]);
+  hasFields(t, ignored, [{ severity: 'error' }]);
   t.strictSame(ignored[0].ignore, { rule: RULE, reason: 'The drain moves into the app.', until: '2030-07-01' });
   t.equal(analysisOf(faulty(ignoring(undefined, 'x'.repeat(9999)))).ignored[0].ignore.reason.length, 256);
   t.strictSame(sorted(faulty(ignoring()), { policy: { rules: { [RULE]: 'disabled' } } }), [[], []], 'unless disabled');
@@ -63,14 +64,17 @@ t.test('an end date that is not understood ignores nothing, and is reported', as
   for (const until of ['', 'never', '31.12.2031', '2031-02-30', '2031-1-5', '2031']) {
     const { findings } = analysisOf(faulty(ignoring(until)));
     t.strictSame(ids(findings), [RULE, 'invalid-setting'], `"${until}"`);
-    t.match(findings, [{ message: /Its ignore-until is no date\.$/ }, { message: /are not ignored\.$/ }]);
+    t.match(findings, exactLists([{ message: /Its ignore-until is no date\.$/ }, { message: /are not ignored\.$/ }]));
   }
 });
 
 t.test('a reason or an end date with no ignore beside it is reported', async (t) => {
   for (const key of ['gracekeeper.dev/ignore-until', 'gracekeeper.dev/ignore-reason']) {
     const { findings } = analysisOf(faulty({ [key]: '2031-01-01' }, ignoring()));
-    t.match(findings, [{ rule: 'invalid-setting', message: /has no effect without gracekeeper.dev\/ignore beside/ }]);
+    t.match(
+      findings,
+      exactLists([{ rule: 'invalid-setting', message: /has no effect without gracekeeper.dev\/ignore beside/ }]),
+    );
   }
 });
 

@@ -2,6 +2,7 @@ import t from 'tap';
 import { labelSelectorSchema } from '#lib/base/label-selector.js';
 import { draftCopy, instrument, labelsOfCopy, whyOneMoreIsHarmful } from '#lib/core/index.js';
 import { asKind, contextOf, exec, injected, KINDS, pod, read } from '../../support/workloads.js';
+import { hasFields } from '../../support/lists.js';
 
 const draft = (object, images = {}) => draftCopy(read(object), new Map(Object.entries(images)));
 const mounting = (volume, readOnly) =>
@@ -98,7 +99,7 @@ t.test('a copy is never ready, has a deadline, and waits for its postStart under
   const instruments = { observed: ['web'], wrapperImage: 'hook:0.3.0', labels: {}, startSeconds: 60 };
   const { spec } = instrument(admitted, instruments, contextOf());
   const [web, witness] = spec.containers;
-  t.hasStrict(spec, { activeDeadlineSeconds: 70, readinessGates: [{ conditionType: 'gracekeeper.dev/never-ready' }] });
+  hasFields(t, spec, { activeDeadlineSeconds: 70, readinessGates: [{ conditionType: 'gracekeeper.dev/never-ready' }] });
   t.match(web.lifecycle.postStart.exec.command.join(' '), / observe hook .* --timeout 60s -- \S+ run .* -- \/warm.sh$/);
   t.notOk(web.lifecycle.postStart.exec.command.includes('--hand-over'));
   t.equal(web.startupProbe, undefined);

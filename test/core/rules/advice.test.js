@@ -22,7 +22,7 @@ ruleTable(t, 'shell-swallows-sigterm', [
 ]);
 
 ruleTable(t, 'sigterm-lost', [
-  ['node needs a handler', ['warning', /its file\. As PID 1, node ignores SIGTERM/], pod(), running('npm', 'start')],
+  ['node needs a handler', ['warning', /its file\. As PID 1, node ignores SIGTERM/], pod(), running('yarn', 'start')],
 ]);
 
 const quits = { ...served, ...withImage(DEBIAN, { cmd: ['nginx'], stopSignal: 'SIGQUIT' }) };

@@ -1,11 +1,23 @@
 // What the rules find once a container's image has been read.
 import t from 'tap';
-import { analyse, explain, followImages, review, rules } from '#lib/core/index.js';
+import { rules } from '#lib/core/index.js';
 import { ALPINE, binaries, DEBIAN, imageOf, link, textFile, withImage } from '../../support/image-facts.js';
-import { asKind, contextOf, exec, findingsOf, pod, read, ruleTable, sh } from '../../support/workloads.js';
+import { asKind, exec, pod, ruleTable, sh } from '../../support/workloads.js';
+import {
+  entrypoint,
+  FPM,
+  hooked,
+  lines,
+  onNode,
+  PACKAGE,
+  packageJson,
+  script,
+  shellForm,
+  STOP,
+  stopped,
+  stopScript,
+} from './pods-with-images.js';
 
-const lines = (...each) => `${each.join('\n')}\n`;
-const script = (...each) => lines('#!/bin/sh', ...each);
 const rows = (expected, table) => Object.entries(table).map(([name, input]) => [name, expected, ...input]);
 const env = (values) => Object.entries(values).map(([name, value]) => ({ name, value }));
 const volumeAt = (mountPath) => ({
@@ -13,30 +25,6 @@ const volumeAt = (mountPath) => ({
   spec: { volumes: [{ name: 'v', emptyDir: {} }] },
 });
 
-/** A pod whose image starts /run.sh, which has these lines from its second on. */
-const entrypoint = (body, { files, config, ...fields } = {}) => [
-  pod(fields),
-  withImage({ ...DEBIAN, '/run.sh': script(...body), ...files }, { entrypoint: ['/run.sh'], cmd: ['webd'], ...config }),
-];
-const shellForm = (base, text, config) => [pod(), withImage(base, { cmd: ['/bin/sh', '-c', text], ...config })];
-
-/** An entrypoint that puts its runtime ahead of arguments that name no program, as those of many base images do. */
-const NODE = {
-  '/usr/local/bin/start': script(
-    'if [ "${1#-}" != "$1" ] || [ -z "$(command -v "$1")" ] || { [ -f "$1" ] && ! [ -x "$1" ]; }; then set -- node "$@"; fi',
-    'exec "$@"',
-  ),
-  '/usr/local/bin/yarn': link('/opt/yarn/yarn'),
-  '/opt/yarn/yarn': script('exec node /opt/yarn/yarn.js "$@"'),
-  '/usr/local/bin/npm': '#!/usr/bin/env node\n',
-  ...binaries('/usr/local/bin/node'),
-};
-const packageJson = (fields) => textFile(JSON.stringify(fields), 0o644);
-const PACKAGE = { '/package.json': packageJson({ scripts: { start: 'node server.js' } }) };
-const onNode = (base, cmd, container) => [
-  pod({ container }),
-  withImage({ ...PACKAGE, ...base, ...NODE }, { entrypoint: ['start'], cmd }),
-];
 const withPackage = (fields, ...cmd) => onNode({ ...DEBIAN, '/package.json': packageJson(fields) }, cmd);
 const EXECS = { scripts: { start: 'exec node server.js', serve: 'migrate && PORT=80 exec next', work: 'node w.js' } };
 
@@ -172,8 +160,6 @@ ruleTable(t, 'sigterm-lost', [
   }),
 ]);
 
-const FPM = { stopSignal: 'SIGQUIT', cmd: ['php-fpm'], env: { PHP_INI_DIR: '/etc/php' } };
-const stopped = (config, fields, files) => entrypoint(['exec "$@"'], { config, files, ...fields });
 const worker = { container: { args: ['php', 'worker.php'] } };
 
 ruleTable(t, 'stop-signal-mismatch', [
@@ -223,9 +209,6 @@ ruleTable(t, 'stop-signal-mismatch', [
     }),
   }),
 ]);
-
-const hooked = (preStop, files, fields, config) => [pod({ preStop, ...fields }), withImage(files, config)];
-const STOP = exec('/stop.sh');
 
 ruleTable(t, 'hook-program-missing', [
   ...rows(['error', /runs "sh", which .* sleep: \{seconds: 8\}/], { 'no shell': hooked(sh('sleep 8'), {}) }),
@@ -290,8 +273,6 @@ ruleTable(t, 'hook-malformed', [
   ],
 ]);
 
-const stopScript = (body, fields, config) => hooked(STOP, { ...DEBIAN, '/stop.sh': script(...body) }, fields, config);
-
 ruleTable(t, 'prestop-over-grace', [
   ...rows(['error', /sleeps 90s .* See \/stop.sh, line 3, in the image\./], {
     'a sleep': stopScript(['touch /tmp/a', 'sleep 90']),
@@ -348,91 +329,3 @@ ruleTable(t, 'no-drain-delay', [
 ruleTable(t, 'drain-over-grace', [
   ['a flag in a script', ['warning', /line 2/], ...entrypoint(['exec gunicorn --graceful-timeout 60 shop'])],
 ]);
-
-t.test('each of these faults gives one finding, which depends on the image and quotes none of it', async (t) => {
-  const secret = { env: { TOKEN: 'hunter2' } };
-  for (const [rule, input] of [
-    ['shell-swallows-sigterm', entrypoint(['yarn start --password hunter2 $TOKEN'], { config: secret })],
-    ['stop-signal-mismatch', entrypoint(['trap hunter2 TERM', 'webd & wait'], { config: { stopSignal: 'hunter2 a' } })],
-    ['hook-program-missing', stopScript(['until $TOKEN; do sleep 1; done'], {}, secret)],
-  ]) {
-    const findings = findingsOf(...input);
-    t.strictSame(
-      findings.map((each) => [each.rule, each.restsOn]),
-      [[rule, 'images']],
-    );
-    t.notMatch(JSON.stringify(findings), /hunter2/i);
-  }
-});
-
-t.test('an image neither causes a denial nor lifts one, and does not change injection', async (t) => {
-  const denials = ([object, facts]) =>
-    review(
-      { operation: 'CREATE', workload: read(object), user: {} },
-      contextOf({ policy: { mode: 'strict' }, ...facts }),
-    ).denials.map(({ rule }) => rule);
-  t.strictSame(denials(stopScript(['sleep 90'])), []);
-  t.strictSame(denials(hooked(sh('sleep 90'), {})), ['prestop-over-grace']);
-  const workload = read(pod({ postStart: exec('/wait.sh') }));
-  const edits = (facts) => analyse(workload, contextOf(facts)).edits;
-  t.strictSame(edits(withImage({ ...DEBIAN, '/wait.sh': script('true') })), edits());
-});
-
-t.test('an image is looked into only as far as the question needs', async (t) => {
-  const lookups = (files, config) => {
-    const image = imageOf({ ...DEBIAN, ...files }, config);
-    const paths = new Set();
-    const entryAt = (path) => paths.add(path) && image.entryAt(path);
-    followImages(read(pod()), { images: new Map([['web:1', { ...image, entryAt }]]) });
-    return [...paths];
-  };
-  t.strictSame(lookups({ '/run.sh': script('migrate', 'exec node a.js') }, { cmd: ['/run.sh'] }), ['/run.sh']);
-  t.strictSame(lookups({}, { cmd: ['python', 'a.py'] }), []);
-  t.strictSame(lookups({}, { cmd: ['npm', 'start'] }), [
-    '/package.json',
-    '/bin',
-    '/usr',
-    '/usr/bin',
-    '/usr/bin/sh',
-    '/usr/bin/dash',
-  ]);
-});
-
-t.test('a layer that has not been read decides nothing', async (t) => {
-  const { config } = imageOf({}, { cmd: ['/run.sh'] });
-  const images = new Map([['web:1', { config, entryAt: () => 'unread' }]]);
-  t.strictSame(findingsOf(pod({ preStop: STOP }), { images }), []);
-});
-
-t.test('explain says what PID 1 is, and which signal it gets', async (t) => {
-  const shown = ([object, facts]) => {
-    const [{ pid1, program, signal, signalFrom, obstacle }] = explain(read(object), contextOf(facts)).processes;
-    return [pid1, program, signal, signalFrom, obstacle];
-  };
-  t.strictSame(shown(stopped(FPM)), ['php-fpm', 'php-fpm', 'SIGQUIT', 'image', undefined]);
-  t.strictSame(shown(onNode(DEBIAN, ['--inspect', 'a.js'])), ['node', 'node', 'SIGTERM', 'default', undefined]);
-  const appending = entrypoint(['set -Eeo pipefail', 'if debug; then set -- "$@" -v; fi', 'exec "$@"']);
-  t.strictSame(shown(appending), ['webd', 'webd', 'SIGTERM', 'default', undefined]);
-  t.strictSame(shown(shellForm(ALPINE, 'webd')), ['webd', 'webd', 'SIGTERM', 'default', undefined]);
-  t.strictSame(shown(shellForm(DEBIAN, 'webd')), [
-    'sh',
-    'webd',
-    'SIGTERM',
-    'default',
-    'a shell keeps SIGTERM from the app',
-  ]);
-  t.strictSame(shown([pod({ container: { command: ['tini', '--', 'webd'] } })]), [
-    'tini',
-    'webd',
-    'SIGTERM',
-    'assumed',
-    undefined,
-  ]);
-  t.strictSame(shown([pod({ container: { args: ['webd'] } })]), [
-    undefined,
-    undefined,
-    'SIGTERM',
-    'assumed',
-    undefined,
-  ]);
-});

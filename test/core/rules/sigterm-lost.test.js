@@ -1,5 +1,6 @@
 import t from 'tap';
 import { findingsOf, pod, ruleTable } from '../../support/workloads.js';
+import { exactLists } from '../../support/lists.js';
 
 function about(rule, container, spec = {}) {
   const object = pod({});
@@ -79,7 +80,10 @@ t.test('a shell in args counts as the command', async (t) => {
 });
 
 t.test('an init above a package manager is no cure, and is not called PID 1', async (t) => {
-  t.match(about('sigterm-lost', { command: ['tini', '--', 'npm', 'start'] }), [{ message: /^npm runs the app in/ }]);
+  t.match(
+    about('sigterm-lost', { command: ['tini', '--', 'npm', 'start'] }),
+    exactLists([{ message: /^npm runs the app in/ }]),
+  );
 });
 
 t.test('a container that follows a log is not told to stop before the app', async (t) => {

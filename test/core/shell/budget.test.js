@@ -4,6 +4,7 @@ import { analyse, review, ReviewBudget } from '#lib/core/index.js';
 import { contextOf, read } from '../../support/workloads.js';
 import { costlyScript, deploymentOf, withPreStop } from '../../webhook/costly.js';
 import { shell } from '../../webhook/reviews.js';
+import { hasFields } from '../../support/lists.js';
 
 t.setTimeout(300_000);
 const costly = (names) => [...names].map((name) => withPreStop(name, costlyScript(name)));
@@ -27,7 +28,7 @@ function reviewed(object, old, { mode = 'enforce', limit, ...facts } = {}) {
 t.test('a command is paid for once, in the old object and the new, with ConfigMaps and without', async (t) => {
   const object = of([faulty, ...costly('a')]);
   const created = reviewed(object);
-  t.hasStrict(created, { denied: ['prestop-over-grace'], ranOut: false });
+  hasFields(t, created, { denied: ['prestop-over-grace'], ranOut: false });
   const configMaps = new Map([['settings', new Map([['A', '1']])]]);
   t.strictSame(reviewed(object, object, { configMaps }), { ...created, denied: [], warned: ['prestop-over-grace'] });
 });
@@ -58,14 +59,14 @@ t.test('a limit ends the interpreter in the middle of a command', async (t) => {
 t.test('a fault that the old object may have had, in a script that went unread, is not denied', async (t) => {
   const old = of([...costly('abc'), faulty]);
   t.strictSame(analyse(read(old), contextOf({})).findings, []);
-  t.hasStrict(reviewed(of([faulty]), old), { denied: [], warned: ['prestop-over-grace'] });
+  hasFields(t, reviewed(of([faulty]), old), { denied: [], warned: ['prestop-over-grace'] });
   const raised = of([faulty], { terminationGracePeriodSeconds: 86400 });
   t.strictSame(reviewed(raised, old).denied, ['grace-over-limit'], 'but a grace period past the limit is');
 });
 
 t.test('scripts that go unread in both objects excuse no new fault', async (t) => {
   const old = of([withPreStop('faulty', 'sleep 5'), ...costly('abcd')]);
-  t.hasStrict(reviewed(of([faulty, ...costly('abcd')]), old), { denied: ['prestop-over-grace'], ranOut: true });
+  hasFields(t, reviewed(of([faulty, ...costly('abcd')]), old), { denied: ['prestop-over-grace'], ranOut: true });
 });
 
 t.test('a hook that went unread is warned of, but not denied even in strict mode', async (t) => {

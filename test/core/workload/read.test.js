@@ -3,6 +3,7 @@ import { MAX_CONTAINERS } from '#lib/core/workload/input-limits.js';
 import { readWorkload } from '#lib/index.js';
 import { formatPath } from '#lib/base/path.js';
 import { asKind, exec, pod, read } from '../../support/workloads.js';
+import { hasFields } from '../../support/lists.js';
 
 t.test('what is no workload is passed over', async (t) => {
   const others = [
@@ -64,7 +65,7 @@ t.test('empty fields, and slips in fields that no rule depends on, do not stop t
   const { containers } = read(
     pod({ container, labels: { canary: true }, spec: { initContainers: null, volumes: null } }),
   );
-  t.hasStrict(containers, [{ name: 'web', spec: { env: [{ value: '80' }] } }]);
+  hasFields(t, containers, [{ name: 'web', spec: { env: [{ value: '80' }] } }]);
   t.strictSame(containers[0].hooks, []);
 });
 
