@@ -51,8 +51,9 @@ function pathsOf(selection) {
 }
 
 const selections = program.args.length > 0 ? program.args : Object.keys(TIERS);
-// Within a tier, a file's size stands for how long it takes.
-const paths = [...new Set(selections.flatMap(pathsOf))].sort((a, b) => statSync(b).size - statSync(a).size);
+// Within a tier the longest files start first. A file's size stands for its time, except where its cases are elsewhere.
+const weightOf = (path) => statSync(path).size + (/kubelet\/(tutorial|rules|drain|upgrade)\./.test(path) ? 1e5 : 0);
+const paths = [...new Set(selections.flatMap(pathsOf))].sort((a, b) => weightOf(b) - weightOf(a));
 const [onKubelet, ...others] = Object.entries(TIERS).map(([tier, { seconds }]) =>
   paths.filter((path) => tierOf(path) === tier).map((path) => ({ path, seconds: timeout ?? seconds })),
 );
@@ -82,10 +83,11 @@ rmSync(samples, { recursive: true, force: true });
 const needsImages = selections.includes('kubelet') && !obstacle(buildNeeds, { root: true });
 const buildAll = () => buildImages('--all-architectures').then(() => releasedImages());
 const images = needsImages && buildAll().catch(() => {});
-const cores = availableParallelism();
-await Promise.all([images, runFiles(others.flat(), { jobs: jobs ?? cores, bail, env }, total)]);
-// Tests on a kubelet measure seconds, so nothing busy runs beside them. They mostly wait, so more fit at once.
-if (!bail || total.failed === 0) await runFiles(onKubelet, { jobs: jobs ?? Math.min(cores + 1, 4), bail, env }, total);
+// Many files spend some of their time waiting, so one more runs than there are cores.
+const atOnce = availableParallelism() + 1;
+await Promise.all([images, runFiles(others.flat(), { jobs: jobs ?? atOnce, bail, env }, total)]);
+// Tests on a kubelet measure seconds, so nothing busy runs beside them.
+if (!bail || total.failed === 0) await runFiles(onKubelet, { jobs: jobs ?? Math.min(atOnce, 4), bail, env }, total);
 
 if (coverage) {
   // Source maps lead dist/lib back to src/.

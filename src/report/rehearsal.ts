@@ -37,9 +37,11 @@ function describeSignal({ signal, processes: [first, ...others], signalAt, ended
   const handler = first?.handled(signal) ? '' : ', which has no handler for it';
   // In a shorter time the observer sees nothing of who woke.
   const living = endedAt - signalAt > 0.5 ? others.filter(({ exitedAt }) => exitedAt === undefined) : [];
+  // The kernel drops a signal that PID 1 has no handler for, so whoever woke after that woke for something else.
+  const isDropped = first?.pid === 1 && !first.handled(signal);
   const reactions = { woke: 'woke', slept: 'did not hear it' };
   const heard = Object.entries(reactions).flatMap(([reaction, words]) => {
-    const names = namesOf(living.filter((one) => one.reaction === reaction));
+    const names = namesOf(living.filter((one) => (isDropped ? 'slept' : one.reaction) === reaction));
     return names ? `; ${names} ${words}` : [];
   });
   return `${signalName(signal)} went to ${namesOf(first ? [first] : [])}${handler}${heard.join('')}`;

@@ -84,14 +84,14 @@ t.test('gracekeeper stops', async (t) => {
     t.strictSame(JSON.parse((await lines(1))[0]), {
       workload: { kind: 'StatefulSet', namespace: 'shop', name: 'db' },
       ...{ pod: 'db-0', began, graceSeconds: 30 },
-      containers: [{ name: 'app', seconds: 31, exitCode: 137, outcome: 'killed', hooks: [] }],
+      containers: [{ name: 'app', seconds: 31, exitCode: 137, outcome: 'killed', verdict: 'killed', hooks: [] }],
     });
 
     await server.restart(() => waitFor('word of the outage', () => seen.stderr.includes('The watch broke')));
     await waitFor('word of the recovery', () => seen.stderr.includes('Watching again'));
     await server.send('DELETE', selfLink(await runPod(server, db, 'db-1')), { gracePeriodSeconds: 0 });
     t.strictSame(JSON.parse((await lines(2))[1]).containers, [
-      { name: 'app', seconds: null, exitCode: null, outcome: 'unknown', hooks: [] },
+      { name: 'app', seconds: null, exitCode: null, outcome: 'unknown', verdict: 'unknown', hooks: [] },
     ]);
     t.strictSame(await child.stop('SIGINT'), { code: 0, signal: null });
     t.equal((await lines(2)).length, 2);
@@ -137,7 +137,7 @@ t.test('gracekeeper stops', async (t) => {
   t.test('the JSON has the documented fields and no others', async (t) => {
     const { code, stdout, stderr } = await stops('deploy/web', '-n', 'shop', '--format=json');
     t.strictSame([code, stderr], [0, '']);
-    const containers = [{ name: 'app', seconds: 31, exitCode: 137, outcome: 'killed', hooks }];
+    const containers = [{ name: 'app', seconds: 31, exitCode: 137, outcome: 'killed', verdict: 'killed', hooks }];
     t.strictSame(JSON.parse(stdout), {
       version: 1,
       workloads: [

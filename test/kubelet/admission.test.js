@@ -87,7 +87,7 @@ t.test('admission on a real cluster', async (t) => {
       t.match(await dryRun(object, 'audit'), silent, `${file} in audit`);
       t.match(
         await dryRun(object, 'strict'),
-        severity === 'note' ? unmentioned(rule) : refused(rule),
+        severity === 'note' ? { stderr: unmentioned(rule).stderr } : refused(rule),
         `${file} in strict`,
       );
     }

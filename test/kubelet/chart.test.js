@@ -208,6 +208,8 @@ t.test('the chart, from install to uninstall', async (t) => {
     await release.helm(['uninstall', 'gracekeeper', '--wait']);
     await cluster.kubectl(['delete', 'policyreports', '-A', '-l', 'app.kubernetes.io/managed-by=gracekeeper']);
     await cluster.kubectl(['delete', 'crd', 'stopreports.gracekeeper.dev']);
+    await waitFor('the watcher to go', async () => (await release.pods('audit')).length === 0);
+    await cluster.kubectl(['delete', 'lease', '-n', 'gracekeeper', 'gracekeeper-audit']);
     const resources = (await cluster.kubectl(['api-resources', '--verbs=list', '--output=name'])).stdout
       .trim()
       .split('\n');

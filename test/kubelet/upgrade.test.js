@@ -1,4 +1,5 @@
 // From the real chart and images of 0.2.0 to today's, back and forward again, under `strict` and failurePolicy: Fail.
+// It uses Helm 4. test/apiserver/released-chart.test.js holds Helm 3 to the same upgrade.
 import { join } from 'node:path';
 import t from 'tap';
 import { VERSION } from '#lib/base/version.js';
@@ -25,12 +26,6 @@ const values = {
 };
 const pinned = { ...values, wrapperImage: { tag: OLD } };
 
-// An upgrade that is given no values reuses them. Each Helm makes both kinds of upgrade, and meets both wrappers.
-const JOURNEYS = {
-  helm3: { installed: values, first: { wrapper: VERSION }, again: { values: pinned, wrapper: OLD } },
-  helm4: { installed: pinned, first: { values, wrapper: VERSION }, again: { wrapper: OLD } },
-};
-
 const blocked = shell('touch /tmp/began; until [ -e /tmp/never ]; do sleep 1; done');
 const patient = { 'poststart-timeout': '1h' };
 const inShop = (pod) => ({ ...pod, metadata: { ...pod.metadata, namespace: SHOP } });
@@ -55,14 +50,12 @@ function deployment({ metadata: { name, annotations }, spec }, replicas) {
   };
 }
 
-async function journey(t, { helm, oldChart, images, installed, first, again }) {
+async function journey(t, { oldChart, images }) {
   const cluster = await startCluster(t);
   if (!cluster) return;
   await Promise.all(images.map(cluster.importImage));
-  const release = releaseOn(cluster, helm);
+  const release = releaseOn(cluster, 'helm4');
   t.afterEach(async (test) => test.passing() || t.comment(await release.diagnosis()));
-  const upgrade = (given) =>
-    given ? release.upgrade(given) : release.helm(['upgrade', 'gracekeeper', chart, '--reuse-values']);
   const pod = (name) => podIn(cluster, name, SHOP);
 
   /** Waits until both Deployments run only this version, and the audit has published what it found. */
@@ -81,7 +74,7 @@ async function journey(t, { helm, oldChart, images, installed, first, again }) {
   await cluster.createNamespace(SHOP, { 'gracekeeper.dev/inject': 'enabled' });
   const legacy = deployment(hookedPod('legacy', { preStop: shell('sleep 600') }), 0);
   await cluster.apply(legacy);
-  await release.helm(['install', 'gracekeeper', oldChart, '--create-namespace', '--values=-'], { input: installed });
+  await release.helm(['install', 'gracekeeper', oldChart, '--create-namespace', '--values=-'], { input: values });
   await settledOn(OLD);
 
   const web = deployment(slowToStop('web'), 1);
@@ -137,7 +130,8 @@ async function journey(t, { helm, oldChart, images, installed, first, again }) {
   }
 
   await t.test('the upgrade', async (t) => {
-    await step(t, 'upgraded', () => upgrade(first.values), { version: VERSION, ...first });
+    const reuseValues = () => release.helm(['upgrade', 'gracekeeper', chart, '--reuse-values']);
+    await step(t, 'upgraded', reuseValues, { version: VERSION, wrapper: VERSION });
     await cluster.kubectl(['delete', 'pods', '--selector=app=web', `--namespace=${SHOP}`, '--wait=false']);
     recorded = await waitFor(
       'a StopReport',
@@ -149,8 +143,8 @@ async function journey(t, { helm, oldChart, images, installed, first, again }) {
     step(t, 'rolled-back', () => release.helm(['rollback', 'gracekeeper']), { version: OLD, wrapper: OLD }),
   );
 
-  await t.test('the second upgrade', (t) =>
-    step(t, 'upgraded-again', () => upgrade(again.values), { version: VERSION, ...again }),
+  await t.test('a second upgrade, with the wrapper pinned', (t) =>
+    step(t, 'upgraded-again', () => release.upgrade(pinned), { version: VERSION, wrapper: OLD }),
   );
 
   await t.test('the pods of every step stop, and a stuck one of 0.2.0 can be released', async (t) => {
@@ -165,14 +159,11 @@ async function journey(t, { helm, oldChart, images, installed, first, again }) {
 }
 
 t.test('an upgrade from 0.2.0', { timeout: 20 * 60_000 }, async (t) => {
-  if (!requireTools(t, ['helm3', 'helm4', ...buildNeeds], { root: true })) return;
+  if (!requireTools(t, ['helm4', ...buildNeeds], { root: true })) return;
   const folder = folderWith(t);
   const oldImages = (await unpackReleased(t, 'charts', folder)) && (await releasedImages(t));
   if (!oldImages) return;
   await buildImages();
   const images = [...oldImages, ...nativeArchives.map(({ file }) => file)];
-  const oldChart = join(folder, 'charts/gracekeeper');
-  for (const [helm, steps] of Object.entries(JOURNEYS)) {
-    await t.test(helm, (t) => journey(t, { helm, oldChart, images, ...steps }));
-  }
+  await journey(t, { oldChart: join(folder, 'charts/gracekeeper'), images });
 });

@@ -86,10 +86,7 @@ t.test('it installs from a tarball', async (t) => {
   await t.test('and runs as kubectl gracekeeper', (t) => testKubectlPlugin(t, installedIn));
 });
 
-t.test('it installs from a git URL', async (t) => {
-  await installAndUse(t, `git+${pathToFileURL(await cloneWorkingTree(t))}`);
-});
-
+// This takes every step that a local install from git does, and those of scripts/prepare-global.js.
 t.test('it installs globally from a git URL', async (t) => {
   const prefix = folderWith(t, { 'web.yaml': example('slow-drain') });
   const url = `git+${pathToFileURL(await cloneWorkingTree(t))}`;

@@ -24,7 +24,7 @@ export async function testKubectlPlugin(t, cwd) {
       [['check', 'web.yaml', '--fix-rule=none'], '"NAME rules" lists them'],
       [['check', 'gracekeeper check.yaml'], 'helm template CHART | NAME check -'],
       [['rules'], 'Run `NAME rules RULE`'],
-      [['rules', 'stuck-in-poststart'], 'Run `NAME release POD`'],
+      [['rules', 'stuck-in-poststart'], '`NAME why'],
       [['stops', `--kubeconfig=${api.kubeconfig}`], '"NAME stops --watch"'],
     ]) {
       const [typed, plain] = await Promise.all([plugin(...args), run([join(bin, 'gracekeeper'), ...args], options)]);

@@ -10,6 +10,8 @@ const VARYING = [
   [/\d{4}-\d\d-\d\d \d\d:\d\d:\d\d/g, 'TIME'],
   [/ {2,}(\d+[ms])+$/gm, '  AGE'],
   [/ +\d+s(?= {2}killed$)/gm, ' SECONDS'],
+  [/(?<= for )\d+s(?=,)/g, 'AGE'],
+  [/(?<=kill -9 -)\d+/g, 'PID'],
   [/(?<= deleted) from \S+ namespace$/gm, ''],
 ];
 

@@ -80,8 +80,11 @@ function behindService({ name, clusterIP, port, host }) {
   const wait = shell(`until timeout 2 wget -q -O /dev/null http://${host}:${port}/; do sleep 1; done`);
   const network = { hostNetwork: true, hostAliases: [{ ip: clusterIP, hostnames: [name] }] };
   const spec = { clusterIP, selector: labels, ports: [{ port }] };
+  const template = { metadata: { labels }, spec: pod({ ...serving(port), ...postStart(wait) }, network).spec };
   return {
-    ...pod({ ...serving(port), ...postStart(wait) }, network, { labels }),
+    apiVersion: 'apps/v1',
+    kind: 'StatefulSet',
+    spec: { serviceName: name, selector: { matchLabels: labels }, template },
     beside: [{ apiVersion: 'v1', kind: 'Service', metadata: { name }, spec }],
   };
 }
@@ -151,7 +154,7 @@ function statefulSet(seconds) {
   };
 }
 
-const draining = { annotations: { 'proxy.istio.io/config': 'terminationDrainDuration: 12s\n' } };
+const draining = { command: flushing(12), env: [{ name: 'SHUTDOWN_TIMEOUT', value: '12s' }] };
 
 /** The images that these pods need, each of busybox under a few names. The proxy's command is its image's own. */
 export const images = [
@@ -252,8 +255,8 @@ export const demonstrations = [
   {
     rule: 'drain-over-grace',
     fault: 'the drain is cut short',
-    faulty: pod({ command: flushing(12) }, grace(3), draining),
-    mended: pod({ command: flushing(12) }, grace(30), draining),
+    faulty: pod(draining, grace(3)),
+    mended: pod(draining, grace(30)),
     ...said('flushed'),
   },
   {
