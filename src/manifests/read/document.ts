@@ -12,10 +12,7 @@ import { buildTree, offsetOf, type SourceNode } from './tree.js';
 /** The most values in one document, since a document is held in memory whole. */
 const MAX_VALUES = 4_000_000;
 
-/** The parser's events take ten times the memory of their text. Those of a longer file are made again when needed. */
-const MAX_LENGTH_TO_KEEP_EVENTS = 8 * 2 ** 20;
-
-/** A tree is larger still, and documents are worked on one after another, so only the latest is kept. */
+/** A tree takes many times the memory of its text. Documents are worked on one after another, so only the latest is kept. */
 let latest: { chunk: Chunk; tree: SourceNode } | undefined;
 
 /** One YAML or JSON document of a file, parsed. */
@@ -45,7 +42,7 @@ export function* readDocuments(text: string): Generator<Document | BrokenDocumen
   const budget = fullBudget();
   for (const chunk of splitDocuments(text)) {
     try {
-      yield parseDocument(chunk, budget, text.length <= MAX_LENGTH_TO_KEEP_EVENTS);
+      yield parseDocument(chunk, budget);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       const { message, offset } = explainParseError(chunk.text, error);
@@ -69,13 +66,13 @@ function fullBudget(): ExpansionBudget {
   return { aliasBytes: MAX_ALIAS_MIB * 2 ** 20, indentationBytes: MAX_FILE_BYTES };
 }
 
-function parseDocument(chunk: Chunk, budget: ExpansionBudget, keepsEvents: boolean): Document {
+function parseDocument(chunk: Chunk, budget: ExpansionBudget): Document {
   const { text, firstLine } = chunk;
   refuseIfTooManyValues(text);
   const parsed = parseLeniently(text, budget);
   if (text.includes('&')) chargeAliases(parsed.source, parsed.events, budget);
-  const kept = keepsEvents ? parsed : undefined;
-  const events = (): ParsedText => kept ?? parseLeniently(text, fullBudget());
+  // Keeping the events of every document costs more, in time too, than parsing again the few that have a finding.
+  const events = (): ParsedText => parseLeniently(text, fullBudget());
   const tree = (): SourceNode => {
     if (latest?.chunk !== chunk) latest = { chunk, tree: buildTree(text, events()) };
     return latest.tree;

@@ -1,4 +1,4 @@
-// Reads the input of check, explain and inject. Each file is read and parsed once.
+// Reads the input of check, explain and inject. Each file is read once.
 import type { Problem, SkippedItem } from '../../base/unread.js';
 import type { Facts } from '../../core/index.js';
 import { causeAt, type ListedFile } from '../../manifests/read/files.js';

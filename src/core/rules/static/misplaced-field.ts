@@ -46,13 +46,16 @@ const INVENTED = {
 /** Other names that people give to the grace period, in lower case. */
 const GRACE_BY_ANOTHER_NAME = /^(?:terminationgrace(?:ful)?(?:period)?|graceperiod)(?:in)?(?:secs?|seconds?)?$/;
 
-/** Whether a key is the field, or a misspelling of it: in another case, with `_`, with no unit, or a letter or two off. */
-function isMeantAs(key: string, field: string): boolean {
-  const [typed, meant] = [key.toLowerCase().replace(/[-_]/g, ''), field.toLowerCase()];
-  const leeway = meant.length > 12 ? 2 : Number(meant.length > 6);
-  if (typed === meant || `${typed}seconds` === meant) return true;
-  if (field === GRACE_FIELD && GRACE_BY_ANOTHER_NAME.test(typed)) return true;
-  return isWithinEdits(typed, meant, leeway);
+/** The field that a key is, or is a misspelling of: in another case, with `_`, with no unit, or a letter or two off. */
+function fieldMeantBy(key: string, fields: readonly string[]): string | undefined {
+  const typed = key.toLowerCase().replace(/[-_]/g, '');
+  if (GRACE_BY_ANOTHER_NAME.test(typed)) return GRACE_FIELD;
+  const withUnit = `${typed}seconds`;
+  return fields.find((field) => {
+    const leeway = field.length > 12 ? 2 : Number(field.length > 6);
+    if (field.length !== withUnit.length && Math.abs(field.length - typed.length) > leeway) return false;
+    return withUnit === field.toLowerCase() || isWithinEdits(typed, field.toLowerCase(), leeway);
+  });
 }
 
 /** The mappings at a path, or in the list there, that a lifecycle field has slipped into by its indentation. */
@@ -64,12 +67,12 @@ function slippedInto(path: FieldPath, object: unknown, allowed: readonly string[
 }
 
 function levelsIn(container: Container, object: unknown): Level[] {
-  const { path, role } = container;
+  const { path, role, spec } = container;
   const lifecycle = [...path, 'lifecycle'];
   const levels: Level[] = [
     { path, allowed: role === 'init' ? [] : ['lifecycle'], invented: INVENTED.container },
     { path: lifecycle, allowed: HOOK_NAMES, invented: INVENTED.lifecycle },
-    ...HOOK_NAMES.flatMap((hook) => [
+    ...HOOK_NAMES.filter((hook) => spec.lifecycle?.[hook]).flatMap((hook) => [
       { path: [...lifecycle, hook], allowed: HANDLER_FIELDS, invented: INVENTED.hook },
       { path: [...lifecycle, hook, 'exec'], allowed: [], invented: INVENTED.exec },
       { path: [...lifecycle, hook, 'sleep'], allowed: [], invented: INVENTED.sleep },
@@ -129,11 +132,12 @@ function remedyFor(key: string, field: string, level: Level, workload: Workload)
 function faultsAt(level: Level, workload: Workload): Fault[] {
   const { path, allowed, container, invented: [inventedKeys, advice = ''] = [] } = level;
   const mapping = valueAt(workload.object, path);
+  const fields = [...allowed, ...FIELDS];
   return Object.entries(isRecord(mapping) ? mapping : {}).flatMap(([key, value]) => {
+    const field = fieldMeantBy(key, fields);
+    if (allowed.includes(key) || (!field && !inventedKeys?.test(key))) return [];
     // Charts write an empty value for a field that is not used.
-    if (allowed.includes(key) || value === null || (isRecord(value) && Object.keys(value).length === 0)) return [];
-    const field = [...allowed, ...FIELDS].find((known) => isMeantAs(key, known));
-    if (!field && !inventedKeys?.test(key)) return [];
+    if (value === null || (isRecord(value) && Object.keys(value).length === 0)) return [];
     const problem = field && allowed.includes(field) ? 'is misspelt' : 'is no field at this level';
     const message = `${quote(key)} ${problem}, so Kubernetes drops or refuses it.`;
     const remedy = field ? remedyFor(key, field, level, workload) : manual(advice);
