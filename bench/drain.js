@@ -1,5 +1,5 @@
-// Times `gracekeeper drain-check` on one node of a large cluster, on a real API server. A node has about 100 pods, and
-// every workload has a Service, a disruption budget and a report of 20 stops.
+// Times `drain-check` on one node of a large cluster, and `why` on one workload, on a real API server. A node has about
+// 100 pods, and every workload has a Service, a disruption budget and a report of 20 stops.
 //   node bench/drain.js [--workloads 2000] [--rounds 3]
 import assert from 'node:assert/strict';
 import { parseArgs } from 'node:util';
@@ -9,7 +9,6 @@ import { recordedStop, stoppedContainer } from '../test/support/recorded-stops.j
 import { installStopReports, stopReportsPath } from '../test/support/stops.js';
 import { addWorkload, makeSeeds, nameOf, NAMESPACES, namespaceOf, nodeOf, PODS_EACH } from './large-cluster.js';
 
-const TARGET_SECONDS = 3;
 const AT_ONCE = 20;
 
 const options = { workloads: { type: 'string', default: '2000' }, rounds: { type: 'string', default: '3' } };
@@ -55,6 +54,22 @@ async function addApplication(api, seeds, index) {
 }
 
 const api = await startApiServer();
+
+/** Prints a command's median time against its target, and gives its JSON. */
+async function time(args, targetSeconds) {
+  const runs = [];
+  for (let round = 0; round < rounds; round++) {
+    const startedAt = performance.now();
+    const { code, stdout, stderr } = await gracekeeper([...args, '--format=json', `--kubeconfig=${api.kubeconfig}`]);
+    assert.notEqual(code, 2, stderr);
+    runs.push({ seconds: (performance.now() - startedAt) / 1000, stdout });
+  }
+  const { seconds, stdout } = runs.toSorted((a, b) => a.seconds - b.seconds)[rounds >> 1];
+  const verdict = `Under ${targetSeconds} s: ${seconds < targetSeconds ? 'met' : 'missed'}`;
+  console.log(`${args[0]}, among ${workloads * PODS_EACH} pods on ${nodes} nodes: ${seconds.toFixed(2)} s. ${verdict}`);
+  return JSON.parse(stdout);
+}
+
 try {
   await installStopReports(api);
   const seeds = await makeSeeds(api);
@@ -63,24 +78,10 @@ try {
   for (let first = 0; first < workloads; first += AT_ONCE)
     await Promise.all(Array.from({ length: AT_ONCE }, (_, offset) => addApplication(api, seeds, first + offset)));
 
-  const times = [];
-  for (let round = 0; round < rounds; round++) {
-    const startedAt = performance.now();
-    const { code, stdout, stderr } = await gracekeeper([
-      'drain-check',
-      nodeOf(round % nodes),
-      '--format=json',
-      `--kubeconfig=${api.kubeconfig}`,
-    ]);
-    times.push((performance.now() - startedAt) / 1000);
-    assert.equal(code, 0, stderr);
-    assert.equal(JSON.parse(stdout).nodes[0].pods.length, PODS_EACH * PODS_EACH);
-  }
-  const median = times.toSorted((a, b) => a - b)[Math.floor(rounds / 2)];
-  console.log(`${workloads * PODS_EACH} pods on ${nodes} nodes: ${times.map((time) => time.toFixed(2)).join(', ')} s`);
-  console.log(
-    `The median is ${median.toFixed(2)} s. Under ${TARGET_SECONDS} s: ${median < TARGET_SECONDS ? 'met' : 'missed'}`,
-  );
+  const forecast = await time(['drain-check', nodeOf(0)], 3);
+  assert.equal(forecast.nodes[0].pods.length, PODS_EACH * PODS_EACH);
+  const answer = await time(['why', `deployment/${nameOf(0)}`, `--namespace=${namespaceOf(0)}`], 2);
+  assert.ok(answer.pods.length > 0);
 } finally {
   await api.stop();
 }

@@ -17,7 +17,7 @@ const BENCHMARKS = new Map([
   ['rollout', 'requests that rollouts drop, with and without a drain delay'],
   ['rehearse', 'verdicts on correct programs, of which none may be called faulty'],
   ['audit', '`gracekeeper audit` beside `kubectl get pods`'],
-  ['drain', '`gracekeeper drain-check` on one node of a cluster of 20,000 pods'],
+  ['drain', '`gracekeeper drain-check` and `why` in a cluster of 20,000 pods'],
   ['watcher', 'stops recorded a second, writes, delay and memory, through a restart of the API server'],
 ]);
 

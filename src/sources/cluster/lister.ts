@@ -5,7 +5,7 @@ import { ApiError } from '../../kube/errors.js';
 import { resourcePath, type Resource } from '../../kube/resources.js';
 
 const REQUESTS_AT_ONCE = 8;
-export const FORBIDDEN = 'you may not list them';
+const FORBIDDEN = 'you may not list them';
 
 /** Where a scan lists, how it is called off, and who is told how many objects of a kind it has read so far. */
 export interface ListerScope {

@@ -9,7 +9,7 @@ export type Chunks = AsyncIterable<Uint8Array>;
 
 export const MIB = 1024 * 1024;
 /** Registries must take manifests of 4 MiB. A config with a long history can be larger. */
-export const MAX_DOCUMENT_BYTES = 8 * MIB;
+const MAX_DOCUMENT_BYTES = 8 * MIB;
 /** Real layers expand about threefold. The allowance is for those that hold a large file of zeros. */
 const MAX_EXPANSION = 100;
 const EXPANSION_ALLOWANCE = 512 * MIB;
