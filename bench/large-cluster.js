@@ -62,7 +62,8 @@ export async function makeSeeds(api) {
     for (const [hash, replicas] of Object.entries({ b5d8f7c9b: 0, c6f9d8b7c: 0, d7b5c9f8d: PODS_EACH })) {
       objects.push(await make('ReplicaSet', `${SEED.workload}-${hash}`, spec, { owner, replicas }));
     }
-    const pod = await make('Pod', `${objects[3].metadata.name}-${SEED.suffix}`, spec, { owner: objects[3] });
+    const labelled = { owner: objects[3], metadata: { labels: { app: SEED.workload } } };
+    const pod = await make('Pod', `${objects[3].metadata.name}-${SEED.suffix}`, spec, labelled);
     objects.push(await setStatus(pod, runningStatus()));
     const stored = [];
     for (const object of objects) {

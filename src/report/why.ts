@@ -106,6 +106,23 @@ function findingLines({ severity, rule, message, fix }: ReportedFinding, termina
   ];
 }
 
+/** A pod that has failed is not stuck, so no rule tells of it. */
+function onFailedPods(pods: readonly PodState[]): string[] {
+  const failed = pods.find(({ phase, deletion }) => phase === 'Failed' && !deletion);
+  if (!failed) return ['Nothing is wrong.'];
+  const target = `${failed.name} -n ${failed.namespace}`;
+  const { spec, status } = failed.containers.find((one) => one.status?.state.terminated?.exitCode) ?? {};
+  const [how, command] = spec
+    ? [
+        `: ${quote(spec.name)} exited with code ${status?.state.terminated?.exitCode ?? '?'}`,
+        `logs ${target} -c ${spec.name}`,
+      ]
+    : ['', `describe pod ${target}`];
+  return [`Nothing is stuck, but pod ${failed.name} has failed${how}. To see why, run: kubectl ${command}`].map(
+    printable,
+  );
+}
+
 function conclusion({ findings, pods, now, workload }: Answer): string[] {
   if (findings.some(({ severity }) => severity !== 'note')) return [];
   const stopping = pods.filter((pod) => !pod.finished && isStopping(pod, now));
@@ -114,7 +131,7 @@ function conclusion({ findings, pods, now, workload }: Answer): string[] {
       containers.flatMap(({ spec, status }) => (status?.state.running ? quote(spec.name) : [])),
     ),
   );
-  if (running.size === 0) return ['Nothing is wrong.'];
+  if (running.size === 0) return findings.length > 0 ? ['Nothing has failed so far.'] : onFailedPods(pods);
   return [
     `Nothing is wrong so far: ${[...running].join(', ')} may run until the grace period ends.`,
     `If a stop always takes that long, this finds the cause: ${commandOn('rehearse', workload)}`,

@@ -94,9 +94,33 @@ t.test('why', async (t) => {
     );
   });
 
+  await t.test('a pod that has failed, or that waits, is not said to be fine', async (t) => {
+    const withStatus = async (name, spec, status) => {
+      await make('Pod', name, { ...podSpec(), nodeName: 'node', ...spec });
+      await api.send('PATCH', `/api/v1/namespaces/shop/pods/${name}/status`, { status });
+      return (await run(name)).stdout;
+    };
+    await api.send('POST', '/api/v1/nodes', {
+      metadata: { name: 'node' },
+      status: { conditions: [{ type: 'Ready', status: 'True' }] },
+    });
+    const statusOf = (name, state) => [{ name, state, image: 'app:1', imageID: '', ready: false, restartCount: 0 }];
+    const containerStatuses = statusOf('app', { terminated: { exitCode: 2 } });
+    t.match(
+      await withStatus('once', { restartPolicy: 'Never' }, { phase: 'Failed', containerStatuses }),
+      /has failed: "app" exited with code 2\. To see why, run: kubectl logs once -n shop -c app\n$/,
+    );
+    const initContainerStatuses = statusOf('wait', { running: { startedAt: '2026-01-01T00:00:00Z' } });
+    t.match(
+      await withStatus('early', { initContainers: [{ name: 'wait', image: 'app:1' }] }, { initContainerStatuses }),
+      /waits for its init container "wait"[^]*Nothing has failed so far\.\n$/,
+    );
+  });
+
   await t.test('a name that is none gets a sentence, and the code 2', async (t) => {
     for (const [target, cause] of [
       ['deploy/typo', /there is no Deployment typo in namespace shop$/m],
+      ['web', /there is no Pod web .* as in deploy\/web/],
       ['nonsense/web', /no resource type "nonsense"/],
       ['a/b/c', /Write a pod's name, or KIND\/NAME/],
       ['secret/token', /has no pods/],

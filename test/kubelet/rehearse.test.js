@@ -23,7 +23,7 @@ if (cluster) {
   await pods.importImages(cluster, imagesOfCauses(await pods.buildGoServer(cluster.folder)));
   await t.test('with nothing installed', async (t) => {
     t.jobs = 5;
-    for (const test of [tellsCausesApart, isolatesTheCopy, explainsNoStart, cleansUp, refusesOnce])
+    for (const test of [tellsCausesApart, isolatesTheCopy, sharesTheNode, explainsNoStart, cleansUp, refusesOnce])
       t.test(test.name, test);
   });
   await t.test('with the webhook', withTheWebhook);
@@ -127,6 +127,17 @@ async function isolatesTheCopy(t) {
   await waitFor("the original's stop", () => stops.output().includes(`"pod":"${name}"`));
   t.notMatch(stops.output(), 'rehearsal', "the copy's stop does not count");
   await Promise.all([stops.stop(), endpoints.stop()]);
+}
+
+async function sharesTheNode(t) {
+  const namespace = await cluster.createNamespace('anti-affinity');
+  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'web' } } };
+  const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
+  const web = deployment('web', { containers: [container('go')], affinity }, { replicas: 1 });
+  await cluster.apply(web, { args: ['-n', namespace] });
+  const items = async () => (await cluster.get(`/api/v1/namespaces/${namespace}/pods`)).items;
+  await waitFor('the pod to have the only node', async () => (await items())[0].spec.nodeName);
+  t.strictSame(summary(await rehearse(namespace, 'deploy/web', '--start-timeout=90s')), [0, 'clean', []]);
 }
 
 async function explainsNoStart(t) {

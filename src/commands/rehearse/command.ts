@@ -80,11 +80,12 @@ async function run(client: Client, named: NamedWorkload | undefined, flags: Flag
   await confirm(titleOf(workload), client.server, flags);
 
   const told = new Set<string>();
-  const onStep = (sentence: string): void => {
-    if (process.stderr.isTTY && !told.has(sentence)) void printRemarks([sentence]);
+  const tell = (sentence: string): void => {
+    if (!told.has(sentence)) void printRemarks([sentence]);
     told.add(sentence);
   };
-  const stage = { client, namespace, startSeconds, request, onStep, interrupted: shutdownSignal() };
+  const onStep = process.stderr.isTTY ? tell : () => undefined;
+  const stage = { client, namespace, startSeconds, request, onStep, onWarning: tell, interrupted: shutdownSignal() };
   const performance = new Performance(copy, stage);
   const report = { ...(await performance.run()), workload, readySeconds: performance.readySeconds };
   process.exitCode = EXIT_CODES[report.verdict];

@@ -26,6 +26,8 @@ export interface Stage {
   readonly startSeconds: number;
   readonly request: { readonly port: number; readonly path: string } | undefined;
   readonly onStep: (sentence: string) => void;
+  /** Is told what keeps the copy from starting, which a log in CI needs too. */
+  readonly onWarning: (sentence: string) => void;
   readonly interrupted: AbortSignal;
 }
 
@@ -107,13 +109,13 @@ export class Performance {
   }
 
   async #start(): Promise<void> {
-    const { client, namespace, startSeconds, onStep } = this.stage;
+    const { client, namespace, startSeconds, onStep, onWarning } = this.stage;
     const began = performance.now();
     const unready = (): string[] | undefined =>
       this.#state?.containers.flatMap(({ role, spec, status }) => (role === 'init' || status?.ready ? [] : spec.name));
     while (!(await this.#whileAlive(2, () => unready()?.length === 0))) {
       const warning = await lastWarning(client, namespace, this.#name);
-      if (warning) onStep(warning);
+      if (warning) onWarning(warning);
       const isLate = performance.now() - began > startSeconds * 1000;
       if (!isLate && !/^FailedMount: .* not found$/.test(warning ?? '')) continue;
       const name = unready()?.find((one) => !isInstrument(one)) ?? 'the pod';
@@ -210,4 +212,3 @@ export class Performance {
     this.stage.onStep(isGone ? 'The copy has gone.' : `Pod ${this.#name} is deleted, and will go once it has stopped.`);
   }
 }
-

@@ -5,7 +5,15 @@ import { labelSelectorSchema } from '../../base/label-selector.js';
 import { valueAt } from '../../base/path.js';
 import { printable, quote } from '../../base/text.js';
 import type { NamedWorkload } from '../../cli/arguments.js';
-import { draftCopy, INJECT_LABEL, INJECTED_NAME, instrument, labelsOfCopy, readService } from '../../core/index.js';
+import {
+  draftCopy,
+  INJECT_LABEL,
+  INJECTED_NAME,
+  instrument,
+  labelsOfCopy,
+  ownAntiAffinity,
+  readService,
+} from '../../core/index.js';
 import { applyEdits, readWorkload, set, whyOneMoreIsHarmful } from '../../core/index.js';
 import { WORKLOAD_KINDS, workloadKindOf, type Selector, type Workload } from '../../core/index.js';
 import type { Client } from '../../kube/client.js';
@@ -98,7 +106,7 @@ export async function makeCopy(client: Client, original: Workload, options: Copy
   ]);
   const [wrapperImage, labels] = await Promise.all([
     options.wrapperImage ?? wrapperImageFor(client, namespace, admitted, draft),
-    chooseLabels(client, namespace, admitted),
+    chooseLabels(client, namespace, admitted, original),
   ]);
   const observed = admitted.containers.filter(
     ({ name, role }) => role !== 'init' && original.containers.some((one) => one.name === name),
@@ -141,6 +149,7 @@ async function chooseLabels(
   client: Client,
   namespace: string,
   admitted: Workload,
+  original: Workload,
 ): Promise<Workload['metadata']['labels']> {
   const list = async (resource: Resource, selectorOf: (item: unknown) => unknown): Promise<Selector[]> => {
     const selectors: Selector[] = [];
@@ -170,5 +179,5 @@ async function chooseLabels(
   });
   const policies = list(NETWORK_POLICIES, (item) => valueAt(item, ['spec', 'podSelector']) ?? {});
   const [wanted, ...unwanted] = await Promise.all([policies, services, ...adopters]);
-  return labelsOfCopy(admitted.metadata.labels, unwanted.flat(), wanted);
+  return labelsOfCopy(admitted.metadata.labels, unwanted.flat(), wanted, ownAntiAffinity(original));
 }

@@ -51,7 +51,7 @@ export async function findSubject(client: Client, namespace: string, type: strin
     if (!hasStatus(error, 404)) throw error;
     const hint =
       resource === PODS
-        ? `. If it has gone, this shows how it stopped: gracekeeper stops pod/${name} -n ${namespace}`
+        ? `. For a workload, write its kind too, as in deploy/${name}. If the pod has gone, this shows how it stopped: gracekeeper stops pod/${name} -n ${namespace}`
         : '';
     throw new GracekeeperError('not-found', `there is no ${resource.kind} ${name} in namespace ${namespace}${hint}`);
   });

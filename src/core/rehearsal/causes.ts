@@ -15,7 +15,14 @@ import { stopSignalMismatch } from '../rules/static/stop-signal-mismatch.js';
 import { SHELLS } from '../shell/shell-call.js';
 import { GRACE_FIELD } from '../workload/keys.js';
 import type { StoppedContainer } from '../workload/stop-report.js';
-import { isPackageManager, signalName, SIGTERM, type SeenContainer, type SeenProcess } from './observation.js';
+import {
+  isPackageManager,
+  signalName,
+  SIGTERM,
+  type SeenContainer,
+  type SeenHook,
+  type SeenProcess,
+} from './observation.js';
 
 /** A fault of one container. Its message reads on from "In CONTAINER,". */
 export interface Cause {
@@ -53,16 +60,26 @@ function ending({ outcome, exitCode, endedAt }: Evidence): string {
     : `The container ended after ${seconds(endedAt)}, with exit code ${exitCode ?? 'unknown'}.`;
 }
 
-export function hookCause({ hooks, graceSeconds, endedAt, signalAt, outcome }: Evidence): Cause | undefined {
+/** Whether a hook's shell said that it lacks a program. A script goes on after that, and may well exit with 0. */
+export function lacksProgram({ output }: { readonly output: string }): boolean {
+  return /sh: .*: (?:command )?not found$/m.test(output);
+}
+
+export function hookCause({ hooks, graceSeconds, endedAt, signalAt, outcome }: Evidence): Cause | Doubt | undefined {
   const hook = hooks.find((run) => run.hook === 'preStop');
   if (!hook?.end && signalAt >= graceSeconds && (hook ? endedAt > graceSeconds - 1 : outcome === 'killed')) {
     const message = `preStop still ran at the end of the grace period of ${graceSeconds}s, which left the app no time.`;
     const advice = `Make the hook return sooner, or raise ${GRACE_FIELD}.`;
     return { rule: preStopOverGrace, message, advice, field: PRE_STOP };
   }
+  return hook?.end && hookFailure(hook.end);
+}
+
+function hookFailure({ started, exitCode, output }: NonNullable<SeenHook['end']>): Cause | Doubt | undefined {
+  if (exitCode === 0 && lacksProgram({ output }))
+    return { doubt: 'preStop exited with 0, but its shell did not find a program, so its work may be undone.' };
   // A hook that waits for PID 1 is killed with it.
-  if (!hook?.end || [0, SIGKILL_EXIT_CODE].includes(hook.end.exitCode)) return undefined;
-  const { started, exitCode } = hook.end;
+  if (exitCode === 0 || exitCode === SIGKILL_EXIT_CODE) return undefined;
   const [message, advice] = started
     ? [
         `preStop failed with exit code ${exitCode}, and the stop went on without it.`,
@@ -118,11 +135,17 @@ function launcherInTheWay(evidence: Evidence): Cause | undefined {
   }
   // An app with no handler loses nothing by being cut off.
   if (!shell || !(isKilled || app.handled(SIGTERM))) return undefined;
-  const advice = shell.handled(signal)
+  const message = `${name} reached the shell ${quote(shell.program)}, which did not pass it on to ${victim}. ${ending(evidence)}`;
+  return { rule: shellSwallowsSigterm, message, advice: shellAdvice(shell, evidence) };
+}
+
+function shellAdvice(shell: SeenProcess, { signal, processes }: Evidence): string {
+  const children = processes.filter(({ parent }) => parent === shell.pid);
+  if (children.some(({ program }) => program === 'tee' || program === 'cat'))
+    return 'A shell stays for as long as its pipeline runs, even with exec. Drop the pipe and put exec before the app.';
+  return shell.handled(signal)
     ? 'A shell runs a trap only between commands. Start the app with exec, or have the trap pass the signal on.'
     : 'Put exec before the command that starts the app. In a Dockerfile, write CMD and ENTRYPOINT as JSON lists.';
-  const message = `${name} reached the shell ${quote(shell.program)}, which did not pass it on to ${victim}. ${ending(evidence)}`;
-  return { rule: shellSwallowsSigterm, message, advice };
 }
 
 function killed(evidence: Evidence): Cause | Doubt {

@@ -1,7 +1,7 @@
 // The copy of a workload's pod that `rehearse` stops. It reaches neither the original's storage nor its node, and it
 // gets no requests. What cannot be copied on those terms is refused.
 import { GracekeeperError } from '../../base/errors.js';
-import { matchesLabels, type Requirement } from '../../base/label-selector.js';
+import { labelSelectorSchema, matchesLabels, type Requirement } from '../../base/label-selector.js';
 import { isRecord, valueAt } from '../../base/path.js';
 import { quote } from '../../base/text.js';
 import { podSkip } from '../injection/eligibility.js';
@@ -17,6 +17,7 @@ const KEPT_VOLUMES = ['configMap', 'secret', 'projected', 'downwardAPI', 'image'
 const DROPPED_FIELDS = 'nodeName hostname subdomain priorityClassName priority preemptionPolicy ephemeralContainers';
 /** A socket can be used through a read-only mount. The node keeps its own in these folders, and other pods' volumes too. */
 const NODE_FOLDERS = ['/run/', '/var/run/', '/var/lib/kubelet/', '/dev/'];
+const ANTI_AFFINITY = ['affinity', 'podAntiAffinity', 'requiredDuringSchedulingIgnoredDuringExecution'];
 
 export function refuse(reason: string): never {
   throw new GracekeeperError('not-rehearsable', `cannot rehearse this workload safely: ${reason}`);
@@ -53,6 +54,9 @@ export function draftCopy(workload: Workload, images: ReadonlyMap<string, string
     remove(['metadata', 'annotations', keys.MIRROR_POD_ANNOTATION]),
     ...DROPPED_FIELDS.split(' ').map((field) => remove(['spec', field])),
     ...emptyVolumes(workload),
+    ...ownAntiAffinity(workload)
+      .toReversed()
+      .map(({ index }) => remove(['spec', ...ANTI_AFFINITY, index])),
     ...workload.containers.flatMap(({ name, path, spec }) => {
       const at = path.slice(workload.templatePath.length);
       return [
@@ -112,25 +116,52 @@ export interface Selector {
 }
 
 /**
- * The labels that the copy keeps. It loses as few as it takes for no `unwanted` selector to pick it, and by choice none
- * that a NetworkPolicy goes by.
+ * The terms that keep a workload's pods off each other's nodes. Under them a copy may find no node, or take the one that a
+ * real pod needs.
  */
-export function labelsOfCopy(original: Labels, unwanted: readonly Selector[], policies: readonly Selector[]): Labels {
+export function ownAntiAffinity(workload: Workload): (Selector & { readonly index: number })[] {
+  const terms = [valueAt(workload.object, specPath(workload, ...ANTI_AFFINITY)) ?? []].flat();
+  return terms.flatMap((term, index) => {
+    const requirements = labelSelectorSchema.safeParse(valueAt(term, ['labelSelector'])).data;
+    const isOwn = requirements && matchesLabels(requirements, workload.template.metadata.labels);
+    return isOwn ? { title: 'its anti-affinity', requirements, index } : [];
+  });
+}
+
+/** Each way to give up one label so that the selector picks them no more. */
+function waysOutOf({ requirements }: Selector, labels: Labels): Labels[] {
+  // Nothing but a controller goes by the hash of a template, so that is the first label to give up.
+  const byChoice = requirements.toSorted((a, b) => Number(b.key.endsWith('-hash')) - Number(a.key.endsWith('-hash')));
+  return byChoice
+    .map(({ key }) => Object.fromEntries(Object.entries(labels).filter(([other]) => other !== key)))
+    .filter((fewer) => !matchesLabels(requirements, fewer));
+}
+
+/**
+ * The labels that the copy keeps. It loses as few as it takes for no `unwanted` selector to pick it, and none that a
+ * NetworkPolicy goes by. On the same terms it escapes the `avoided` selectors, where it can.
+ */
+export function labelsOfCopy(
+  original: Labels,
+  unwanted: readonly Selector[],
+  policies: readonly Selector[],
+  avoided: readonly Selector[] = [],
+): Labels {
   const lostPolicy = (labels: Labels): Selector | undefined =>
     policies.find(({ requirements }) => matchesLabels(requirements, original) && !matchesLabels(requirements, labels));
+  const safeWayOutOf = (selector: Selector, labels: Labels): Labels | undefined =>
+    waysOutOf(selector, labels).find((fewer) => !lostPolicy(fewer));
+  const avoid = (labels: Labels, selector: Selector): Labels =>
+    matchesLabels(selector.requirements, labels) ? (safeWayOutOf(selector, labels) ?? labels) : labels;
   const escape = (labels: Labels): Labels => {
     const selector = unwanted.find(({ requirements }) => matchesLabels(requirements, labels));
     if (!selector) return labels;
-    const ways = selector.requirements
-      // Nothing but a controller goes by the hash of a template, so that is the first label to give up.
-      .toSorted((a, b) => Number(b.key.endsWith('-hash')) - Number(a.key.endsWith('-hash')))
-      .map(({ key }) => Object.fromEntries(Object.entries(labels).filter(([other]) => other !== key)))
-      .filter((fewer) => !matchesLabels(selector.requirements, fewer));
-    const safeWay = ways.find((fewer) => !lostPolicy(fewer));
+    const safeWay = safeWayOutOf(selector, labels);
     if (safeWay) return escape(safeWay);
-    const policy = ways[0] && lostPolicy(ways[0]);
+    const [way] = waysOutOf(selector, labels);
+    const policy = way && lostPolicy(way);
     const cost = policy ? `without the label that it goes by, ${policy.title} would not` : 'no label would prevent it';
     return refuse(`${selector.title} would select the copy, and ${cost}`);
   };
-  return escape(original);
+  return escape(avoided.reduce(avoid, original));
 }

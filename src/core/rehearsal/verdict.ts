@@ -10,7 +10,7 @@ import { sidecarStopsFirst } from '../rules/static/sidecar-stops-first.js';
 import { actualGraceOf } from '../timeline/grace.js';
 import type { RecordedHook, RecordedStop, StoppedContainer } from '../workload/stop-report.js';
 import { specPath, type Workload } from '../workload/workload.js';
-import { hookCause, seconds, signalCause, type Cause, type Doubt, type Evidence } from './causes.js';
+import { hookCause, lacksProgram, seconds, signalCause, type Cause, type Doubt, type Evidence } from './causes.js';
 import { eventsOf, type ObserverEvent } from './events.js';
 import { isInstrument } from './instrument.js';
 import { hooksOf, seeContainers, type SeenContainer, type SeenHook } from './observation.js';
@@ -46,7 +46,7 @@ export interface Rehearsal {
 }
 
 function outputsOf(events: readonly ObserverEvent[]): Rehearsal['outputs'] {
-  return eventsOf(events, 'hook-end').filter(({ exitCode, output }) => exitCode !== 0 && output !== '');
+  return eventsOf(events, 'hook-end').filter((end) => (end.exitCode !== 0 && end.output !== '') || lacksProgram(end));
 }
 
 /** The result for a copy that was not stopped under observation. It is explained, and never judged. */

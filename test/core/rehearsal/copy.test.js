@@ -1,6 +1,6 @@
 import t from 'tap';
 import { labelSelectorSchema } from '#lib/base/label-selector.js';
-import { draftCopy, instrument, labelsOfCopy, whyOneMoreIsHarmful } from '#lib/core/index.js';
+import { draftCopy, instrument, labelsOfCopy, ownAntiAffinity, whyOneMoreIsHarmful } from '#lib/core/index.js';
 import { asKind, contextOf, exec, injected, KINDS, pod, read } from '../../support/workloads.js';
 import { hasFields } from '../../support/lists.js';
 
@@ -105,4 +105,15 @@ t.test('a copy is never ready, has a deadline, and waits for its postStart under
   t.equal(web.startupProbe, undefined);
   t.strictSame(web.lifecycle.preStop, { sleep: { seconds: 5 } });
   t.strictSame([witness.image, witness.lifecycle, witness.env], ['web:1', undefined, undefined]);
+});
+
+t.test("a copy escapes its workload's anti-affinity, and no other", async (t) => {
+  const term = (app) => ({ topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app } } });
+  const affinity = (...terms) => ({ podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: terms } });
+  const labels = { app: 'web', tier: 'front' };
+  const original = pod({ labels, spec: { affinity: affinity(term('web'), term('db'), term('web')) } });
+  t.strictSame(draft(original).spec.affinity, affinity(term('db')));
+  const own = ownAntiAffinity(read(original));
+  t.strictSame(labelsOfCopy(labels, [], [], own), { tier: 'front' });
+  t.strictSame(labelsOfCopy(labels, [], own, own), labels, 'but keeps a label that a NetworkPolicy goes by');
 });

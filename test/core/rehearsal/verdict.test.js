@@ -221,3 +221,18 @@ t.test('a container is stopped only once it has settled', async (t) => {
   t.equal(starting(30, 0.01), true, 'which takes longer on a busy node');
   t.strictSame([starting(9, 0, { ports }), starting(11, 0, { ports })], [true, false], 'a declared port is awaited');
 });
+
+t.test('a preStop that exits with 0 after a program was not found is not called clean', async (t) => {
+  const hook = { container: 'web', hook: 'preStop' };
+  const resultAfter = (output) =>
+    resultOf([app([['webd', [TERM]]], { endsAt: 1, exitCode: 0 })], {
+      fields: { preStop: exec('sh', '-c', 'curl localhost/drain; true') },
+      more: [
+        { ...hook, type: 'hook-start', at: 0 },
+        { ...hook, type: 'hook-end', at: 0.5, started: true, exitCode: 0, output },
+      ],
+    });
+  t.equal(resultAfter('sh: 1: curl: not found\n'), 'unknown');
+  t.equal(resultAfter('/bin/bash: line 1: curl: command not found\n'), 'unknown');
+  t.equal(resultAfter('session: not found\n'), 'clean');
+});

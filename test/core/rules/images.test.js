@@ -232,7 +232,7 @@ ruleTable(t, 'hook-program-missing', [
   ...rows(['error', /Unix line endings/], {
     CRLF: hooked(STOP, { ...ALPINE, '/stop.sh': '#!/bin/sh\r\nsleep 5\r\n' }),
   }),
-  ...rows(['error', /runs a program, .* See \/stop.sh, line 3, in the image/], {
+  ...rows(['error', /runs a program that .* See \/stop.sh, line 3, in the image/], {
     'in a script of the image': hooked(STOP, { ...DEBIAN, '/stop.sh': script('echo bye', 'hunter2') }),
   }),
   ...rows(null, {

@@ -46,6 +46,15 @@ function refused(workload: LiveWorkload): LiveFault[] {
   return [{ severity: 'error', path: podSpecPath(workload), message, remedy: manual(advice) }];
 }
 
+/** The scheduler's words name neither the claim nor the request that is at fault. */
+function adviceOn(detail: string, pod: ObservedPod): string {
+  if (/persistentvolumeclaim/i.test(detail))
+    return `See why its claim is not bound, under Events: kubectl describe pvc -n ${pod.namespace}`;
+  return detail.includes('Insufficient')
+    ? `Add a node that has room, or lower the requests that this shows: kubectl describe pod ${targetOf(pod)}`
+    : stuckStarting.fix;
+}
+
 /** A step before the containers has failed, and the pod has not come further since. */
 function ofPod(pod: ObservedPod): Obstacle | undefined {
   const newestFirst = pod.events?.toSorted((a, b) => b.lastAt - a.lastAt) ?? [];
@@ -57,7 +66,7 @@ function ofPod(pod: ObservedPod): Obstacle | undefined {
     newestFirst.some(({ container, lastAt }) => container && lastAt >= (failure?.lastAt ?? 0));
   if (failure && !hasMovedOn) {
     const message = `cannot start: ${failure.reason}: ${failure.detail}`;
-    return { severity: 'error', cause: failure.reason, message, remedy: manual(stuckStarting.fix) };
+    return { severity: 'error', cause: failure.reason, message, remedy: manual(adviceOn(failure.detail, pod)) };
   }
   const remedy = manual(
     `See whether it has a scheduling gate, or a scheduler that is down: kubectl get pod ${targetOf(pod)} -o yaml`,

@@ -20,8 +20,8 @@ function check(hook: AnalysedHook, { context }: RuleInput): Fault[] {
   const { absentProgram, failsAtOnce } = hook.behaviour;
   if (!absentProgram) return [];
   const { name, isInterpreter, sleepSeconds } = absentProgram;
-  const shown = nameToShow(name, hook) ?? 'a program';
-  const problem = `runs ${isInterpreter ? 'a script whose #! line names ' : ''}${shown}, which its image does not have.`;
+  const shown = nameToShow(name, hook);
+  const problem = `runs ${isInterpreter ? 'a script whose #! line names ' : ''}${shown ? `${shown}, which` : 'a program that'} its image does not have.`;
   let advice = 'Add it to the image, or use a program that the image has.';
   if (isInterpreter) advice = 'Add that interpreter to the image, or name one that the image has.';
   if (name.endsWith('\r')) advice = 'Save the script with Unix line endings: a carriage return is part of that name.';
