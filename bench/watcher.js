@@ -5,10 +5,10 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import * as z from 'zod';
 import { connect } from '#lib/kube/connect.js';
-import { Informer } from '#lib/kube/informer.js';
+import { identitySchema, Informer } from '#lib/kube/informer.js';
 import { STOP_REPORTS } from '#lib/kube/resources.js';
-import { storedStopReportSchema } from '#lib/sources/cluster/stop-reports.js';
 import { startApiServer } from '../test/support/apiserver.js';
 import { exec, ownedBy, podSpec, populate, selfLink } from '../test/support/objects.js';
 import { installStopReports, markRunning, markStopped, startWatcher, stopReportsPath } from '../test/support/stops.js';
@@ -75,7 +75,8 @@ function followReports(api, signal) {
     for (const { uid } of object?.stops ?? []) if (!reportedAt.has(uid)) reportedAt.set(uid, performance.now());
   }
   const client = connect({ kubeconfig: api.kubeconfig });
-  const options = { resource: STOP_REPORTS, schema: storedStopReportSchema, needsEveryEvent: true, onError() {} };
+  const schema = z.looseObject({ metadata: identitySchema });
+  const options = { resource: STOP_REPORTS, schema, needsEveryEvent: true, onError() {} };
   new Informer(client, { ...options, onEvent }).run(signal).catch(() => client.close());
   return reportedAt;
 }

@@ -99,12 +99,12 @@ export class DrainReader {
     return items;
   }
 
-  /** The API server answers a list with no limit from its cache, which has an index by node. */
+  /** Version 0 is served from the API server's cache, which has an index by node. A current list may read every pod from etcd. */
   async #list<Value>(path: string, schema: z.ZodType<Value>, query?: RequestOptions['query']): Promise<Value[]> {
     const all: Value[] = [];
     try {
-      for await (const { items } of this.client.list(path, schema, { query: { ...query, limit: undefined } }))
-        all.push(...items);
+      const fromCache = { query: { ...query, limit: undefined, resourceVersion: 0 } };
+      for await (const { items } of this.client.list(path, schema, fromCache)) all.push(...items);
     } catch (error) {
       if (!hasStatus(error, 400)) throw error;
       throw new GracekeeperError('usage', `bad selector ${String(query?.['labelSelector'])}: ${error.message}`);
