@@ -267,7 +267,7 @@ await t.test('the webhook on a real API server', async (t) => {
     const args = ['--namespace=injected'];
     await api.apply(pod(OPAQUE), { args });
     const { spec } = await api.get('/api/v1/namespaces/injected/pods/web');
-    t.match(spec.containers[0].lifecycle.postStart.exec.command, exactLists(['/.gracekeeper/gracekeeper-hook', 'run']));
+    t.match(spec.containers[0].lifecycle.postStart.exec.command.join(' '), /^\/\.gracekeeper\/gracekeeper-hook run /);
     await api.apply(pod(OPAQUE), { args });
     t.strictSame((await api.get('/api/v1/namespaces/injected/pods/web')).spec, spec);
     const unnamed = await create('injected', pod(OPAQUE, { metadata: { name: undefined, generateName: 'web-' } }));

@@ -191,7 +191,7 @@ t.test('each bad file gets its line and cause, and the others are still checked'
   const { code, stdout, stderr } = await gracekeeper(['check', '.', 'a-template.yaml'], { cwd });
   t.equal(code, 2);
   t.match(
-    stderr.split('\n'),
+    stderr.trimEnd().split('\n'),
     exactLists([
       /^a-template.yaml:8: this is an unrendered template/,
       /^b-tab.yaml:8: a tab is used for indentation/,

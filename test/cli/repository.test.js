@@ -320,7 +320,7 @@ t.test('what cannot be rendered is named with its cause, and the rest is checked
     const { code, stderr, errors } = await check(['.', '--render'], { cwd, env: pathWith(helm, 'kubectl') });
     t.strictSame([code, errors], [2, [['web.yaml', 21]]], helm);
     t.match(
-      stderr.split('\n'),
+      stderr.trimEnd().split('\n'),
       exactLists([
         /^a\/Chart.yaml: the chart's dependencies are missing; run helm dependency build in its folder$/,
         /^b\/Chart.yaml: helm template failed: .*set a password\. .*--values FILE \(and in b2\/Chart.yaml\)$/,

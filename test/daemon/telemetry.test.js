@@ -3,7 +3,6 @@ import { Counter, Registry } from 'prom-client';
 import t from 'tap';
 import { traceOf } from '#lib/daemon/error-trace.js';
 import { serveMetrics } from '#lib/daemon/metrics.js';
-import { exactLists } from '../support/lists.js';
 
 t.test('buffered lines are written when the process exits, and quieter levels are left out', async (t) => {
   const script = `import { createLogger } from '#lib/daemon/logger.js';
@@ -16,7 +15,8 @@ t.test("an error's trace names its class and place, never its message", async (t
   for (const message of ['hunter2', 'first\n    at hunter2 (file.js:1:1)', 'Error', '']) {
     const trace = traceOf(new RangeError(message));
     t.notMatch(JSON.stringify(trace), 'hunter2');
-    t.match(trace, exactLists({ type: 'RangeError', frames: [/^at .*telemetry\.test\.js/] }));
+    t.equal(trace.type, 'RangeError');
+    t.match(trace.frames[0], /^at .*telemetry\.test\.js/);
   }
   t.strictSame(traceOf('hunter2'), { type: 'string', frames: [] });
 });

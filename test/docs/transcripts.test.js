@@ -22,7 +22,7 @@ t.test('a transcript is held to every line that it shows, and to no pod name, ag
 t.test('each command on the examples prints what its page shows', async (t) => {
   const shell = shellIn(folderWith(t), run);
   const steps = pages.flatMap((page) => stepsOf(page).map((step) => ({ page, ...step })));
-  const onExamples = steps.filter(({ command }) => /^gracekeeper \w+ examples\b/.test(command));
+  const onExamples = steps.filter(({ command }) => /^(gracekeeper \w+|node) examples\b/.test(command));
   t.ok(onExamples.length > 0, 'there are such commands');
   for (const { page, command, shown } of onExamples) {
     const printed = await shell(command);

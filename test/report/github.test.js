@@ -12,7 +12,7 @@ t.test('a finding annotates its line, by a path from the working folder', async 
   const { code, stdout } = await gracekeeper(['check', '--format=github', './deploy/'], { cwd });
   t.equal(code, 1);
   t.match(
-    stdout.split('\n'),
+    stdout.trimEnd().split('\n'),
     exactLists([
       /^::error file=deploy\/web.yaml,line=21,title=prestop-over-grace::Deployment shop\/storefront: .*%0AFix: /,
       '1 error, 0 warnings and 0 notes in 2 workloads. 1 finding ignored by an annotation or the policy.',
