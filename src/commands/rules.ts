@@ -1,6 +1,6 @@
 import { GracekeeperError } from '../base/errors.js';
 import { nearest } from '../base/nearest.js';
-import { rules as allRules, type Policy, type RuleDoc } from '../core/index.js';
+import { DRAIN_COSTS, rules as allRules, type Policy, type RuleDoc } from '../core/index.js';
 import { quote } from '../base/text.js';
 import { renderRule, renderRuleList } from '../report/rule-docs.js';
 import { loadPolicy, offlineCommand, type OfflineOptions } from '../cli/options.js';
@@ -23,6 +23,11 @@ function underPolicy(rule: RuleDoc, policy: Policy): RuleDoc {
 function find(id: string, documents: readonly RuleDoc[]): RuleDoc {
   const rule = documents.find((candidate) => candidate.id === id);
   if (rule) return rule;
+  if (DRAIN_COSTS.some((cost) => cost === id))
+    throw new GracekeeperError(
+      'unknown-rule',
+      `${quote(id)} is not a rule, but a cost that drain-check names and explains`,
+    );
   const ids = documents.map((candidate) => candidate.id);
   throw new GracekeeperError('unknown-rule', `there is no rule ${quote(id)}: did you mean "${nearest(id, ids)}"?`);
 }

@@ -114,6 +114,7 @@ export { rules } from './rules/index.js';
 export type { RuleDoc } from './findings/rule.js';
 export { END_AT_DELETE_SECONDS, longestWaitOfDelete } from './timeline/delete-wait.js';
 export { type HookRun, type Start, type Stop, type Timeline } from './timeline/timeline.js';
+export { DRAIN_COSTS } from './drain/costs.js';
 export type { Drain, DrainedPod, Effect, Resident } from './drain/drain.js';
 export { forecastDrain, type Forecast, type NodeForecast, type Outcome, type PodForecast } from './drain/forecast.js';
 export {

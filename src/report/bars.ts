@@ -124,7 +124,7 @@ export function stopBar(stop: Stop): Bar {
       ...(earliestSignal < hookEnds ? ['it signals the app itself before that'] : []),
       ...waits,
       `${printable(signal)} ${describeMoment(sigterm)}`,
-      `SIGKILL ${describeMoment(sigkill)} if it still runs`,
+      ...(signal === 'SIGKILL' ? [] : [`SIGKILL ${describeMoment(sigkill)} if it still runs`]),
     ].join('; '),
   };
 }

@@ -58,7 +58,7 @@ async function setUp() {
   );
 }
 
-function holdsFor(shape, { finishes, least = 0, greatest = Infinity, rules, says }, inTurn) {
+function holdsFor(shape, { finishes, least = 0, greatest = Infinity, rules, says, leaves }, inTurn) {
   return async (t) => {
     const predict = () => inTurn(() => forecast('node2', `--pod-selector=shape=${shape}`));
     let predicted = await predict();
@@ -76,6 +76,10 @@ function holdsFor(shape, { finishes, least = 0, greatest = Infinity, rules, says
     t.ok(seconds.greatest <= greatest, `and is no more than ${greatest}s`);
     const span = `${real.seconds.toFixed(1)}s lies between ${seconds.least}s and ${seconds.greatest}s`;
     t.ok(real.seconds >= seconds.least && real.seconds <= seconds.greatest, `${shape}: ${span}`);
+    if (!leaves) return;
+    const [args, printed] = leaves;
+    const isLeft = async () => (await cluster.kubectl(['get', ...args])).stdout === printed;
+    await t.resolves(waitFor(printed, isLeft, POLL), 'the cost comes true');
   };
 }
 
@@ -94,6 +98,7 @@ t.test('drains of a real node', async (t) => {
     const { findings } = await runAudit(cluster, []);
     const reported = findings.filter(({ rule }) => rule === 'budget-blocks-drain');
     t.strictSame(reported.map(({ workload }) => workload.name).sort(), [
+      'bare-under-budget',
       'closed',
       'crashing',
       'spent-broken',

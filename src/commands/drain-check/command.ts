@@ -33,7 +33,7 @@ export const drainCheck = addImageOptions(new Command('drain-check'))
   .action(async (nodes: string[], flags: Flags) => {
     const { selector } = flags;
     if (nodes.length > 0 === Boolean(selector?.trim()))
-      throw new GracekeeperError('usage', 'name the nodes to drain, or choose them with -l, but not both');
+      throw new GracekeeperError('usage', 'either name the nodes to drain, or choose them with -l');
     const choice = selector && nodes.length === 0 ? { selector } : { names: [...new Set(nodes)] };
     const { connect } = await import('../../kube/connect.js');
     const client = connect(flags);

@@ -36,6 +36,13 @@ const VOLUMES = { apiVersion: 'v1', kind: 'PersistentVolume', plural: 'persisten
 const itemSchema = z.looseObject({ metadata: z.unknown() });
 const claimSchema = z.object({ spec: z.object({ volumeName: z.string().optional() }) });
 const replicatedSchema = z.object({ status: z.object({ readyReplicas: z.number().optional() }).optional() });
+const retriesLeftSchema = z
+  .object({
+    spec: z.object({ backoffLimit: z.number(), podFailurePolicy: z.unknown().optional() }),
+    status: z.object({ failed: z.number().default(0) }),
+  })
+  // A policy may keep an eviction from counting as a failure.
+  .transform(({ spec, status }) => (spec.podFailurePolicy ? undefined : spec.backoffLimit - status.failed));
 
 type Item = z.infer<typeof itemSchema>;
 
@@ -144,11 +151,12 @@ export class DrainReader {
       throw new GracekeeperError('forbidden', `cannot list poddisruptionbudgets in namespace ${object.namespace}`);
     const { top, chain, isLeftOver } = await this.#owners.ancestryOf(object);
     const kind = object.controller && (workloadKindOf(object.controller)?.kind ?? 'custom');
-    const [stops, scripts, readyReplicas, volumeNodes] = await Promise.all([
+    const [stops, scripts, readyReplicas, job, volumeNodes] = await Promise.all([
       this.#stopsOf(top),
       configMaps.of(workload),
       known.disruptionBudgets.some(({ status }) => status?.desiredHealthy) ? undefined : this.#readyReplicasOf(chain),
-      known.disruptionBudgets.length > 0 ? this.#volumeNodesOf(resident) : [],
+      this.#jobOf(chain),
+      this.#volumeNodesOf(resident),
     ]);
     const user = {
       workload,
@@ -165,6 +173,7 @@ export class DrainReader {
       owner: top,
       ignoredByOwners: chain.at(-1)?.ignores ?? [],
       readyReplicas,
+      job,
       volumeNodes,
     };
   }
@@ -188,6 +197,16 @@ export class DrainReader {
     if (!kind) return undefined;
     const found = await this.#tryGet(resourcePath(kind, workload.namespace, workload.name), replicatedSchema);
     return found?.status?.readyReplicas;
+  }
+
+  async #jobOf([controller]: readonly ObjectReference[]): Promise<DrainedPod['job']> {
+    const kind = controller && workloadKindOf(controller);
+    if (kind?.kind !== 'Job' || !controller) return undefined;
+    const retriesLeft = await this.#tryGet(
+      resourcePath(kind, controller.namespace, controller.name),
+      retriesLeftSchema,
+    );
+    return retriesLeft === undefined ? undefined : { uid: controller.uid, retriesLeft };
   }
 
   async #volumeNodesOf({ namespace, claims }: Resident): Promise<DrainedPod['volumeNodes']> {

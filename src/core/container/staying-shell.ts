@@ -21,6 +21,8 @@ export interface StayingShell {
   readonly inlineText: string | undefined;
   /** The app is started by a further script, which also lacks `exec`, or may. */
   readonly runsScript?: boolean;
+  /** The last command starts with assignments, which `exec` would take for the program's name. */
+  readonly hasAssignments?: boolean;
   readonly innerPlace?: Place | undefined;
   /** The script has a trap for SIGTERM, but is stopped with another signal. */
   readonly trapsSigterm?: boolean;
@@ -101,6 +103,7 @@ export function stayingShell(
     place: (last[0] ?? work.findLast(({ runsAs }) => runsAs === 'job') ?? work.at(-1))?.place,
     inlineText: inlineTextOf(run),
     runsScript: next.shell !== undefined || next.isUnreadScript === true,
+    hasAssignments: last.some((each) => each.hasAssignments),
     innerPlace: next.shell?.place,
     trapsSigterm: run.signals.includes('SIGTERM'),
   };

@@ -1,11 +1,9 @@
 // How disruption budgets hold a drain up. The eviction API decides by the counts in a budget's status.
-import { groupBy } from '../../base/group-by.js';
-import { listSome } from '../../base/text.js';
 import { isStarting, spentBy } from '../rules/live/budget-spent.js';
 import { budgetBlocksDrain, lastingBudgetFault, nameOfBudget } from '../rules/static/budget-blocks-drain.js';
 import { budgetSelects, isSpent, type SelectingBudget } from '../workload/disruption-budgets.js';
 import type { Drain, DrainedPod, Obstacle, Resident } from './drain.js';
-import { Placement, VOLUME_ELSEWHERE } from './placement.js';
+import { describeRefusals, Placement, VOLUME_ELSEWHERE } from './placement.js';
 import { startOf } from './pod-times.js';
 
 function obstacle(severity: Obstacle['severity'], message: string, fix: string): Obstacle {
@@ -74,13 +72,6 @@ function strandedAmong(
   return undefined;
 }
 
-function describeRefusals(refusals: ReadonlyMap<string, string>): string {
-  const byReason = groupBy([...refusals], ([, reason]) => reason);
-  return [...byReason]
-    .map(([reason, nodes]) => `${nodes.length > 1 ? 'each of ' : ''}${listSome(nodes.map(([name]) => name))} ${reason}`)
-    .join('; ');
-}
-
 /** The pods that a drain has evicted up to and with those of one node. */
 export interface Evicted {
   /** Those that need the leave of the budget in question. */
@@ -137,7 +128,7 @@ export function budgetObstacle(
   if (!budget || !pod) return undefined;
   const allowed = budgets.length > 1 ? 0 : (budget.status?.disruptionsAllowed ?? 0);
   if (allowed > 0) return evicted.governed.length > allowed ? withoutReplacement(budget, evicted, drain) : undefined;
-  const lasting = lastingBudgetFault(budgets);
+  const lasting = lastingBudgetFault(budgets, pod.controller !== undefined && pod.controller !== 'Job');
   if (!lasting) return whyNone(budget, pod, drain);
   return obstacle(lasting.severity === 'note' ? 'warning' : 'error', lasting.message, lasting.remedy.advice);
 }

@@ -3,7 +3,31 @@ import { formatDuration } from '../../base/duration.js';
 import { listSome, quote } from '../../base/text.js';
 import { applyOverrides } from '../policy/overrides.js';
 import { INJECTED_NAME } from '../workload/keys.js';
-import type { DrainedPod, Effect } from './drain.js';
+import type { Drain, DrainedPod, Effect } from './drain.js';
+import { describeRefusals } from './placement.js';
+
+/** The ids of the costs that only a drain has, and that no rule stands behind. */
+export const DRAIN_COSTS = [
+  'loses-only-replica',
+  'no-other-node',
+  'job-starts-again',
+  'job-fails',
+  'pod-not-replaced',
+  'emptydir-deleted',
+] as const;
+
+/** A cost of the eviction itself, whatever the pod does on its stop signal. */
+interface Loss extends Omit<Effect, 'severity'> {
+  readonly rule: (typeof DRAIN_COSTS)[number];
+}
+
+/** What the cost of evicting one pod depends on. */
+interface Eviction {
+  /** All the pods that the command evicts. */
+  readonly evicted: readonly DrainedPod[];
+  /** If only the drained nodes could take the pod's replacement, the reasons of those that refuse it. */
+  readonly refusals: ReadonlyMap<string, string> | undefined;
+}
 
 /** The rules whose findings come true when the pod is stopped. */
 const RULES_ON_STOPS = new Set([
@@ -31,7 +55,31 @@ function takesAllReplicas(pod: DrainedPod, evicted: readonly DrainedPod[]): bool
   return pod.ready && ready.length >= (pod.readyReplicas ?? Infinity);
 }
 
-function lossOf(pod: DrainedPod, evicted: readonly DrainedPod[]): Omit<Effect, 'severity'> | undefined {
+function lossOfJob({ job }: DrainedPod, evicted: readonly DrainedPod[]): Loss {
+  const fix = 'Cordon the node, and drain it once the Job has finished.';
+  const failures = evicted.filter((one) => one.job?.uid === job?.uid && !one.finished && !one.deletion).length;
+  if (job && failures > job.retriesLeft) {
+    const message = 'The eviction takes the Job past its backoffLimit, so it fails and its work is not started again.';
+    return { rule: 'job-fails', message, fix };
+  }
+  const message = "The Job's work starts again in a new pod, and by default that counts against its backoffLimit.";
+  return { rule: 'job-starts-again', message, fix };
+}
+
+function withNoOtherNode(refusals: ReadonlyMap<string, string>, { nodes, mayAddNodes }: Drain): Loss {
+  const fate =
+    refusals.size < nodes.length
+      ? 'tolerates the cordon, and comes back to a drained node'
+      : `stays Pending${mayAddNodes ? ' unless an autoscaler adds a node' : ''}`;
+  const reasons = refusals.size > 0 ? `: ${describeRefusals(refusals)}` : '';
+  return {
+    rule: 'no-other-node',
+    message: `Its replacement ${fate}, since no other node can take it${reasons}.`,
+    fix: 'Add a node that it can run on, or expect it to be down for as long as this one is.',
+  };
+}
+
+function lossOf(pod: DrainedPod, { evicted, refusals }: Eviction, drain: Drain): Loss | undefined {
   if (!pod.controller) {
     const message = 'No controller will make this pod again, so --force ends it for good.';
     return {
@@ -40,10 +88,8 @@ function lossOf(pod: DrainedPod, evicted: readonly DrainedPod[]): Omit<Effect, '
       fix: `Keep its manifest first: kubectl get pod ${pod.name} -n ${pod.namespace} -o yaml`,
     };
   }
-  if (pod.controller === 'Job') {
-    const message = "The Job's work starts again in a new pod, and by default that counts against its backoffLimit.";
-    return { rule: 'job-starts-again', message, fix: 'Cordon the node, and drain it once the Job has finished.' };
-  }
+  if (pod.controller === 'Job') return lossOfJob(pod, evicted);
+  if (refusals) return withNoOtherNode(refusals, drain);
   if (!takesAllReplicas(pod, evicted)) return undefined;
   const which =
     pod.readyReplicas === 1 ? 'its only ready replica' : `all ${pod.readyReplicas ?? 0} of its ready replicas`;
@@ -67,23 +113,22 @@ function idleKills({ analysis: { timeline } }: DrainedPod): Effect[] {
   }));
 }
 
-/** `evicted` are all the pods that the command evicts. */
-export function costsOf(pod: DrainedPod, evicted: readonly DrainedPod[], now: number): Effect[] {
+export function costsOf(pod: DrainedPod, eviction: Eviction, drain: Drain): Effect[] {
   if (pod.finished || pod.deletion) return [];
   const { analysis, namespace } = pod;
-  const loss = lossOf(pod, evicted);
+  const loss = lossOf(pod, eviction, drain);
   // A delay is of no use where no other pod could take the requests.
   const bearing = analysis.findings.filter(
     ({ rule }) => RULES_ON_STOPS.has(rule) && !(loss && rule === 'no-drain-delay'),
   );
   const { findings } = applyOverrides(
     bearing,
-    { namespace, now, ignores: pod.ignoredByOwners },
+    { namespace, now: drain.now, ignores: pod.ignoredByOwners },
     analysis.context.policy,
   );
   // The sidecar's volume holds nothing but a copy of the wrapper.
   const data = emptyDirsOf(pod).filter((name) => !(pod.injected && name === INJECTED_NAME));
-  const lostData = {
+  const lostData: Loss = {
     rule: 'emptydir-deleted',
     message: `--delete-emptydir-data deletes what is in ${listSome(data.map(quote))}.`,
     fix: 'Copy out whatever the app cannot make again.',

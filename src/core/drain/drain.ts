@@ -23,6 +23,8 @@ export interface DrainedPod extends ObservedPod, PodScheduling {
   readonly ignoredByOwners: readonly Ignore[];
   /** How many ready pods its workload has on all nodes. It is not read where a budget keeps some of them. */
   readonly readyReplicas: number | undefined;
+  /** Its Job, and how many more pods may fail before that does. It is absent where an eviction may not count as a failure. */
+  readonly job?: { readonly uid: string; readonly retriesLeft: number } | undefined;
   /** For each of its volumes that only some nodes can use, the selectors of which a node must match one. */
   readonly volumeNodes: readonly (readonly (readonly Requirement[])[])[];
 }

@@ -7,6 +7,7 @@ import { isMirrorPod } from '../workload/workload.js';
 import { budgetObstacle, budgetsOver } from './budgets.js';
 import { costsOf, emptyDirsOf } from './costs.js';
 import type { Drain, DrainedPod, Effect, Obstacle } from './drain.js';
+import { Placement } from './placement.js';
 import { startOf, stopOf, type PodStop } from './pod-times.js';
 
 const RETRY_SECONDS = 5;
@@ -104,6 +105,7 @@ function forecastNode(
   const isDown = drain.nodes.some((node) => node.name === name && !node.isReady);
   const throttled = Math.max(here.length - REQUESTS.burst, 0) / REQUESTS.perSecond;
   const underBudget = groupBy(sofar, budgetKeyOf);
+  const placement = new Placement(drain, onUnread);
 
   const pods = [...groupBy(here, budgetKeyOf)].flatMap(([key, group]) => {
     const budgets = budgetsOf(group[0]);
@@ -130,7 +132,13 @@ function forecastNode(
         greatest: obstacles.length > 0 ? Infinity : Math.ceil(greatest + 2 * throttled),
       };
       const waitsFor = evictedAt.greatest > 0 ? budgets[0]?.name : undefined;
-      return { pod, waitsFor, evicted: evictedAt, stop, gone, obstacles, costs: costsOf(pod, evicted, drain.now) };
+      // A budget's obstacle already says where a replacement cannot go.
+      const costs = costsOf(
+        pod,
+        { evicted, refusals: refusal ? undefined : placement.refusalsAnywhereElse(pod) },
+        drain,
+      );
+      return { pod, waitsFor, evicted: evictedAt, stop, gone, obstacles, costs };
     });
   });
 

@@ -1,7 +1,7 @@
 // Where the scheduler could put the pods that replace evicted ones.
 import { groupBy } from '../../base/group-by.js';
 import { matchesLabels, type Requirement } from '../../base/label-selector.js';
-import { quote } from '../../base/text.js';
+import { listSome, quote } from '../../base/text.js';
 import type { Drain, DrainedPod, Resident } from './drain.js';
 import { CORDON, type SchedulableNode } from './scheduling.js';
 
@@ -25,6 +25,14 @@ function taintAgainst({ tolerations }: Resident, { taints }: SchedulableNode): s
       ),
   );
   return taint && (taint.key === CORDON.key ? 'will be cordoned' : `has the taint ${quote(taint.key)}`);
+}
+
+/** Puts each node's reason to refuse a pod into one clause. */
+export function describeRefusals(refusals: ReadonlyMap<string, string>): string {
+  const byReason = groupBy([...refusals], ([, reason]) => reason);
+  return [...byReason]
+    .map(([reason, nodes]) => `${nodes.length > 1 ? 'each of ' : ''}${listSome(nodes.map(([name]) => name))} ${reason}`)
+    .join('; ');
 }
 
 /** A cluster in which pods are evicted and replaced. kubectl cordons all of its nodes before it drains the first. */
@@ -63,6 +71,18 @@ export class Placement {
     }
     this.onUnread(unread);
     return unread.length > 0 ? undefined : refusals;
+  }
+
+  /** Each node's reason to refuse the pod's replacement however empty it is, unless a node that stays in use has none. */
+  refusalsAnywhereElse(pod: DrainedPod): Map<string, string> | undefined {
+    const fits = this.#fits(pod);
+    const refusals = new Map<string, string>();
+    for (const [name, node] of this.#nodes) {
+      const reason = fits(node);
+      if (reason) refusals.set(name, reason);
+      else if (!this.drain.targets.includes(name)) return undefined;
+    }
+    return refusals;
   }
 
   #fits(pod: DrainedPod): Filter {

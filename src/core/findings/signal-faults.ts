@@ -50,15 +50,17 @@ function likelyProgramOf({ program, spec, view }: AnalysedContainer): readonly s
   return isKnown(program[0] ?? UNKNOWN) ? program : (spec.args ?? view.image?.config.cmd ?? []);
 }
 
-function execAdvice(container: AnalysedContainer, { runsScript }: StayingShell): string {
+function execAdvice(container: AnalysedContainer, { runsScript, hasAssignments }: StayingShell): string {
   const manager = packageManagerOf(likelyProgramOf(container));
   if (manager && (!manager.onlyWithDash || container.view.kindsOfSh().includes('dash')))
     return `Replace ${manager.program} with the command that it runs, such as node with its file, and put exec before that.`;
-  if (runsScript)
-    return 'Put exec before the last command, and make sure that the script which it runs ends with exec too.';
+  const putExec = hasAssignments
+    ? 'Put exec after the variables of the last command'
+    : 'Put exec before the last command';
+  if (runsScript) return `${putExec}, and make sure that the script which it runs ends with exec too.`;
   const instruction = container.origins.find(({ fact, line }) => fact === 'images' && line === undefined)?.name;
-  if (instruction) return `Put exec before the last command of ${instruction}.`;
-  return `Put exec before the last command, or trap ${signalOf(container).replace(/^SIG/, '')} and pass it on.`;
+  if (instruction) return `${putExec} of ${instruction}.`;
+  return `${putExec}, or have a trap pass ${signalOf(container).replace(/^SIG/, '')} on and wait for the app.`;
 }
 
 /** Making such a runtime PID 1 would end the finding, and leave an app with no handler to be killed as before. */
@@ -77,11 +79,11 @@ function shellAdvice(container: AnalysedContainer, shell: StayingShell): string 
     case 'pipeline':
       return 'Drop the pipe and put exec before the app, or in bash write exec app > >(filter).';
     case 'jobs':
-      return `Trap ${signal} and pass it on to each job, or give each its own container.`;
+      return `Trap ${signal}, pass it on to each job and wait in the trap, or give each its own container.`;
     case 'not-last':
       return `End with exec and the app in the foreground, or trap ${signal} to stop it and put & wait after each long command.`;
     case 'command-behind-trap':
-      return 'Start the app with &, have the trap pass the signal on to it, and wait until it has exited.';
+      return 'Start the app with &, and have the trap pass the signal on to it and wait until it has exited.';
     case 'sleep-behind-trap':
       return 'Put & wait $! after the command, since a signal does interrupt wait.';
   }

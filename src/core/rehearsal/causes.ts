@@ -144,8 +144,8 @@ function shellAdvice(shell: SeenProcess, { signal, processes }: Evidence): strin
   if (children.some(({ program }) => program === 'tee' || program === 'cat'))
     return 'A shell stays for as long as its pipeline runs, even with exec. Drop the pipe and put exec before the app.';
   return shell.handled(signal)
-    ? 'A shell runs a trap only between commands. Start the app with exec, or have the trap pass the signal on.'
-    : 'Put exec before the command that starts the app. In a Dockerfile, write CMD and ENTRYPOINT as JSON lists.';
+    ? 'A shell runs a trap only between commands. Start the app with exec, or have the trap pass the signal on and wait.'
+    : "Put exec right before the name of the app's program. In a Dockerfile, write CMD and ENTRYPOINT as JSON lists.";
 }
 
 function killed(evidence: Evidence): Cause | Doubt {

@@ -15,6 +15,8 @@ export interface Started {
   readonly variables: Variables;
   /** The program's name is in a variable that the script has not set, which may as well hold `exec app`. */
   readonly isHidden: boolean;
+  /** Its command starts with assignments, as `PORT=80 app` does. */
+  readonly hasAssignments: boolean;
   readonly runsAs: 'command' | 'job' | 'subshell';
   /** Nothing but `exit` follows it. */
   readonly isLast: boolean;
@@ -118,13 +120,15 @@ export class ShellProcess {
     const key = `${scope.script?.file} ${trace.node?.pos} ${argv.join(' ')}`;
     if (list.has(key)) return;
     trace.charge(1 + variables.size / VARIABLES_PER_STEP);
-    const words = trace.node?.type === 'Command' ? [trace.node.name, trace.node.args[0]] : [];
+    const command = trace.node?.type === 'Command' ? trace.node : undefined;
+    const words = [command?.name, command?.args[0]];
     const variable = /^"?\$\{?(\w+)/.exec(words[Number(words[0]?.text === 'eval')]?.text ?? '')?.[1] ?? '';
     list.set(key, {
       argv,
       place: trace.place,
       variables: new Map([...variables].map(([name, value]) => [name, trace.isExported(name) ? value : UNKNOWN])),
       isHidden: !isKnown(programName(argv[0] ?? '')) && !variables.has(variable),
+      hasAssignments: command?.prefix.some(({ type }) => type === 'Assignment') ?? false,
       runsAs: inBackground ? 'job' : forks > 1 ? 'subshell' : 'command',
       isLast,
       inLoop,

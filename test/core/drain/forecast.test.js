@@ -277,6 +277,14 @@ t.test('the flags that the command needs, and what they cost', async (t) => {
       [],
       ['job-starts-again'],
     ],
+    [
+      'with one retry left',
+      { drained: { controller: 'Job', job: { uid: 'j', retriesLeft: 1 } } },
+      [],
+      ['job-starts-again'],
+    ],
+    ['with none', { drained: { controller: 'Job', job: { uid: 'j', retriesLeft: 0 } } }, [], ['job-fails']],
+    ['a volume that no other node reaches', { drained: { volumeNodes: [[]] } }, [], ['no-other-node']],
     ['recorded kills', { facts: { stops } }, [], ['killed-at-end-of-grace']],
     [
       'which its owner ignores',

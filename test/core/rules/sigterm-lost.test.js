@@ -69,6 +69,8 @@ t.test('its harmless neighbours are not', async (t) => {
 t.test('exec is advised only where it would work', async (t) => {
   const adviceFor = (script) => about('shell-swallows-sigterm', { command: ['dash', '-c', script] })[0].fix;
   t.match(adviceFor('prepare; webd'), /^Put exec before/);
+  t.match(adviceFor('prepare; PORT=80 webd'), /^Put exec after the variables/);
+  t.match(adviceFor('PORT=80 prepare; webd'), /^Put exec before/);
   t.match(adviceFor('webd | tee /log/webd'), /^Drop the pipe/);
   t.match(adviceFor('webd & exporter'), /^Trap TERM/);
   t.match(adviceFor('webd & wait'), /^Trap TERM/);

@@ -29,9 +29,10 @@ const budget =
   (spec, suffix = '') =>
   (shape) =>
     object('policy/v1', 'PodDisruptionBudget', shape + suffix, { selector: selector(shape), ...spec });
-const job = (pod) => (shape) =>
+const job = (pod, rest) => (shape) =>
   object('batch/v1', 'Job', `${shape}-job`, {
     template: template(shape, { ...pod, spec: { restartPolicy: 'Never' } }),
+    ...rest,
   });
 const barePod =
   (pod, suffix = '') =>
@@ -66,7 +67,13 @@ const spread = { maxSkew: 1, topologyKey: HOST, whenUnsatisfiable: 'DoNotSchedul
 const BUDGET = 'budget-blocks-drain';
 const ALL_REPLICAS = 'loses-only-replica';
 
-/** `ready` is the number of pods that become ready, and `least` and `greatest` say how sharp the forecast must be. */
+const pinned = { nodeSelector: { [HOST]: 'node2' } };
+const fieldOfPods = (shape, path) => ['pods', `--selector=shape=${shape}`, `--output=jsonpath={.items[*]${path}}`];
+
+/**
+ * `ready` is the number of pods that become ready, and `least` and `greatest` say how sharp the forecast must be.
+ * `leaves` is the arguments of a `kubectl get`, and what that comes to print after the drain.
+ */
 export const SHAPES = {
   quick: { objects: [deployment(1)], ready: 1, finishes: true, rules: [ALL_REPLICAS] },
   prestop: {
@@ -102,6 +109,29 @@ export const SHAPES = {
     ready: 4,
     finishes: true,
     rules: ['emptydir-deleted', 'job-starts-again', 'pod-not-replaced'],
+  },
+  'last-try': {
+    objects: [job({ app: sleeping(3) }, { backoffLimit: 0 })],
+    ready: 1,
+    finishes: true,
+    rules: ['job-fails'],
+    leaves: [['job/last-try-job', '--output=jsonpath={.status.conditions[0].reason}'], 'BackoffLimitExceeded'],
+  },
+  homeless: {
+    objects: [deployment(1, { spec: pinned })],
+    ready: 1,
+    finishes: true,
+    rules: ['no-other-node'],
+    says: /stays Pending/,
+    leaves: [fieldOfPods('homeless', '.status.conditions[0].reason'), 'Unschedulable'],
+  },
+  returning: {
+    objects: [deployment(1, { spec: { ...pinned, tolerations: [{ operator: 'Exists' }] } })],
+    ready: 1,
+    finishes: true,
+    rules: ['no-other-node'],
+    says: /comes back/,
+    leaves: [fieldOfPods('returning', '.spec.nodeName'), 'node2'],
   },
   'handed-over': { objects: [injectedAndHung('handed-over')], ready: 0, finishes: true, rules: [] },
   // A startup probe of its own makes the hook block the kubelet, until the sidecar hears of the eviction from the watcher.
@@ -144,6 +174,20 @@ export const SHAPES = {
     rules: [BUDGET, 'job-starts-again'],
     says: /no scale/,
   },
+  'job-under-budget': {
+    objects: [job(), budget({ minAvailable: 1 })],
+    ready: 1,
+    finishes: false,
+    rules: [BUDGET, 'job-starts-again'],
+    says: /Leave such pods out/,
+  },
+  'bare-under-budget': {
+    objects: [barePod(), oneAtATime],
+    ready: 1,
+    finishes: false,
+    rules: [BUDGET, 'pod-not-replaced'],
+    says: /no controller\. Leave such pods out/,
+  },
   spent: {
     objects: [
       deployment(1),
@@ -163,7 +207,7 @@ export const SHAPES = {
     says: /AlwaysAllow/,
   },
   pinned: {
-    objects: [deployment(2, { spec: { nodeSelector: { [HOST]: 'node2' } } }), oneAtATime],
+    objects: [deployment(2, { spec: pinned }), oneAtATime],
     ready: 2,
     finishes: false,
     rules: [BUDGET],

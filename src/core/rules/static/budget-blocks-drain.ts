@@ -9,6 +9,8 @@ import type { Replicas, SelectingBudget } from '../../workload/disruption-budget
 /** Stands for a number of pods that is not known. Only a budget that allows nothing at any size allows nothing at this one. */
 const MANY_PODS = 1e9;
 
+const LEAVE_OUT = 'Leave such pods out of its selector, or drain the node once they have finished.';
+
 /** Why budgets let no drain evict a pod, and how to change that. */
 type BudgetFault = Pick<Fault, 'severity' | 'message' | 'remedy'>;
 
@@ -24,8 +26,15 @@ function note(message: string, fix: string): BudgetFault {
   return { severity: 'note', message, remedy: manual(fix) };
 }
 
-/** Why the budgets that select a pod refuse its eviction however healthy all their pods are, if they do. */
-export function lastingBudgetFault(budgets: readonly SelectingBudget[], own?: Replicas): BudgetFault | undefined {
+/**
+ * Why the budgets that select a pod refuse its eviction however healthy all their pods are, if they do.
+ * A Job's pod and a bare one do not `scale`: they have no replicas to add, or for `maxUnavailable` to count.
+ */
+export function lastingBudgetFault(
+  budgets: readonly SelectingBudget[],
+  scales: boolean,
+  own?: Replicas,
+): BudgetFault | undefined {
   const [budget, other] = budgets;
   if (!budget) return undefined;
   if (other) {
@@ -36,8 +45,10 @@ export function lastingBudgetFault(budgets: readonly SelectingBudget[], own?: Re
   const name = nameOfBudget(budget);
   if (budget.status?.cannotCount) {
     const message = `${name} allows no eviction, because it selects pods whose owner has no scale, such as a Job's.`;
-    return warning(message, 'Leave those pods out of its selector, or give it a whole number as minAvailable.');
+    return warning(message, LEAVE_OUT);
   }
+  if (!scales && typeof budget.minAvailable !== 'number' && budget.status?.expectedPods === 0)
+    return warning(`${name} allows no eviction, because it cannot count pods that have no controller.`, LEAVE_OUT);
   const { least = MANY_PODS, greatest = MANY_PODS } = (budget.pods === 'own' ? own : budget.pods) ?? {};
   if (greatest === 0 || !allowsNone(budget, Math.max(least, 1))) return undefined;
   if (budget.isManaged)
@@ -46,8 +57,11 @@ export function lastingBudgetFault(budgets: readonly SelectingBudget[], own?: Re
       'See how that operator handles a drain.',
     );
   if (allowsNone(budget, MANY_PODS))
-    return warning(`${name} never allows an eviction, so a drain retries for ever.`, 'Give it maxUnavailable: 1.');
-  const fix = 'Run more replicas, or give the budget maxUnavailable: 1.';
+    return warning(
+      `${name} never allows an eviction, so a drain retries for ever.`,
+      scales ? 'Give it maxUnavailable: 1.' : LEAVE_OUT,
+    );
+  const fix = scales ? 'Run more replicas, or give the budget maxUnavailable: 1.' : LEAVE_OUT;
   if (allowsNone(budget, greatest))
     return warning(`${name} needs all of these pods, so a drain can evict none and retries for ever.`, fix);
   return note(`${name} allows no eviction while the autoscaler is at its minimum.`, fix);
@@ -71,7 +85,11 @@ export const budgetBlocksDrain: StaticRule = {
     const own = replicasOf(workload);
     // A drain leaves a DaemonSet's pods where they are, and a Job's go by themselves.
     if (workload.kind === 'DaemonSet' || own?.greatest === 0) return [];
-    const fault = lastingBudgetFault(context.disruptionBudgets ?? [], own);
+    const fault = lastingBudgetFault(
+      context.disruptionBudgets ?? [],
+      workload.kind !== 'Pod' || workload.controlled,
+      own,
+    );
     return fault ? [{ ...fault, path: [...workload.templatePath, 'metadata', 'labels'] }] : [];
   },
   examples: {
