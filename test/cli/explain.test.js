@@ -27,6 +27,11 @@ t.test('what is certain is drawn to scale, in capitals', async (t) => {
   t.notMatch(text, 'injection');
 });
 
+t.test('a container whose stop signal is SIGKILL is killed once', async (t) => {
+  const containers = [{ name: 'web', lifecycle: { stopSignal: 'SIGKILL' } }];
+  t.equal(rowOf(await explain(pod({ os: { name: 'linux' }, containers })), 'Stop', 'web')[1], 'SIGKILL at once');
+});
+
 t.test('a hook that fails at once is given no time', async (t) => {
   const hooked = (command, image) => ({ name: 'web', image, lifecycle: { preStop: { exec: { command } } } });
   for (const container of [hooked(['sleep 20']), hooked(['sleep', '20'], 'web:1-distroless')]) {

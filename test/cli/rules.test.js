@@ -36,6 +36,7 @@ t.test("a policy's overrides show", async (t) => {
 
 t.test('a mistyped rule or command is given the nearest one', async (t) => {
   t.match(await gracekeeper(['rules', 'prestop-over-grase']), { code: 2, stderr: /did you mean "prestop-over-grace"/ });
+  t.match(await gracekeeper(['rules', 'job-fails']), { code: 2, stderr: /a cost that drain-check names/ });
   t.match(await gracekeeper(['chekc']), { code: 2, stderr: /Did you mean check/ });
 });
 
