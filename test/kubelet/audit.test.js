@@ -216,7 +216,9 @@ t.test('audit on a real kubelet', async (t) => {
     t.strictSame(foundOn(result, 'running-past-deadline'), ['Pod/late', 'Pod/late-injected']);
     for (const name of ['late', 'late-injected'])
       t.match(finding('running-past-deadline', name).message, 'using its grace period of 900s');
-    t.strictSame(foundOn(result, 'hook-failed'), ['Deployment/web', 'Pod/failing', 'StatefulSet/db']);
+    // A kubelet that catches the crashing sidecar while it runs may start the app, whose hook can then really fail.
+    const findings = result.findings.filter((one) => !(one.workload.name === 'crashing' && one.container === 'app'));
+    t.strictSame(foundOn({ findings }, 'hook-failed'), ['Deployment/web', 'Pod/failing', 'StatefulSet/db']);
     t.equal(finding('hook-failed', 'db').severity, 'warning');
     t.strictSame(foundOn(result, 'not-injected'), ['Pod/missed', 'Pod/missed-delay']);
     t.match(finding('not-injected', 'missed-delay').message, 'lacks the drain delay');
