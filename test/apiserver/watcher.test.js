@@ -144,9 +144,9 @@ t.test('the watcher', async (t) => {
         api,
         await make('Pod', 'db-0', spec, { owner: await workload('StatefulSet', 'db') }),
       );
-      const deleted = await remove(pod);
+      await finishStop(api, await remove(pod));
+      // A busy kubelet can send the event after the pod's last status.
       await event(pod, 'FailedPreStopHook');
-      await finishStop(api, deleted);
       const { stops, summary } = await report('statefulset-db');
       t.strictSame([stops[0].containers[0].preStopFailed, summary.recent], [true, 'H']);
       const told = await waitFor('the Event', async () =>

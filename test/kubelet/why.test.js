@@ -272,11 +272,8 @@ t.test('why on a real kubelet', async (t) => {
     },
 
     async "a workload's answer has its stops, and a preStop that failed is not clean"(t) {
-      await make(
-        'StatefulSet',
-        'db',
-        spec({ lifecycle: { preStop: shell('/missing') } }, { terminationGracePeriodSeconds: 20 }),
-      );
+      const app = { command: idling('trap "sleep 3; exit 0" TERM'), lifecycle: { preStop: shell('/missing') } };
+      await make('StatefulSet', 'db', spec(app, { terminationGracePeriodSeconds: 20 }));
       await until('db-0', (pod) => pod && isReady(pod));
       await cluster.send('DELETE', '/api/v1/namespaces/shop/pods/db-0');
       await reportWith(cluster, 'shop', 'statefulset-db');

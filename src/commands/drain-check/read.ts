@@ -5,13 +5,11 @@ import { toQuery } from '../../base/label-selector.js';
 import type { AddImages } from '../../cli/images.js';
 import { blockingPostStart, observe } from '../../core/index.js';
 import { analyse, podSchedulingSchema, podStateSchema, readWithoutContainers, readWorkload } from '../../core/index.js';
-import { schedulableNodeSchema, stopReportName, volumeNodesSchema, workloadKindOf } from '../../core/index.js';
-import type { Drain, DrainedPod, RecordedStop, Resident, SchedulableNode, Workload } from '../../core/index.js';
+import { schedulableNodeSchema, workloadKindOf } from '../../core/index.js';
+import type { Drain, DrainedPod, Resident, SchedulableNode, Workload } from '../../core/index.js';
 import type { Client, RequestOptions } from '../../kube/client.js';
-import { ApiError, hasStatus } from '../../kube/errors.js';
-import type { ObjectReference } from '../../kube/owner-references.js';
+import { hasStatus } from '../../kube/errors.js';
 import {
-  CONFIG_MAPS,
   LIMIT_RANGES,
   NODES,
   PODS,
@@ -23,26 +21,14 @@ import { readEvidence } from '../../sources/cluster/evidence.js';
 import { gatherFacts, type GatheredFacts } from '../../sources/cluster/gather.js';
 import { lookInside } from '../../sources/cluster/hook-runs.js';
 import type { GivenSettings } from '../../sources/cluster/install.js';
-import { forEachAtOnce, orRefusal } from '../../sources/cluster/lister.js';
+import { forEachAtOnce } from '../../sources/cluster/lister.js';
 import { readObject } from '../../sources/cluster/objects.js';
 import { Owners } from '../../sources/cluster/owners.js';
 import { imageIDsOf } from '../../sources/cluster/running-images.js';
 import { ScannedConfigMaps } from '../../sources/cluster/scanned-config-maps.js';
-import { packedStopReportSchema, unpackStops } from '../../sources/cluster/stop-reports.js';
-
-const CLAIMS = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', plural: 'persistentvolumeclaims' };
-const VOLUMES = { apiVersion: 'v1', kind: 'PersistentVolume', plural: 'persistentvolumes' };
+import { hasAutoscaler, jobOf, readyReplicasOf, stopsOf, volumeNodesOf } from './details.js';
 
 const itemSchema = z.looseObject({ metadata: z.unknown() });
-const claimSchema = z.object({ spec: z.object({ volumeName: z.string().optional() }) });
-const replicatedSchema = z.object({ status: z.object({ readyReplicas: z.number().optional() }).optional() });
-const retriesLeftSchema = z
-  .object({
-    spec: z.object({ backoffLimit: z.number(), podFailurePolicy: z.unknown().optional() }),
-    status: z.object({ failed: z.number().default(0) }),
-  })
-  // A policy may keep an eviction from counting as a failure.
-  .transform(({ spec, status }) => (spec.podFailurePolicy ? undefined : spec.backoffLimit - status.failed));
 
 type Item = z.infer<typeof itemSchema>;
 
@@ -78,7 +64,7 @@ export class DrainReader {
     const hooked = described.filter(({ containers }) => containers.some(({ spec }) => spec.lifecycle?.postStart));
     const [evidence, mayAddNodes] = await Promise.all([
       readEvidence(facts.lister, hooked),
-      this.#hasAutoscaler(nodes),
+      hasAutoscaler(this.client, nodes),
       this.#readPeers(described),
     ]);
     const pods = await Promise.all(
@@ -119,12 +105,6 @@ export class DrainReader {
     return all;
   }
 
-  /** Gets an object without which the forecast only knows less. */
-  async #tryGet<Value>(path: string, schema: z.ZodType<Value>): Promise<Value | undefined> {
-    const answer = await orRefusal(this.client.get(path, schema));
-    return answer instanceof ApiError ? undefined : answer;
-  }
-
   async #readPods(namespace: string | undefined, query: RequestOptions['query']): Promise<Item[]> {
     const items = await this.#list(resourcePath(PODS, namespace), itemSchema, query);
     for (const resident of items.map(toResident)) this.#residents.set(resident.uid, resident);
@@ -152,11 +132,11 @@ export class DrainReader {
     const { top, chain, isLeftOver } = await this.#owners.ancestryOf(object);
     const kind = object.controller && (workloadKindOf(object.controller)?.kind ?? 'custom');
     const [stops, scripts, readyReplicas, job, volumeNodes] = await Promise.all([
-      this.#stopsOf(top),
+      stopsOf(this.client, top),
       configMaps.of(workload),
-      known.disruptionBudgets.some(({ status }) => status?.desiredHealthy) ? undefined : this.#readyReplicasOf(chain),
-      this.#jobOf(chain),
-      this.#volumeNodesOf(resident),
+      known.disruptionBudgets.some(({ status }) => status?.desiredHealthy) ? undefined : readyReplicasOf(this.client, chain),
+      jobOf(this.client, chain),
+      volumeNodesOf(this.client, resident),
     ]);
     const user = {
       workload,
@@ -185,38 +165,6 @@ export class DrainReader {
     return { ...pod, hearsWatcher: hookRuns.length > 0 && !watcherError };
   }
 
-  async #stopsOf(owner: ObjectReference): Promise<RecordedStop[] | undefined> {
-    const path = resourcePath(STOP_REPORTS, owner.namespace, stopReportName(owner));
-    const report = await this.#tryGet(path, packedStopReportSchema);
-    return report && unpackStops(report, owner.uid);
-  }
-
-  async #readyReplicasOf(chain: readonly ObjectReference[]): Promise<number | undefined> {
-    const workload = chain.findLast((owner) => workloadKindOf(owner));
-    const kind = workload && workloadKindOf(workload);
-    if (!kind) return undefined;
-    const found = await this.#tryGet(resourcePath(kind, workload.namespace, workload.name), replicatedSchema);
-    return found?.status?.readyReplicas;
-  }
-
-  async #jobOf([controller]: readonly ObjectReference[]): Promise<DrainedPod['job']> {
-    const kind = controller && workloadKindOf(controller);
-    if (kind?.kind !== 'Job' || !controller) return undefined;
-    const retriesLeft = await this.#tryGet(
-      resourcePath(kind, controller.namespace, controller.name),
-      retriesLeftSchema,
-    );
-    return retriesLeft === undefined ? undefined : { uid: controller.uid, retriesLeft };
-  }
-
-  async #volumeNodesOf({ namespace, claims }: Resident): Promise<DrainedPod['volumeNodes']> {
-    const volumes = claims.map(async (name) => {
-      const volume = (await this.#tryGet(resourcePath(CLAIMS, namespace, name), claimSchema))?.spec.volumeName;
-      return volume ? this.#tryGet(resourcePath(VOLUMES, undefined, volume), volumeNodesSchema) : undefined;
-    });
-    return (await Promise.all(volumes)).filter((nodes) => nodes !== undefined);
-  }
-
   /** Reads the pods that may have spent a budget, and those that decide where a replacement under a budget can go. */
   async #readPeers(pods: readonly DrainedPod[]): Promise<void> {
     const lists = pods.flatMap(({ namespace, analysis, beside, apartFrom, spreads }) => {
@@ -228,13 +176,6 @@ export class DrainReader {
     const distinct = new Map(lists.map((list) => [JSON.stringify(list), list]));
     await forEachAtOnce(distinct.values(), ({ namespace, labelSelector }) =>
       this.#readPods(namespace, { labelSelector }),
-    );
-  }
-
-  async #hasAutoscaler(nodes: readonly SchedulableNode[]): Promise<boolean> {
-    if (nodes.some(({ labels }) => 'karpenter.sh/nodepool' in labels)) return true;
-    return Boolean(
-      await this.#tryGet(resourcePath(CONFIG_MAPS, 'kube-system', 'cluster-autoscaler-status'), itemSchema),
     );
   }
 }

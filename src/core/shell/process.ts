@@ -1,5 +1,5 @@
 // What becomes of a shell's own process: the programs that it starts or turns into, and the signals that it traps.
-import type { ParsedScript } from 'unbash';
+import type { ParsedScript, SyntaxNode } from 'unbash';
 import { followsForEver, isLocalTool, programName, SHELL_BUILTINS, wordSet } from '../catalog/programs.js';
 import { VARIABLES_PER_STEP, type Scope } from './scope.js';
 import { ANY_SIGNAL, trappedSignal } from './signals.js';
@@ -58,6 +58,10 @@ function endingOf({ commands }: ParsedScript): ShellRun['endsWith'] {
   if (last?.type !== 'Command') return BRANCHES.has(last?.type ?? '') ? 'branch' : 'other';
   if (BUILT_IN.has(last.name?.text ?? '')) return 'other';
   return last.redirects.length === 0 ? 'program' : 'redirected-program';
+}
+
+function hasAssignments(node: SyntaxNode | undefined): boolean {
+  return node?.type === 'Command' && node.prefix.some(({ type }) => type === 'Assignment');
 }
 
 /** The notes that the interpreter takes when it is asked what becomes of the shell, and not how long it takes. */
@@ -120,15 +124,14 @@ export class ShellProcess {
     const key = `${scope.script?.file} ${trace.node?.pos} ${argv.join(' ')}`;
     if (list.has(key)) return;
     trace.charge(1 + variables.size / VARIABLES_PER_STEP);
-    const command = trace.node?.type === 'Command' ? trace.node : undefined;
-    const words = [command?.name, command?.args[0]];
+    const words = trace.node?.type === 'Command' ? [trace.node.name, trace.node.args[0]] : [];
     const variable = /^"?\$\{?(\w+)/.exec(words[Number(words[0]?.text === 'eval')]?.text ?? '')?.[1] ?? '';
     list.set(key, {
       argv,
       place: trace.place,
       variables: new Map([...variables].map(([name, value]) => [name, trace.isExported(name) ? value : UNKNOWN])),
       isHidden: !isKnown(programName(argv[0] ?? '')) && !variables.has(variable),
-      hasAssignments: command?.prefix.some(({ type }) => type === 'Assignment') ?? false,
+      hasAssignments: hasAssignments(trace.node),
       runsAs: inBackground ? 'job' : forks > 1 ? 'subshell' : 'command',
       isLast,
       inLoop,

@@ -30,8 +30,8 @@ const MAX_WAITING_STOPS = 50_000;
 /** The pods of one controller that begin to stop within this time share one search for their owner. */
 const SHARE_OWNER_MS = 5000;
 
-/** The event of a failed preStop can come just after its pod's last status. */
-const EVENT_LAG_MS = 1000;
+/** A busy kubelet sends its events one by one, so that of a failed preStop can come after its pod's last status. */
+const EVENT_LAG_MS = 3000;
 
 const cachedEventSchema = z
   .looseObject({ metadata: identitySchema.loose() })
@@ -73,7 +73,8 @@ interface Followed {
   readonly object: ClusterObject;
   readonly stopping: StoppingPod;
   ancestry?: Ancestry;
-  hasEnded?: true;
+  /** When the stop is to be passed on, by `performance.now()`. It is set once the stop has ended. */
+  dueAt?: number;
 }
 
 export class StopFollower implements Runnable {
@@ -85,6 +86,7 @@ export class StopFollower implements Runnable {
   /** During a list, the UIDs of the known pods that it has not shown yet. */
   #unlisted = new Set<string>();
   #hasListed = false;
+  #isDraining = false;
   readonly #searches = new Map<string, Promise<Ancestry>>();
   readonly #queue = new WorkQueue({
     workers: LOOK_UPS_AT_ONCE,
@@ -122,7 +124,10 @@ export class StopFollower implements Runnable {
     };
     // The watch on pods tells of an outage, and whoever may not watch events still learns of stops.
     const failures = new Informer(this.client, { ...events, cache: this.#failedPreStops, onError: () => undefined });
-    await Promise.all([this.#informer.run(signal), failures.run(signal)]).finally(() => this.#queue.drain(DRAIN_MS));
+    await Promise.all([this.#informer.run(signal), failures.run(signal)]).finally(() => {
+      this.#isDraining = true;
+      return this.#queue.drain(DRAIN_MS);
+    });
   }
 
   #apply(event: InformerEvent<WatchedPod>): void {
@@ -167,9 +172,9 @@ export class StopFollower implements Runnable {
 
   #end(uid: string): void {
     const pod = this.#followed.get(uid);
-    if (!pod || pod.hasEnded) return;
-    pod.hasEnded = true;
-    this.#queue.add(uid, { delayMs: pod.stopping.hasPreStop ? EVENT_LAG_MS : 0 });
+    if (!pod || pod.dueAt !== undefined) return;
+    pod.dueAt = performance.now() + (pod.stopping.hasPreStop ? EVENT_LAG_MS : 0);
+    this.#queue.add(uid);
   }
 
   #forget(uid: string): void {
@@ -183,7 +188,12 @@ export class StopFollower implements Runnable {
     if (!pod) return;
     const { object, stopping } = pod;
     const { top, chain, jobDeadline } = (pod.ancestry ??= await this.#ancestryOf(object, signal));
-    if (!pod.hasEnded) return;
+    if (pod.dueAt === undefined) return;
+    const delayMs = pod.dueAt - performance.now();
+    if (delayMs > 0 && !this.#isDraining) {
+      this.#queue.add(uid, { delayMs });
+      return;
+    }
     const events = this.#failedPreStops
       .inNamespace(object.namespace)
       .flatMap(({ event }) => (event.podUid === uid ? event : []));

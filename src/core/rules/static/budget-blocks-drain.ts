@@ -42,13 +42,21 @@ export function lastingBudgetFault(
     const message = `The PodDisruptionBudgets ${names} select the same pods, so every eviction of one fails.`;
     return warning(message, 'Narrow the selectors until each pod has one budget.');
   }
+  return cannotCount(budget, scales) ?? needsEveryPod(budget, scales, own);
+}
+
+function cannotCount(budget: SelectingBudget, scales: boolean): BudgetFault | undefined {
   const name = nameOfBudget(budget);
   if (budget.status?.cannotCount) {
     const message = `${name} allows no eviction, because it selects pods whose owner has no scale, such as a Job's.`;
     return warning(message, LEAVE_OUT);
   }
-  if (!scales && typeof budget.minAvailable !== 'number' && budget.status?.expectedPods === 0)
-    return warning(`${name} allows no eviction, because it cannot count pods that have no controller.`, LEAVE_OUT);
+  if (scales || typeof budget.minAvailable === 'number' || budget.status?.expectedPods !== 0) return undefined;
+  return warning(`${name} allows no eviction, because it cannot count pods that have no controller.`, LEAVE_OUT);
+}
+
+function needsEveryPod(budget: SelectingBudget, scales: boolean, own: Replicas | undefined): BudgetFault | undefined {
+  const name = nameOfBudget(budget);
   const { least = MANY_PODS, greatest = MANY_PODS } = (budget.pods === 'own' ? own : budget.pods) ?? {};
   if (greatest === 0 || !allowsNone(budget, Math.max(least, 1))) return undefined;
   if (budget.isManaged)
