@@ -22,47 +22,50 @@ const retriesLeftSchema = z
   // A policy may keep an eviction from counting as a failure.
   .transform(({ spec, status }) => (spec.podFailurePolicy ? undefined : spec.backoffLimit - status.failed));
 
-  async function tryGet<Value>(client: Client, path: string, schema: z.ZodType<Value>): Promise<Value | undefined> {
-    const answer = await orRefusal(client.get(path, schema));
-    return answer instanceof ApiError ? undefined : answer;
-  }
+async function tryGet<Value>(client: Client, path: string, schema: z.ZodType<Value>): Promise<Value | undefined> {
+  const answer = await orRefusal(client.get(path, schema));
+  return answer instanceof ApiError ? undefined : answer;
+}
 
-  export async function stopsOf(client: Client, owner: ObjectReference): Promise<RecordedStop[] | undefined> {
-    const path = resourcePath(STOP_REPORTS, owner.namespace, stopReportName(owner));
-    const report = await tryGet(client, path, packedStopReportSchema);
-    return report && unpackStops(report, owner.uid);
-  }
+export async function stopsOf(client: Client, owner: ObjectReference): Promise<RecordedStop[] | undefined> {
+  const path = resourcePath(STOP_REPORTS, owner.namespace, stopReportName(owner));
+  const report = await tryGet(client, path, packedStopReportSchema);
+  return report && unpackStops(report, owner.uid);
+}
 
-  export async function readyReplicasOf(client: Client, chain: readonly ObjectReference[]): Promise<number | undefined> {
-    const workload = chain.findLast((owner) => workloadKindOf(owner));
-    const kind = workload && workloadKindOf(workload);
-    if (!kind) return undefined;
-    const found = await tryGet(client, resourcePath(kind, workload.namespace, workload.name), replicatedSchema);
-    return found?.status?.readyReplicas;
-  }
+export async function readyReplicasOf(client: Client, chain: readonly ObjectReference[]): Promise<number | undefined> {
+  const workload = chain.findLast((owner) => workloadKindOf(owner));
+  const kind = workload && workloadKindOf(workload);
+  if (!kind) return undefined;
+  const found = await tryGet(client, resourcePath(kind, workload.namespace, workload.name), replicatedSchema);
+  return found?.status?.readyReplicas;
+}
 
-  export async function jobOf(client: Client, [controller]: readonly ObjectReference[]): Promise<DrainedPod['job']> {
-    const kind = controller && workloadKindOf(controller);
-    if (kind?.kind !== 'Job' || !controller) return undefined;
-    const retriesLeft = await tryGet(client, 
-      resourcePath(kind, controller.namespace, controller.name),
-      retriesLeftSchema,
-    );
-    return retriesLeft === undefined ? undefined : { uid: controller.uid, retriesLeft };
-  }
+export async function jobOf(client: Client, [controller]: readonly ObjectReference[]): Promise<DrainedPod['job']> {
+  const kind = controller && workloadKindOf(controller);
+  if (kind?.kind !== 'Job' || !controller) return undefined;
+  const retriesLeft = await tryGet(
+    client,
+    resourcePath(kind, controller.namespace, controller.name),
+    retriesLeftSchema,
+  );
+  return retriesLeft === undefined ? undefined : { uid: controller.uid, retriesLeft };
+}
 
-  export async function volumeNodesOf(client: Client, { namespace, claims }: Resident): Promise<DrainedPod['volumeNodes']> {
-    const volumes = claims.map(async (name) => {
-      const volume = (await tryGet(client, resourcePath(CLAIMS, namespace, name), claimSchema))?.spec.volumeName;
-      return volume ? tryGet(client, resourcePath(VOLUMES, undefined, volume), volumeNodesSchema) : undefined;
-    });
-    return (await Promise.all(volumes)).filter((nodes) => nodes !== undefined);
-  }
+export async function volumeNodesOf(
+  client: Client,
+  { namespace, claims }: Resident,
+): Promise<DrainedPod['volumeNodes']> {
+  const volumes = claims.map(async (name) => {
+    const volume = (await tryGet(client, resourcePath(CLAIMS, namespace, name), claimSchema))?.spec.volumeName;
+    return volume ? tryGet(client, resourcePath(VOLUMES, undefined, volume), volumeNodesSchema) : undefined;
+  });
+  return (await Promise.all(volumes)).filter((nodes) => nodes !== undefined);
+}
 
-
-  export async function hasAutoscaler(client: Client, nodes: readonly SchedulableNode[]): Promise<boolean> {
-    if (nodes.some(({ labels }) => 'karpenter.sh/nodepool' in labels)) return true;
-    return Boolean(
-      await tryGet(client, resourcePath(CONFIG_MAPS, 'kube-system', 'cluster-autoscaler-status'), z.object({})),
-    );
-  }
+export async function hasAutoscaler(client: Client, nodes: readonly SchedulableNode[]): Promise<boolean> {
+  if (nodes.some(({ labels }) => 'karpenter.sh/nodepool' in labels)) return true;
+  return Boolean(
+    await tryGet(client, resourcePath(CONFIG_MAPS, 'kube-system', 'cluster-autoscaler-status'), z.object({})),
+  );
+}

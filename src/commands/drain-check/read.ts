@@ -9,14 +9,7 @@ import { schedulableNodeSchema, workloadKindOf } from '../../core/index.js';
 import type { Drain, DrainedPod, Resident, SchedulableNode, Workload } from '../../core/index.js';
 import type { Client, RequestOptions } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
-import {
-  LIMIT_RANGES,
-  NODES,
-  PODS,
-  RESOURCE_QUOTAS,
-  resourcePath,
-  STOP_REPORTS,
-} from '../../kube/resources.js';
+import { LIMIT_RANGES, NODES, PODS, RESOURCE_QUOTAS, resourcePath, STOP_REPORTS } from '../../kube/resources.js';
 import { readEvidence } from '../../sources/cluster/evidence.js';
 import { gatherFacts, type GatheredFacts } from '../../sources/cluster/gather.js';
 import { lookInside } from '../../sources/cluster/hook-runs.js';
@@ -134,7 +127,9 @@ export class DrainReader {
     const [stops, scripts, readyReplicas, job, volumeNodes] = await Promise.all([
       stopsOf(this.client, top),
       configMaps.of(workload),
-      known.disruptionBudgets.some(({ status }) => status?.desiredHealthy) ? undefined : readyReplicasOf(this.client, chain),
+      known.disruptionBudgets.some(({ status }) => status?.desiredHealthy)
+        ? undefined
+        : readyReplicasOf(this.client, chain),
       jobOf(this.client, chain),
       volumeNodesOf(this.client, resident),
     ]);
