@@ -52,7 +52,8 @@ function pathsOf(selection) {
 
 const selections = program.args.length > 0 ? program.args : Object.keys(TIERS);
 // Within a tier the longest files start first. A file's size stands for its time, except where its cases are elsewhere.
-const weightOf = (path) => statSync(path).size + (/kubelet\/(tutorial|rules|drain|upgrade)\./.test(path) ? 1e5 : 0);
+const CASES_ELSEWHERE = /kubelet\/(tutorial|rules|drain|upgrade)\.|\.property\./;
+const weightOf = (path) => statSync(path).size + (CASES_ELSEWHERE.test(path) ? 1e5 : 0);
 const paths = [...new Set(selections.flatMap(pathsOf))].sort((a, b) => weightOf(b) - weightOf(a));
 const [onKubelet, ...others] = Object.entries(TIERS).map(([tier, { seconds }]) =>
   paths.filter((path) => tierOf(path) === tier).map((path) => ({ path, seconds: timeout ?? seconds })),
