@@ -9,7 +9,7 @@ import { hasStatus, type Client } from '../../kube/client.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import { resolveType } from '../../kube/resource-types.js';
 import { PODS, resourcePath, type Resource } from '../../kube/resources.js';
-import { orRefusal } from '../../sources/cluster/lister.js';
+import { unlessRefused } from '../../sources/cluster/lister.js';
 import { readObject, type ClusterObject } from '../../sources/cluster/objects.js';
 import { Owners, type Ancestry } from '../../sources/cluster/owners.js';
 
@@ -72,9 +72,7 @@ export async function findSubject(client: Client, namespace: string, type: strin
 async function getWorkload(client: Client, top: ObjectReference): Promise<object | undefined> {
   const kind = workloadKindOf(top);
   const resource: Resource | undefined = kind && { ...kind, apiVersion: top.apiVersion };
-  const answer =
-    resource && (await orRefusal(client.get(resourcePath(resource, top.namespace, top.name), wholeSchema)));
-  return answer instanceof Error ? undefined : answer;
+  return resource && unlessRefused(client.get(resourcePath(resource, top.namespace, top.name), wholeSchema));
 }
 
 /** A selector narrows the list. Only ownerReferences can tell, since selectors overlap and a CronJob has none. */

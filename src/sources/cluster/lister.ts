@@ -39,6 +39,12 @@ export function orRefusal<T>(request: Promise<T>): Promise<T | ApiError> {
   });
 }
 
+/** Like `orRefusal`, for a caller that can do without the answer and need not know why it was refused. */
+export async function unlessRefused<T>(request: Promise<T>): Promise<T | undefined> {
+  const answer = await orRefusal(request);
+  return answer instanceof ApiError ? undefined : answer;
+}
+
 /** Makes a request for each item, a few at a time. After a failure no more are made. */
 export async function forEachAtOnce<T>(items: Iterable<T>, request: (item: T) => Promise<unknown>): Promise<void> {
   const queue = [...items].map((item) => () => request(item)).reverse();

@@ -5,7 +5,7 @@ import type { Client } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import type { ObjectReference } from '../../kube/owner-references.js';
 import { discover, METADATA_ONLY, resourcePath, type Resource } from '../../kube/resources.js';
-import { orRefusal } from './lister.js';
+import { orRefusal, unlessRefused } from './lister.js';
 import { readObject, referenceTo, type ClusterObject } from './objects.js';
 
 const MAX_DEPTH = 5;
@@ -99,8 +99,7 @@ export class Owners {
     if (known?.builtIn) return { ...known, namespaced: true };
     // Secrets can own things too, and we should not be seen asking for those.
     if (object.apiVersion === 'v1') return undefined;
-    const resource = await orRefusal(discover(this.client, object, this.search.signal));
-    return resource instanceof ApiError ? undefined : resource;
+    return unlessRefused(discover(this.client, object, this.search.signal));
   }
 
   async #list(resource: Resource, path: string, fieldSelector?: string): Promise<Map<string, ClusterObject>> {
