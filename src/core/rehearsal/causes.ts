@@ -156,8 +156,8 @@ function killed(evidence: Evidence): Cause | Doubt {
       doubt: `${program} set its handler only after ${name} had come. Give it a readiness probe, and try again.`,
     };
   // Node catches the signal once by itself, only to raise it again, which PID 1 ignores.
-  const isNodesOwn = /^node(?:js)?$/.test(app.program) && !app.handledAtEnd(signal) && !hasClosedPort(evidence);
-  if (!app.handled(signal) || isNodesOwn) {
+  const mayBeNodesOwn = /^node(?:js)?$/.test(app.program) && !hasClosedPort(evidence);
+  if (!app.handled(signal) || (mayBeNodesOwn && !app.handledAtEnd(signal))) {
     return {
       rule: sigtermUnhandled,
       message: `${program} has no handler for ${name}, and so ignored it. ${ending(evidence)}`,
@@ -166,10 +166,12 @@ function killed(evidence: Evidence): Cause | Doubt {
         : `Handle ${name} in the app: finish the work in hand, and exit. More grace cannot help.`,
     };
   }
-  const state =
-    app.cpuSeconds >= 0.1
-      ? 'It was still working.'
-      : 'It was idle, and a handler that waits for work looks the same as one that is stuck.';
+  const isWorking = app.cpuSeconds >= 0.1;
+  if (mayBeNodesOwn && app.reaction === 'slept' && !isWorking)
+    return { doubt: `${program} was killed, but was not seen to run after ${name}. The node may be busy. Try again.` };
+  const state = isWorking
+    ? 'It was still working.'
+    : 'It was idle, and a handler that waits for work looks the same as one that is stuck.';
   const behindShell = chain.slice(0, -1).some((one) => SHELLS.has(one.program)) && !hasClosedPort(evidence);
   return {
     rule: killedAtEndOfGrace,

@@ -140,6 +140,9 @@ t.test('what became of the signal', async (t) => {
       [['node', [TERM], { catchesLater: [] }]],
       { ...killed, port: 80, closesAt: 0.1 },
     ],
+    ["Node's own handler", 'sigterm-unhandled', [['node', [TERM], { ...woke, catchesLater: [] }]], killed],
+    ["the app's handler in Node", 'killed-at-end-of-grace', [['node', [TERM], woke]], killed],
+    ['Node that was not seen to run either', 'unknown', [['node', [TERM]]], killed],
     ['a handler that came too late', 'unknown', [['python', [], { catchesLater: [TERM] }]], killed],
     [
       'nginx with a long download',
@@ -201,7 +204,7 @@ t.test('a helper stops too early only if a connection is refused after it has', 
 t.test('a cut request is a fault of its own, unless the app was killed', async (t) => {
   const request = (state, at) => ({ type: 'request', id: 1, state, at });
   const served = (fields, ...more) =>
-    resultOf([app([['node', [TERM]]], { ...fields, port: 80 })], { more, requestedPort: 80 });
+    resultOf([app([['node', [TERM], woke]], { ...fields, port: 80 })], { more, requestedPort: 80 });
   t.equal(served(atOnce, request('accepted', -0.5), request('cut', 0)), 'requests-cut-at-stop');
   t.equal(served(atOnce, request('refused', 0)), 'clean');
   t.equal(served(killed, request('accepted', -0.5)), 'killed-at-end-of-grace');

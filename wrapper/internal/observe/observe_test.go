@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -81,16 +83,59 @@ func TestPortsAreThoseOfTheContainersProcesses(t *testing.T) {
 	}
 	defer other.Process.Kill()
 	sockets, _ := openSocketTable()
+	listeners, err := sockets.listeners()
+	if err != nil {
+		t.Fatal(err)
+	}
 	for pid, want := range map[int]bool{os.Getpid(): true, other.Process.Pid: false} {
-		var out bytes.Buffer
 		p, _ := readProcess(pid)
-		watcher := processWatcher{out: &emitter{to: &out}, known: map[int]process{pid: p}}
-		var event struct{ Ports []int }
-		if err := watcher.pollPorts(sockets); err != nil || json.Unmarshal(out.Bytes(), &event) != nil {
-			t.Fatal(err, out.String())
-		}
-		if got := slices.Contains(event.Ports, listener.Addr().(*net.TCPAddr).Port); got != want {
+		watcher := processWatcher{known: map[int]process{pid: p}, listeners: listeners}
+		if got := slices.Contains(watcher.ownPorts(), listener.Addr().(*net.TCPAddr).Port); got != want {
 			t.Errorf("process %s owns the port: got %v, want %v", p.name, got, want)
+		}
+	}
+}
+
+func TestKilledProcessEndsBeforeItsPortCloses(t *testing.T) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	socket, _ := listener.File()
+	server := exec.Command("sleep", "60")
+	server.ExtraFiles = []*os.File{socket}
+	if err := errors.Join(server.Start(), socket.Close(), listener.Close()); err != nil {
+		t.Fatal(err)
+	}
+	var out bytes.Buffer
+	sockets, _ := openSocketTable()
+	watcher := processWatcher{out: &emitter{to: &out}}
+	watcher.pollProcesses()
+	watcher.pollPorts(sockets)
+	out.Reset()
+
+	// The kill comes between a look at the processes and the look at the ports that follows it.
+	server.Process.Kill()
+	server.Wait()
+	watcher.pollPorts(sockets)
+	beforePorts, _, hasPorts := strings.Cut(out.String(), `"type":"ports"`)
+	if exit := fmt.Sprintf(`"pid":%d,"type":"exit"`, server.Process.Pid); !hasPorts || !strings.Contains(beforePorts, exit) {
+		t.Errorf("want %s and then the ports, got %s", exit, out.String())
+	}
+}
+
+func TestProcessIsNotAliveWhileItIsBeingKilled(t *testing.T) {
+	for range 20 {
+		victim := exec.Command("sleep", "60")
+		if err := victim.Start(); err != nil {
+			t.Fatal(err)
+		}
+		_, before := readProcess(victim.Process.Pid)
+		victim.Process.Kill()
+		_, after := readProcess(victim.Process.Pid)
+		victim.Wait()
+		if !before || after {
+			t.Fatalf("alive before the kill: %v, and after it: %v", before, after)
 		}
 	}
 }

@@ -135,6 +135,14 @@ func (w *processWatcher) pollPorts(sockets *socketTable) error {
 		return err
 	}
 	w.listeners = listeners
+	ports := w.ownPorts()
+	// A kill closes a process's ports too. Its end is reported first, so that it is not taken to have heard its signal.
+	w.pollProcesses()
+	w.out.emit("ports", fields{"container": w.container, "ports": ports})
+	return nil
+}
+
+func (w *processWatcher) ownPorts() []int {
 	open, hiddenUsers := map[string]bool{}, map[int]bool{}
 	for pid, p := range w.known {
 		folder, isReadable := fmt.Sprintf("/proc/%d/fd/", pid), false
@@ -147,15 +155,15 @@ func (w *processWatcher) pollPorts(sockets *socketTable) error {
 		hiddenUsers[p.uid] = hiddenUsers[p.uid] || !isReadable
 	}
 	ports := []int{}
-	for _, l := range listeners {
+	for _, l := range w.listeners {
 		if (open[fmt.Sprintf("socket:[%d]", l.inode)] || hiddenUsers[l.uid]) && !slices.Contains(ports, l.port) {
 			ports = append(ports, l.port)
 		}
 	}
-	w.out.emit("ports", fields{"container": w.container, "ports": ports})
-	return nil
+	return ports
 }
 
+// readProcess counts a process as ended once it has been sent SIGKILL, since the rest is the kernel's doing.
 func readProcess(pid int) (p process, isAlive bool) {
 	status, stat := "\n"+readProc(pid, "status"), readProc(pid, "stat")
 	field := func(name string) string {
@@ -166,7 +174,8 @@ func readProcess(pid int) (p process, isAlive bool) {
 	mask := func(name string) uint64 { n, _ := strconv.ParseUint(field(name), 16, 64); return n }
 	// These follow the program's name, which may hold any character. The first is the state.
 	numbers := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(numbers) < 13 || field("State") == "" || (numbers[0] == "Z" && field("Threads") == "1") {
+	threads, isKilled := number(field("Threads")), mask("ShdPnd")&(1<<(syscall.SIGKILL-1)) != 0
+	if len(numbers) < 13 || threads == 0 || (numbers[0] == "Z" && threads == 1) || isKilled {
 		return p, false
 	}
 	return process{
