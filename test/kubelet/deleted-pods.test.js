@@ -150,7 +150,8 @@ const freedCases = () => ({
   async 'but not a pod that opts out'(t) {
     const pod = await blocked('never', { settings: { 'poststart-hand-over': 'never' } });
     await pod.delete();
-    await pod.logged('still running after 10s');
+    // The log gives the true time, which on a busy node is past the tenth second.
+    await pod.logged(/still running after [1-5]\ds/);
     t.strictSame(pod.diary.lines(), ['app started', 'postStart began']);
   },
 

@@ -84,12 +84,13 @@ export function podIn(cluster, name, namespace = 'default') {
       cluster.kubectl(['exec', name, `--namespace=${namespace}`, `--container=${container}`, '--', ...argv], options),
     until: (description, holds) => until(description, get, holds),
     ready: () => until('to be ready', get, isReady),
-    logged: (text, container) =>
-      until(
-        `to log "${text}"`,
-        () => log(container),
-        (all) => all.includes(text),
-      ),
+    /** Waits for a text or a pattern in the container's log, and shows the log if it never comes. */
+    logged: (wanted, container) =>
+      waitFor(`${name} to log "${wanted}"`, async () => {
+        const all = await log(container);
+        if (wanted instanceof RegExp ? wanted.test(all) : all.includes(wanted)) return all;
+        throw new Error(`its log is:\n${all}`);
+      }),
     /** Resolves with all that the container logs, once it has ended. */
     wholeLog: (container) => cluster.send('GET', `${path}/log?container=${container}&follow=true`),
     /** Follows the sidecar's log, which goes with the pod. Resolves with a function that gives the log so far. */
