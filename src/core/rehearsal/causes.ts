@@ -168,7 +168,9 @@ function killed(evidence: Evidence): Cause | Doubt {
   }
   const isWorking = app.cpuSeconds >= 0.1;
   if (mayBeNodesOwn && app.reaction === 'slept' && !isWorking)
-    return { doubt: `${program} was killed, but was not seen to run after ${name}. The node may be busy. Try again.` };
+    return {
+      doubt: `${program} was killed, but was not seen to run after ${name}. Its machine may be busy. Try again.`,
+    };
   const state = isWorking
     ? 'It was still working.'
     : 'It was idle, and a handler that waits for work looks the same as one that is stuck.';
