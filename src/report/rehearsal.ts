@@ -1,8 +1,9 @@
 // The result of `gracekeeper rehearse`, for a terminal and as JSON.
 import { groupBy } from '../base/group-by.js';
 import { printable, quote } from '../base/text.js';
-import { signalName, type Rehearsal, type SeenContainer } from '../core/index.js';
+import { signalName, type RecordedStop, type Rehearsal, type SeenContainer } from '../core/index.js';
 import { findingJson, toJson, workloadJson } from './json.js';
+import { measuredBars, type MeasuredBar } from './measured-stop.js';
 import type { WorkloadStops } from './result.js';
 import { stopJson } from './stops-json.js';
 import { renderStopText } from './stops-text.js';
@@ -73,6 +74,13 @@ function momentsOf({ containers, stop }: Rehearsal): Moment[] {
   return moments.sort((a, b) => a.seconds - b.seconds);
 }
 
+/** An app that was cut off may exit with 0 all the same, so only a clean rehearsal calls a container clean. */
+function barsOf(stop: RecordedStop, { verdict }: Rehearsal): MeasuredBar[] {
+  return measuredBars(stop).map((bar) =>
+    bar.tone === 'clean' && verdict !== 'clean' ? { ...bar, word: 'exited', tone: 'unknown' } : bar,
+  );
+}
+
 function describeStart({ chain, ports, hooks }: SeenContainer): string {
   const postStart = hooks.find(({ hook }) => hook === 'postStart');
   return [
@@ -100,7 +108,9 @@ export function renderRehearsalText(report: RehearsalReport, terminal: Terminal,
   const row = (time: string, container: string, text: string): string =>
     `  ${time.padStart(6)}  ${paint(terminal, 'cyan', container.padEnd(width))}  ${text}`;
   const blocks = [
-    stop ? [renderStopText(workload, stop, terminal).trimEnd()] : [paint(terminal, 'bold', titleOf(workload))],
+    stop
+      ? [renderStopText(workload, stop, terminal, barsOf(stop, report)).trimEnd()]
+      : [paint(terminal, 'bold', titleOf(workload))],
     containers.length > 0
       ? [
           `  Start: ready after ${tenths(readySeconds)}s`,

@@ -39,7 +39,7 @@ export function renderStopsText(recorded: readonly WorkloadStops[], overview: bo
     return [
       ...heading(titleOf(workload), tally, 0, terminal),
       ...(shown.length < stops.length ? [paint(terminal, 'dim', `  The newest ${NEWEST}:`)] : []),
-      ...shown.flatMap((stop) => stopLines(stop, labelWidth, terminal)),
+      ...shown.flatMap((stop) => stopLines(stop, measuredBars(stop), labelWidth, terminal)),
     ];
   });
   const isCut = overview && recorded.some(({ stops }) => stops.length > NEWEST);
@@ -53,9 +53,14 @@ export function renderStopsText(recorded: readonly WorkloadStops[], overview: bo
 }
 
 /** One stop, as `--watch` prints it. */
-export function renderStopText(workload: WorkloadStops['workload'], stop: RecordedStop, terminal: Terminal): string {
+export function renderStopText(
+  workload: WorkloadStops['workload'],
+  stop: RecordedStop,
+  terminal: Terminal,
+  bars = measuredBars(stop),
+): string {
   const title = paint(terminal, 'bold', titleOf(workload));
-  return `${[title, ...stopLines(stop, labelWidthOf([stop]), terminal)].join('\n')}\n`;
+  return `${[title, ...stopLines(stop, bars, labelWidthOf([stop]), terminal)].join('\n')}\n`;
 }
 
 function columnsOf({ columns }: Terminal): number {
@@ -69,11 +74,11 @@ function heading(name: string, text: string, indent: number, terminal: Terminal)
   return fits ? [`${first}  ${text}`] : [first, ...wrap(text, indent + 2, columnsOf(terminal))];
 }
 
-function stopLines(stop: RecordedStop, labelWidth: number, terminal: Terminal): string[] {
+function stopLines(stop: RecordedStop, bars: readonly MeasuredBar[], labelWidth: number, terminal: Terminal): string[] {
   const circumstances = `${CAUSE_WORDS[stop.cause]} ${describeBeginning(stop)}, ${describeGrace(stop)}`;
   return [
     ...heading(printable(stop.pod), circumstances, 2, terminal),
-    ...measuredBars(stop).flatMap((bar) => {
+    ...bars.flatMap((bar) => {
       const { container, seconds, tone, word, notes } = bar;
       const label = ' '.repeat(CONTAINER_INDENT) + labelOf(container).padEnd(labelWidth);
       const time = (seconds === null ? '?' : formatDuration(seconds)).padStart(6);
