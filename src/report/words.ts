@@ -120,12 +120,11 @@ export function describeLeftOut({ command, workloads, baseline }: Result): strin
 }
 
 /** No rule can judge how such a container takes its stop signal, so a clean result says less of it. */
-export function describeUnknownPrograms({ workloads }: Result): string[] {
+export function describeUnknownPrograms({ workloads, readsImages }: Result): string[] {
   const unknown = countUnknownPrograms(workloads);
-  const whose = unknown === 1 ? 'whose image was' : 'whose images were';
-  return unknown > 0
-    ? [`The program is unknown for ${count(unknown, 'container')}, ${whose} not read (see --images).`]
-    : [];
+  const whose = unknown === 1 ? 'whose image' : 'whose images';
+  const why = readsImages ? 'could not be read' : `${unknown === 1 ? 'was' : 'were'} not read (see --images)`;
+  return unknown > 0 ? [`The program is unknown for ${count(unknown, 'container')}, ${whose} ${why}.`] : [];
 }
 
 export function describeNoWorkload({

@@ -54,6 +54,8 @@ t.test('check asks a registry only with --images, and names each image that it c
   t.notMatch(result.stdout, SECRET);
   t.equal(result.stderr, `Could not read 2 images (${host}/api:gone, ${host}/web:gone): ${host} does not have it.\n`);
   t.equal(result.code, 0);
+  const { stdout } = await run('check', '.', '--images');
+  t.match(stdout, /^The program is unknown for 3 containers, whose images could not be read\.$/m);
 });
 
 t.test("--fix makes room for a hook's script in the image", async (t) => {
