@@ -62,7 +62,8 @@ func TestAFloodEndsWithItsOutcomeAndLastLines(t *testing.T) {
 		t.Run(output, func(t *testing.T) {
 			p := newPod(t)
 			sidecar := p.sidecar()
-			p.hook("--output "+output, `seq 1000000; head -c 2000 /dev/zero | tr '\0' x; echo end; exit 1`).exits(1)
+			// After the pause the last line is within the limit again, which must not hide the loss of those before it.
+			p.hook("--output "+output, `seq 1000000; sleep 0.3; head -c 2000 /dev/zero | tr '\0' x; echo end; exit 1`).exits(1)
 			sidecar.awaitOutput("failed with exit code 1")
 			sidecar.awaitOutput(`output: "1000000"`)
 			sidecar.awaitOutput(`xend"`)

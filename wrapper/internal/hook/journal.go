@@ -23,6 +23,7 @@ type journal struct {
 	partial [2][]byte // with OutputAll, each stream's unfinished line
 	budget  report.Budget
 	skipped uint32 // lines left out since the last one sent
+	hasGap  bool   // whether any line was left out since the last outcome
 }
 
 func newJournal(spec Spec) *journal {
@@ -80,7 +81,7 @@ func (j *journal) conclude(outcome report.Message) {
 	snapshot := j.message(report.Snapshot)
 	snapshot.Tail = j.tail
 	messages := []report.Message{snapshot, outcome}
-	if failed && (j.spec.Output == OutputTail || j.skipped > 0) {
+	if failed && (j.spec.Output == OutputTail || j.hasGap) {
 		for _, line := range report.LastLines(j.tail[max(0, len(j.tail)-j.fresh):]) {
 			output := j.message(report.Output)
 			output.Text = line
@@ -88,7 +89,7 @@ func (j *journal) conclude(outcome report.Message) {
 		}
 	}
 	j.sidecar.Send(messages...)
-	j.fresh, j.skipped = 0, 0
+	j.fresh, j.skipped, j.hasGap = 0, 0, false
 }
 
 // recorder returns the writer for stream 0 (stdout) or 1 (stderr).
@@ -140,8 +141,10 @@ func (j *journal) sendPartial(stream int) (sent bool) {
 		output.Text, output.Skipped = report.Text(line), j.skipped
 		sent = j.sidecar.Send(output)
 	}
-	if j.skipped++; sent {
+	if sent {
 		j.skipped = 0
+	} else {
+		j.skipped, j.hasGap = j.skipped+1, true
 	}
 	return sent
 }
