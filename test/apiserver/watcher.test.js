@@ -1,6 +1,7 @@
 // The watcher on a real API server, with the rights that the chart gives it. The test plays the kubelet's part.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
 import { connect } from '#lib/kube/connect.js';
 import { WatchedFacts } from '#lib/sources/cluster/watched-facts.js';
@@ -153,6 +154,27 @@ t.test('the watcher', async (t) => {
         (await events()).find(({ reason }) => reason === 'HookFailed'),
       );
       t.equal(told.message, 'The preStop hook of container app in pod db-0 failed.');
+    },
+
+    async 'an evicted pod that exits with 0 is recorded, though the event that alone shows this comes late'(t) {
+      const { workload, run, setStatus, report } = await place('late');
+      const pod = await run('db-0', await workload('StatefulSet', 'db'));
+      const at = new Date();
+      const state = { terminated: { exitCode: 0, finishedAt: at } };
+      await setStatus(pod, { phase: 'Succeeded', containerStatuses: [{ ...pod.status.containerStatuses[0], state }] });
+      await sleep(2000);
+      const { name, namespace, uid } = pod.metadata;
+      await api.send('POST', '/api/v1/namespaces/late/events', {
+        metadata: { name },
+        involvedObject: { kind: 'Pod', namespace, name, uid },
+        source: { component: 'kubelet' },
+        type: 'Warning',
+        reason: 'Evicted',
+        firstTimestamp: at,
+        lastTimestamp: at,
+      });
+      const recorded = await report('statefulset-db');
+      t.strictSame([recorded.stops[0].cause, outcomes(recorded)], ['evicted', ['db-0 clean']]);
     },
 
     async 'an owner that has just gone is known by its name, and a custom one by its references'(t) {

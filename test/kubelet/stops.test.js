@@ -47,7 +47,12 @@ t.test('the watcher on a real kubelet', async (t) => {
     const deployment = await make('Deployment', name, podSpec, { annotations });
     const pod = await podOf(name);
     await end(pod, deployment);
-    const stop = await stopOf(`deployment-${name}`);
+    const stop = await stopOf(`deployment-${name}`).catch(async ({ message }) => {
+      const { stdout } = await cluster.kubectl(['describe', 'pod', pod.metadata.name, '-n', namespace], {
+        mayFail: true,
+      });
+      throw new Error(`${message}\n${stdout}`);
+    });
     await change(deployment, { spec: { replicas: 0 } });
     return stop;
   }

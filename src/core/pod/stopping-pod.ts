@@ -93,7 +93,12 @@ export class StoppingPod {
 
   /** Whether the kubelet evicted the pod, or may have. Only its Event then says when the stop began. */
   get mayBeEvicted(): boolean {
-    return this.#state.endedByKubelet === 'evicted' || isUnexplained(this.#state);
+    return this.#state.endedByKubelet === 'evicted' || this.needsEvent;
+  }
+
+  /** Whether the status is that of a pod which ended by itself, so that only an Event can show a stop. */
+  get needsEvent(): boolean {
+    return isUnexplained(this.#state);
   }
 
   get hasPreStop(): boolean {
@@ -108,7 +113,7 @@ export class StoppingPod {
   /** The stop as the last status shows it, or nothing if no container had to be stopped. */
   toStop(evidence: StopEvidence): RecordedStop | undefined {
     const circumstances = this.#circumstances(evidence);
-    if (isUnexplained(this.#state) && circumstances.began === undefined) return undefined;
+    if (this.needsEvent && circumstances.began === undefined) return undefined;
     const { cause, graceSeconds, shortened } = circumstances;
     const stopped = this.#stoppedContainers(circumstances, evidence);
     if (stopped.length === 0) return undefined;

@@ -32,6 +32,8 @@ const SHARE_OWNER_MS = 5000;
 
 /** A busy kubelet sends its events one by one, so that of a failed preStop can come after its pod's last status. */
 const EVENT_LAG_MS = 3000;
+/** A stop that would be lost without the event of its eviction waits longer. */
+const LONGEST_EVENT_LAG_MS = 60_000;
 
 const cachedEventSchema = z
   .looseObject({ metadata: identitySchema.loose() })
@@ -201,8 +203,13 @@ export class StopFollower implements Runnable {
       const listing = podEvents((event) => events.push(event), `involvedObject.uid=${uid},source=kubelet,type=Warning`);
       await new Lister(this.client, { namespace: object.namespace, signal }).everywhere(listing);
     }
-    this.#followed.delete(uid);
     const stop = stopping.toStop({ now: Date.now() / 1000, events, jobDeadlineAt: jobDeadline?.at });
+    const waitedMs = performance.now() - pod.dueAt;
+    if (!stop && stopping.needsEvent && waitedMs < LONGEST_EVENT_LAG_MS && !this.#isDraining) {
+      this.#queue.add(uid, { delayMs: Math.max(waitedMs, EVENT_LAG_MS) });
+      return;
+    }
+    this.#followed.delete(uid);
     // A pod whose controller has gone without a trace is still named by that controller.
     if (stop)
       this.options.onStop({ workload: referenceTo(chain.length === 0 ? (object.controller ?? top) : top), stop });
