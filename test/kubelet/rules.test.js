@@ -2,6 +2,7 @@ import { rejects } from 'node:assert/strict';
 import t from 'tap';
 import { gracekeeper } from '../support/cli.js';
 import { startCluster } from '../support/cluster.js';
+import { podIn } from '../support/hooked-pod.js';
 import { requireTools, tool } from '../support/tools.js';
 import { waitFor } from '../support/wait.js';
 import { witness } from '../support/witness.js';
@@ -23,7 +24,8 @@ async function rulesFound(items, version) {
 
 async function launch(cluster, { beside = [], isRefused = false, ...original }, name) {
   const { manifest, containers } = witness(cluster, { ...original, metadata: { ...original.metadata, name } });
-  const path = `${collections.Pod}/${manifest.kind === 'Pod' ? name : `${name}-0`}`;
+  const podName = manifest.kind === 'Pod' ? name : `${name}-0`;
+  const path = `${collections.Pod}/${podName}`;
   const run = {
     containers,
     rules: await rulesFound([manifest, ...beside], cluster.version),
@@ -34,7 +36,8 @@ async function launch(cluster, { beside = [], isRefused = false, ...original }, 
       return cluster.send('DELETE', path);
     },
     async deleteOnceRunning() {
-      for (const container of Object.values(containers)) await container.until('started');
+      for (const container of Object.values(containers))
+        await container.until('started').catch(podIn(cluster, podName).explain);
       await waitFor(`${name} to run`, async () => (await run.pod()).status.phase === 'Running');
       return run.delete();
     },

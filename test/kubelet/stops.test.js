@@ -2,7 +2,7 @@
 import t from 'tap';
 import { render } from '../support/chart.js';
 import { busybox, startCluster } from '../support/cluster.js';
-import { hang, idling, isReady, shell, together } from '../support/hooked-pod.js';
+import { hang, idling, isReady, podIn, shell, together } from '../support/hooked-pod.js';
 import { populate, selfLink } from '../support/objects.js';
 import { installStopReports, reportWith, startWatcher, stopReportsPath } from '../support/stops.js';
 import { requireTools } from '../support/tools.js';
@@ -47,12 +47,7 @@ t.test('the watcher on a real kubelet', async (t) => {
     const deployment = await make('Deployment', name, podSpec, { annotations });
     const pod = await podOf(name);
     await end(pod, deployment);
-    const stop = await stopOf(`deployment-${name}`).catch(async ({ message }) => {
-      const { stdout } = await cluster.kubectl(['describe', 'pod', pod.metadata.name, '-n', namespace], {
-        mayFail: true,
-      });
-      throw new Error(`${message}\n${stdout}`);
-    });
+    const stop = await stopOf(`deployment-${name}`).catch(podIn(cluster, pod.metadata.name, namespace).explain);
     await change(deployment, { spec: { replicas: 0 } });
     return stop;
   }

@@ -126,6 +126,11 @@ export function podIn(cluster, name, namespace = 'default') {
       await until('to lose its sidecar', get, (pod) => !statusOf(pod, 'gracekeeper').state.running);
       return () => setImage(image);
     },
+    /** Throws the error again with the pod's status and events, which go with the cluster. */
+    async explain({ message }) {
+      const { stdout } = await cluster.kubectl(['describe', 'pod', name, '-n', namespace], { mayFail: true });
+      throw new Error(`${message}\n${stdout}`);
+    },
     gone: () => waitFor(`${name} to be gone`, async () => (await get()) === undefined),
   };
 }
