@@ -82,8 +82,8 @@ export interface Result {
   readonly subject: string;
   readonly time: Date;
   readonly policy?: PolicyOrigin | undefined;
-  /** Whether a flag asked for the images to be read. */
-  readonly readsImages?: boolean | undefined;
+  /** Whether `--images` was given. */
+  readonly askedRegistries?: boolean | undefined;
   /** Clean ones too. */
   readonly workloads: readonly WorkloadResult[];
   /** Objects of other kinds, and documents that are not Kubernetes objects. */

@@ -120,10 +120,10 @@ export function describeLeftOut({ command, workloads, baseline }: Result): strin
 }
 
 /** No rule can judge how such a container takes its stop signal, so a clean result says less of it. */
-export function describeUnknownPrograms({ workloads, readsImages }: Result): string[] {
+export function describeUnknownPrograms({ workloads, askedRegistries }: Result): string[] {
   const unknown = countUnknownPrograms(workloads);
   const whose = unknown === 1 ? 'whose image' : 'whose images';
-  const why = readsImages ? 'could not be read' : `${unknown === 1 ? 'was' : 'were'} not read (see --images)`;
+  const why = askedRegistries ? 'could not be read' : `${unknown === 1 ? 'was' : 'were'} not read (see --images)`;
   return unknown > 0 ? [`The program is unknown for ${count(unknown, 'container')}, ${whose} ${why}.`] : [];
 }
 

@@ -90,6 +90,8 @@ t.test('--image-archive works without --images, and then asks no registry', asyn
   t.notMatch(stdout, SECRET);
   t.equal(stderr, 'Did not use the archive cut.tar: it is cut short, damaged, or not a tar archive.\n');
   t.strictSame([code, requests], [0, []]);
+  const checked = await run('check', '.', `--image-archive=${host}/web=${archive}`);
+  t.match(checked.stdout, 'for 1 container, whose image was not read (see --images).');
 });
 
 t.test('the example archive shows a fault that its manifest does not', async (t) => {

@@ -145,7 +145,7 @@ async function auditOnce(client: Client, options: ScanOptions, flags: Flags): Pr
     show(`Reading ${plural}: ${count}`);
   };
   const found = await scan(client, { ...options, onProgress }).finally(clear);
-  await printReport(found, flags);
+  await printReport({ ...found, askedRegistries: flags.images }, flags);
   if (!flags.publish) return;
 
   const publication = await publish(client, found, {

@@ -54,7 +54,6 @@ export async function scan(client: Client, options: ScanOptions): Promise<AuditR
     subject: `${client.server}, ${namespace === undefined ? 'all namespaces' : `namespace ${namespace}`}`,
     time: new Date(facts.now * 1000),
     policy: facts.origin,
-    readsImages: addImages !== undefined,
     workloads,
     skipped: 0,
     problems: [...notListed, ...notRead].map((what) => ({ message: `not scanned: ${what}` })),

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { Option, type Command } from 'commander';
 import { openBaseline, type BaselineOptions } from '../../cli/baseline-file.js';
-import { addImageOptions, readsImages, withImages, type AddImages, type ImageFlags } from '../../cli/images.js';
+import { addImageOptions, withImages, type AddImages, type ImageFlags } from '../../cli/images.js';
 import { excludeOption, failOnOption, fixRuleOption, manifestCommand, offlineContext } from '../../cli/options.js';
 import { reportFormatOption, type OfflineOptions, type ReportOptions } from '../../cli/options.js';
 import { printProblems, printReport, subjectOf } from '../../cli/output.js';
@@ -70,7 +70,7 @@ async function checkPaths(
     command: 'check',
     subject: subjectOf(paths),
     time: new Date(),
-    readsImages: readsImages(flags),
+    askedRegistries: flags.images,
     workloads: (await addImages(workloads)).map((found) => checkWorkload(found, context, flags.format)),
     skipped,
     skippedItems,
