@@ -157,22 +157,13 @@ t.test('the watcher', async (t) => {
     },
 
     async 'an evicted pod that exits with 0 is recorded, though the event that alone shows this comes late'(t) {
-      const { workload, run, setStatus, report } = await place('late');
+      const { workload, run, setStatus, event, report } = await place('late');
       const pod = await run('db-0', await workload('StatefulSet', 'db'));
       const at = new Date();
       const state = { terminated: { exitCode: 0, finishedAt: at } };
       await setStatus(pod, { phase: 'Succeeded', containerStatuses: [{ ...pod.status.containerStatuses[0], state }] });
       await sleep(2000);
-      const { name, namespace, uid } = pod.metadata;
-      await api.send('POST', '/api/v1/namespaces/late/events', {
-        metadata: { name },
-        involvedObject: { kind: 'Pod', namespace, name, uid },
-        source: { component: 'kubelet' },
-        type: 'Warning',
-        reason: 'Evicted',
-        firstTimestamp: at,
-        lastTimestamp: at,
-      });
+      await event(pod, 'Evicted', { at, firstTimestamp: at, type: 'Warning', source: { component: 'kubelet' } });
       const recorded = await report('statefulset-db');
       t.strictSame([recorded.stops[0].cause, outcomes(recorded)], ['evicted', ['db-0 clean']]);
     },

@@ -73,7 +73,7 @@ export async function populate(api, namespace, labels) {
         data: { spec: { template: { spec } } },
       }),
     /** `pod` is a pod, or the name of one that has gone. */
-    event(pod, reason, { at = new Date(), container = 'app', message } = {}) {
+    event(pod, reason, { at = new Date(), container = 'app', ...fields } = {}) {
       const { name, uid } = pod.metadata ?? { name: pod, uid: `uid-of-${pod}` };
       return create({
         apiVersion: 'v1',
@@ -81,9 +81,9 @@ export async function populate(api, namespace, labels) {
         metadata: { generateName: 'event-', namespace },
         involvedObject: { kind: 'Pod', namespace, name, uid, fieldPath: `spec.containers{${container}}` },
         reason,
-        message,
         type: reason.startsWith('Failed') ? 'Warning' : 'Normal',
         lastTimestamp: at,
+        ...fields,
       });
     },
     setStatus: (object, status) => api.send('PATCH', `${selfLink(object)}/status`, { status }),
